@@ -1,0 +1,32 @@
+"""What a container, VM or setting costs an HPC workload, and how sure that is."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from chpce_lab.errors import LabError
+
+if TYPE_CHECKING:
+    from chpce_lab.analysis import compare
+    from chpce_lab.campaign import run
+    from chpce_lab.store import Store, open_store
+
+__version__ = "0.1.0"
+__all__ = ["LabError", "Store", "compare", "open_store", "run"]
+
+# Loaded on first use, so that `chpce --help` does not wait for Dask, xarray or matplotlib.
+_HOMES = {
+    "Store": "store",
+    "compare": "analysis",
+    "open_store": "store",
+    "run": "campaign",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,41 @@
+name: chpce-lab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - dask-core
+  - distributed
+  - cryptography
+  - numpy
+  - scipy
+  - pandas
+  - xarray
+  - h5netcdf
+  - h5py
+  - pydantic
+  - pyyaml
+  - typer
+  - rich
+  - psutil
+  - pint
+  - matplotlib-base
+  - seaborn-base
+  - papermill
+  - nbconvert-core
+  - ipykernel
+  - jinja2
+  - jupyterlab
+  - c-compiler
+  - mpich
+  - openblas
+  - pytest
+  - pytest-xdist
+  - hypothesis
+  - ruff
+  - mypy
+  - hatchling
+  - editables
+  - pandas-stubs
+  - types-pyyaml
