@@ -1,0 +1,1 @@
+"""Verdicts and summaries. docs/statistics.md gives the method."""
