@@ -1,0 +1,19 @@
+"""The benchmarks that a study can name."""
+
+from typing import Any
+
+from chpce_lab.benchmarks.base import Benchmark
+from chpce_runners.registry import Registry
+
+BENCHMARKS: Registry[type[Benchmark[Any]]] = Registry(
+    "chpce_lab.benchmarks",
+    {
+        "hpcc": "chpce_lab.benchmarks.hpcc:HPCC",
+        "micro-stream": "chpce_lab.benchmarks.micro.stream:Stream",
+        "micro-dgemm": "chpce_lab.benchmarks.micro.dgemm:Dgemm",
+        "micro-gups": "chpce_lab.benchmarks.micro.gups:Gups",
+        "micro-p2p": "chpce_lab.benchmarks.micro.p2p:PointToPoint",
+        "micro-alltoallv": "chpce_lab.benchmarks.micro.alltoallv:Alltoallv",
+        "micro-io": "chpce_lab.benchmarks.micro.io:FileIO",
+    },
+)

@@ -1,0 +1,131 @@
+"""What every benchmark offers. A tool subclasses Benchmark in a file of its own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, ClassVar, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from chpce_lab.quantities import parse_duration, parse_share, parse_size
+from chpce_runners.facts import NodeFacts
+from chpce_runners.jobs import Layout, Step
+from chpce_runners.programs import Program
+
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+Share = Annotated[float, BeforeValidator(parse_share)]
+Size = Annotated[int, BeforeValidator(parse_size)]
+Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Key = int | float | str
+
+
+class Strict(BaseModel):
+    """Part of a study: unknown keys are refused."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class Parameters(Strict):
+    """A benchmark's entry in a study. A list given for a scalar field is swept."""
+
+    timeout: Duration = 3600
+    workdir: str | None = None
+
+
+class MpiParameters(Parameters):
+    """The entry of a benchmark that runs under MPI."""
+
+    threads_per_rank: Count = 1
+    launcher: str | None = None
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How a measured quantity is stored and judged."""
+
+    unit: str
+    better: Literal["higher", "lower"]
+    headline: bool = False
+    """Shown by default, and watched by early stopping."""
+    headline_at: Mapping[str, Sequence[Key]] = field(default_factory=dict)
+    """For a metric with keys, the positions that are headline, such as `{"size": [8]}`."""
+
+
+@dataclass(frozen=True)
+class Value:
+    """One number from a tool's output, in the tool's own unit. Each key becomes a dimension."""
+
+    metric: str
+    value: float
+    unit: str
+    keys: Mapping[str, Key] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one run's output says."""
+
+    values: Sequence[Value] = ()
+    problem: str = ""
+    """Why the run is invalid; empty if it is valid."""
+    ranks: int | None = None
+    """The rank count that the tool reports. It is checked against the one asked for."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What one trial does in its scratch folder."""
+
+    steps: tuple[Step, ...]
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    collect: tuple[str, ...] = ()
+
+
+class NotApplicable(Exception):
+    """The benchmark means nothing at this thread count. The message says why."""
+
+
+P = TypeVar("P", bound=Parameters)
+
+
+class Benchmark(ABC, Generic[P]):
+    """A tool with one set of parameters: how to run it, how to read it, and its metrics."""
+
+    parameters_type: ClassVar[type[Parameters]] = Parameters
+    keys: ClassVar[tuple[str, ...]] = ()
+    """The dimensions that its values add."""
+    optional: ClassVar[bool] = True
+    """A node that lacks it skips it with the reason; otherwise the study is refused."""
+
+    def __init__(self, parameters: P) -> None:
+        self.parameters = parameters
+
+    @abstractmethod
+    def metrics(self) -> Mapping[str, Metric]:
+        """Describe every metric that `read` can return."""
+
+    @abstractmethod
+    def program(self, study_folder: Path) -> Program:
+        """Say where the executable comes from."""
+
+    def layout(self, threads: int) -> Layout:
+        """Divide the total parallelism: over ranks under MPI, otherwise over threads."""
+        if not isinstance(self.parameters, MpiParameters):
+            return Layout(1, threads)
+        per_rank = self.parameters.threads_per_rank
+        if threads % per_rank:
+            raise NotApplicable(f"{threads} is no multiple of threads_per_rank, {per_rank}")
+        return Layout(threads // per_rank, per_rank)
+
+    def resolve(self, facts: NodeFacts, layout: Layout) -> P:
+        """Return the parameters with those filled in that depend on the machine."""
+        return self.parameters
+
+    @abstractmethod
+    def task(self, executable: str, layout: Layout) -> Task:
+        """Return one trial's steps and files. It is called on resolved parameters."""
+
+    @abstractmethod
+    def read(self, outputs: Mapping[str, str]) -> Reading:
+        """Read one trial's `stdout`, `stderr` and collected files. It never raises."""

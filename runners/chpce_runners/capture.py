@@ -1,0 +1,45 @@
+"""Output of bounded size."""
+
+import os
+from pathlib import Path
+
+
+class Capture:
+    """Keeps the beginning and the end of a stream, where headers and results are."""
+
+    def __init__(self, limit: int) -> None:
+        self._half = limit // 2
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._seen = 0
+
+    @classmethod
+    def of_file(cls, path: Path, limit: int) -> "Capture":
+        """Capture a file without reading the part that would be left out."""
+        capture = cls(limit)
+        with path.open("rb") as file:
+            capture.add(file.read(capture._half))
+            tail_start = max(file.tell(), os.fstat(file.fileno()).st_size - capture._half)
+            capture._seen = file.seek(tail_start)
+            capture.add(file.read(capture._half))
+        return capture
+
+    def add(self, chunk: bytes) -> None:
+        self._seen += len(chunk)
+        room = self._half - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        del self._tail[: -self._half]
+
+    @property
+    def truncated(self) -> bool:
+        return self._seen > len(self._head) + len(self._tail)
+
+    def content(self) -> bytes:
+        if not self.truncated:
+            return bytes(self._head + self._tail)
+        # Only whole lines stay: half a number must not be read as a result.
+        head = self._head[: self._head.rfind(b"\n") + 1]
+        tail = self._tail.partition(b"\n")[2]
+        note = f"[{self._seen - len(head) - len(tail)} bytes left out]\n"
+        return bytes(head + note.encode() + tail)

@@ -1,0 +1,29 @@
+"""The ways to run a command."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from chpce_runners.environments.base import Environment, Launch, Runtime, Settings, Site
+from chpce_runners.registry import Registry
+
+__all__ = ["RUNTIMES", "EnvSpec", "Environment", "Launch", "Runtime", "Settings", "Site"]
+
+RUNTIMES: Registry[type[Environment[Any]]] = Registry(
+    "chpce_lab.runtimes",
+    {
+        "baremetal": "chpce_runners.environments.baremetal:BareMetal",
+        "chpce": "chpce_runners.environments.chpce:CHPCe",
+    },
+)
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    """A runtime and its settings."""
+
+    runtime: str
+    settings: Settings
+
+    def at(self, site: Site, resident: bool = False) -> Environment[Any]:
+        """Return an instance that is not yet open."""
+        return RUNTIMES[self.runtime](self.settings, site, resident)

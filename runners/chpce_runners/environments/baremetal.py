@@ -1,0 +1,8 @@
+"""The node itself."""
+
+from chpce_runners.environments.base import Environment, Launch, Settings
+
+
+class BareMetal(Environment[Settings]):
+    def command(self, launch: Launch) -> list[str]:
+        return list(launch.argv)

@@ -1,0 +1,126 @@
+"""What every environment offers. A runtime subclasses Environment in a file of its own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from chpce_runners.processes import Finished, run_process
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """An environment's entry in a study. The workstation validates it against these fields.
+
+    `__post_init__` may raise ValueError with a message for the user.
+    """
+
+    env: dict[str, str] = field(default_factory=dict)
+    """Variables for the trial. They win over the thread counts and binding."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """The host's folders that an instance must see, under the same paths."""
+
+    name: str
+    """Unique on the node: for naming containers, sockets and the like."""
+    work: Path
+    """Writable. Every trial's scratch folder is made in it."""
+    temporary: Path
+    """Writable and on the node's own disk. Every trial's TMPDIR is made in it."""
+    readable: tuple[Path, ...] = ()
+    """The program and its launcher, which may lie below a folder that a container hides."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One command, ready to start inside an environment."""
+
+    argv: tuple[str, ...]
+    """With the MPI launcher in front where there is one, so that all ranks share the instance."""
+    cwd: Path
+    variables: Mapping[str, str]
+    """All of them. Their values may be secret, and must never appear in a command line."""
+    cpus: tuple[int, ...] = ()
+    """Confine the command to these logical CPUs. Empty where the launcher binds, or nothing."""
+    timeout: float = 60
+    output_limit: int = 2**20
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What an environment turned out to be on this node."""
+
+    version: str = ""
+    identity: str = ""
+    """What changes the thing measured, such as an image's digest. It is part of the cell."""
+    emulated: bool = False
+    details: Mapping[str, str] = field(default_factory=dict)
+    """Further provenance, such as how the image was mounted."""
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Environment(ABC, Generic[S]):
+    """One instance of a way to run. Making the object starts nothing.
+
+    Life cycle: open, then for each trial resume, execute (once per step) and pause, then close.
+    Every method raises Unavailable where the node lacks something.
+    """
+
+    settings_type: ClassVar[type[Settings]] = Settings
+    runs_as_child: ClassVar[bool] = True
+    """False where a daemon or a guest does the work, whose CPU time then looks foreign."""
+
+    def __init__(self, settings: S, site: Site, resident: bool = False) -> None:
+        self.settings = settings
+        self.site = site
+        self.resident = resident
+        """Have `open` start a long-running instance that commands enter, if the runtime can."""
+
+    def inspect(self) -> Runtime:
+        """Find or build what the runtime needs, and describe it. It is called before `open`."""
+        return Runtime()
+
+    def remedy(self, complaint: str) -> str:
+        """Say what to do when a trivial command fails here with this message."""
+        return "Check this environment's settings."
+
+    @abstractmethod
+    def command(self, launch: Launch) -> list[str]:
+        """Return the host's command line for a launch. It starts nothing: dry runs call it."""
+
+    def execute(self, launch: Launch) -> Finished:
+        """Run a launch to its end or its time limit, and leave no process of it behind."""
+        return run_process(
+            self.command(launch),
+            cwd=launch.cwd,
+            variables=launch.variables,
+            cpus=launch.cpus,
+            timeout=launch.timeout,
+            output_limit=launch.output_limit,
+        )
+
+    def outside_processes(self) -> list[int]:
+        """Return the open instance's processes that a daemon started, to count their memory."""
+        return []
+
+    @property
+    def rounds_per_instance(self) -> int:
+        """How many trials one instance serves. Above 1, the instance is the replicate."""
+        return 1
+
+    def open(self) -> None:
+        """Start what must run before a command can, such as a virtual machine."""
+
+    def pause(self) -> None:
+        """Stop using the processor while other environments are measured."""
+
+    def resume(self) -> None:
+        """Undo `pause`."""
+
+    def close(self) -> None:
+        """Remove all that `open` made. It is also called after an `open` that failed halfway."""

@@ -1,0 +1,13 @@
+"""What a node says when it lacks something."""
+
+
+class Unavailable(Exception):
+    """Something cannot work on this node: why, and what the user can do about it."""
+
+    def __init__(self, reason: str, remedy: str) -> None:
+        super().__init__(reason, remedy)
+        self.reason = reason
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.reason.rstrip('.')}. {self.remedy}".strip()

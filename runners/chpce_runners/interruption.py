@@ -1,0 +1,48 @@
+"""Stopping the node's work from outside, without cutting a clean-up short."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+class Interrupted(BaseException):
+    """The workstation has gone or has called the work off."""
+
+
+@dataclass
+class _State:
+    shields: int = 0
+    requested: bool = False
+    delivered: bool = False
+
+
+_state = _State()
+
+
+def interrupt_on_signals() -> None:
+    """Turn the first terminating signal into Interrupted, and ignore the later ones."""
+
+    def request(*_: object) -> None:
+        _state.requested = True
+        _deliver()
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, request)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back an interruption until the block has ended."""
+    _state.shields += 1
+    try:
+        yield
+    finally:
+        _state.shields -= 1
+        _deliver()
+
+
+def _deliver() -> None:
+    if _state.requested and not _state.shields and not _state.delivered:
+        _state.delivered = True
+        raise Interrupted

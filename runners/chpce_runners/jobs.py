@@ -1,0 +1,73 @@
+"""What the workstation asks a node to run, and what it gets back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from chpce_runners.conditions import Conditions
+from chpce_runners.programs import Prepared
+
+OUTPUT_LIMIT = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a trial's parallelism is divided."""
+
+    ranks: int = 1
+    threads_per_rank: int = 1
+
+    @property
+    def threads(self) -> int:
+        return self.ranks * self.threads_per_rank
+
+
+@dataclass(frozen=True)
+class Step:
+    """One command of a job. `mpi` puts the program's launcher in front of it."""
+
+    argv: tuple[str, ...]
+    mpi: bool = False
+    measured: bool = True
+
+
+@dataclass(frozen=True)
+class Job:
+    """Steps that run in order in one fresh scratch folder. One of them is measured."""
+
+    steps: tuple[Step, ...]
+    program: Prepared | None = None
+    layout: Layout = Layout()
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Written to the scratch folder first."""
+    collect: tuple[str, ...] = ()
+    """Glob patterns of the files that are brought back from it."""
+    bind: bool = True
+    """Bind ranks and threads to cores, where there are enough cores."""
+    timeout: float = 3600
+    """Seconds for all steps together."""
+    output_limit: int = OUTPUT_LIMIT
+    """Bytes kept of each stream and file: their beginning and their end."""
+    workdir: str | None = None
+    """Where scratch folders are made; the node's temporary folder by default."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one trial ended. The output is the measured step's, or that of a step that failed."""
+
+    status: str
+    """`ok`, `failed` or `timeout`."""
+    started: float
+    reason: str = ""
+    exit_code: int | None = None
+    seconds: float = 0.0
+    outputs: Mapping[str, bytes] = field(default_factory=dict)
+    """`stdout`, `stderr`, and each collected file under its own name."""
+    truncated: bool = False
+    argv: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Only those on the allow-list."""
+    filesystem: str = ""
+    instance: str = ""
+    """Names the environment instance where several rounds share it."""
+    conditions: Conditions = field(default_factory=Conditions)

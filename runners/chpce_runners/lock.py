@@ -1,0 +1,36 @@
+"""The lock that lets only one trial or build run on a node at a time."""
+
+import fcntl
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from chpce_runners.errors import Unavailable
+
+
+class NodeBusy(Exception):
+    """Another study of this user holds the node."""
+
+
+@contextmanager
+def node_lock(wait: bool = True) -> Iterator[None]:
+    """Hold this user's lock on the node. The kernel releases it when its holder dies."""
+    # Not TMPDIR: batch systems give each job its own, and all workers must meet at one file.
+    default = f"/tmp/chpce-lab-{os.getuid()}-{socket.gethostname()}.lock"
+    path = os.environ.get("CHPCE_NODE_LOCK", default)
+    try:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    except OSError as error:
+        raise Unavailable(
+            f"cannot open the node's lock {path}: {error.strerror}",
+            "Set CHPCE_NODE_LOCK to a file on the node's own disk.",
+        ) from error
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise NodeBusy from None
+        yield
+    finally:
+        os.close(descriptor)

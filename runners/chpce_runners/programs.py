@@ -1,0 +1,149 @@
+"""Getting a program ready on the node: found or built, hashed, and matched with its launcher."""
+
+import hashlib
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from chpce_runners.cache import cached, digest, file_digest
+from chpce_runners.errors import Unavailable
+from chpce_runners.launchers import Launcher, find_launcher
+from chpce_runners.processes import run_process
+from chpce_runners.toolchain import Native, compile_native, compiler_identity, processor
+from chpce_runners.variables import user_variables
+
+_BUILD_SECONDS = 3600
+_BUILD_VARIABLES = ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "FFLAGS", "LDFLAGS", "LOADEDMODULES")
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A file that is shipped from the workstation."""
+
+    content: bytes = field(repr=False)
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class Program:
+    """Where a benchmark's executable comes from."""
+
+    executable: str | Native
+    """Bundled sources, a name on PATH, an absolute path, or a path among the inputs."""
+    inputs: Mapping[str, InputFile] = field(default_factory=dict)
+    build: tuple[str, ...] = ()
+    """Run once among the inputs."""
+    mpi: bool = False
+    launcher: str | None = None
+    """The user's choice of mpiexec, for a program whose MPI cannot be told from its binary."""
+    remedy: str = "Install it on the node, or give its full path."
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A program that is ready to run on this node."""
+
+    executable: str
+    """Absolute, or relative to the scratch folder."""
+    binary: str
+    """The executable's SHA-256."""
+    inputs: str = ""
+    """A hash of the shipped files."""
+    folder: str | None = None
+    """Copied into each scratch folder."""
+    launcher: Launcher | None = None
+    recipe: str = ""
+    stamp: tuple[int, int] | None = None
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on with an executable that was replaced after it was hashed."""
+        if self.stamp and self.stamp != _stamp(Path(self.executable)):
+            raise Unavailable(
+                f"{self.executable} changed during the run",
+                "Run the study again: the new binary gets its own results.",
+            )
+
+
+def prepare_program(program: Program) -> Prepared:
+    """Find or build a program. Raises Unavailable where that cannot be done."""
+    inputs = _inputs_digest(program.inputs)
+    folder = _stage(program, inputs) if program.inputs or program.build else None
+    if isinstance(program.executable, Native):
+        built = compile_native(program.executable)
+        path, recipe = built.path, built.recipe
+    else:
+        path = _locate(program.executable, folder, program.remedy)
+        recipe = shlex.join(program.build)
+    shipped = folder is not None and path.is_relative_to(folder)
+    return Prepared(
+        executable=f"./{path.relative_to(folder or '')}" if shipped else str(path),
+        binary=file_digest(path),
+        inputs=inputs,
+        folder=str(folder) if folder else None,
+        launcher=find_launcher(path, program.launcher) if program.mpi else None,
+        recipe=recipe,
+        stamp=None if shipped else _stamp(path),
+    )
+
+
+def _inputs_digest(inputs: Mapping[str, InputFile]) -> str:
+    if not inputs:
+        return ""
+    return digest({name: hashlib.sha256(file.content).hexdigest() for name, file in inputs.items()})
+
+
+def _stage(program: Program, inputs: str) -> Path:
+    def fill(folder: Path) -> None:
+        for name, file in program.inputs.items():
+            path = folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(file.content)
+            path.chmod(0o755 if file.executable else 0o644)
+        if program.build:
+            finished = run_process(program.build, cwd=folder, timeout=_BUILD_SECONDS)
+            if not finished.ok:
+                raise Unavailable(
+                    f"`{shlex.join(program.build)}` failed: {finished.complaint}",
+                    "Correct `build`, and list every file that it needs under `inputs`.",
+                )
+
+    executables = sorted(name for name, file in program.inputs.items() if file.executable)
+    return cached("inputs", digest(inputs, executables, _build_identity(program.build)), fill)
+
+
+def _build_identity(build: tuple[str, ...]) -> list[object]:
+    if not build:
+        return []
+    variables = user_variables()
+    # A build through make or a script hides its compiler, so the usual ones count as well.
+    found = [shutil.which(name, path=variables["PATH"]) for name in ("cc", "mpicc")]
+    builder = None if os.sep in build[0] else shutil.which(build[0], path=variables["PATH"])
+    return [
+        build,
+        builder and [builder, _stamp(Path(builder))],
+        [compiler_identity((path,)) for path in found if path],
+        [variables.get(name) for name in _BUILD_VARIABLES],
+        processor(),
+    ]
+
+
+def _locate(executable: str, folder: Path | None, remedy: str) -> Path:
+    name = os.path.expanduser(executable)  # noqa: PTH111 (a Path would drop the leading ./)
+    if os.sep in name and folder:
+        name = str(folder / name)
+    if found := shutil.which(name, path=user_variables()["PATH"]):
+        return Path(found).absolute()
+    if os.sep in name and Path(name).is_file():
+        raise Unavailable(f"{executable} is not executable", f"Run `chmod +x {executable}`.")
+    raise Unavailable(f"{executable} is not found", remedy)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    try:
+        status = path.stat()
+    except OSError:
+        return (-1, -1)
+    return (status.st_size, status.st_mtime_ns)

@@ -1,0 +1,108 @@
+"""The folders in which trials run."""
+
+import os
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from chpce_runners.cache import remove_tree
+from chpce_runners.capture import Capture
+from chpce_runners.environments import Site
+from chpce_runners.errors import Unavailable
+from chpce_runners.interruption import uninterrupted
+from chpce_runners.jobs import Job
+
+# Names that differ from run to run are shown and stored like this.
+ANY_SITE = "chpce-XXXXXXXX"
+ANY_TRIAL = "trial-NNNNNN"
+
+_MOST_COLLECTED_FILES = 4096
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """One trial's working folder and its TMPDIR."""
+
+    work: Path
+    temporary: Path
+
+    @classmethod
+    def at(cls, site: Site, name: str) -> "Scratch":
+        return cls(site.work / name, site.temporary / name)
+
+
+def plan_site(job: Job, name: str = ANY_SITE) -> Site:
+    """Return the folders that a job would use, without making them."""
+    local = Path(tempfile.gettempdir()).resolve()
+    parent = Path(os.path.expandvars(job.workdir)).expanduser().resolve() if job.workdir else local
+    readable = []
+    if program := job.program:
+        readable = [program.executable, *([program.launcher.path] if program.launcher else [])]
+    return Site(
+        name,
+        work=parent / name,
+        temporary=local / f"{name}.tmp",
+        readable=tuple(path for path in map(Path, readable) if path.is_absolute()),
+    )
+
+
+@contextmanager
+def open_site(job: Job) -> Iterator[Site]:
+    """Make the folders for a block of trials, and remove them afterwards."""
+    site = plan_site(job, f"chpce-{secrets.token_hex(4)}")
+    with _folders(site.work, site.temporary):
+        yield site
+
+
+@contextmanager
+def open_scratch(site: Site, job: Job, number: int) -> Iterator[Scratch]:
+    """Make a trial's folders with the job's files in them, and remove them afterwards."""
+    scratch = Scratch.at(site, f"trial-{number:06d}")
+    with _folders(scratch.work, scratch.temporary):
+        if job.program and job.program.folder:
+            shutil.copytree(job.program.folder, scratch.work, symlinks=True, dirs_exist_ok=True)
+        for name, content in job.files.items():
+            (scratch.work / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch.work / name).write_bytes(content)
+        yield scratch
+
+
+def collect_files(scratch: Scratch, job: Job) -> dict[str, Capture]:
+    """Return the files that the job asked for. Together they get eight times its output limit."""
+    matches = {path for pattern in job.collect for path in scratch.work.glob(pattern)}
+    paths = sorted(path for path in matches if path.is_file())[:_MOST_COLLECTED_FILES]
+    limit = min(job.output_limit, max(8 * job.output_limit // max(len(paths), 1), 2))
+    return {str(path.relative_to(scratch.work)): Capture.of_file(path, limit) for path in paths}
+
+
+def generalise(argv: Sequence[str], site: Site) -> tuple[str, ...]:
+    """Return a command line without the names that differ from trial to trial."""
+    return tuple(
+        re.sub(r"(?<=/)trial-\d{6,}", ANY_TRIAL, word).replace(site.name, ANY_SITE)
+        if site.name in word
+        else word
+        for word in argv
+    )
+
+
+@contextmanager
+def _folders(*folders: Path) -> Iterator[None]:
+    try:
+        for folder in folders:
+            try:
+                folder.mkdir(mode=0o700, parents=True)
+            except OSError as error:
+                raise Unavailable(
+                    f"cannot make a scratch folder in {folder.parent}: {error.strerror}",
+                    "Set `workdir:` or TMPDIR to a folder that you can write to.",
+                ) from error
+        yield
+    finally:
+        with uninterrupted():
+            for folder in folders:
+                remove_tree(folder)

@@ -1,0 +1,77 @@
+"""One execution of a job in an open environment."""
+
+import signal
+import time
+from dataclasses import replace
+from typing import Any
+
+from chpce_runners.conditions import Conditions, Watch
+from chpce_runners.environments import Environment, Launch
+from chpce_runners.facts import node_facts
+from chpce_runners.jobs import Job, Outcome, Step
+from chpce_runners.processes import Finished
+from chpce_runners.scratch import Scratch, collect_files, generalise, open_scratch
+from chpce_runners.variables import storable, trial_variables
+
+
+def plan_launch(environment: Environment[Any], job: Job, step: Step, scratch: Scratch) -> Launch:
+    """Return a step with its launcher, variables and binding, which are equal in every env."""
+    layout, cores = job.layout, node_facts().cores
+    bind = job.bind and layout.threads <= len(cores)
+    argv, cpus = step.argv, tuple[int, ...]()
+    if step.mpi:
+        assert job.program
+        assert job.program.launcher
+        cores_per_rank = layout.threads_per_rank if bind else None
+        argv = (*job.program.launcher.command(layout.ranks, cores_per_rank), *argv)
+    elif bind:
+        cpus = tuple(cpu for core in cores[: layout.threads] for cpu in core)
+    variables = trial_variables(layout.threads_per_rank, bind)
+    variables |= {"PWD": str(scratch.work), "TMPDIR": str(scratch.temporary)}
+    variables |= environment.settings.env
+    return Launch(argv, scratch.work, variables, cpus, job.timeout, job.output_limit)
+
+
+def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
+    """Run a job's steps in a fresh scratch folder, up to the first that fails."""
+    with open_scratch(environment.site, job, number) as scratch:
+        started, deadline = time.time(), time.monotonic() + job.timeout
+        reported: tuple[Step, Launch, Finished, Conditions] | None = None
+        for step in job.steps:
+            launch = plan_launch(environment, job, step, scratch)
+            launch = replace(launch, timeout=max(deadline - time.monotonic(), 0.001))
+            watch = Watch()
+            finished = environment.execute(launch)
+            if step.measured or not finished.ok:
+                reported = step, launch, finished, watch.conditions(environment.runs_as_child)
+            if not finished.ok:
+                break
+        assert reported, "a job needs a measured step"
+        files = collect_files(scratch, job)
+    step, launch, finished, conditions = reported
+    return Outcome(
+        status="ok" if finished.ok else "timeout" if finished.timed_out else "failed",
+        reason=_reason(step, finished, job.timeout),
+        started=started,
+        exit_code=finished.exit_code,
+        seconds=finished.seconds,
+        outputs={name: file.content() for name, file in files.items()}
+        | {"stdout": finished.stdout, "stderr": finished.stderr},
+        truncated=finished.truncated or any(file.truncated for file in files.values()),
+        argv=generalise(environment.command(launch), environment.site),
+        variables=storable(launch.variables),
+        conditions=conditions,
+    )
+
+
+def _reason(step: Step, finished: Finished, timeout: float) -> str:
+    if finished.ok:
+        return ""
+    if finished.timed_out:
+        return f"ended at the time limit of {timeout:g} s; raise `timeout:` if it needs longer"
+    if finished.exit_code < 0:
+        ending = f"ended by signal {-finished.exit_code} ({signal.strsignal(-finished.exit_code)})"
+    else:
+        ending = f"exit status {finished.exit_code}"
+    where = "" if step.measured else f" in the step {step.argv[0]}"
+    return ": ".join(filter(None, [ending + where, finished.complaint]))

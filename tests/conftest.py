@@ -1,0 +1,19 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_node(tmp_path_factory):
+    """Keep the tests off the user's cache and node lock, and build C with warnings as errors."""
+    base = tmp_path_factory.getbasetemp()
+    shared_by_workers = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CHPCE_CACHE", str(shared_by_workers / "cache"))
+        patch.setenv("CHPCE_NODE_LOCK", str(base / "node.lock"))
+        patch.setenv("CHPCE_CFLAGS", "-Werror")
+        yield
