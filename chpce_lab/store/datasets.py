@@ -1,0 +1,89 @@
+"""A benchmark's datasets, built from the journal."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import xarray as xr
+
+from chpce_lab.errors import SelectionError, suggest
+from chpce_lab.store import cube
+from chpce_lab.store.records import Cell, StudyRun
+from chpce_lab.store.results import Results
+from chpce_lab.store.variants import matching, select_cells, selectable_names, split_variants
+
+
+def build_datasets(
+    results: Results, runs: Sequence[StudyRun], select: Mapping[str, Any]
+) -> list[xr.Dataset]:
+    """Return one dataset per variant, newest first; several where one would be too large."""
+    cells = _newest_first(results, runs)
+    known = selectable_names(cells)
+    cells = select_cells(cells, {name: value for name, value in select.items() if name in known})
+    variants = split_variants(cells, results.swept)
+    order = {want.env: None for run in reversed(runs) for want in run.wants}
+    env_rank = {env: rank for rank, env in enumerate(order)}
+    datasets = []
+    for number, variant in enumerate(variants):
+        variant.cells.sort(key=lambda cell: (env_rank.get(cell.env, len(order)), cell.env))
+        for part in _parts(results, variant.cells):
+            dataset = _with_design(part.dataset(), runs)
+            dataset.attrs |= {
+                "benchmark": results.benchmark,
+                "tool": variant.cells[0].tool,
+                "variant": variant.label,
+                "variant_number": number,
+                "older_variants": len(variants) - 1 - number,
+            }
+            datasets.append(dataset)
+    for name, wanted in select.items():
+        if name not in known:
+            datasets = _select_along(datasets, name, wanted, known)
+    return datasets
+
+
+def _newest_first(results: Results, runs: Sequence[StudyRun]) -> list[Cell]:
+    """A cell that the latest study asked for again is new, even if it needed no more trials."""
+    asked = {want.cell: run.started for run in runs for want in run.wants}
+    recency = {
+        key: asked.get(key, trials[-1]["started"]) for key, trials in results.counted.items()
+    }
+    return [results.cells[key] for key in sorted(recency, key=lambda key: -recency[key])]
+
+
+def _parts(results: Results, cells: Sequence[Cell]) -> Iterator[cube.Cube]:
+    """Halve a cube that is too large along its longest setting, never between environments."""
+    whole = cube.Cube(results, cells)
+    name, axis = max(list(whole.axes.items())[1:], key=lambda item: len(item[1]))
+    if whole.size <= cube.MOST_VALUES or len(axis) == 1:
+        yield whole
+        return
+    for upper in (False, True):
+        half = [c for c in cells if (axis.place[c.value_of(name)] >= len(axis) // 2) == upper]
+        yield from _parts(results, half)
+
+
+def _with_design(dataset: xr.Dataset, runs: Sequence[StudyRun]) -> xr.Dataset:
+    if runs:
+        latest = runs[-1]
+        dataset.attrs = {"baseline": latest.baseline, "margin": latest.margin}
+        dataset.attrs["control"] = latest.control
+    peaks = {arch: peak for run in runs for arch, peak in run.peak_gflops.items()}
+    per_arch = [float(peaks.get(arch, math.nan)) for arch in dataset["arch"].to_numpy()]
+    return dataset.assign_coords(peak_gflops=("arch", per_arch))
+
+
+def _select_along(
+    datasets: list[xr.Dataset], name: str, wanted: Any, known: set[str]
+) -> list[xr.Dataset]:
+    if name == "variant":
+        keep = matching(name, wanted, [ds.attrs["variant_number"] for ds in datasets])
+        return [ds for ds, chosen in zip(datasets, keep, strict=True) if chosen]
+    having = [ds for ds in datasets if name in ds.dims]
+    if not having:
+        valid = {*known, "variant", *(dim for ds in datasets for dim in ds.dims)}
+        raise SelectionError(f"There is no {name!r} to select by. {suggest(name, valid)}")
+    labels = list(dict.fromkeys(label for ds in having for label in ds[name].to_numpy().tolist()))
+    chosen = [x for x, hit in zip(labels, matching(name, wanted, labels), strict=True) if hit]
+    selected = [ds.isel({name: ds[name].isin(chosen).to_numpy()}) for ds in having]
+    return [ds for ds in selected if ds.sizes[name]]

@@ -1,0 +1,118 @@
+"""Where things lie in a store, and the format version that says so."""
+
+import json
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from chpce_lab.errors import StoreError
+
+FORMAT = 1
+_MARKER = "store.json"
+
+
+@dataclass(frozen=True)
+class Folder:
+    """The paths of one store."""
+
+    root: Path
+
+    @property
+    def studies(self) -> Path:
+        return self.root / "studies"
+
+    @property
+    def raw(self) -> Path:
+        return self.root / "raw"
+
+    def journal(self, benchmark: str) -> Path:
+        return self.root / "journal" / quote(benchmark, safe="")
+
+    def netcdf(self, benchmark: str, part: int = 0) -> Path:
+        suffix = f"@{part}" if part else ""
+        return self.root / "datasets" / f"{quote(benchmark, safe='')}{suffix}.nc"
+
+    def benchmarks(self) -> list[str]:
+        segments = self.root.glob("journal/*/*.jsonl")
+        return sorted({unquote(segment.parent.name) for segment in segments})
+
+
+def is_store(root: Path) -> bool:
+    return os.path.exists(root / _MARKER)  # noqa: PTH110 (Path raises where it may not look)
+
+
+def open_folder(root: Path) -> Folder:
+    """Check that a folder is a store that this version can read."""
+    marker = root / _MARKER
+    try:
+        found = json.loads(marker.read_bytes())["format"]
+    except (FileNotFoundError, NotADirectoryError):
+        raise StoreError(
+            f"There is no store in {root}. Check the path, or make one with `chpce run`."
+        ) from None
+    except OSError as error:
+        raise StoreError(f"Cannot read {marker}: {error.strerror}. Check its rights.") from error
+    except (ValueError, KeyError, TypeError):
+        found = None
+    if not isinstance(found, int):
+        raise StoreError(f'{marker} is damaged. It should hold {{"format": {FORMAT}}}.')
+    if found > FORMAT:
+        raise StoreError(
+            f"{root} has format {found}, and this version reads up to {FORMAT}. Upgrade chpce-lab."
+        )
+    return Folder(root)
+
+
+def create_folder(root: Path) -> Folder:
+    """Open a store, making it first where the folder is new or empty."""
+    try:
+        make_folders(root)
+        foreign = [entry for entry in root.iterdir() if not entry.name.startswith(".")]
+        if not is_store(root):
+            if foreign:
+                raise StoreError(
+                    f"{root} holds other files and is not a store. Name a new or empty folder."
+                )
+            draft = draft_beside(root / _MARKER)
+            with draft.open("w") as file:
+                print(json.dumps({"format": FORMAT}), file=file, flush=True)
+                os.fsync(file.fileno())
+            draft.replace(root / _MARKER)
+            sync_folder(root)
+    except OSError as error:
+        raise write_error(root, error) from error
+    return open_folder(root)
+
+
+def draft_beside(path: Path) -> Path:
+    """Return a name to write to before renaming, so that no reader sees half a file."""
+    return path.with_name(f".draft-{secrets.token_hex(4)}")
+
+
+def make_folders(path: Path) -> None:
+    """Make a folder and its parents, durably."""
+    if not path.is_dir():
+        make_folders(path.parent)
+        path.mkdir(exist_ok=True)
+        sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """Make a new name in a folder survive a power cut, where the filesystem allows it."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        pass  # Some network filesystems cannot sync a folder, and commit names at once anyway.
+
+
+def write_error(path: Path, error: OSError) -> StoreError:
+    return StoreError(
+        f"Cannot write to {path}: {error.strerror}. Finished trials are safe. "
+        "Free some space or name a folder that you can write to, then run the same command again."
+    )

@@ -1,0 +1,120 @@
+"""The records of a journal. docs/store.md describes them; a change here is a change of format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from chpce_runners.cache import digest
+
+Kind = Literal["warm-up", "timed"]
+Scalar = bool | int | float | str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """One benchmark at one env, arch and threads. Only trials of one cell are ever pooled."""
+
+    id: str
+    workload: str
+    """The same for the cells that differ in their environment alone."""
+    request: str
+    """What the study asked for, before the machine's facts resolved it."""
+    benchmark: str
+    tool: str
+    env: str
+    arch: str
+    threads: int
+    ranks: int
+    nodes: int = 1
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    swept: Sequence[str] = ()
+    binary: str = ""
+    inputs: str = ""
+    runtime: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    image: str = ""
+    binding: str = ""
+    emulated: bool = False
+    oversubscribed: bool = False
+    metrics: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """`unit`, `better`, `headline` and `headline_at` of each metric."""
+
+    def value_of(self, name: str) -> Any:
+        """Return a parameter or field by name; None where this cell has neither."""
+        if name in self.parameters:
+            return self.parameters[name]
+        return self.id if name == "cell" else vars(self).get(name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """The provenance and stopping rule that many trials share."""
+
+    node: Mapping[str, Any] = field(default_factory=dict)
+    runtime_version: str = ""
+    runtime_details: Mapping[str, str] = field(default_factory=dict)
+    mpi: str = ""
+    build: str = ""
+    argv: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    filesystem: str = ""
+    lab_version: str = ""
+    min_rounds: int = 0
+    max_rounds: int = 0
+
+    @property
+    def id(self) -> str:
+        return digest(vars(self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """One execution of a cell."""
+
+    id: str
+    kind: Kind = "timed"
+    round: str = ""
+    round_size: int = 0
+    """A round with fewer trials than this in the journal was broken off."""
+    position: int = 0
+    instance: str = ""
+    started: float = 0.0
+    seconds: float = 0.0
+    status: str = "ok"
+    reason: str = ""
+    exit_code: int | None = None
+    truncated: bool = False
+    conditions: Mapping[str, float | None] = field(default_factory=dict)
+    values: Sequence[Sequence[Any]] = ()
+    """Long form: `[metric, value]` or `[metric, value, {key: position}]`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Want:
+    """A cell that a study asks for, or the reason why it was skipped."""
+
+    benchmark: str
+    env: str
+    arch: str
+    threads: int
+    sweep: str = ""
+    cell: str = ""
+    baseline_cell: str = ""
+    skipped: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyRun:
+    """One start of a study."""
+
+    id: str
+    name: str
+    started: float
+    baseline: str
+    margin: float
+    control: str = ""
+    seed: int = 0
+    min_rounds: int = 0
+    max_rounds: int = 0
+    peak_gflops: Mapping[str, float] = field(default_factory=dict)
+    wants: Sequence[Want] = ()

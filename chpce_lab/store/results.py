@@ -1,0 +1,85 @@
+"""One benchmark's journal, read into memory."""
+
+from collections import Counter, defaultdict
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, TypeVar
+
+from chpce_lab.store.folder import Folder
+from chpce_lab.store.journal import Record, read_journal
+from chpce_lab.store.records import Cell, Context
+
+T = TypeVar("T")
+
+
+def from_record(kind: type[T], record: Record, **overrides: Any) -> T:
+    """Build a record's class, passing over fields that a later version added."""
+    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in record.items() if name in known} | overrides)
+
+
+class Results:
+    """The cells, contexts and trials of one benchmark. Trials stay dicts, for speed."""
+
+    def __init__(self, folder: Folder, benchmark: str) -> None:
+        contents = read_journal(folder.journal(benchmark))
+        self.benchmark = benchmark
+        self.damage, self.unfinished = contents.damage, contents.unfinished
+        by_type: dict[str, dict[str, Record]] = defaultdict(dict)
+        for record in contents.records:
+            by_type[record["type"]][record["id"]] = record
+        self.cells = {key: from_record(Cell, record) for key, record in by_type["cell"].items()}
+        self.contexts = {key: from_record(Context, r) for key, r in by_type["context"].items()}
+        self.swept = tuple(
+            dict.fromkeys(
+                name for r in contents.records if r["type"] == "cell" for name in r["swept"]
+            )
+        )
+        self.trials = [
+            trial
+            for trial in by_type["trial"].values()
+            if trial["cell"] in self.cells and trial["context"] in self.contexts
+        ]
+        if lost := len(by_type["trial"]) - len(self.trials):
+            self.damage.append(f"{lost} trials of {benchmark} refer to damaged records")
+        self._supersede_broken_rounds()
+        self._number_repetitions()
+
+    @cached_property
+    def counted(self) -> dict[str, list[Record]]:
+        """Each cell's timed trials of whole rounds, failed ones included, in time order."""
+        by_cell = defaultdict(list)
+        for trial in self.trials:
+            if trial["rep"] is not None:
+                by_cell[trial["cell"]].append(trial)
+        return dict(by_cell)
+
+    def good_rounds(self, cell: str) -> dict[str, Record]:
+        """Return a cell's successful counted trials by their round."""
+        return {t["round"]: t for t in self.counted.get(cell, ()) if t["status"] == "ok"}
+
+    def _supersede_broken_rounds(self) -> None:
+        # Derived rather than recorded: a killed driver has no chance to write anything.
+        sizes = Counter(trial["round"] for trial in self.trials)
+        for trial in self.trials:
+            if sizes[trial["round"]] < trial["round_size"]:
+                trial["status"] = "superseded"
+                trial["reason"] = trial["reason"] or "its round was broken off"
+
+    def _number_repetitions(self) -> None:
+        """Give the trials of a round one `rep`; those without a round count up within a cell."""
+        rounds: dict[str, dict[str, int]] = defaultdict(dict)
+        unpaired = []
+        for trial in self.trials:
+            trial["rep"] = None
+            if trial["kind"] != "timed" or trial["status"] == "superseded":
+                continue
+            if trial["round"]:
+                numbers = rounds[self.cells[trial["cell"]].workload]
+                trial["rep"] = numbers.setdefault(trial["round"], len(numbers))
+            else:
+                unpaired.append(trial)
+        taken: Counter[str] = Counter()
+        for trial in unpaired:
+            trial["rep"] = len(rounds[self.cells[trial["cell"]].workload]) + taken[trial["cell"]]
+            taken[trial["cell"]] += 1
