@@ -48,6 +48,7 @@ def plan_site(job: Job, name: str = ANY_SITE) -> Site:
         work=parent / name,
         temporary=local / f"{name}.tmp",
         readable=tuple(path for path in map(Path, readable) if path.is_absolute()),
+        launcher=Path(program.launcher.path) if program and program.launcher else None,
     )
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS")
 _BINDING = ("OMP_PLACES", "OMP_PROC_BIND", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
+CONTROLLED = (*_THREAD_COUNTS, *_BINDING, "PWD", "TMPDIR")
+"""Set, or left unset, equally in every environment. An image's ENV does not change them."""
 # Any other value was chosen by the user, and stays.
 _SET_BY_DASK = {"MALLOC_TRIM_THRESHOLD_": "65536", "PYTHONHASHSEED": "6640"}
 

@@ -32,6 +32,8 @@ class Site:
     """Writable and on the node's own disk. Every trial's TMPDIR is made in it."""
     readable: tuple[Path, ...] = ()
     """The program and its launcher, which may lie below a folder that a container hides."""
+    launcher: Path | None = None
+    """Which of those is the MPI launcher: a real image brings its own."""
 
 
 @dataclass(frozen=True)
