@@ -1,0 +1,168 @@
+/* Running the command so that signals and its exit status behave as without a container.
+ *
+ * The supervisor and the minder share a socket. Signal numbers go in and the wait status comes
+ * out; its end tells the minder that the supervisor was killed.
+ */
+#include "engine.h"
+
+#include <dirent.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+static sigset_t held, callers_mask;
+static struct sigaction callers_sigchld;
+
+/* From here on signals wait to be passed on. Those of job control act on the supervisor itself,
+ * so that a shell sees the job stop. */
+void hold_signals(void)
+{
+    sigfillset(&held);
+    sigdelset(&held, SIGTSTP), sigdelset(&held, SIGTTIN), sigdelset(&held, SIGTTOU);
+    sigprocmask(SIG_BLOCK, &held, &callers_mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &callers_sigchld);
+}
+
+static sigset_t only(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    return set;
+}
+
+static bool take_pending(sigset_t set)
+{
+    return sigtimedwait(&set, NULL, &(struct timespec){0, 0}) > 0;
+}
+
+static pid_t spawn(char **command)
+{
+    static volatile int error;
+    static const char *volatile step = "run";
+    pid_t pid = vfork();
+    if (!pid) {
+        if (!drop_privileges()) {
+            step = "drop privileges for";
+        } else {
+            sigaction(SIGCHLD, &callers_sigchld, NULL);
+            sigprocmask(SIG_SETMASK, &callers_mask, NULL);
+            execvp(command[0], command);
+        }
+        error = errno;
+        _exit(strcmp(step, "run") ? ENGINE_FAILED : error == ENOENT ? NOT_FOUND : NOT_EXECUTABLE);
+    }
+    if (pid < 0)
+        fail("cannot start %s", command[0]);
+    if (error)
+        dprintf(STDERR_FILENO, "chpce: error: cannot %s %s: %s\n", step, command[0],
+                strerror(error));
+    return pid;
+}
+
+/* A signal for the whole process group, such as Ctrl-C, has reached the command already, and
+ * mpirun takes a second one as an order to abort uncleanly. The minder is in that group too, so
+ * it can tell: the signal is pending here as well. */
+static void pass_on(int number, pid_t command)
+{
+    if (!take_pending(only(number)) || getpgid(command) != getpgid(0))
+        kill(command, number);
+}
+
+static int await_command(pid_t command, int supervisor)
+{
+    sigset_t child_ended = only(SIGCHLD);
+    struct pollfd events[] = {{supervisor, POLLIN, 0}, {signalfd(-1, &child_ended, 0), POLLIN, 0}};
+    if (events[1].fd < 0)
+        fail("cannot wait for the command");
+    while (take_pending(held)) /* These may be older than the command. */
+        continue;
+    for (;;) {
+        int status, number;
+        for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
+            if (ended == command)
+                return status;
+        if (poll(events, COUNT(events), -1) < 0)
+            continue;
+        take_pending(child_ended);
+        if (!events[0].revents)
+            continue;
+        if (read(supervisor, &number, sizeof number) != sizeof number)
+            return SIGKILL;
+        pass_on(number, command);
+    }
+}
+
+static void kill_children(void)
+{
+    DIR *processes = opendir("/proc");
+    if (!processes)
+        fail("cannot list the container's processes");
+    for (struct dirent *entry; (entry = readdir(processes));) {
+        siginfo_t unused;
+        pid_t pid = atoi(entry->d_name);
+        /* waitid succeeds only for a child. */
+        if (pid > 0 && !waitid(P_PID, (id_t)pid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL))
+            kill(pid, SIGKILL);
+    }
+    closedir(processes);
+}
+
+/* Each pass makes the next generation our children. */
+void end_descendants(void)
+{
+    for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
+        if (!ended) {
+            kill_children();
+            waitpid(-1, NULL, __WALL);
+        }
+    }
+}
+
+void mind_command(const struct options *options, int supervisor)
+{
+    /* Not stopped with the job, so that it can still clean up when the job is killed. */
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1UL, 0UL, 0UL, 0UL);
+    if (chdir(options->cwd))
+        refuse("cannot enter %s in the container: %s\nBind it, or choose another working folder.",
+               options->cwd, strerror(errno));
+    int status = await_command(spawn(options->command), supervisor);
+    if (getpid() == 1)
+        kill(-1, SIGKILL);
+    end_descendants();
+    send(supervisor, &status, sizeof status, MSG_NOSIGNAL);
+    _exit(0);
+}
+
+/* Passes signals on until the minder ends, and returns the command's wait status. */
+int supervise(pid_t minder, int channel)
+{
+    int status, reported;
+    for (;;) {
+        int number = sigwaitinfo(&held, NULL);
+        if (number == SIGCHLD && waitpid(minder, &status, WNOHANG) == minder)
+            break;
+        if (number > 0 && number != SIGCHLD)
+            send(channel, &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
+    }
+    bool whole = recv(channel, &reported, sizeof reported, MSG_DONTWAIT) == sizeof reported;
+    return whole ? reported : status;
+}
+
+void exit_like(int status)
+{
+    if (WIFEXITED(status))
+        _exit(WEXITSTATUS(status));
+    sigset_t fatal = only(WTERMSIG(status));
+    prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL); /* The only core file is the command's. */
+    signal(WTERMSIG(status), SIG_DFL);
+    kill(getpid(), WTERMSIG(status));
+    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    _exit(128 + WTERMSIG(status));
+}

@@ -1,0 +1,73 @@
+/* The container's view of the filesystem. */
+#include "engine.h"
+
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+/* The new root is put together on a folder that every node has and no source lies in. */
+#define STAGE "/proc/fs"
+
+static int open_source(const char *path)
+{
+    int file = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC); /* this form triggers autofs */
+    if (file < 0 && errno == ENOTDIR)
+        file = open(path, O_PATH | O_CLOEXEC);
+    if (file < 0)
+        fail("cannot open %s", path);
+    return file;
+}
+
+/* As large as the host's: MPI dies of SIGBUS in a small one. */
+static const char *shared_memory_options(void)
+{
+    struct statvfs host;
+    if (statvfs("/dev/shm", &host))
+        return "mode=1777";
+    return format("mode=1777,size=%llu", (unsigned long long)host.f_blocks * host.f_frsize);
+}
+
+/* Unlike pivot_root, this works on diskless nodes, and needs no slow unmounting. */
+static void move_stage_to_root(int host)
+{
+    if (fchdir(host) || chroot(".") || chdir(STAGE) || mount(".", "/", NULL, MS_MOVE, NULL) ||
+        chroot("."))
+        fail("cannot enter the new root");
+}
+
+void build_root(const struct options *options)
+{
+    int host = open_source("/"), image = open_source(options->root);
+    int devices = open_source("/dev"), system = open_source("/sys");
+    int sources[options->bind_count + 1];
+    for (size_t i = 0; i < options->bind_count; i++)
+        sources[i] = open_source(options->binds[i].source);
+    const char *shared_memory = shared_memory_options();
+    mode_t mask = umask(0);
+
+    if (chdir("/proc/self/fd") || mount(format("%d", image), STAGE, NULL, MS_BIND | MS_REC, NULL) ||
+        chroot(STAGE))
+        fail("cannot mount the image %s", options->root);
+    restrict_mounts("/", MS_RDONLY | MS_NODEV);
+
+    /* All of the host's devices, so InfiniBand and GPUs work, with the user's own rights. */
+    bind_mount(devices, "/dev", 0);
+    bind_mount(system, "/sys", MS_RDONLY | MS_NODEV);
+    mount_tmpfs("/dev/shm", shared_memory);
+    mount_tmpfs("/tmp", "mode=1777");
+    for (size_t i = 0; i < options->bind_count; i++) {
+        const struct bind *bind = &options->binds[i];
+        bind_mount(sources[i], bind->target, MS_NODEV | (bind->writable ? 0 : MS_RDONLY));
+        close(sources[i]);
+    }
+    /* Last, so that no link in the image could lead through it to the open sources. */
+    make_mount_point("/proc", true);
+    if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL))
+        refuse("cannot mount /proc: %s\nThe kernel refuses where parts of /proc are masked. Inside "
+               "Docker, start it with `--security-opt systempaths=unconfined`.", strerror(errno));
+    seal_mirrors();
+
+    move_stage_to_root(host);
+    umask(mask);
+    close(host), close(image), close(devices), close(system);
+}
