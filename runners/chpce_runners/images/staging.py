@@ -1,0 +1,76 @@
+"""Unpacking an image once on the node's own disk, to spare the shared one its many small files."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from chpce_runners.cache import file_digest, remove_tree
+from chpce_runners.errors import Unavailable
+from chpce_runners.images.errors import BadImage, explained
+from chpce_runners.images.flat import unpack_flat
+
+_REMEDY = "Set CHPCE_STAGE to a folder of yours on the node's own disk that has room."
+
+
+def stage_root() -> Path:
+    """Return the folder for staged images: CHPCE_STAGE, or the user's own under TMPDIR."""
+    if chosen := os.environ.get("CHPCE_STAGE"):
+        return Path(chosen).resolve()
+    return Path(tempfile.gettempdir()).resolve() / f"chpce-lab-{os.getuid()}-images"
+
+
+def stage(archive: Path, digest: str) -> Path:
+    """Return an image's root folder, unpacking it unless that was done before."""
+    with explained(f"stage {archive}", _REMEDY), _locked(digest) as folder:
+        if not _is_whole(folder):
+            if f"sha256:{file_digest(archive)}" != digest:
+                raise BadImage("it does not match its digest")
+            _clear(folder)
+            folder.mkdir()
+            try:
+                count = unpack_flat(archive, folder / "draft")
+                (folder / "entries").write_text(str(count))
+                (folder / "draft").rename(folder / "root")
+            except BaseException:
+                _clear(folder)
+                raise
+        return folder / "root"
+
+
+def unstage(digest: str) -> None:
+    """Remove this node's copy of an image, if it has one."""
+    if (stage_root() / digest.removeprefix("sha256:")).exists():
+        with _locked(digest) as folder:
+            _clear(folder)
+
+
+@contextmanager
+def _locked(digest: str) -> Iterator[Path]:
+    parent = stage_root()
+    parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Whoever can write here chooses the programs that the user runs.
+    status = parent.lstat()
+    if parent.is_symlink() or status.st_uid != os.geteuid() or status.st_mode & 0o002:
+        raise Unavailable(f"the staging folder {parent} is not yours alone", _REMEDY)
+    folder = parent / digest.removeprefix("sha256:")
+    with folder.with_suffix(".lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder
+
+
+def _is_whole(folder: Path) -> bool:
+    """Count the entries, since the cleaners of /tmp remove old files one by one."""
+    try:
+        expected = int((folder / "entries").read_text())
+    except (FileNotFoundError, ValueError):
+        return False
+    found = sum(len(folders) + len(files) for _, folders, files in os.walk(folder / "root"))
+    return found >= expected
+
+
+def _clear(folder: Path) -> None:
+    (folder / "entries").unlink(missing_ok=True)
+    remove_tree(folder)
