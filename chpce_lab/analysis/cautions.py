@@ -1,0 +1,105 @@
+"""Warnings that the values and the table themselves give cause for. Many alike make one line."""
+
+import numpy as np
+import pandas as pd
+
+from chpce_lab.analysis import noise
+from chpce_lab.analysis.overhead import logarithms
+from chpce_lab.analysis.pairing import Samples
+from chpce_lab.analysis.stopping import rounds_to_confirm
+from chpce_lab.analysis.wording import counted, interval, row_names, some_of
+
+# For each pattern, over the whole table: a quiet study should print nothing.
+_FALSE_ALARMS = 0.005
+
+
+def noise_cautions(table: pd.DataFrame, batches: list[Samples]) -> list[str]:
+    """Warn of drift and two modes, larger than the margin, in headline rows.
+
+    The table has the batches' rows, in their order.
+    """
+    if not table["headline"].any():
+        return []
+    error_rate = _FALSE_ALARMS / (2 * table["headline"].sum())
+    patterns = {
+        noise.drift: "Drift of up to {size:.0%} during the run in {rows}. "
+        "Paired rounds cancel it; absolute values and unpaired rows do not.",
+        noise.mode_gap: "Bimodal: the values fall into two groups, up to {size:.0%} apart, in "
+        "{rows}. One number describes them poorly; check pinning, NUMA placement and turbo.",
+    }
+    sides = [[logarithms(batch.baseline), logarithms(batch.values)] for batch in batches]
+    cautions = []
+    for detect, text in patterns.items():
+        size = np.concatenate([np.maximum(*(detect(s, error_rate) for s in two)) for two in sides])
+        found = (table["headline"] & (size > table["margin"])).to_numpy()
+        if found.any():
+            rows = some_of(row_names(table)[found])
+            cautions.append(text.format(size=size[found].max(), rows=rows))
+    return cautions
+
+
+def table_cautions(table: pd.DataFrame) -> list[str]:
+    """Warn of rows that are weaker evidence than they look."""
+    headline = table["headline"]
+    measured = table["rounds"] > 0
+    note = table["note"].astype(str).str
+    needed = rounds_to_confirm(int(headline.sum()), 0, 0)
+    findings = {
+        "No results on one side of {rows}. chpce status lists failed trials.": (
+            headline & ~measured
+        ),
+        "Rounds with a value missing on one side are left out of {rows}. "
+        "If the slow trials were the ones that failed, the overhead is biased.": (
+            headline & note.contains("value missing")
+        ),
+        "Negative values have no ratio, so there is no overhead for {rows}.": (
+            headline & note.contains("negative")
+        ),
+        "Too few runs to confirm a difference in {rows}. "
+        f"A table of this size needs {needed} independent rounds; raise repeats.": (
+            headline & lacks_rounds(table)
+        ),
+        "Rounds that shared a VM boot count as one replicate in {rows}.": (
+            headline & note.contains("shared boots")
+        ),
+        "Every value is the same in {rows}. Check that the metric has enough digits.": (
+            headline & note.contains("identical")
+        ),
+        "Unpaired: the two sides of {rows} did not run in shared rounds. "
+        "Anything that changed between their runs is counted as overhead.": (
+            measured & ~table["paired"]
+        ),
+        "Oversubscribed: more threads than cores in {rows}. That measures the scheduler too.": (
+            table["oversubscribed"] & headline
+        ),
+        "Emulated: {rows} measured the emulator, not the hardware that it imitates.": (
+            table["emulated"] & headline
+        ),
+        "The control differs from its own baseline in {rows}. "
+        "Something other than the environment is at work; distrust differences of that size.": (
+            table["control"] & table["confirmed"]
+        ),
+    }
+    findings = {text: rows for text, rows in findings.items() if rows.any()}
+    names = row_names(table) if findings else pd.Series()
+    return [text.format(rows=some_of(names[rows])) for text, rows in findings.items()]
+
+
+def lacks_rounds(table: pd.DataFrame) -> "pd.Series[bool]":
+    """Return the rows that may hide a difference, which so few rounds could never confirm."""
+    return table["overhead"].notna() & ~table["confirmable"] & (table["verdict"] != "equivalent")
+
+
+def noise_floor(table: pd.DataFrame) -> str:
+    """Return a sentence on how far the baseline's second copy is from the baseline."""
+    control = table[table["control"] & table["headline"] & table["overhead"].notna()]
+    if control.empty:
+        return ""
+    size = control["overhead"].abs()
+    worst = size.idxmax()
+    bounds = interval(control.loc[[worst]].to_dict("records")[0]) or "no interval"
+    return (
+        f"Noise floor: the baseline differs from its own copy by {size.median():.2%} (median of "
+        f"{counted(len(control), 'row')}), and by {size.max():.2%} ({bounds}) at worst, "
+        f"in {row_names(table)[worst]}."
+    )

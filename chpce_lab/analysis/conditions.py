@@ -1,0 +1,94 @@
+"""Warnings from the record of the trials: a disturbed node, or sides that differ in provenance."""
+
+from collections.abc import Hashable
+
+import pandas as pd
+
+from chpce_lab.analysis.pairing import CELL_COLUMNS
+from chpce_lab.analysis.wording import counted, row_names, some_of
+
+# Rank methods shrug off a stray bad trial, so a condition must touch this share of a cell's.
+_SHARE_OF_TRIALS = 0.2
+# Each limit is above what an idle node's daemons, and the Dask worker itself, cause.
+_DISTURBANCES = {
+    "foreign_cpu": (0.5, "Busy node: other processes used over half a core"),
+    "stolen_cpu": (0.1, "Busy hypervisor: it took over a tenth of a core"),
+    "swapped_pages": (256, "Swapping: the node moved pages to or from swap"),
+    "throttled": (0, "Throttling: heat or a CPU quota slowed the node"),
+}
+_PROVENANCE = {
+    "binary": "binary",
+    "mpi": "MPI",
+    "host": "node",
+    "cpu": "CPU model",
+    "governor": "CPU governor",
+    "kernel": "kernel",
+}
+# Comparing architectures means comparing other nodes and other builds.
+_EXPECTED_ALONG = {"arch": ("binary", "host", "cpu", "kernel"), "nodes": ("host",)}
+_HASH_DIGITS = 8
+
+
+def trial_cautions(
+    table: pd.DataFrame, baseline_trials: pd.DataFrame, value_trials: pd.DataFrame
+) -> list[str]:
+    """Warn of what the trials behind the table's rows recorded. One store passes them twice."""
+    if table.empty:
+        return []
+    sides = [
+        trials[trials["cell"].isin(table[column]) & (trials["status"] == "ok")].query(
+            "kind == 'timed'"
+        )
+        for trials, column in zip((baseline_trials, value_trials), CELL_COLUMNS, strict=True)
+    ]
+    return _disturbances(pd.concat(sides).drop_duplicates("trial")) + _differences(table, *sides)
+
+
+def _disturbances(trials: pd.DataFrame) -> list[str]:
+    cautions = []
+    for column, (limit, text) in _DISTURBANCES.items():
+        disturbed = pd.Series(trials[column].to_numpy(dtype=float) > limit, index=trials.index)
+        share = disturbed.groupby(trials["cell"].to_numpy()).transform("mean")
+        touched = trials[disturbed & (share >= _SHARE_OF_TRIALS)]
+        if len(touched):
+            cautions.append(
+                f"{text} during {len(touched):,} of {counted(len(trials), 'trial')} "
+                f"({some_of(touched['benchmark'])} on {some_of(touched['host'])})."
+            )
+    return cautions
+
+
+def _differences(table: pd.DataFrame, baseline: pd.DataFrame, others: pd.DataFrame) -> list[str]:
+    rows = table.sort_values("headline", ascending=False, kind="stable").drop_duplicates(
+        list(CELL_COLUMNS)
+    )
+    pairs = list(zip(*(rows[column] for column in CELL_COLUMNS), strict=True))
+    cautions = []
+    for column, noun in _PROVENANCE.items():
+        if column in _EXPECTED_ALONG.get(table.attrs["along"], ()):
+            continue
+        ours, theirs = (_seen_by_cell(trials, column) for trials in (baseline, others))
+        # A paired round runs on one set of nodes, though a cell's rounds may use several.
+        same_by_design = rows["paired"].tolist() if column == "host" else [False] * len(pairs)
+        differing = {
+            row: (ours[a], theirs[b])
+            for row, (a, b), same in zip(rows.index, pairs, same_by_design, strict=True)
+            if not same and a in ours and b in theirs and ours[a] != theirs[b]
+        }
+        if differing:
+            digits = _HASH_DIGITS if column == "binary" else None
+            first = next(iter(differing.values()))
+            before, after = (some_of(sorted(text[:digits] for text in side)) for side in first)
+            cautions.append(
+                f"Another {noun}: {after} against the baseline's {before} in "
+                f"{some_of(row_names(table).loc[list(differing)])}. It is part of the overhead."
+            )
+    return cautions
+
+
+def _seen_by_cell(trials: pd.DataFrame, column: str) -> dict[Hashable, set[str]]:
+    seen: dict[Hashable, set[str]] = {}
+    for cell, value in trials[["cell", column]].dropna().drop_duplicates().to_numpy():
+        if value:
+            seen.setdefault(cell, set()).add(str(value))
+    return seen
