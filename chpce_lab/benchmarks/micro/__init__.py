@@ -1,0 +1,1 @@
+"""The built-in benchmarks: small C programs that are compiled on the node."""

@@ -1,0 +1,112 @@
+"""What the micro benchmarks share: how they are built, started and read."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from chpce_lab.benchmarks.base import Benchmark, Key, MpiParameters, P, Reading, Size, Task
+from chpce_lab.benchmarks.micro.report import read_report
+from chpce_lab.errors import LabError
+from chpce_runners.facts import NodeFacts
+from chpce_runners.jobs import Layout, Step
+from chpce_runners.programs import Program
+from chpce_runners.toolchain import Native
+
+MIB = 2**20
+_CACHE_IF_UNKNOWN = 64 * MIB
+_MOST_SIZES = 64
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _ascending(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    if not 1 <= len(set(sizes)) <= _MOST_SIZES:
+        raise LabError(f"Give from 1 to {_MOST_SIZES} sizes, not {len(set(sizes))}.")
+    return tuple(sorted(set(sizes)))
+
+
+Sizes = Annotated[tuple[Size, ...], BeforeValidator(_as_list), AfterValidator(_ascending)]
+Passes = Annotated[int, Field(ge=1, le=1_000_000)]
+Statistic = Literal["best", "median", "mean"]
+Argument = int | str | tuple[int, ...]
+
+
+def beyond_cache(facts: NodeFacts, limit: float) -> int:
+    """Return four times the last-level caches, as STREAM's rules ask, but at most `limit` bytes."""
+    wanted = 4 * (facts.last_cache_total or _CACHE_IF_UNKNOWN)
+    # Whole MiB: like nodes differ by a few pages of memory, and should resolve to the same size.
+    return max(int(min(wanted, limit)) // MIB, 1) * MIB
+
+
+def check_fits(needed: int, facts: NodeFacts, parameter: str) -> None:
+    """Refuse a size that would end in swapping or in the kernel's out-of-memory killer."""
+    if needed > facts.memory:
+        raise LabError(
+            f"`{parameter}` needs {needed // MIB} MiB of memory, and the node has "
+            f"{facts.memory // MIB} MiB. Choose a smaller value."
+        )
+
+
+class Micro(Benchmark[P]):
+    """A bundled C program that takes `name=value` arguments and prints the micro line format."""
+
+    source: ClassVar[str]
+    """Its name in `native/micro/` and in its output."""
+    flags: ClassVar[tuple[str, ...]] = ()
+    blas: ClassVar[bool] = False
+
+    @abstractmethod
+    def arguments(self, layout: Layout) -> Mapping[str, Argument]:
+        """Return the program's arguments by name."""
+
+    def positions(self) -> Sequence[Mapping[str, Key]]:
+        """Return the keys at which a whole run gives each metric."""
+        return [{}]
+
+    def program(self, study_folder: Path) -> Program:
+        mpi = self.parameters if isinstance(self.parameters, MpiParameters) else None
+        native = Native(
+            f"micro-{self.source}",
+            (f"micro/{self.source}.c",),
+            (*self.flags, "-lm"),
+            tuned=True,
+            mpi=mpi is not None,
+            blas=self.blas,
+        )
+        return Program(native, mpi=native.mpi, launcher=mpi.launcher if mpi else None)
+
+    def task(self, executable: str, layout: Layout) -> Task:
+        words = [f"{name}={_text(value)}" for name, value in self.arguments(layout).items()]
+        mpi = isinstance(self.parameters, MpiParameters)
+        return Task((Step((executable, *words), mpi=mpi),))
+
+    def read(self, outputs: Mapping[str, str]) -> Reading:
+        reading = read_report(outputs.get("stdout", ""), self.source)
+        if reading.problem:
+            return reading
+        found = Counter(_label(value.metric, value.unit, value.keys) for value in reading.values)
+        expected = Counter(
+            _label(name, metric.unit, keys)
+            for name, metric in self.metrics().items()
+            for keys in self.positions()
+        )
+        if absent := expected - found:
+            return replace(reading, values=(), problem=f"the output lacks {min(absent)}")
+        if extra := found - expected:
+            return replace(reading, values=(), problem=f"the output has an extra {min(extra)}")
+        return reading
+
+
+def _text(value: Argument) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def _label(metric: str, unit: str, keys: Mapping[str, Key]) -> str:
+    return " ".join([f"{metric} ({unit})", *(f"{name}={keys[name]}" for name in sorted(keys))])

@@ -1,0 +1,52 @@
+"""`micro-gups`: random updates of memory."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import Field
+
+from chpce_lab.benchmarks.base import Count, Metric, Parameters, Share, Size
+from chpce_lab.benchmarks.micro.base import (
+    Argument,
+    Micro,
+    Passes,
+    Statistic,
+    beyond_cache,
+    check_fits,
+)
+from chpce_runners.facts import NodeFacts
+from chpce_runners.jobs import Layout
+
+
+class GupsParameters(Parameters):
+    """The entry of `micro-gups` in a study."""
+
+    table_size: Annotated[Size, Field(ge=65536)] | None = None
+    """Bytes for all threads together; by default four times the last-level caches."""
+    memory_share: Share = 0.25
+    """The most that the default table takes."""
+    updates: Count = 2_000_000
+    """By each thread in each pass."""
+    passes: Passes = 12
+    statistic: Statistic = "best"
+
+
+class Gups(Micro[GupsParameters]):
+    """Each OpenMP thread updates random words in its part of a table."""
+
+    parameters_type = GupsParameters
+    source = "gups"
+    flags = ("-fopenmp",)
+
+    def metrics(self) -> Mapping[str, Metric]:
+        return {"gups": Metric("GUP/s", "higher", headline=True)}
+
+    def resolve(self, facts: NodeFacts, layout: Layout) -> GupsParameters:
+        limit = self.parameters.memory_share * facts.memory
+        size = self.parameters.table_size or beyond_cache(facts, limit)
+        check_fits(size, facts, "table_size")
+        return self.parameters.model_copy(update={"table_size": size})
+
+    def arguments(self, layout: Layout) -> Mapping[str, Argument]:
+        own = self.parameters.model_dump(include={"table_size", "updates", "passes", "statistic"})
+        return {"threads": layout.threads, **own}

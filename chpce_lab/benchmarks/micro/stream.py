@@ -1,0 +1,54 @@
+"""`micro-stream`: memory bandwidth."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import Field
+
+from chpce_lab.benchmarks.base import Metric, Parameters, Share, Size
+from chpce_lab.benchmarks.micro.base import (
+    Argument,
+    Micro,
+    Passes,
+    Statistic,
+    beyond_cache,
+    check_fits,
+)
+from chpce_runners.facts import NodeFacts
+from chpce_runners.jobs import Layout
+
+_ARRAYS = 3
+
+
+class StreamParameters(Parameters):
+    """The entry of `micro-stream` in a study."""
+
+    array_size: Annotated[Size, Field(ge=1024)] | None = None
+    """Bytes in each of the three arrays; by default four times the last-level caches."""
+    memory_share: Share = 0.25
+    """The most that the default arrays take together."""
+    passes: Passes = 5
+    statistic: Statistic = "best"
+
+
+class Stream(Micro[StreamParameters]):
+    """The four STREAM kernels over OpenMP threads."""
+
+    parameters_type = StreamParameters
+    source = "stream"
+    # Otherwise some compilers turn the copy loop into memcpy, which moves less over the bus.
+    flags = ("-fopenmp", "-fno-builtin-memcpy", "-fno-builtin-memmove")
+
+    def metrics(self) -> Mapping[str, Metric]:
+        kernels = ("copy", "scale", "add", "triad")
+        return {name: Metric("GB/s", "higher", headline=name == "triad") for name in kernels}
+
+    def resolve(self, facts: NodeFacts, layout: Layout) -> StreamParameters:
+        limit = self.parameters.memory_share * facts.memory / _ARRAYS
+        size = self.parameters.array_size or beyond_cache(facts, limit)
+        check_fits(_ARRAYS * size, facts, "array_size")
+        return self.parameters.model_copy(update={"array_size": size})
+
+    def arguments(self, layout: Layout) -> Mapping[str, Argument]:
+        own = self.parameters.model_dump(include={"array_size", "passes", "statistic"})
+        return {"threads": layout.threads, **own}

@@ -1,0 +1,75 @@
+/* Random updates of a large table. Each thread has its own part, as each rank has in HPCC's
+ * StarRandomAccess, so no update is lost in a race and the check is exact. */
+#include "micro.h"
+
+struct part {
+    uint64_t *words, random;
+};
+
+static uint64_t seed_of(int part)
+{
+    return 0x9e3779b97f4a7c15u * ((uint64_t)part + 1);
+}
+
+static KERNEL void gups_update(struct part *part, uint64_t words, long updates)
+{
+    uint64_t *table = part->words, state = part->random;
+    for (long i = 0; i < updates; i++) {
+        uint64_t random = next_random(&state);
+        table[below(words, random)] += random;
+    }
+    part->random = state;
+}
+
+/* Weighs each word by its place. The same sum follows from the random numbers alone, and a lost,
+ * repeated or misplaced update changes it. */
+static KERNEL int gups_check(const uint64_t *table, uint64_t words, long updates, uint64_t state)
+{
+    uint64_t found = 0, expected = 0;
+    for (uint64_t i = 0; i < words; i++)
+        found += (table[i] - i) * (2 * i + 1);
+    for (long i = 0; i < updates; i++) {
+        uint64_t random = next_random(&state);
+        expected += random * (2 * below(words, random) + 1);
+    }
+    return found == expected;
+}
+
+#define EACH_PART _Pragma("omp parallel for schedule(static)") for (int t = 0; t < team; t++)
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    take_arguments("gups", argv, (const char *[]){"threads", "table_size", "updates", "passes",
+                                                  "statistic", NULL});
+    long threads = number_argument("threads", 1, INT_MAX);
+    int team = team_size();
+    uint64_t words = (uint64_t)number_argument("table_size", 8L * team, MOST_BYTES) / 8 / team;
+    long updates = number_argument("updates", 1, INT_MAX);
+    long passes = number_argument("passes", 1, MOST_PASSES);
+    enum statistic statistic = statistic_argument();
+
+    struct part *parts = allocate((size_t)team * sizeof *parts);
+    double *seconds = allocate((size_t)passes * sizeof(double));
+    for (int t = 0; t < team; t++)
+        parts[t] = (struct part){allocate(words * sizeof(uint64_t)), seed_of(t)};
+    report_start(1, 1, team, threads);
+    EACH_PART {
+        for (uint64_t i = 0; i < words; i++)
+            parts[t].words[i] = i;
+    }
+
+    for (long pass = 0; pass < passes; pass++) {
+        double start = now();
+        EACH_PART gups_update(&parts[t], words, updates);
+        seconds[pass] = now() - start;
+    }
+
+    int right = 0;
+#pragma omp parallel for schedule(static) reduction(+ : right)
+    for (int t = 0; t < team; t++)
+        right += gups_check(parts[t].words, words, passes * updates, seed_of(t));
+    double time = summarise(statistic, seconds, passes);
+    report_value("gups", 1e-9 * team * (double)updates / time, "GUP/s", "");
+    return report_end(team - right, "parts of the table");
+}
