@@ -67,12 +67,15 @@ class Prepared:
             )
 
 
-def prepare_program(program: Program) -> Prepared:
-    """Find or build a program. Raises Unavailable where that cannot be done."""
+def prepare_program(program: Program, portable: bool = False) -> Prepared:
+    """Find or build a program. Raises Unavailable where that cannot be done.
+
+    Pass `portable` where any of the study's runtimes has `needs_portable_builds`.
+    """
     inputs = _inputs_digest(program.inputs)
     folder = _stage(program, inputs) if program.inputs or program.build else None
     if isinstance(program.executable, Native):
-        built = compile_native(program.executable)
+        built = compile_native(program.executable, portable)
         path, recipe = built.path, built.recipe
     else:
         path = _locate(program.executable, folder, program.remedy)

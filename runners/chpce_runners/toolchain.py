@@ -40,12 +40,15 @@ class Built:
     recipe: str
 
 
-def compile_native(native: Native) -> Built:
-    """Return the program, compiled at most once per source, compiler, flags and processor."""
+def compile_native(native: Native, portable: bool = False) -> Built:
+    """Return the program, compiled at most once per source, compiler, flags and processor.
+
+    A `portable` build keeps to the instructions that every processor of the architecture has.
+    """
     sources = sorted(path for pattern in native.sources for path in NATIVE.glob(pattern))
     headers = sorted({header for source in sources for header in source.parent.glob("*.h")})
     attempts = [
-        (compiler, _flags(native, compiler, blas))
+        (compiler, _flags(native, compiler, blas, portable))
         for blas in (_BLAS_BY_SPEED if native.blas else ("",))
         for compiler in find_compilers(native.mpi)
     ]
@@ -107,9 +110,9 @@ def processor() -> list[str]:
     return [node_facts().arch, node_facts().cpu, features]
 
 
-def _flags(native: Native, compiler: tuple[str, ...], blas: str) -> list[str]:
+def _flags(native: Native, compiler: tuple[str, ...], blas: str, portable: bool) -> list[str]:
     flags = ["-std=gnu11", "-Wall", "-Wextra", "-O3" if native.tuned else "-O2"]
-    if native.tuned:
+    if native.tuned and not portable:
         flags.append("-march=native" if node_facts().arch == "x86_64" else "-mcpu=native")
     if Path(compiler[0]).parent == Path(python_bin()):
         flags += [f"-L{sys.prefix}/lib", f"-Wl,-rpath,{sys.prefix}/lib"]

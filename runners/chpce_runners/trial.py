@@ -26,7 +26,7 @@ def plan_launch(environment: Environment[Any], job: Job, step: Step, scratch: Sc
         argv = (*job.program.launcher.command(layout.ranks, cores_per_rank), *argv)
     elif bind:
         cpus = tuple(cpu for core in cores[: layout.threads] for cpu in core)
-    variables = trial_variables(layout.threads_per_rank, bind)
+    variables = environment.usable_variables(trial_variables(layout.threads_per_rank, bind))
     variables |= {"PWD": str(scratch.work), "TMPDIR": str(scratch.temporary)}
     variables |= environment.settings.env
     return Launch(argv, scratch.work, variables, cpus, job.timeout, job.output_limit)
@@ -49,9 +49,10 @@ def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
         assert reported, "a job needs a measured step"
         files = collect_files(scratch, job)
     step, launch, finished, conditions = reported
+    explanation = "" if finished.ok else environment.explain(finished)
     return Outcome(
         status="ok" if finished.ok else "timeout" if finished.timed_out else "failed",
-        reason=_reason(step, finished, job.timeout),
+        reason=". ".join(filter(None, [_reason(step, finished, job.timeout), explanation])),
         started=started,
         exit_code=finished.exit_code,
         seconds=finished.seconds,

@@ -61,6 +61,8 @@ class Runtime:
     emulated: bool = False
     details: Mapping[str, str] = field(default_factory=dict)
     """Further provenance, such as how the image was mounted."""
+    needs_portable_builds: bool = False
+    """Its processor may lack some of the node's instructions, so no env gets a tuned build."""
 
 
 S = TypeVar("S", bound=Settings)
@@ -90,6 +92,14 @@ class Environment(ABC, Generic[S]):
     def remedy(self, complaint: str) -> str:
         """Say what to do when a trivial command fails here with this message."""
         return "Check this environment's settings."
+
+    def explain(self, finished: Finished) -> str:
+        """Say what this runtime has to do with a command's failure, if anything."""
+        return ""
+
+    def usable_variables(self, variables: dict[str, str]) -> dict[str, str]:
+        """Return the user's variables without those that cannot work in this instance."""
+        return variables
 
     @abstractmethod
     def command(self, launch: Launch) -> list[str]:
