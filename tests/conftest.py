@@ -14,6 +14,8 @@ def private_node(tmp_path_factory):
     shared_by_workers = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CHPCE_CACHE", str(shared_by_workers / "cache"))
+        patch.setenv("CHPCE_STAGE", str(shared_by_workers / "staged"))
+        patch.delenv("CHPCE_IMAGES", raising=False)
         patch.setenv("CHPCE_NODE_LOCK", str(base / "node.lock"))
         patch.setenv("CHPCE_CFLAGS", "-Werror")
         yield
