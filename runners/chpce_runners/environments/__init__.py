@@ -13,6 +13,7 @@ RUNTIMES: Registry[type[Environment[Any]]] = Registry(
     {
         "baremetal": "chpce_runners.environments.baremetal:BareMetal",
         "chpce": "chpce_runners.environments.chpce:CHPCe",
+        "qemu": "chpce_runners.environments.qemu:Qemu",
     },
 )
 

@@ -1,0 +1,246 @@
+"""A QEMU guest as a way to run a command."""
+
+import errno
+import os
+import re
+import shutil
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from chpce_runners.cache import file_digest
+from chpce_runners.capture import Capture
+from chpce_runners.environments.base import Environment, Launch, Runtime, Site
+from chpce_runners.environments.qemu import disks, furnishing, instructions, kvm, resources
+from chpce_runners.environments.qemu.hardware import BOARDS, NIC_MODELS, Hardware
+from chpce_runners.environments.qemu.initramfs import build_agent, build_initramfs
+from chpce_runners.environments.qemu.kernel import Kernel, find_kernel
+from chpce_runners.environments.qemu.machine import (
+    REMEDY,
+    STDERR,
+    STDOUT,
+    GuestSilent,
+    GuestStopped,
+    Machine,
+)
+from chpce_runners.environments.qemu.settings import HOST, QemuSettings
+from chpce_runners.errors import Unavailable
+from chpce_runners.facts import node_facts
+from chpce_runners.processes import Finished, run_process
+from chpce_runners.variables import user_variables
+
+_DRIVERS = ("virtio_pci", "virtio_console", "virtio_blk", "9pnet_virtio", "9p", "ext4")
+# Not every kernel has these. ext4 needs a CRC32C, but does not list it as a dependency.
+_OPTIONAL_DRIVERS = ("crc32c_generic", "virtio_rng")
+_BOOT_SECONDS = 300
+_COPY_SECONDS = 3600
+# The guest enforces time limits. This much later, it is taken to have hung.
+_HUNG_SECONDS = 60
+
+
+class Qemu(Environment[QemuSettings]):
+    """One boot of a virtual machine."""
+
+    settings_type = QemuSettings
+    runs_as_child = False
+
+    def __init__(self, settings: QemuSettings, site: Site, resident: bool = False) -> None:
+        super().__init__(settings, site, resident)
+        self._own_image = settings.image != HOST
+        self._held = ExitStack()
+        self._machine: Machine | None = None
+        self._cpuinfo = ""
+        self._trial_folders: set[Path] = set()
+
+    def inspect(self) -> Runtime:
+        hardware = self._hardware()
+        version = re.search(r"version (\S+)", run_process([hardware.program, "--version"]).text)
+        measured = {
+            "accelerator": hardware.accelerator,
+            "cpu": hardware.cpu_model,
+            "vcpus": str(hardware.vcpus),
+            "memory": f"{hardware.memory_mib}M",
+            "kernel": f"{self._kernel.release}@{file_digest(self._kernel.path)[:16]}",
+            "image": f"sha256:{disks.image_digest(hardware.disks[1])}" if self._own_image else HOST,
+        }
+        return Runtime(
+            version=version[1] if version else "",
+            identity=" ".join(f"{name}={value}" for name, value in measured.items()),
+            emulated=hardware.accelerator == "tcg",
+            needs_portable_builds=hardware.cpu_model != "host",
+            details={
+                **measured,
+                "nic": self.settings.nic,
+                "mount": "virtio disk, copy-on-write" if self._own_image else "9p, read-only",
+                "work": "ext4 on a virtio disk",
+            },
+        )
+
+    def remedy(self, complaint: str) -> str:
+        if self._own_image:
+            return "The image must hold /bin/echo and its libraries, for this node's architecture."
+        return REMEDY
+
+    def explain(self, finished: Finished) -> str:
+        if not self._machine:
+            return ""
+        hardware, output = self._machine.hardware, finished.stdout + finished.stderr
+        if instructions.hit_illegal_instruction(finished):
+            return (
+                f"The guest's processor ({hardware.cpu_model} under {hardware.accelerator}) lacks "
+                "an instruction that the program uses: build it without -march=native or "
+                "-mcpu=native, force no BLAS core type, or set `cpu` to a newer model"
+            )
+        if "Out of memory" in self._machine.console():
+            return f"The guest ran out of its {hardware.memory_mib} MiB; raise `memory`"
+        if b"No space left on device" in output:
+            return f"The guest's disk holds {self.settings.disk}; raise `disk`"
+        if hardware.vcpus < len(node_facts().cores) and re.search(rb"slots|[Bb]ind", output):
+            return f"The guest has {hardware.vcpus} vCPUs; raise `vcpus` to the thread count"
+        if self._own_image and finished.exit_code == 127:
+            return "The image must hold the libraries that the node's program links"
+        return ""
+
+    def usable_variables(self, variables: dict[str, str]) -> dict[str, str]:
+        if not self._cpuinfo:
+            return variables
+        return instructions.without_unusable_core_type(variables, self._cpuinfo)
+
+    def command(self, launch: Launch) -> list[str]:
+        """Return QEMU's command line and then, after `--`, what is sent to the guest's agent."""
+        return [*self._hardware(probe=False).command(), "--", *launch.argv]
+
+    def outside_processes(self) -> list[int]:
+        return [self._machine.pid] if self._machine else []
+
+    @property
+    def rounds_per_instance(self) -> int:
+        """It is asked after each trial, so a guest that has grown too large is shut down."""
+        if self._machine and not resources.leaves_room(self._machine.resident_bytes()):
+            return 1
+        return self.settings.rounds_per_boot
+
+    def open(self) -> None:
+        disk = self._held.enter_context(disks.formatted_file(self.site.work, self.settings.disk))
+        machine = self._machine = Machine(self._hardware(disk=disk))
+        self._held.callback(machine.close)
+        machine.boot(self.site.temporary, _BOOT_SECONDS, inherit=(disk,))
+        for request in furnishing.setup_requests(
+            self.site, machine.hardware.network, self._own_image
+        ):
+            machine.ask(*request)
+        self._cpuinfo = machine.ask("read", "/proc/cpuinfo")
+        resources.pin(machine.vcpu_threads())
+
+    def execute(self, launch: Launch) -> Finished:
+        self._make_trial_folders(launch)
+        self._copy("copy-in", launch.cwd)
+        stdout, stderr = Capture(launch.output_limit), Capture(launch.output_limit)
+        started = time.perf_counter()
+        try:
+            code, seconds, timed_out = self._run(launch, stdout, stderr)
+        except (GuestSilent, GuestStopped) as error:
+            # What the command printed until then is the best clue to what happened.
+            stderr.add(f"\nerror: {error}\n".encode())
+            code, seconds = 255, time.perf_counter() - started
+            timed_out = isinstance(error, GuestSilent)
+        else:
+            self._copy("copy-out", launch.cwd)
+        truncated = stdout.truncated or stderr.truncated
+        return Finished(code, stdout.content(), stderr.content(), seconds, timed_out, truncated)
+
+    def pause(self) -> None:
+        self._guest.pause()
+
+    def resume(self) -> None:
+        self._guest.resume()
+
+    def close(self) -> None:
+        self._machine, self._cpuinfo, self._trial_folders = None, "", set()
+        self._held.close()
+
+    @property
+    def _guest(self) -> Machine:
+        assert self._machine, "the instance is not open"
+        return self._machine
+
+    def _run(self, launch: Launch, stdout: Capture, stderr: Capture) -> tuple[int, float, bool]:
+        vcpus = resources.vcpus_for(launch.cpus, self._guest.hardware.vcpus)
+        variables = [f"{name}={value}" for name, value in launch.variables.items()]
+        code, seconds, timed_out = self._guest.ask(
+            *("run", time.time_ns(), launch.timeout, launch.cwd, " ".join(map(str, vcpus))),
+            *(len(variables), *variables, *launch.argv),
+            seconds=launch.timeout + _HUNG_SECONDS,
+            streams={STDOUT: stdout.add, STDERR: stderr.add},
+        ).split()
+        return int(code), float(seconds), timed_out == "1"
+
+    def _make_trial_folders(self, launch: Launch) -> None:
+        """Make the launch's folders on the guest's disk, and clear away those of ended trials."""
+        ended = {folder for folder in self._trial_folders if not folder.exists()}
+        wanted = {
+            folder
+            for folder in (launch.cwd, Path(launch.variables.get("TMPDIR", "/")))
+            if any(map(folder.is_relative_to, (self.site.work, self.site.temporary)))
+        }
+        self._guest.ask("remove", *ended, seconds=_COPY_SECONDS)
+        self._guest.ask("folder", *wanted)
+        self._trial_folders = self._trial_folders - ended | wanted
+
+    def _copy(self, direction: str, folder: Path) -> None:
+        if folder.is_relative_to(self.site.work):
+            shared = furnishing.NODE_WORK / folder.relative_to(self.site.work)
+            try:
+                self._guest.ask(direction, shared, folder, seconds=_COPY_SECONDS)
+            except Unavailable as error:
+                if os.strerror(errno.ENOSPC) not in error.reason:
+                    raise
+                raise Unavailable(error.reason, "Raise `disk`, or free space.") from error
+
+    def _hardware(self, probe: bool = True, disk: int | None = None) -> Hardware:
+        settings = self.settings
+        image = [disks.image_disk(settings.image)] if self._own_image else []
+        hardware = replace(
+            self._plain,
+            cpu=settings.cpu,
+            vcpus=settings.vcpus or len(node_facts().cores),
+            memory_mib=resources.guest_memory_mib(settings.memory),
+            nic=NIC_MODELS[settings.nic],
+            disks=(disks.work_disk(settings, self.site.work, disk), *image),
+            shares=furnishing.shares(self.site),
+            kernel_args=settings.kernel_args,
+            args=settings.args,
+        )
+        problem = kvm.kvm_problem(self._plain, probe) if settings.kvm else "it is turned off"
+        if not problem:
+            return replace(hardware, accelerator="kvm")
+        if not settings.emulate:
+            raise Unavailable(
+                f"KVM does not work here: {problem}",
+                "Use a node where it does (this often takes membership of the group kvm), or set "
+                "`emulate: true` for an emulated guest, whose speed says nothing about KVM.",
+            )
+        return hardware
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        return find_kernel(self.settings.kernel, [*_DRIVERS, NIC_MODELS[self.settings.nic].driver])
+
+    @cached_property
+    def _plain(self) -> Hardware:
+        """The smallest guest that boots this kernel."""
+        board = BOARDS.get(node_facts().arch)
+        if not board:
+            raise Unavailable(
+                f"virtual machines are not supported on {node_facts().arch}",
+                f"Use a node of one of these architectures: {', '.join(BOARDS)}.",
+            )
+        program = shutil.which(board.program, path=user_variables()["PATH"])
+        if not program:
+            raise Unavailable(f"{board.program} is not found", f"Install {board.package}.")
+        drivers = [*_OPTIONAL_DRIVERS, *_DRIVERS, NIC_MODELS[self.settings.nic].driver]
+        drivers += furnishing.ROOT_FILESYSTEMS if self._own_image else ()
+        initramfs = build_initramfs(build_agent(), self._kernel, drivers)
+        return Hardware(program, board, "tcg", self._kernel.path, initramfs)

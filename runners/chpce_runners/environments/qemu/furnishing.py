@@ -1,0 +1,93 @@
+"""The requests that turn a booted kernel into a place where trials run."""
+
+import os
+import resource
+from collections.abc import Iterator
+from pathlib import Path
+
+from chpce_runners.environments.base import Site
+from chpce_runners.environments.qemu.hardware import Network, Share
+from chpce_runners.launchers import linked_libraries
+
+Request = tuple[object, ...]
+
+# Mounts in the initramfs, which only the agent sees.
+NODE_ROOT, NODE_WORK, _DISK = "node", "share", "disk"
+ROOT_FILESYSTEMS = ("ext4", "xfs")
+
+_NINE_P = "trans=virtio,version=9p2000.L,msize=512000"
+_PRIVATE_FOLDERS = ("/tmp", "/var/tmp", "/run", "/dev/shm")
+_KERNEL_MOST_FILES = 2**20
+
+
+def shares(site: Site) -> tuple[Share, ...]:
+    return Share(NODE_ROOT, Path("/")), Share(NODE_WORK, site.work, writable=True)
+
+
+def setup_requests(site: Site, network: Network, own_image: bool) -> Iterator[Request]:
+    """Yield all that the agent must do before the first command."""
+    yield from _root(own_image)
+    yield from _system_folders()
+    yield from _user()
+    yield from _network(network)
+    yield from _programs(site, own_image)
+    for name, folder in (("work", site.work), ("temporary", site.temporary)):
+        yield "folder", f"{_DISK}/{name}"
+        yield "bind", f"{_DISK}/{name}", folder
+
+
+def _root(own_image: bool) -> Iterator[Request]:
+    yield "mount", NODE_ROOT, NODE_ROOT, "9p", f"{_NINE_P},cache=loose"
+    yield "mount", NODE_WORK, NODE_WORK, "9p", _NINE_P
+    # Otherwise ext4 clears its inode tables in the background, during the measurement.
+    yield "mount", "/dev/vda", _DISK, "ext4", "noinit_itable"
+    if own_image:
+        yield "find-root", "/dev/vdb*", "/root", *ROOT_FILESYSTEMS
+    else:
+        yield "bind", NODE_ROOT, "/root", "ro"
+    yield "enter", "/root"
+
+
+def _system_folders() -> Iterator[Request]:
+    yield "mount", "proc", "/proc", "proc", ""
+    yield "mount", "sysfs", "/sys", "sysfs", ""
+    yield "mount", "devtmpfs", "/dev", "devtmpfs", ""
+    yield "mount", "devpts", "/dev/pts", "devpts", "ptmxmode=666"
+    for folder in _PRIVATE_FOLDERS:
+        yield "mount", "tmpfs", folder, "tmpfs", "mode=1777,size=100%"
+    yield "link", "/proc/self/fd", "/dev/fd"
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        yield "link", f"/proc/self/fd/{number}", f"/dev/{name}"
+
+
+def _user() -> Iterator[Request]:
+    yield "user", os.getuid(), os.getgid(), *os.getgroups()
+    for kind in (resource.RLIMIT_STACK, resource.RLIMIT_MEMLOCK):
+        yield "limit", kind, *resource.getrlimit(kind)
+    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    yield "limit", resource.RLIMIT_NOFILE, *(min(most, _KERNEL_MOST_FILES) for most in open_files)
+
+
+def _network(network: Network) -> Iterator[Request]:
+    yield "hostname", network.hostname
+    yield "address", "lo", "127.0.0.1", "255.0.0.0"
+    yield "address", "eth0", network.address, network.netmask
+    # MPI launchers look up the name of their own host.
+    yield "write", "hosts", f"127.0.0.1 localhost\n{network.address} {network.hostname}\n"
+    yield "bind", "hosts", "/etc/hosts"
+
+
+def _programs(site: Site, own_image: bool) -> Iterator[Request]:
+    """Show the node's program at its own path, and read it now, as a fresh guest has no cache."""
+    hidden = [Path(folder).resolve() for folder in _PRIVATE_FOLDERS]
+    for path in site.readable:
+        real = path.resolve()
+        if own_image or _is_below(path.parent.resolve(), hidden):
+            yield "bind", f"{NODE_ROOT}{real}", path, "ro"
+        elif _is_below(real, hidden):
+            yield "bind", f"{NODE_ROOT}{real}", real, "ro"
+        yield "preload", path, *linked_libraries(real).values()
+
+
+def _is_below(path: Path, folders: list[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))

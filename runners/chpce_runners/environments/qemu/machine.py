@@ -1,0 +1,186 @@
+"""One running QEMU process, its monitor, and the line to the agent in its guest."""
+
+import fcntl
+import json
+import os
+import signal
+import socket
+import struct
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from chpce_runners.environments.qemu.hardware import Hardware
+from chpce_runners.errors import Unavailable
+from chpce_runners.facts import read_text
+from chpce_runners.interruption import uninterrupted
+from chpce_runners.variables import user_variables
+
+REMEDY = "Check this environment's settings, above all `image`, `kernel`, `cpu` and `args`."
+
+# The messages are described in native/guest/guest.h.
+STDOUT, STDERR, _DONE, _FAILED = b"o", b"e", b"k", b"f"
+_HEADER = struct.Struct("<cI")
+_ANSWER_SECONDS = 300
+_CONSOLE_TAIL = 2**16
+
+
+class GuestStopped(Unavailable):
+    """QEMU has exited, as it does when the guest's kernel panics."""
+
+
+class GuestSilent(Unavailable):
+    """The guest did not answer in time."""
+
+
+class Machine:
+    """Making the object starts nothing. `close` ends whatever `boot` started."""
+
+    def __init__(self, hardware: Hardware) -> None:
+        self.hardware = hardware
+        self._held = ExitStack()
+
+    def boot(self, temporary: Path, seconds: float, inherit: tuple[int, ...] = ()) -> None:
+        """Start QEMU, and wait until the guest's agent reports."""
+        with uninterrupted():
+            self._start(temporary, inherit)
+        self._await_answer(seconds, {})
+        self._monitor("qmp_capabilities")
+
+    def close(self) -> None:
+        """Pull the plug: nothing in the guest is worth a clean shutdown."""
+        self._held.close()
+
+    def ask(
+        self,
+        *words: object,
+        seconds: float = _ANSWER_SECONDS,
+        streams: Mapping[bytes, Callable[[bytes], None]] | None = None,
+    ) -> str:
+        """Have the agent perform an operation, and return its answer."""
+        encoded = [os.fsencode(str(word)) for word in words]
+        if any(b"\0" in word for word in encoded):
+            raise ValueError("embedded null byte")
+        payload = b"".join(word + b"\0" for word in encoded)
+        self._agent.settimeout(_ANSWER_SECONDS)
+        with suppress(ConnectionError, TimeoutError):  # Waiting for the answer tells why.
+            self._agent.sendall(_HEADER.pack(b"?", len(payload)) + payload)
+        return self._await_answer(seconds, streams or {})
+
+    def pause(self) -> None:
+        """Stop the vCPUs and the guest's clock."""
+        self._monitor("stop")
+
+    def resume(self) -> None:
+        self._monitor("cont")
+
+    def vcpu_threads(self) -> list[int]:
+        """Return the thread that runs each vCPU. Some emulators run all of them in one."""
+        return [vcpu["thread-id"] for vcpu in self._monitor("query-cpus-fast")]
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def resident_bytes(self) -> int:
+        """Return the node's memory that QEMU holds, with every page that the guest ever used."""
+        pages = read_text(Path(f"/proc/{self.pid}/statm")).split()
+        return int(pages[1]) * os.sysconf("SC_PAGE_SIZE") if pages else 0
+
+    def console(self) -> str:
+        """Return the end of what QEMU and the guest's kernel have printed."""
+        start = max(os.fstat(self._log.fileno()).st_size - _CONSOLE_TAIL, 0)
+        return os.pread(self._log.fileno(), _CONSOLE_TAIL, start).decode(errors="replace")
+
+    def _start(self, temporary: Path, inherit: tuple[int, ...]) -> None:
+        self._log = self._held.enter_context(tempfile.TemporaryFile("a+b", dir=temporary))  # noqa: SIM115
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
+        with ExitStack() as theirs:
+            sockets = {}
+            self._agent, sockets["agent"] = self._socket_pair(theirs)
+            monitor, sockets["monitor"] = self._socket_pair(theirs)
+            monitor.settimeout(_ANSWER_SECONDS)
+            self._monitor_socket = monitor
+            self._monitor_lines = self._held.enter_context(monitor.makefile("rb"))
+            tether, our_end = os.pipe()
+            theirs.callback(os.close, tether)
+            self._held.callback(os.close, our_end)
+            self._process = subprocess.Popen(
+                self.hardware.command(sockets),
+                env=user_variables() | {"TMPDIR": str(temporary)},
+                stdin=tether,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(*sockets.values(), *inherit),
+                start_new_session=True,
+            )
+            self._held.callback(self._process.wait)
+            self._held.callback(self._process.kill)
+            # The kernel now kills QEMU when our end of the pipe closes, so not even a paused
+            # guest outlives a killed agent.
+            fcntl.fcntl(tether, fcntl.F_SETOWN, self.pid)
+            fcntl.fcntl(tether, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(tether, fcntl.F_SETFL, os.O_ASYNC)
+
+    def _socket_pair(self, closing_theirs: ExitStack) -> tuple[socket.socket, int]:
+        ours, theirs = socket.socketpair()
+        return self._held.enter_context(ours), closing_theirs.enter_context(theirs).fileno()
+
+    def _await_answer(
+        self, seconds: float, streams: Mapping[bytes, Callable[[bytes], None]]
+    ) -> str:
+        deadline = time.monotonic() + seconds
+        try:
+            while True:
+                kind, size = _HEADER.unpack(self._receive(_HEADER.size, deadline))
+                payload = self._receive(size, deadline)
+                if kind == _DONE:
+                    return payload.decode(errors="replace")
+                if kind == _FAILED:
+                    raise Unavailable(f"in the guest: {payload.decode(errors='replace')}", REMEDY)
+                streams[kind](payload)
+        except TimeoutError:
+            raise GuestSilent(f"the guest did not answer within {seconds:g} s", REMEDY) from None
+        except ConnectionError:
+            raise self._stopped() from None
+
+    def _receive(self, size: int, deadline: float) -> bytes:
+        data = b""
+        while len(data) < size:
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise TimeoutError
+            self._agent.settimeout(left)
+            chunk = self._agent.recv(size - len(data))
+            if not chunk:
+                raise ConnectionResetError
+            data += chunk
+        return data
+
+    def _monitor(self, command: str) -> Any:
+        with suppress(ConnectionError):
+            self._monitor_socket.sendall(json.dumps({"execute": command}).encode())
+            # The greeting and events come in between.
+            for message in map(json.loads, self._monitor_lines):
+                if "return" in message:
+                    return message["return"]
+                if "error" in message:
+                    raise Unavailable(f"QEMU refuses {command}: {message['error']['desc']}", REMEDY)
+        raise self._stopped()
+
+    def _stopped(self) -> GuestStopped:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        if self._process.returncode == -signal.SIGKILL:
+            return GuestStopped("QEMU was killed", "If the node ran out of memory, lower `memory`.")
+        lines = [line.strip() for line in self.console().splitlines() if "warning:" not in line]
+        program = Path(self.hardware.program).name
+        telling = [
+            line for line in lines if "Kernel panic" in line or line.startswith((program, "error:"))
+        ]
+        cause = (telling[:1] or [line for line in lines if line][-1:] or ["it printed nothing"])[0]
+        return GuestStopped(f"the virtual machine stopped: {cause[:300]}", REMEDY)
