@@ -1,4 +1,4 @@
-"""The NetCDF copies of the datasets. They are for other programs and for speed, never the record."""
+"""NetCDF copies of the datasets. They serve other programs and speed, and are never the record."""
 
 import io
 from collections.abc import Sequence
