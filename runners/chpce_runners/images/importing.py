@@ -56,7 +56,7 @@ def _store(gateway: Gateway, source: Path, arch: str | None, tag: str | None) ->
         tree, description = flatten(source, spool, wanted, tag)
         if wanted and description.arch != wanted:
             raise Unavailable(
-                f"{source} is for {description.arch}, not {wanted}",
+                f"the image is for {description.arch}, not {wanted}",
                 f"Use an image that was built for {wanted}.",
             )
         return gateway.add(tree, description), description.arch

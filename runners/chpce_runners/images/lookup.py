@@ -102,7 +102,7 @@ def _complete_digest(gateway: Gateway, reference: str) -> str:
 
 def _nearest(gateway: Gateway, reference: str) -> str:
     # People leave out the registry and the tag.
-    spellings = {}
+    spellings: dict[str, str] = {}
     for name in gateway.names():
         short = name.name.rpartition("/")[2]
         spellings |= dict.fromkeys([short.partition(":")[0], short, name.name], name.name)
