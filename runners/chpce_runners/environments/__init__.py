@@ -13,6 +13,13 @@ RUNTIMES: Registry[type[Environment[Any]]] = Registry(
     {
         "baremetal": "chpce_runners.environments.baremetal:BareMetal",
         "chpce": "chpce_runners.environments.chpce:CHPCe",
+        "docker": "chpce_runners.environments.docker:Docker",
+        "podman": "chpce_runners.environments.podman:Podman",
+        "apptainer": "chpce_runners.environments.apptainer:Apptainer",
+        "singularity": "chpce_runners.environments.apptainer:Singularity",
+        "lxc": "chpce_runners.environments.lxc:LXC",
+        "charliecloud": "chpce_runners.environments.charliecloud:Charliecloud",
+        "command": "chpce_runners.environments.command:Command",
         "qemu": "chpce_runners.environments.qemu:Qemu",
     },
 )

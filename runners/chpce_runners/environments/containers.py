@@ -156,11 +156,14 @@ class Container(Environment[C]):
         """Return the image's PATH and ENV, but for what the study or the trial has set."""
         if not self.image:
             return {}
-        users = user_variables()
-        chosen = {name for name, value in launch.variables.items() if users.get(name) != value}
-        kept = {*CONTROLLED, *self.settings.env, *(chosen - {"PATH"})}
-        own = {"PATH": IMAGE_PATH, **self.image.variables}
+        own, kept = {"PATH": IMAGE_PATH, **self.image.variables}, self.chosen_names(launch)
         return {name: value for name, value in own.items() if name not in kept}
+
+    def chosen_names(self, launch: Launch) -> set[str]:
+        """Return the variables that the study or the trial decides, whatever an image says."""
+        users = user_variables()
+        changed = {name for name, value in launch.variables.items() if users.get(name) != value}
+        return {*CONTROLLED, *self.settings.env, *(changed - {"PATH"})}
 
     def variables(self, launch: Launch) -> dict[str, str]:
         """Return all of a trial's variables in the container."""

@@ -1,0 +1,182 @@
+"""Apptainer, and Singularity, from which it came."""
+
+import json
+import os
+import pwd
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from chpce_runners.cache import file_digest, remove_tree
+from chpce_runners.environments import devices
+from chpce_runners.environments.base import Launch, Runtime
+from chpce_runners.environments.containers import IO_FOLDER, ContainerSettings, Mount
+from chpce_runners.environments.external import (
+    USER_NAMESPACES,
+    ExternalRuntime,
+    mount_option,
+    run_detaching,
+    supervised_tree,
+    taskset,
+)
+from chpce_runners.environments.roots import Skeleton, below, make_mount_points
+from chpce_runners.errors import Unavailable
+from chpce_runners.processes import run_process
+
+if TYPE_CHECKING:
+    from chpce_runners.images import Image
+
+_GPU_OPTIONS = {"nvidia": ["--nv"], "amd": ["--rocm"], "other": []}
+# Apptainer mounts these before any bind, and warns where the root has no place for them.
+_EXPECTED = ("passwd", "group", "hosts", "localtime", "resolv.conf")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApptainerSettings(ContainerSettings):
+    """`image` may also be a `.sif` file on the node."""
+
+    instance: bool = False
+    """Start an instance before each trial, and run the trial in it."""
+
+
+class Apptainer(ExternalRuntime[ApptainerSettings]):
+    settings_type = ApptainerSettings
+    program = "apptainer"
+    package = "Apptainer"
+    remedies: ClassVar[Mapping[str, str]] = {
+        r"capabilit": "Root lacks a capability here. Set `args: [--userns]`.",
+        r"user namespace|setgroups|[ug]id_map": USER_NAMESPACES,
+        r"squashfuse|/dev/fuse": "Install squashfuse, or set `args: [--unsquash]`.",
+        r"overlay": "`io: image` needs Linux 5.11 or fuse-overlayfs, and TMPDIR on a local disk.",
+        r"user bind control|sandbox.*not|not.*sandbox": (
+            "The site's apptainer.conf forbids binds or folders as images. Ask its administrator."
+        ),
+    }
+
+    @property
+    def stays(self) -> bool:
+        return self.resident or self.settings.instance
+
+    @cached_property
+    def image(self) -> "Image | None":
+        return None if self._sif else super().image
+
+    def inspect(self) -> Runtime:
+        version = self.version()
+        self._gpu_options()
+        if self._sif:
+            return replace(
+                self.describe(version, self._mounted("SIF file")),
+                identity=f"sha256:{file_digest(self._sif)}",
+            )
+        kind = "read-only binds on an empty sandbox" if self.on_host else "sandbox folder"
+        return self.describe(version, self._mounted(kind))
+
+    def prepare(self) -> None:
+        if self.on_host:
+            self._skeleton.build(self._root)
+            files = [Mount(Path(os.devnull), Path("/etc", name)) for name in _EXPECTED]
+            make_mount_points(self._root, [*files, Mount(Path("/"), Path("/var/tmp"))])
+        if self.settings.io == "image":
+            remove_tree(self._overlay)
+            below(self._overlay / "upper", IO_FOLDER).mkdir(parents=True)
+            (self._overlay / "work").mkdir()
+
+    def command(self, launch: Launch) -> list[str]:
+        argv = [self.tool, "exec", "--no-eval", f"--pwd={launch.cwd}"]
+        if self.stays:
+            return [*argv, f"instance://{self.site.name}", *taskset(launch), *self.inside(launch)]
+        return [*argv, *self._options(), str(self._root), *self.inside(launch)]
+
+    def hand_over(self, launch: Launch) -> Mapping[str, str]:
+        # Other variables pass unasked. These, Apptainer or a SIF's own scripts would replace.
+        names = {"LD_LIBRARY_PATH", "PS1", *self.chosen_names(launch)} - {"HOME", "PWD"}
+        if not self._sif:
+            names.add("PATH")
+        forced = {name: launch.variables[name] for name in names & launch.variables.keys()}
+        forced |= self.image_variables(launch)
+        forced.pop("HOME", None)
+        own = {name: value for name, value in launch.variables.items() if name not in forced}
+        own |= {"PATH": launch.variables.get("PATH", os.defpath)}
+        for prefix in ("APPTAINER", "SINGULARITY"):
+            own |= {f"{prefix}ENV_{name}": value for name, value in forced.items()}
+            if home := _other_home(launch.variables):
+                own[f"{prefix}_HOME"] = home
+        return own
+
+    def find_in_image(self, names: Sequence[str]) -> str | None:
+        if not self._sif:
+            return super().find_in_image(names)
+        # A SIF can only be looked into by running it, so its PATH decides.
+        return "mpiexec"
+
+    def start(self) -> None:
+        argv = [self.tool, "instance", "start", *self._options(), str(self._root), self.site.name]
+        self.checked(run_detaching(argv), "start an instance")
+
+    def stop(self) -> None:
+        if instance := self._instance():
+            run_process([self.tool, "instance", "stop", "--force", self.site.name])
+            for log in ("logOutPath", "logErrPath"):
+                with suppress(KeyError, OSError):
+                    Path(instance[log]).unlink()
+
+    def outside_processes(self) -> list[int]:
+        return supervised_tree(str(self._instance().get("pid", "")))
+
+    def _instance(self) -> dict[str, Any]:
+        if not self.stays:
+            return {}
+        listing = run_process([self.tool, "instance", "list", "--json", self.site.name])
+        return next(iter(json.loads(listing.text)["instances"] if listing.ok else ()), {})
+
+    def _options(self) -> list[str]:
+        mounts = self._skeleton.mounts if self.on_host else self.mounts()
+        overlay = [f"--overlay={self._overlay}"] if self.settings.io == "image" else []
+        return [*overlay, *self._gpu_options(), *map(mount_option, mounts), *self.settings.args]
+
+    def _gpu_options(self) -> list[str]:
+        options = _GPU_OPTIONS[devices.gpu_vendor()] if self.settings.gpu else []
+        # /dev is always the node's, and with `image: host` so are the driver's libraries.
+        return [] if self.on_host else options
+
+    def _mounted(self, kind: str) -> str:
+        return f"{kind}, under an overlay folder" if self.settings.io == "image" else kind
+
+    @cached_property
+    def _sif(self) -> Path | None:
+        if not self.settings.image.endswith(".sif"):
+            return None
+        path = Path(self.settings.image).expanduser().absolute()
+        if not path.is_file():
+            raise Unavailable(f"{path} is not found", "Give the SIF file's full path on the node.")
+        return path
+
+    @cached_property
+    def _skeleton(self) -> Skeleton:
+        return Skeleton.of(Path("/"), self.mounts())
+
+    @property
+    def _root(self) -> Path:
+        return self._sif or (self.image.root if self.image else self.site.temporary / "root")
+
+    @property
+    def _overlay(self) -> Path:
+        return self.site.temporary / "overlay"
+
+
+class Singularity(Apptainer):
+    program = "singularity"
+    package = "SingularityCE or Apptainer"
+
+
+def _other_home(variables: Mapping[str, str]) -> str | None:
+    """Return HOME where it is not the account's, which Apptainer would put in its place."""
+    home = variables.get("HOME", "")
+    with suppress(KeyError):
+        if home == pwd.getpwuid(os.getuid()).pw_dir:
+            return None
+    return home if home.startswith("/") and ":" not in home and Path(home).is_dir() else None

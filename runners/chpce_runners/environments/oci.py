@@ -1,0 +1,227 @@
+"""What Docker and Podman share: one command line, and images imported into their own store."""
+
+import json
+import os
+import resource
+import shutil
+import tarfile
+import threading
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from chpce_runners.cache import digest
+from chpce_runners.environments import devices
+from chpce_runners.environments.base import Launch, Runtime
+from chpce_runners.environments.containers import IO_FOLDER, ContainerSettings
+from chpce_runners.environments.external import (
+    IDLE,
+    ExternalRuntime,
+    cpu_list,
+    mount_option,
+    run_detaching,
+    supervised_tree,
+    taskset,
+    usable_cpus,
+)
+from chpce_runners.environments.roots import Skeleton
+from chpce_runners.processes import Finished, run_process
+from chpce_runners.variables import user_variables
+
+_LIMITS = {
+    "memlock": resource.RLIMIT_MEMLOCK,
+    "nofile": resource.RLIMIT_NOFILE,
+    "nproc": resource.RLIMIT_NPROC,
+    "stack": resource.RLIMIT_STACK,
+}
+_IMPORT_SECONDS = 3600
+_LONGEST_LINE = 16_000
+_ENGINE_FAILED = 125
+
+
+@dataclass(frozen=True, kw_only=True)
+class OciSettings(ContainerSettings):
+    """The settings of Docker and Podman."""
+
+    network: str = "host"
+    """What `--network` takes: `host`, `bridge`, `none`, or a network's name."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What `info` says about an installation."""
+
+    version: str
+    storage: str
+    oci_runtime: str
+    rootless: bool
+
+
+# Asking an engine takes as long as starting a container, so it is done once, not once a trial.
+_engines: dict[str, Engine] = {}
+_imported: set[tuple[str, str]] = set()
+
+
+class OciRuntime(ExternalRuntime[OciSettings]):
+    """A runtime with Docker's command line."""
+
+    settings_type = OciSettings
+    runs_as_child = False
+    nvidia_option: ClassVar[str]
+    """Has NVIDIA's container toolkit add the devices and the driver's libraries."""
+    remove_options: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def read_info(self, info: Mapping[str, Any]) -> Engine:
+        """Pick what matters from the answer of `info`."""
+
+    def inspect(self) -> Runtime:
+        self._device_options()
+        self.prepare()
+        engine = self._engine
+        mounted = f"{engine.storage} layers"
+        return self.describe(
+            engine.version,
+            f"read-only binds on empty {mounted}" if self.on_host else mounted,
+            oci_runtime=engine.oci_runtime,
+            rootless=str(engine.rootless).lower(),
+        )
+
+    def prepare(self) -> None:
+        if self._engine and (self._installation, self._tag) not in _imported:
+            if not run_process([self.tool, "image", "inspect", self._tag]).ok:
+                self.checked(self._import(), "import the image")
+            _imported.add((self._installation, self._tag))
+
+    def command(self, launch: Launch) -> list[str]:
+        options = [f"--workdir={launch.cwd}", f"--env-file={self._variables_file}"]
+        # Only a new container gets a cpuset, and only from an engine that runs as root.
+        bind = taskset(launch) if self._engine.rootless or (self.stays and launch.cpus) else []
+        argv = [*bind, *self.inside(launch)]
+        if self.stays:
+            return [self.tool, "exec", *options, self.site.name, *argv]
+        return [*self._run(options, launch.cpus), *argv]
+
+    def execute(self, launch: Launch) -> Finished:
+        finished = super().execute(launch)
+        if finished.exit_code == _ENGINE_FAILED:
+            _imported.clear()  # Someone may have pruned the image.
+        return finished
+
+    def hand_over(self, launch: Launch) -> Mapping[str, str]:
+        own, lines = user_variables(), []
+        for name, value in self.variables(launch).items():
+            if name.split() != [name]:
+                continue  # Docker refuses the whole file for it.
+            # A bare name takes its value from the tool's own variables, so the user's secrets
+            # stay off the disk. That is also the only way for a value of several lines.
+            if own.get(name) == value or not value.isprintable() or len(value) > _LONGEST_LINE:
+                own[name] = value
+                lines.append(f"{name}\n")
+            else:
+                lines.append(f"{name}={value}\n")
+        self._variables_file.write_bytes(os.fsencode("".join(lines)))
+        return own
+
+    def start(self) -> None:
+        self.checked(run_detaching([*self._run(["--detach"]), *IDLE]), "start a container")
+
+    def stop(self) -> None:
+        run_process([self.tool, "rm", *self.remove_options, self.site.name])
+
+    def outside_processes(self) -> list[int]:
+        question = [self.tool, "container", "inspect", "--format={{.State.Pid}}", self.site.name]
+        return supervised_tree(run_process(question).text)
+
+    def _run(self, options: Sequence[str], cpus: Sequence[int] = ()) -> list[str]:
+        argv = [self.tool, "run", "--rm", f"--name={self.site.name}", "--pull=never", *options]
+        argv += [f"--network={self.settings.network}", "--log-driver=none"]
+        # For MPI: its shared memory, single-copy transfers, and placing memory on NUMA nodes.
+        argv += [f"--shm-size={devices.shared_memory_bytes()}"]
+        argv += ["--cap-add=SYS_PTRACE", "--cap-add=SYS_NICE"]
+        # SELinux would deny the binds, and relabelling the user's files is not ours to do.
+        argv += ["--security-opt=label=disable"]
+        for name, limit in _LIMITS.items():
+            argv.append("--ulimit={}={}:{}".format(name, *resource.getrlimit(limit)))
+        if not self._engine.rootless:
+            argv += [f"--cpuset-cpus={cpu_list(cpus or usable_cpus())}"]
+            argv += [f"--user={os.getuid()}:{os.getgid()}"]
+            argv += [f"--group-add={group}" for group in os.getgroups()]
+        mounts = self._skeleton.mounts if self.on_host else self.mounts()
+        argv += [*self._device_options(), *map(mount_option, mounts)]
+        return [*argv, *self.settings.args, self._tag]
+
+    def _device_options(self) -> list[str]:
+        nodes, options = devices.fabric_devices(), []
+        if self.settings.gpu:
+            # With `image: host` the driver's libraries are there already, and read-only.
+            if devices.gpu_vendor() == "nvidia" and not self.on_host:
+                options.append(self.nvidia_option)
+            else:
+                nodes += devices.gpu_devices()
+        return options + [f"--device={node}" for node in nodes]
+
+    @property
+    def _variables_file(self) -> Path:
+        return self.site.temporary / "variables"
+
+    @cached_property
+    def _installation(self) -> str:
+        """Changes with whatever may lead the tool to another engine."""
+        return digest(self.tool, user_variables())
+
+    @property
+    def _engine(self) -> Engine:
+        if self._installation not in _engines:
+            answer = run_detaching([self.tool, "info", "--format={{json .}}"])
+            with suppress(ValueError):
+                # Some clients exit with 0 when they cannot reach the daemon.
+                if errors := json.loads(answer.stdout).get("ServerErrors"):
+                    answer = Finished(1, stderr=errors[0].encode())
+            info = json.loads(self.checked(answer, "be used"))
+            _engines[self._installation] = self.read_info(info)
+        return _engines[self._installation]
+
+    @cached_property
+    def _skeleton(self) -> Skeleton:
+        return Skeleton.of(Path("/"), self.mounts())
+
+    @cached_property
+    def _first_members(self) -> bytes:
+        """Tar headers for the folders that trials write to, and for the host's top-level links."""
+        members = []
+        for folder in (IO_FOLDER, Path("/tmp")):
+            members.append(member := tarfile.TarInfo(folder.name))
+            member.type, member.mode = tarfile.DIRTYPE, 0o1777
+        for path, destination in self._skeleton.links.items() if self.on_host else ():
+            members.append(member := tarfile.TarInfo(str(path).lstrip("/")))
+            member.type, member.linkname = tarfile.SYMTYPE, str(destination)
+        return b"".join(member.tobuf() for member in members)
+
+    @cached_property
+    def _tag(self) -> str:
+        content = digest(self._first_members.hex(), self.image and self.image.digest)
+        return f"localhost/chpce-lab:{content}"
+
+    def _import(self) -> Finished:
+        archive = self.image.archive if self.image else None
+        reading, writing = os.pipe()
+
+        def feed() -> None:
+            with suppress(BrokenPipeError), os.fdopen(writing, "wb") as pipe:
+                pipe.write(self._first_members)
+                if archive:
+                    with archive.open("rb") as file:
+                        shutil.copyfileobj(file, pipe)
+                else:
+                    pipe.write(bytes(2 * tarfile.BLOCKSIZE))
+
+        feeder = threading.Thread(target=feed, daemon=True)
+        feeder.start()
+        with os.fdopen(reading, "rb") as pipe:
+            argv = [self.tool, "import", "-", self._tag]
+            return run_detaching(argv, stdin=pipe, timeout=_IMPORT_SECONDS)
