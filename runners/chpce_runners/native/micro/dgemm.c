@@ -63,9 +63,10 @@ static KERNEL void dgemm_multiply(const double *a, const double *b, double *c, i
     for (long j = 0; j < n; j += block)
         for (long k = 0; k < n; k += block)
             for (long i = 0; i < n; i += block) {
-                int rows = edge(i, block, n), columns = edge(j, block, n), depth = edge(k, block, n);
-                dgemm_("N", "N", &rows, &columns, &depth, &one, a + i + k * n, &n, b + k + j * n, &n,
-                       &one, c + i + j * n, &n, 1, 1);
+                int rows = edge(i, block, n), columns = edge(j, block, n);
+                int depth = edge(k, block, n);
+                dgemm_("N", "N", &rows, &columns, &depth, &one, a + i + k * n, &n, b + k + j * n,
+                       &n, &one, c + i + j * n, &n, 1, 1);
             }
 }
 

@@ -222,7 +222,8 @@ int main(int argc, char **argv)
     long threads = number_argument("threads", 1, INT_MAX);
     long file_sizes[MOST_SIZES], record_sizes[MOST_SIZES], largest = 0;
     int file_count = list_argument("file_sizes", 8, MOST_BYTES, file_sizes, MOST_SIZES);
-    int record_count = list_argument("record_sizes", 8, MOST_RECORD_BYTES, record_sizes, MOST_SIZES);
+    int record_count =
+        list_argument("record_sizes", 8, MOST_RECORD_BYTES, record_sizes, MOST_SIZES);
     directory = text_argument("directory");
     stride = number_argument("stride", 2, INT_MAX);
     use_fsync = number_argument("fsync", 0, 1);
