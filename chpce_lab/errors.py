@@ -12,6 +12,14 @@ class StudyError(LabError):
     """A study that cannot be run as written."""
 
 
+class EntryError(StudyError):
+    """A mistake at one place in a study, named by the keys and list positions that lead to it."""
+
+    def __init__(self, path: tuple[str | int, ...], message: str) -> None:
+        super().__init__(message)
+        self.path = path
+
+
 class StoreError(LabError):
     """A store that cannot be read or written."""
 

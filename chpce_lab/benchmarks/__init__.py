@@ -8,6 +8,7 @@ from chpce_runners.registry import Registry
 BENCHMARKS: Registry[type[Benchmark[Any]]] = Registry(
     "chpce_lab.benchmarks",
     {
+        "command": "chpce_lab.benchmarks.command:Command",
         "hpcc": "chpce_lab.benchmarks.hpcc:HPCC",
         "micro-stream": "chpce_lab.benchmarks.micro.stream:Stream",
         "micro-dgemm": "chpce_lab.benchmarks.micro.dgemm:Dgemm",

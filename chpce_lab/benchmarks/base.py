@@ -50,6 +50,8 @@ class Metric:
     """Shown by default, and watched by early stopping."""
     headline_at: Mapping[str, Sequence[Key]] = field(default_factory=dict)
     """For a metric with keys, the positions that are headline, such as `{"size": [8]}`."""
+    wall_clock: bool = False
+    """Not read from the output: it is the measured step's time from start to exit."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,47 @@
+"""Reading the files that a study ships to the nodes."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from chpce_lab.errors import LabError, suggest
+from chpce_runners.programs import InputFile
+
+MOST_BYTES = 256 * 2**20
+MOST_FILES = 10_000
+
+
+def read_inputs(study_folder: Path, names: Iterable[str]) -> dict[str, InputFile]:
+    """Return files and folders by their place in the scratch folder.
+
+    Those below the study's folder keep their relative path. Others land under their own name.
+    """
+    places: dict[str, Path] = {}
+    size = 0
+    try:
+        for place, path in (found for name in names for found in _files(study_folder, name)):
+            if places.setdefault(place, path) != path:
+                raise LabError(f"{path} and {places[place]} would both be {place}. Rename one.")
+            size += path.stat().st_size
+            if size > MOST_BYTES or len(places) > MOST_FILES:
+                raise LabError(
+                    f"The inputs pass the limit of {MOST_BYTES >> 20} MiB or {MOST_FILES} files. "
+                    "Keep large files on the nodes, and give their absolute paths in the command."
+                )
+        return {
+            place: InputFile(path.read_bytes(), os.access(path, os.X_OK))
+            for place, path in places.items()
+        }
+    except OSError as error:
+        raise LabError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def _files(study_folder: Path, name: str) -> Iterator[tuple[str, Path]]:
+    source = Path(os.path.normpath(study_folder / Path(name).expanduser()))
+    if not source.exists():
+        neighbours = [entry.name for entry in source.parent.glob("*")][:200]
+        raise LabError(f"There is no {name} in {study_folder}. {suggest(source.name, neighbours)}")
+    base = study_folder if source.is_relative_to(study_folder) else source.parent
+    for path in source.rglob("*") if source.is_dir() else [source]:
+        if path.is_file():
+            yield str(path.relative_to(base)), path

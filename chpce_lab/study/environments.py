@@ -1,0 +1,73 @@
+"""The `environments:` part of a study."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from chpce_lab.errors import EntryError, suggest
+from chpce_lab.study.document import Place
+from chpce_lab.study.sweeps import unfold
+from chpce_lab.study.validation import check_name, field_types
+from chpce_runners.environments import RUNTIMES, EnvSpec
+
+
+def read_environments(entries: Mapping[str, Any], study_folder: Path) -> dict[str, EnvSpec]:
+    """Return each env by name. A swept setting makes one env per value, named `name-value`."""
+    specs: dict[str, EnvSpec] = {}
+    for name, entry in entries.items():
+        place = ("environments", name)
+        for full_name, spec in _read_entry(check_name(name, place), entry or {}, study_folder):
+            if full_name in specs or (full_name != name and full_name in entries):
+                raise EntryError(place, f"Two environments are called {full_name}. Rename one.")
+            specs[check_name(full_name, place)] = spec
+    return specs
+
+
+def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, EnvSpec]]:
+    place = ("environments", name)
+    if not isinstance(entry, dict):
+        raise EntryError(place, f"Expected settings like {{image: host}}, but found {entry!r}.")
+    settings = dict(entry)
+    runtime = settings.pop("runtime", name)
+    if not isinstance(runtime, str) or runtime not in RUNTIMES:
+        remedy = suggest(str(runtime), RUNTIMES)
+        if "runtime" in entry:
+            raise EntryError((*place, "runtime"), f"Unknown runtime {runtime!r}. {remedy}")
+        for key in entry:
+            if suggest(key, ["runtime"]).startswith("Did"):
+                raise EntryError((*place, key), "Unknown key. Did you mean 'runtime'?")
+        raise EntryError(place, f"No runtime has this name. {remedy} Otherwise add `runtime:`.")
+    kind = RUNTIMES[runtime].settings_type
+    _check_variables(settings.get("env"), (*place, "env"))
+    for key in (settings.keys() & field_types(kind).keys()) - {"env"}:
+        settings[key] = _anchored(settings[key], study_folder)
+    return [
+        ("-".join([name, *(Path(v).name or v for v in choice.values())]), EnvSpec(runtime, made))
+        for choice, made in unfold(kind, _as_text(settings), place)
+    ]
+
+
+def _check_variables(variables: Any, place: Place) -> None:
+    for name, value in variables.items() if isinstance(variables, dict) else ():
+        if not name or "=" in name or "\0" in f"{name}{value}":
+            raise EntryError(
+                (*place, name), "A process cannot have this variable. Write NAME: value."
+            )
+
+
+def _anchored(value: Any, study_folder: Path) -> Any:
+    """A path that starts with ./ or ../ is meant from the study file, wherever the node runs."""
+    if isinstance(value, list):
+        return [_anchored(item, study_folder) for item in value]
+    if isinstance(value, str) and value.startswith(("./", "../")):
+        return f"{study_folder}/{value.removeprefix('./')}"
+    return value
+
+
+def _as_text(value: Any) -> Any:
+    """Give a study that came as a dict the form of one from a file, whose scalars are text."""
+    if isinstance(value, dict):
+        return {key: _as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return value if value is None else str(value).lower() if isinstance(value, bool) else str(value)

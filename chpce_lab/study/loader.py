@@ -1,0 +1,102 @@
+"""From a study file or a dict to a checked Study."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from chpce_lab.errors import EntryError, StudyError, suggest
+from chpce_lab.study.document import MOST_DEPTH, Document, Place, read_document
+from chpce_lab.study.environments import read_environments
+from chpce_lab.study.schema import Outline
+from chpce_lab.study.validation import check_name, validate
+from chpce_lab.study.workloads import Workload, read_workloads
+from chpce_runners.environments import EnvSpec
+
+MOST_TRIALS = 1_000_000
+CONTROL = "control"
+
+StudySource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study in which every name, type and file has been checked."""
+
+    name: str
+    baseline: str
+    environments: Mapping[str, EnvSpec]
+    """The baseline first."""
+    workloads: tuple[Workload, ...]
+    outline: Outline
+    folder: Path
+    document: Document
+
+    def error(self, place: Place, message: str) -> StudyError:
+        """Return an error that points into the study."""
+        return StudyError(self.document.explain(place, message))
+
+
+def load_study(source: StudySource) -> Study:
+    """Read and check a study. Raises StudyError with the file, the line and the remedy."""
+    if isinstance(source, Mapping):
+        document, folder, name = Document(_plain(source)), Path.cwd(), "study"
+    else:
+        path = Path(source).expanduser()
+        document, folder, name = read_document(path), path.parent.resolve(), path.stem
+    try:
+        return _check(document, folder, name)
+    except EntryError as error:
+        raise StudyError(document.explain(error.path, str(error))) from None
+
+
+def _check(document: Document, folder: Path, default_name: str) -> Study:
+    data = document.data
+    if not isinstance(data, dict):
+        raise EntryError((), "A study is a mapping with `environments:` and `benchmarks:`.")
+    names = data.get("environments")
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        data = data | {"environments": dict.fromkeys(names)}
+    outline = validate(Outline, data, ())
+    for arch in outline.cluster.node_types:
+        check_name(arch, ("cluster", "node_types", arch))
+    if outline.nodes != (1,):
+        raise EntryError(("nodes",), "A trial can use one node only. Remove `nodes`.")
+    environments = read_environments(outline.environments, folder)
+    baseline = outline.baseline or (
+        "baremetal" if "baremetal" in environments else next(iter(environments))
+    )
+    if baseline not in environments:
+        remedy = suggest(baseline, environments)
+        raise EntryError(("baseline",), f"{baseline!r} is not among the environments. {remedy}")
+    environments = {baseline: environments[baseline], **environments}
+    if outline.control:
+        if CONTROL in environments:
+            raise EntryError(("control",), f"This adds an environment {CONTROL!r}. Rename yours.")
+        environments[CONTROL] = environments[baseline]
+    workloads = tuple(read_workloads(outline.benchmarks, outline.threads, folder))
+    _refuse_too_many_trials(outline, len(environments), workloads)
+    name = outline.name or default_name
+    return Study(name, baseline, environments, workloads, outline, folder, document)
+
+
+def _refuse_too_many_trials(outline: Outline, envs: int, workloads: tuple[Workload, ...]) -> None:
+    comparisons = sum(len(workload.threads) for workload in workloads) * len(outline.nodes)
+    comparisons *= len(outline.cluster.node_types) or 1
+    if (trials := comparisons * envs * (outline.repeats.max + outline.warmup)) > MOST_TRIALS:
+        limit = f"The study has up to {trials:,} trials, and the limit is {MOST_TRIALS:,}."
+        raise EntryError((), f"{limit} Lower `repeats`, or split it.")
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    """Turn what Python code naturally passes (tuples, ranges, paths, arrays) into YAML's types."""
+    if depth > MOST_DEPTH:
+        raise StudyError(f"The study is nested deeper than {MOST_DEPTH} levels. Flatten it.")
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item, depth + 1) for item in value]
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

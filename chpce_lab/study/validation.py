@@ -1,0 +1,129 @@
+"""Checking one part of a study against its type, and saying what is wrong in a user's words."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from chpce_lab.errors import EntryError, LabError, suggest
+from chpce_lab.study.document import Place
+
+T = TypeVar("T")
+
+MOST_NAME_BYTES = 64
+
+_EXPECTED = {
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "string": "one piece of text",
+    "tuple": "a list, like [a, b]",
+    "list": "a list, like [a, b]",
+    "dict": "a mapping, like {key: value}",
+    "model": "a mapping, like {key: value}",
+    "dataclass": "a mapping, like {key: value}",
+}
+
+
+def validate(kind: type[T], data: Any, place: Place) -> T:
+    """Return the data as a pydantic model or a dataclass, or raise EntryError."""
+    if isinstance(data, Mapping):
+        if dataclasses.is_dataclass(kind):
+            for key in data.keys() - field_types(kind).keys():
+                raise EntryError((*place, key), f"Unknown key. {suggest(key, field_types(kind))}")
+        # A key with nothing after it keeps its default.
+        data = {k: v for k, v in data.items() if v is not None or k not in field_types(kind)}
+    try:
+        validated: T = _adapter(kind).validate_python(data)  # type: ignore[arg-type]
+    except ValidationError as failure:
+        # A mistyped key also leaves the right one missing; the typo is the better news.
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        cause = error.get("ctx", {}).get("error")
+        within = cause.path if isinstance(cause, EntryError) else ()
+        raise EntryError((*place, *error["loc"], *within), _message(kind, error)) from None
+    return validated
+
+
+@contextmanager
+def located(place: Place) -> Iterator[None]:
+    """Give a place in the study to errors that have none."""
+    try:
+        yield
+    except EntryError:
+        raise
+    except LabError as error:
+        raise EntryError(place, str(error)) from error
+
+
+def check_name(name: object, place: Place) -> str:
+    """Return a name that is fit to label a coordinate, a variable and a file."""
+    if (
+        not isinstance(name, str)
+        or not (name[:1].isalnum() and name.isprintable() and name == name.strip())
+        or len(name.encode()) > MOST_NAME_BYTES
+    ):
+        rule = f"Start it with a letter or digit, and keep it to {MOST_NAME_BYTES} bytes."
+        raise EntryError(place, f"{str(name)[:80]!r} cannot be a name. {rule}")
+    return name
+
+
+@cache
+def field_types(kind: type) -> dict[str, Any]:
+    """Return the type of each key that a model or dataclass takes."""
+    if issubclass(kind, BaseModel):
+        return {name: field.annotation for name, field in kind.model_fields.items()}
+    hints = get_type_hints(kind)
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+
+
+def takes_a_collection(annotation: Any) -> bool:
+    """Tell whether a list given for this type is its value, rather than a sweep."""
+    return any((get_origin(part) or part) in (tuple, list, dict) for part in _parts(annotation))
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _parts(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    arguments = get_args(annotation)
+    for argument in arguments[:1] if get_origin(annotation) is Annotated else arguments:
+        yield from _parts(argument)
+
+
+def _message(kind: type, error: ErrorDetails) -> str:
+    code, given = error["type"], error["input"]
+    shown = "nothing" if given is None else repr(given)[:60]
+    if code == "extra_forbidden":
+        return f"Unknown key. {suggest(str(error['loc'][-1]), _keys_at(kind, error['loc'][:-1]))}"
+    if code == "missing":
+        return "This key is missing. Add it."
+    if code == "value_error":
+        return str(error["ctx"]["error"])
+    if code == "too_short":
+        return "This is empty. Give at least one entry."
+    if code == "literal_error":
+        choices = re.findall(r"'([^']*)'", error["ctx"]["expected"])
+        return f"{shown} is not allowed here. {suggest(str(given), choices)}"
+    if expected := _EXPECTED.get(code.partition("_")[0]):
+        return f"Expected {expected}, but found {shown}."
+    return f"{error['msg'].replace('Input should', 'This must')}, but is {shown}."
+
+
+def _keys_at(kind: type, place: Place) -> list[str]:
+    """Follow keys down through nested models. List positions and users' names are passed over."""
+    skip_name = False
+    for part in place:
+        annotation = None if skip_name else field_types(kind).get(str(part))
+        parts = list(_parts(annotation))
+        skip_name = any(get_origin(each) is dict for each in parts)
+        models = (each for each in parts if isinstance(each, type) and issubclass(each, BaseModel))
+        kind = next(models, kind)
+    return list(field_types(kind))
