@@ -153,8 +153,11 @@ def _method(table: pd.DataFrame, summary: str) -> str:
 
 
 def _older_variants(source: Source, all_variants: bool) -> list[str]:
-    older = {ds.attrs.get("benchmark"): ds.attrs.get("older_variants") for ds in source.datasets}
-    older = {benchmark: int(number) for benchmark, number in older.items() if number}
+    older = {
+        dataset.attrs.get("benchmark"): int(number)
+        for dataset in source.datasets
+        if (number := dataset.attrs.get("older_variants"))
+    }
     if all_variants or not older:
         return []
     return [

@@ -101,7 +101,9 @@ def _by_identity(source: Source, other: Source) -> dict[tuple[str, str], xr.Data
     for dataset in source.datasets:
         name = dataset.attrs.get("benchmark", "")
         several = max(variants(source, name), variants(other, name)) > 1
-        keyed[name, dataset.attrs.get("variant", "") if several else ""] = dataset
+        identity = name, dataset.attrs.get("variant", "") if several else ""
+        if keyed.setdefault(identity, dataset) is not dataset:
+            raise LabError(f"{name} is too large to compare between stores. Select a part of it.")
     return keyed
 
 

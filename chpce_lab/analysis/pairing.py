@@ -27,7 +27,7 @@ class Contrast:
     baseline: xr.Dataset
     others: xr.Dataset
     along: str
-    against: Hashable
+    against: Any
     margin: float
 
 
@@ -66,63 +66,75 @@ def line_up(contrast: Contrast) -> list[Samples]:
 
 
 class _Side:
-    """One dataset, read as arrays whose rows run over the metrics and then over `dims`."""
+    """One dataset, read as arrays whose rows run over the given dimensions."""
 
-    def __init__(self, dataset: xr.Dataset, sizes: dict[Hashable, int], names: list[Hashable]):
-        self.variables = dataset.variables
-        self.sizes = sizes
-        self.names = names
-        self.reps = dataset.sizes["rep"]
+    def __init__(self, dataset: xr.Dataset, sizes: dict[Hashable, int]) -> None:
+        self._variables = dataset.variables
+        self._row_sizes = sizes
+        self._trial_sizes = {**sizes, "rep": dataset.sizes["rep"]}
 
-    def values(self) -> Floats:
-        stacked = np.concatenate([self._spread(self.variables[name]) for name in self.names])
-        stacked = stacked.astype(np.float64)
+    def values(self, names: list[Hashable]) -> Floats:
+        """Return [rows, rep] of each metric, one below the other."""
+        stacked = np.concatenate([self.per_trial(name, np.nan) for name in names], dtype=np.float64)
         return np.where(np.isfinite(stacked), stacked, np.nan)
 
-    def per_trial(self, name: str, default: object) -> NDArray[Any]:
-        variable = self.variables.get(name)
-        if variable is None or not set(variable.dims) <= {*self.sizes, "rep"}:
-            variable = xr.Variable((), default)
-        return np.tile(self._spread(variable.fillna(default)), (len(self.names), 1))
+    def per_trial(self, name: Hashable, default: object) -> NDArray[Any]:
+        return self._spread(name, default, self._trial_sizes).reshape(-1, self._trial_sizes["rep"])
 
     def per_row(self, name: str, default: object) -> NDArray[Any]:
-        return self.per_trial(name, default)[:, 0]
+        return self._spread(name, default, self._row_sizes).ravel()
 
-    def _spread(self, variable: xr.Variable) -> NDArray[Any]:
-        values = variable.set_dims((*self.sizes, "rep")).to_numpy()
-        return np.broadcast_to(values, (*self.sizes.values(), self.reps)).reshape(-1, self.reps)
+    def _spread(self, name: Hashable, default: object, sizes: dict[Hashable, int]) -> NDArray[Any]:
+        variable: Any = self._variables.get(name)
+        if variable is None or not set(variable.dims) <= set(sizes):
+            variable = xr.Variable((), default)
+        values = variable.set_dims(tuple(sizes)).to_numpy()
+        if values.dtype.kind in "OU":
+            # Repeating a reference is far cheaper than repeating an id's characters.
+            values = values.astype(object)
+        values = np.where(pd.isna(values), np.asarray(default), values)
+        return np.broadcast_to(values, tuple(sizes.values()))
 
 
 def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashable]) -> Samples:
+    def for_each_metric(array: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([array] * len(names))
+
     sizes = {dim: contrast.others.sizes[dim] for dim in dims}
-    sides = base, other = [_Side(ds, sizes, names) for ds in (contrast.baseline, contrast.others)]
-    baseline, values = base.values(), other.values()
+    sides = base, other = [_Side(ds, sizes) for ds in (contrast.baseline, contrast.others)]
     labels = _labels(contrast, dims, names)
     for flag in ("emulated", "oversubscribed"):
-        labels[flag] = (base.per_row(flag, False) == 1) | (other.per_row(flag, False) == 1)
+        labels[flag] = for_each_metric(np.any([s.per_row(flag, False) == 1 for s in sides], axis=0))
     for column, side in zip(CELL_COLUMNS, sides, strict=True):
-        labels[column] = side.per_row("cell", "").astype(str)
+        labels[column] = for_each_metric(side.per_row("cell", ""))
 
+    baseline, values = base.values(names), other.values(names)
     wanted = (count(baseline) + count(values)) > 0
     if contrast.along != BETWEEN_STORES and "cell" in contrast.others.coords:
         # Studies that share a store leave holes in the cube, which are not missing results.
         wanted &= labels["value_cell"].to_numpy() != ""
 
-    base_boots, boots = _codes(*(side.per_trial("instance", "") for side in sides))
-    partner = _partners(*_round_codes(contrast, sides))
-    paired = np.asarray((partner != NO_ID).any(axis=1))
-    source = np.where(paired[:, None], partner, np.arange(other.reps))
-    baseline = np.where(source == NO_ID, np.nan, baseline)
-    values = np.where(source == NO_ID, np.nan, np.take_along_axis(values, source, axis=1))
-    boots = np.where(source == NO_ID, NO_ID, np.take_along_axis(boots, source, axis=1))
+    def of_wanted_rows(array: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(for_each_metric(array)[wanted])
 
+    partner = of_wanted_rows(_partners(*_round_codes(contrast, sides)))
+    paired = np.asarray((partner != NO_ID).any(axis=1))
+    column_of = np.where(paired[:, None], partner, np.arange(partner.shape[1]))
+    alone = column_of == NO_ID
+    base_boots, boots = map(of_wanted_rows, _codes(*(s.per_trial("instance", "") for s in sides)))
     base_rules, rules = (
         np.column_stack([side.per_row(end, 0) for end in ("min_rounds", "max_rounds")])
         for side in sides
     )
-    rules = np.where(rules[:, 1:] > 0, rules, base_rules).astype(np.int64)
-    arrays = (baseline, values, paired, base_boots, boots, rules)
-    return Samples(labels[wanted].reset_index(drop=True), *(array[wanted] for array in arrays))
+    return Samples(
+        labels=labels[wanted].reset_index(drop=True),
+        baseline=np.where(alone, np.nan, baseline[wanted]),
+        values=np.where(alone, np.nan, np.take_along_axis(values[wanted], column_of, axis=1)),
+        paired=paired,
+        baseline_boots=np.where(alone, NO_ID, base_boots),
+        value_boots=np.where(alone, NO_ID, np.take_along_axis(boots, column_of, axis=1)),
+        rules=of_wanted_rows(np.where(rules[:, 1:] > 0, rules, base_rules).astype(np.int64)),
+    )
 
 
 def _labels(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashable]) -> pd.DataFrame:

@@ -50,11 +50,21 @@ def load(results: Results, select: Selection, along: str, all_variants: bool) ->
         )
     names = store.benchmarks()
     require_known("benchmark", select.get("benchmark", []), names)
-    datasets = [
-        dataset
-        for name in select.get("benchmark", names)
-        for dataset in store.datasets(name, all_variants=all_variants)
-    ]
+
+    def read(**by_store: list[Any]) -> list[xr.Dataset]:
+        if "benchmark" not in select:
+            return store.datasets(all_variants=all_variants, **by_store)
+        chosen = (names[at] for at in positions(names, select["benchmark"]))
+        return [
+            ds for n in chosen for ds in store.datasets(n, all_variants=all_variants, **by_store)
+        ]
+
+    datasets = read()
+    # Only the store knows what never became a dimension: a fixed parameter, a binary, a variant.
+    dims = {"benchmark", "metric"}.union(*(map(str, dataset.dims) for dataset in datasets))
+    if by_store := {name: wanted for name, wanted in select.items() if name not in dims}:
+        datasets = read(**by_store)
+        select = {name: wanted for name, wanted in select.items() if name in dims}
     return Source(_selected(datasets, select, along), store, _missing(store, select))
 
 
@@ -78,7 +88,7 @@ def values_of(dataset: xr.Dataset, name: str) -> list[Hashable]:
     """Return the values that a selection by this name can take."""
     if name == "metric":
         return list(dataset.data_vars)
-    if name in ("benchmark", "variant"):
+    if name == "benchmark":
         return [dataset.attrs.get(name, "")]
     known = name in dataset.dims or (name in dataset.coords and dataset[name].ndim == 0)
     return list(dataset[name].to_numpy().ravel().tolist()) if known else []

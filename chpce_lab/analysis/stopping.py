@@ -35,7 +35,7 @@ HEADLINE_SHARE = 0.8
 FEWEST_ROUNDS = 6
 # Every look costs some of the error rate, and one close to another tells little that is new.
 _LOOK_SPACING = 1.3
-_MOST_FOR_ONE_LOOK = 2 / 3
+_MOST_FOR_ONE_LOOK = 0.8
 
 
 @cache
