@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chpce_runners.cache import cached, digest, file_digest
+from chpce_runners.emulation import Emulation
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers import Launcher, find_launcher
 from chpce_runners.processes import run_process
@@ -57,6 +58,12 @@ class Prepared:
     launcher: Launcher | None = None
     recipe: str = ""
     stamp: tuple[int, int] | None = None
+    prefix: tuple[str, ...] = ()
+    """Goes in front of the executable, after the MPI launcher: an emulator and its options."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Set for its trials in every environment."""
+    readable: tuple[str, ...] = ()
+    """Further absolute paths that containers must see."""
 
     def check_unchanged(self) -> None:
         """Refuse to go on with an executable that was replaced after it was hashed."""
@@ -67,7 +74,9 @@ class Prepared:
             )
 
 
-def prepare_program(program: Program, portable: bool = False) -> Prepared:
+def prepare_program(
+    program: Program, portable: bool = False, emulation: Emulation | None = None
+) -> Prepared:
     """Find or build a program. Raises Unavailable where that cannot be done.
 
     Pass `portable` where any of the study's runtimes has `needs_portable_builds`.
