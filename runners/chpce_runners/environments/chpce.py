@@ -1,55 +1,122 @@
 """cHPCe: the bundled container engine, which needs no root, daemon or setuid."""
 
-import os
-import sys
-from dataclasses import dataclass
+import secrets
+import signal
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from chpce_runners.cache import cache_root
-from chpce_runners.environments.base import Environment, Launch, Runtime, Settings
+from chpce_runners.cache import file_digest, remove_tree
+from chpce_runners.environments.base import Launch, Runtime
+from chpce_runners.environments.chpce_engine import (
+    ENGINE_FAILED,
+    CHPCeSettings,
+    build_engine,
+    mount_options,
+    options,
+    refusal,
+)
+from chpce_runners.environments.chpce_instances import HeldInstance
+from chpce_runners.environments.chpce_mounts import (
+    gpu_mounts,
+    gpu_variables,
+    has_gpu,
+    hidden_software,
+    identity_mounts,
+)
+from chpce_runners.environments.containers import Container
 from chpce_runners.errors import Unavailable
-from chpce_runners.processes import run_process
-from chpce_runners.toolchain import NATIVE, Native, compile_native
+from chpce_runners.processes import Finished, run_process
+from chpce_runners.variables import user_variables
 
-ENGINE = Native("chpce-engine", ("engine/*.c",))
-
-
-@dataclass(frozen=True, kw_only=True)
-class CHPCeSettings(Settings):
-    image: str = "host"
-    """`host` is this node's own programs and libraries, read-only."""
+__all__ = ["CHPCe", "CHPCeSettings"]
 
 
-class CHPCe(Environment[CHPCeSettings]):
+class CHPCe(Container[CHPCeSettings]):
+    """One container per launch, which the launcher and all its ranks share."""
+
     settings_type = CHPCeSettings
+    _held: HeldInstance | None = None
+
+    def inspect(self) -> Runtime:
+        if self.settings.gpu and not has_gpu():
+            raise Unavailable("`gpu` is set, but this node has no GPU device", "Remove `gpu:`.")
+        # An instance that ends at once tries the namespaces and limits without a program.
+        argv = [self._engine, *self.settings.limit_options(), "--hold", self._name]
+        finished = run_process([*argv, *(["--overlay"] if self._layered else [])])
+        if not finished.ok:
+            raise refusal(finished.stderr)
+        mounted = "overlay on a folder" if self._layered else "read-only bind of a folder"
+        return self.describe(file_digest(Path(self._engine))[:12], mounted)
+
+    def explain(self, finished: Finished) -> str:
+        if finished.exit_code == ENGINE_FAILED and finished.complaint.startswith("chpce:"):
+            return refusal(finished.stderr).remedy
+        if finished.exit_code == -signal.SIGKILL and self.settings.memory_limit:
+            return f"It may have needed more than `memory_limit: {self.settings.memory_limit}`."
+        if b"Read-only file system" in finished.stderr:
+            return "The image is read-only: add the folder to `binds:`, or set `overlay: true`."
+        return ""
+
+    def open(self) -> None:
+        super().open()
+        # Found now, so that no trial's time or memory includes it.
+        container = [self._engine, *self._container_options]
+        if self.resident:
+            self._held = HeldInstance(container, self._name)
+            self._held.await_start()
+
+    def command(self, launch: Launch) -> list[str]:
+        container = ["--enter", self._name] if self.resident else self._container_options
+        own = [*self.settings.affinity_options(), "--cwd", str(launch.cwd), *self.settings.args]
+        return [self._engine, *container, *own, "--", *self.inside(launch)]
+
+    def execute(self, launch: Launch) -> Finished:
+        variables = self.variables(launch)
+        if self.settings.gpu and self.image:
+            variables |= gpu_variables(variables)
+        return super().execute(replace(launch, variables=variables))
+
+    def outside_processes(self) -> list[int]:
+        return self._held.pids if self._held else []
+
+    def close(self) -> None:
+        held, self._held = self._held, None
+        if held:
+            held.stop()
+        if self._layered:
+            remove_tree(self._layer)
 
     @cached_property
     def _engine(self) -> str:
-        if self.settings.image != "host":
-            raise Unavailable(f"the image {self.settings.image} is not known", "Use `host`.")
-        return str(compile_native(ENGINE).path)
+        return build_engine()
 
-    def inspect(self) -> Runtime:
-        finished = run_process([self._engine, "--", "true"])
-        if not finished.ok:
-            reason, *remedy = finished.stderr.decode(errors="replace").splitlines() or [""]
-            raise Unavailable(reason.removeprefix("chpce: error: "), " ".join(remedy))
-        return Runtime(details={"mount": "read-only bind"})
+    @cached_property
+    def _name(self) -> str:
+        return f"trials-{secrets.token_hex(8)}"
 
-    def command(self, launch: Launch) -> list[str]:
-        argv = [self._engine]
-        needed = [*self.site.readable, Path(sys.prefix), NATIVE, cache_root()]
-        for name in ("PATH", "LD_LIBRARY_PATH"):
-            needed += map(Path, launch.variables.get(name, "").split(os.pathsep))
-        hidden = {
-            str(Path(*form.parts[:3]))
-            for path in needed
-            for form in (path, path.resolve())
-            if form.parent.is_relative_to("/tmp") and form.exists()
-        }
-        for folder in sorted(hidden):
-            argv += ["--ro-bind", folder, folder]
-        for folder in map(str, (self.site.work, self.site.temporary)):
-            argv += ["--bind", folder, folder]
-        return [*argv, "--cwd", str(launch.cwd), "--", *launch.argv]
+    @property
+    def _layered(self) -> bool:
+        return self.settings.overlay or self.settings.io == "image"
+
+    @property
+    def _layer(self) -> Path:
+        """On the node's disk. Only resident instances of one site are open at the same time."""
+        return self.site.temporary / (f"layer-{self._name}" if self.resident else "layer")
+
+    @cached_property
+    def _container_options(self) -> list[str]:
+        mounts = self.mounts()
+        if self.image:
+            mounts = [*identity_mounts(self.image.root), *mounts]
+            mounts += gpu_mounts() if self.settings.gpu else []
+        else:
+            variables = user_variables() | self.settings.env
+            mounts += hidden_software(self.site.readable, variables, mounts)
+        return [
+            *options(root=self.image.root if self.image else None),
+            *options(overlay_folder=self._layer if self._layered else None),
+            *mount_options(mounts),
+            *self.settings.limit_options(),
+            *(self.settings.args if self.resident else ()),
+        ]

@@ -45,7 +45,9 @@ static pid_t spawn(char **command)
     static const char *volatile step = "run";
     pid_t pid = vfork();
     if (!pid) {
-        if (!drop_privileges()) {
+        if (!enter_groups()) {
+            step = "enter the control group for";
+        } else if (!drop_privileges()) {
             step = "drop privileges for";
         } else {
             sigaction(SIGCHLD, &callers_sigchld, NULL);
@@ -136,6 +138,7 @@ void mind_command(const struct options *options, int supervisor)
     if (getpid() == 1)
         kill(-1, SIGKILL);
     end_descendants();
+    remove_groups();
     send(supervisor, &status, sizeof status, MSG_NOSIGNAL);
     _exit(0);
 }

@@ -6,6 +6,9 @@
  *
  * The minder of a container with one command is its process 1. In a container that several
  * commands share, process 1 is a keeper, which only holds the namespaces open.
+ *
+ * The minder and the keeper keep the user namespace's capabilities, and the command has none.
+ * That is what stops it from tracing them, or reaching the host through their open files.
  */
 #pragma once
 #define _GNU_SOURCE
@@ -16,6 +19,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/types.h>
 #include <unistd.h>
 
@@ -30,7 +34,7 @@ struct bind {
 };
 
 enum limit { MEMORY, CPU, PIDS, LIMITS };
-enum action { RUN, START, ENTER, STOP, DESCRIBE };
+enum action { RUN, START, HOLD, ENTER, STOP, DESCRIBE };
 
 struct options {
     enum action action;
@@ -47,8 +51,30 @@ struct options {
     char **command;
 };
 
+struct groups {
+    size_t count;
+    char paths[LIMITS][PATH_MAX];
+};
+
+/* What a keeper tells each visitor. */
+struct greeting {
+    struct groups groups;
+    char label[32768];
+};
+
+struct visit {
+    int connection;
+    pid_t keeper;
+    struct greeting greeting;
+};
+
+struct keeping {
+    const struct options *options;
+    int listener, creator;
+};
+
 /* options.c */
-void parse_options(char **argv, struct options *options);
+void parse_options(char **words, struct options *options);
 void add_bind(struct options *options, const char *source, const char *target, bool writable);
 
 /* support.c: `fail` and `refuse` end the process; only `fail` adds errno's text. */
@@ -83,11 +109,36 @@ void mirror_entries(int source, const char *target, void (*cover)(int, const cha
 void make_mount_point(const char *target, bool folder);
 void seal_mirrors(void);
 
+/* overlay.c */
+void open_layers(const char *folder, const char *stage);
+void enter_overlay(int image, const char *stage);
+
 /* rootfs.c */
 void build_root(const struct options *options);
 
 /* affinity.c */
 void set_affinity(const struct options *options);
+
+/* cgroups.c */
+void make_groups(const struct options *options, struct groups *groups);
+void open_groups(const struct groups *groups);
+bool enter_groups(void);
+void remove_groups(void);
+
+/* keeper.c: the argument is a struct keeping. */
+int keep_container(void *argument);
+
+/* visit.c */
+struct ucred peer_of(int connection);
+bool find_container(const char *name, struct visit *visit);
+bool create_container(const char *name, const struct options *options, struct visit *visit);
+void find_or_create_container(const char *name, const struct options *options, struct visit *visit);
+void await_farewell(const struct visit *visit);
+void leave_container(const struct visit *visit);
+
+/* ranks.c */
+const char *shared_name(const struct options *options);
+void bind_launcher_folders(struct options *options);
 
 /* command.c */
 void hold_signals(void);

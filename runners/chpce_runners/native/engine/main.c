@@ -1,26 +1,113 @@
 /* chpce-engine: a container without root, a daemon or setuid. See engine.h. */
 #include "engine.h"
 
-#include <sys/socket.h>
+#include <signal.h>
 
 static int channel[2];
+static struct visit visit;
+
+static void open_channel(void)
+{
+    hold_signals();
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel))
+        fail("cannot make a socket");
+}
 
 static int init_alone(void *options)
 {
+    static struct groups groups;
     close(channel[0]);
     map_own_ids();
+    make_groups(options, &groups);
+    open_groups(&groups);
     build_root(options);
     mind_command(options, channel[1]);
 }
 
+static _Noreturn void run_alone(struct options *options)
+{
+    open_channel();
+    exit_like(supervise(start_container(init_alone, options), channel[0]));
+}
+
+static _Noreturn void run_as_visitor(const struct options *options)
+{
+    open_groups(&visit.greeting.groups);
+    join_container(visit.keeper);
+    open_channel();
+    pid_t minder = fork();
+    if (minder < 0)
+        fail("cannot start a process in the container");
+    if (!minder) {
+        close(channel[0]);
+        mind_command(options, channel[1]);
+    }
+    int status = supervise(minder, channel[0]);
+    /* Without a goodbye, the keeper looks for what a killed minder left behind. */
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+        shutdown(visit.connection, SHUT_WR);
+    leave_container(&visit);
+    exit_like(status);
+}
+
+static _Noreturn void run(struct options *options)
+{
+    set_affinity(options);
+    const char *name = shared_name(options);
+    if (!name)
+        run_alone(options);
+    bind_launcher_folders(options);
+    find_or_create_container(name, options, &visit);
+    run_as_visitor(options);
+}
+
+static void start_instance(const struct options *options)
+{
+    if (!create_container(format("instance/%s", options->instance), options, &visit))
+        refuse("the instance %s is already running\nStop it, or choose another name.",
+               options->instance);
+    dprintf(STDOUT_FILENO, "%d\n", visit.keeper);
+    for (char ignored; options->action == HOLD && read(STDIN_FILENO, &ignored, 1) > 0;)
+        continue;
+    leave_container(&visit);
+}
+
+static void use_instance(const struct options *options)
+{
+    if (!find_container(format("instance/%s", options->instance), &visit))
+        refuse("no instance named %s is running\n`chpce instance list` shows those on this node.",
+               options->instance);
+    if (options->action == ENTER) {
+        set_affinity(options);
+        run_as_visitor(options);
+    } else if (options->action == STOP) {
+        if (kill(visit.keeper, SIGTERM))
+            fail("cannot stop the instance %s", options->instance);
+        await_farewell(&visit);
+    } else {
+        leave_container(&visit);
+        dprintf(STDOUT_FILENO, "%d\n%s", visit.keeper, visit.greeting.label);
+    }
+}
+
+/* Otherwise one of the engine's own files would take the place of a closed stream. */
+static void reserve_standard_streams(void)
+{
+    for (int file = STDIN_FILENO; file <= STDERR_FILENO; file++)
+        if (fcntl(file, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+            fail("cannot open /dev/null");
+}
+
 int main(int argc, char **argv)
 {
-    (void)argc;
     struct options options;
-    parse_options(argv, &options);
-    set_affinity(&options);
-    hold_signals();
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel))
-        fail("cannot make a socket");
-    exit_like(supervise(start_container(init_alone, &options), channel[0]));
+    reserve_standard_streams();
+    parse_options(argv + (argc > 0), &options);
+    if (options.action == RUN)
+        run(&options);
+    else if (options.action == START || options.action == HOLD)
+        start_instance(&options);
+    else
+        use_instance(&options);
+    return 0;
 }

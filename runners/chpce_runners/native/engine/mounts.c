@@ -96,7 +96,7 @@ static bool make_node(const char *path, bool folder)
     return !(folder ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0)) || errno == EEXIST;
 }
 
-/* Makes every entry of the source appear in a writable folder; `cover` mounts each folder. */
+/* Makes every entry of the source appear in a writable folder; `cover` mounts each one. */
 void mirror_entries(int source, const char *target, void (*cover)(int, const char *))
 {
     DIR *listing = fdopendir(openat(source, ".", O_RDONLY | O_CLOEXEC));
@@ -115,7 +115,7 @@ void mirror_entries(int source, const char *target, void (*cover)(int, const cha
             if (symlink(link, path) && errno != EEXIST)
                 fail("cannot make the link %s", path);
         } else if (make_node(path, S_ISDIR(status.st_mode))) {
-            (S_ISDIR(status.st_mode) ? cover : attach)(file, path);
+            cover(file, path);
         } else {
             fail("cannot make the mount point %s", path);
         }
@@ -173,9 +173,10 @@ void make_mount_point(const char *target, bool folder)
     make_missing(target, folder, 40);
 }
 
+/* This changes each tmpfs itself, since a later mirror may hold a copy of its mount. */
 void seal_mirrors(void)
 {
-    unsigned long flags = MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV;
+    unsigned long flags = MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV;
     for (size_t i = 0; i < mirror_count; i++) {
         if (mount(NULL, format("%d", mirrors[i]), NULL, flags, NULL))
             fail("cannot make the image read-only");

@@ -34,10 +34,10 @@ static _Noreturn void refuse_user_namespace(const char *step)
 }
 
 /* Runs `init` as process 1 of new namespaces. It must begin with `map_own_ids`. */
-pid_t start_container(int (*init)(void *), void *argument)
+__attribute__((noinline)) pid_t start_container(int (*init)(void *), void *argument)
 {
-    /* Room for execvp, which copies the arguments of a script onto the stack. */
-    static char stack[8 << 20] __attribute__((aligned(64)));
+    /* The child has a copy of our stack, and goes on down it from here. */
+    char stack[4096] __attribute__((aligned(64)));
     int flags = SIGCHLD;
     for (size_t i = 0; i < COUNT(NAMESPACES); i++)
         flags |= NAMESPACES[i].flag;

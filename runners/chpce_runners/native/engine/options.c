@@ -5,7 +5,7 @@
 
 static const char USAGE[] =
     "usage: chpce-engine [CONTAINER] [COMMAND] [--join-ranks | --join KEY] -- PROGRAM...\n"
-    "       chpce-engine [CONTAINER] --start NAME [--label TEXT]\n"
+    "       chpce-engine [CONTAINER] [--label TEXT] --start NAME | --hold NAME\n"
     "       chpce-engine [COMMAND] --enter NAME -- PROGRAM...\n"
     "       chpce-engine --describe NAME | --stop NAME\n"
     "CONTAINER: --root FOLDER, --bind SOURCE TARGET, --ro-bind SOURCE TARGET,\n"
@@ -54,6 +54,7 @@ static void parse_option(const char *option, char ***words, struct options *opti
         {"--join", &options->join, RUN},
         {"--label", &options->label, RUN},
         {"--start", &options->instance, START},
+        {"--hold", &options->instance, HOLD}, /* only until standard input ends */
         {"--enter", &options->instance, ENTER},
         {"--stop", &options->instance, STOP},
         {"--describe", &options->instance, DESCRIBE},
@@ -89,16 +90,28 @@ static void parse_option(const char *option, char ***words, struct options *opti
     }
 }
 
-void parse_options(char **argv, struct options *options)
+static void check_name(const char *name)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)name[length]) || (name[length] && strchr("._-", name[length])))
+        length++;
+    if (!length || length > 64 || name[length])
+        refuse("'%s' cannot name an instance\nUse up to 64 of A-Z, a-z, 0-9 and ._-", name);
+}
+
+void parse_options(char **words, struct options *options)
 {
     *options = (struct options){.root = "/", .cwd = "/", .label = ""};
-    char **words = argv + 1;
     while (*words && strcmp(*words, "--")) {
         const char *option = *words++;
         parse_option(option, &words, options);
     }
     options->command = *words ? words + 1 : words;
     options->overlay |= options->overlay_folder != NULL;
+    if (options->instance)
+        check_name(options->instance);
+    if (strlen(options->label) >= sizeof ((struct greeting *)0)->label)
+        refuse("the label is longer than %zu bytes", sizeof ((struct greeting *)0)->label - 1);
     bool takes_command = options->action == RUN || options->action == ENTER;
     if (takes_command != (*options->command != NULL))
         refuse("%s\n%s", takes_command ? "no command follows --" : "no command fits here", USAGE);

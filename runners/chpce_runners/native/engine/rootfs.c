@@ -27,6 +27,13 @@ static const char *shared_memory_options(void)
     return format("mode=1777,size=%llu", (unsigned long long)host.f_blocks * host.f_frsize);
 }
 
+static void enter_read_only(int image, const char *name)
+{
+    if (mount(format("%d", image), STAGE, NULL, MS_BIND | MS_REC, NULL) || chroot(STAGE))
+        fail("cannot mount the image %s", name);
+    restrict_mounts("/", MS_RDONLY | MS_NODEV);
+}
+
 /* Unlike pivot_root, this works on diskless nodes, and needs no slow unmounting. */
 static void move_stage_to_root(int host)
 {
@@ -45,14 +52,19 @@ void build_root(const struct options *options)
     const char *shared_memory = shared_memory_options();
     mode_t mask = umask(0);
 
-    if (chdir("/proc/self/fd") || mount(format("%d", image), STAGE, NULL, MS_BIND | MS_REC, NULL) ||
-        chroot(STAGE))
-        fail("cannot mount the image %s", options->root);
-    restrict_mounts("/", MS_RDONLY | MS_NODEV);
+    if (options->overlay)
+        open_layers(options->overlay_folder, STAGE);
+    if (chdir("/proc/self/fd"))
+        fail("cannot enter /proc/self/fd");
+    if (options->overlay)
+        enter_overlay(image, STAGE);
+    else
+        enter_read_only(image, options->root);
 
     /* All of the host's devices, so InfiniBand and GPUs work, with the user's own rights. */
     bind_mount(devices, "/dev", 0);
-    bind_mount(system, "/sys", MS_RDONLY | MS_NODEV);
+    if (options->overlay || strcmp(options->root, "/"))
+        bind_mount(system, "/sys", MS_RDONLY | MS_NODEV);
     mount_tmpfs("/dev/shm", shared_memory);
     mount_tmpfs("/tmp", "mode=1777");
     for (size_t i = 0; i < options->bind_count; i++) {

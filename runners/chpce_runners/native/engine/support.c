@@ -17,6 +17,7 @@ void fail(const char *template, ...)
     va_start(arguments, template);
     complain(template, arguments, strerror(errno));
     va_end(arguments);
+    remove_groups();
     _exit(ENGINE_FAILED);
 }
 
@@ -26,6 +27,7 @@ void refuse(const char *template, ...)
     va_start(arguments, template);
     complain(template, arguments, "");
     va_end(arguments);
+    remove_groups();
     _exit(ENGINE_FAILED);
 }
 
