@@ -5,11 +5,11 @@ import os
 import shlex
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from chpce_runners.cache import cached, digest, file_digest
-from chpce_runners.emulation import Emulation
+from chpce_runners.emulation import MPI_VARIABLES, Emulation, Emulator, matching_launcher
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers import Launcher, find_launcher
 from chpce_runners.processes import run_process
@@ -17,6 +17,7 @@ from chpce_runners.toolchain import Native, compile_native, compiler_identity, p
 from chpce_runners.variables import user_variables
 
 _BUILD_SECONDS = 3600
+_C_COMPILERS = ("cc", "gcc", "mpicc")
 _BUILD_VARIABLES = ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "FFLAGS", "LDFLAGS", "LOADEDMODULES")
 
 
@@ -81,24 +82,54 @@ def prepare_program(
 
     Pass `portable` where any of the study's runtimes has `needs_portable_builds`.
     """
+    emulator = Emulator.find(emulation) if emulation else None
+    if emulator and program.build:
+        program = replace(program, build=_cross_build(program.build, emulator))
     inputs = _inputs_digest(program.inputs)
     folder = _stage(program, inputs) if program.inputs or program.build else None
-    if isinstance(program.executable, Native):
-        built = compile_native(program.executable, portable)
+    if isinstance(native := program.executable, Native):
+        target = emulator.target(native.mpi, native.blas) if emulator else None
+        built = compile_native(native, portable, target)
         path, recipe = built.path, built.recipe
     else:
-        path = _locate(program.executable, folder, program.remedy)
-        recipe = shlex.join(program.build)
+        name = str(program.executable)
+        in_root = emulator.root.program(name) if emulator else None
+        remedy = f"Add it to the root, {emulator.root.path}." if emulator else program.remedy
+        path, recipe = in_root or _locate(name, folder, remedy), shlex.join(program.build)
     shipped = folder is not None and path.is_relative_to(folder)
-    return Prepared(
+    prepared = Prepared(
         executable=f"./{path.relative_to(folder or '')}" if shipped else str(path),
         binary=file_digest(path),
         inputs=inputs,
         folder=str(folder) if folder else None,
-        launcher=find_launcher(path, program.launcher) if program.mpi else None,
         recipe=recipe,
         stamp=None if shipped else _stamp(path),
     )
+    if emulator:
+        return _emulated(prepared, program, path, emulator)
+    return replace(
+        prepared, launcher=find_launcher(path, program.launcher) if program.mpi else None
+    )
+
+
+def _emulated(prepared: Prepared, program: Program, path: Path, emulator: Emulator) -> Prepared:
+    libraries = emulator.linked_libraries(path)
+    return replace(
+        prepared,
+        launcher=matching_launcher(path, libraries, program.launcher) if program.mpi else None,
+        recipe="; ".join(filter(None, [prepared.recipe, emulator.title])),
+        prefix=emulator.prefix(path),
+        variables=MPI_VARIABLES if program.mpi else {},
+        readable=emulator.readable,
+    )
+
+
+def _cross_build(build: tuple[str, ...], emulator: Emulator) -> tuple[str, ...]:
+    """Put the cross compiler in a C compiler's place. Any other command finds it in CC."""
+    target = emulator.target(mpi=build[0] == "mpicc")
+    if build[0] in _C_COMPILERS:
+        return (target.compiler, *build[1:], *target.flags)
+    return ("env", f"CC={target.compiler}", *build)
 
 
 def _inputs_digest(inputs: Mapping[str, InputFile]) -> str:

@@ -33,6 +33,14 @@ class Native:
 
 
 @dataclass(frozen=True)
+class Target:
+    """A compiler for another architecture, and the flags that bring in its MPI and BLAS."""
+
+    compiler: str
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Built:
     """A compiled program, and the compiler and flags that made it."""
 
@@ -40,18 +48,14 @@ class Built:
     recipe: str
 
 
-def compile_native(native: Native, portable: bool = False) -> Built:
+def compile_native(native: Native, portable: bool = False, target: Target | None = None) -> Built:
     """Return the program, compiled at most once per source, compiler, flags and processor.
 
     A `portable` build keeps to the instructions that every processor of the architecture has.
     """
     sources = sorted(path for pattern in native.sources for path in NATIVE.glob(pattern))
     headers = sorted({header for source in sources for header in source.parent.glob("*.h")})
-    attempts = [
-        (compiler, _flags(native, compiler, blas, portable))
-        for blas in (_BLAS_BY_SPEED if native.blas else ("",))
-        for compiler in find_compilers(native.mpi)
-    ]
+    attempts = _attempts(native, portable, target)
 
     def build(folder: Path) -> None:
         complaints = []
@@ -65,7 +69,8 @@ def compile_native(native: Native, portable: bool = False) -> Built:
                 (folder / "recipe").write_text(f"{version}: {shlex.join(flags)}")
                 return
             complaints.append(finished.complaint)
-        raise Unavailable(f"{native.name} does not build: {complaints[0]}", _remedy(native))
+        remedy = f"Install the C library for {target.compiler}." if target else _remedy(native)
+        raise Unavailable(f"{native.name} does not build: {complaints[0]}", remedy)
 
     key = digest(
         [file_digest(path) for path in sources + headers],
@@ -108,6 +113,19 @@ def processor() -> list[str]:
     cpuinfo = Path("/proc/cpuinfo").read_text(errors="replace").splitlines()
     features = next((line for line in cpuinfo if line.startswith(("flags", "Features"))), "")
     return [node_facts().arch, node_facts().cpu, features]
+
+
+def _attempts(
+    native: Native, portable: bool, target: Target | None
+) -> list[tuple[tuple[str, ...], list[str]]]:
+    if target:
+        cross = (target.compiler,)
+        return [(cross, [*_flags(native, cross, "", portable=True), *target.flags])]
+    return [
+        (compiler, _flags(native, compiler, blas, portable))
+        for blas in (_BLAS_BY_SPEED if native.blas else ("",))
+        for compiler in find_compilers(native.mpi)
+    ]
 
 
 def _flags(native: Native, compiler: tuple[str, ...], blas: str, portable: bool) -> list[str]:
