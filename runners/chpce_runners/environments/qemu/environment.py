@@ -13,7 +13,14 @@ from pathlib import Path
 from chpce_runners.cache import file_digest
 from chpce_runners.capture import Capture
 from chpce_runners.environments.base import Environment, Launch, Runtime, Site
-from chpce_runners.environments.qemu import disks, furnishing, instructions, kvm, resources
+from chpce_runners.environments.qemu import (
+    disks,
+    failures,
+    furnishing,
+    instructions,
+    kvm,
+    resources,
+)
 from chpce_runners.environments.qemu.hardware import BOARDS, NIC_MODELS, Hardware
 from chpce_runners.environments.qemu.initramfs import build_agent, build_initramfs
 from chpce_runners.environments.qemu.kernel import Kernel, find_kernel
@@ -73,7 +80,7 @@ class Qemu(Environment[QemuSettings]):
             details={
                 **measured,
                 "nic": self.settings.nic,
-                "mount": "virtio disk, copy-on-write" if self._own_image else "9p, read-only",
+                "mounted": "virtio disk, copy-on-write" if self._own_image else "9p, read-only",
                 "work": "ext4 on a virtio disk",
             },
         )
@@ -86,22 +93,7 @@ class Qemu(Environment[QemuSettings]):
     def explain(self, finished: Finished) -> str:
         if not self._machine:
             return ""
-        hardware, output = self._machine.hardware, finished.stdout + finished.stderr
-        if instructions.hit_illegal_instruction(finished):
-            return (
-                f"The guest's processor ({hardware.cpu_model} under {hardware.accelerator}) lacks "
-                "an instruction that the program uses: build it without -march=native or "
-                "-mcpu=native, force no BLAS core type, or set `cpu` to a newer model"
-            )
-        if "Out of memory" in self._machine.console():
-            return f"The guest ran out of its {hardware.memory_mib} MiB; raise `memory`"
-        if b"No space left on device" in output:
-            return f"The guest's disk holds {self.settings.disk}; raise `disk`"
-        if hardware.vcpus < len(node_facts().cores) and re.search(rb"slots|[Bb]ind", output):
-            return f"The guest has {hardware.vcpus} vCPUs; raise `vcpus` to the thread count"
-        if self._own_image and finished.exit_code == 127:
-            return "The image must hold the libraries that the node's program links"
-        return ""
+        return failures.explain(finished, self._machine, self.settings)
 
     def usable_variables(self, variables: dict[str, str]) -> dict[str, str]:
         if not self._cpuinfo:

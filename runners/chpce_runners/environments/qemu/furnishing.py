@@ -2,6 +2,7 @@
 
 import os
 import resource
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,7 +31,10 @@ def setup_requests(site: Site, network: Network, own_image: bool) -> Iterator[Re
     yield from _system_folders()
     yield from _user()
     yield from _network(network)
-    yield from _programs(site, own_image)
+    yield from _programs_beside_image(site) if own_image else _hidden_programs(site)
+    # Every other environment finds these in the node's page cache.
+    for path in site.readable:
+        yield "preload", path, *linked_libraries(path).values()
     for name, folder in (("work", site.work), ("temporary", site.temporary)):
         yield "folder", f"{_DISK}/{name}"
         yield "bind", f"{_DISK}/{name}", folder
@@ -77,17 +81,21 @@ def _network(network: Network) -> Iterator[Request]:
     yield "bind", "hosts", "/etc/hosts"
 
 
-def _programs(site: Site, own_image: bool) -> Iterator[Request]:
-    """Show the node's program at its own path, and read it now, as a fresh guest has no cache."""
-    hidden = [Path(folder).resolve() for folder in _PRIVATE_FOLDERS]
+def _programs_beside_image(site: Site) -> Iterator[Request]:
+    """Show the node's program at its own path. The launcher must suit the image's MPI."""
     for path in site.readable:
-        real = path.resolve()
-        if own_image or _is_below(path.parent.resolve(), hidden):
-            yield "bind", f"{NODE_ROOT}{real}", path, "ro"
-        elif _is_below(real, hidden):
-            yield "bind", f"{NODE_ROOT}{real}", real, "ro"
-        yield "preload", path, *linked_libraries(real).values()
+        if path != site.launcher and set(site.readable).isdisjoint(path.parents):
+            # The image may have a link there. Only its overlay is changed.
+            yield "remove", path
+            yield "bind", f"{NODE_ROOT}{path.resolve()}", path, "ro"
 
 
-def _is_below(path: Path, folders: list[Path]) -> bool:
-    return any(map(path.is_relative_to, folders))
+def _hidden_programs(site: Site) -> Iterator[Request]:
+    """Show what trials need from below the folders that the guest has its own of."""
+    # This Python's folder may hold the MPI and the libraries of the program.
+    paths = [Path(sys.prefix), Path(sys.base_prefix), *site.readable]
+    wanted = {path.resolve() for path in paths} | {p.parent.resolve() / p.name for p in paths}
+    hidden = [Path(folder).resolve() for folder in _PRIVATE_FOLDERS]
+    for path in sorted(wanted | set(paths)):
+        if any(map(path.is_relative_to, hidden)) and wanted.isdisjoint(path.parents):
+            yield "bind", f"{NODE_ROOT}{path.resolve()}", path, "ro"

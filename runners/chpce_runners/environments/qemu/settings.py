@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 from chpce_runners.environments.base import Settings
@@ -11,6 +12,13 @@ MIB = 2**20
 
 _MOST_VCPUS = 1024
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*([mgt])(i?b)?", re.IGNORECASE)
+# Among `args`, these would make what is recorded about the guest untrue.
+_RECORDED_OPTIONS = {
+    r"^--?(accel|enable-kvm)$|(^|,)accel=": "`kvm` and `emulate`",
+    r"^--?cpu$": "`cpu`",
+    r"^--?m$": "`memory`",
+    r"^--?(kernel|append)$": "`kernel` and `kernel_args`",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,10 +64,13 @@ class QemuSettings(Settings):
             raise ValueError("image must be `host`, or the full path of a disk image on the node")
         if self.kernel is not None and not self.kernel.startswith(("/", "~")):
             raise ValueError("kernel must be the full path of a Linux kernel on the node")
-        for word in self.args:
-            # It would make the recorded accelerator untrue.
-            if re.search(r"^--?(accel|enable-kvm)$|(^|,)accel=", word):
-                raise ValueError(f"args may not hold {word}: set `kvm` and `emulate` instead")
+        _check_args(self.args)
+
+
+def _check_args(args: tuple[str, ...]) -> None:
+    for word, (pattern, instead) in product(args, _RECORDED_OPTIONS.items()):
+        if re.search(pattern, word):
+            raise ValueError(f"args may not hold {word}: set {instead} instead")
 
 
 def mebibytes(size: str) -> int:
