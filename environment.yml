@@ -7,6 +7,8 @@ dependencies:
   - pip
   - dask-core
   - distributed
+  - dask-jobqueue
+  - cloudpickle
   - cryptography
   - numpy
   - scipy
@@ -14,6 +16,8 @@ dependencies:
   - xarray
   - h5netcdf
   - h5py
+  - pyarrow-core
+  - openpyxl
   - pydantic
   - pyyaml
   - typer
@@ -25,6 +29,7 @@ dependencies:
   - papermill
   - nbconvert-core
   - ipykernel
+  - ipywidgets
   - jinja2
   - jupyterlab
   - c-compiler

@@ -1,7 +1,7 @@
 """What every benchmark offers. A tool subclasses Benchmark in a file of its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Generic, Literal, TypeVar
@@ -10,13 +10,17 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from chpce_lab.quantities import parse_duration, parse_share, parse_size
 from chpce_runners.facts import NodeFacts
-from chpce_runners.jobs import Layout, Step
+from chpce_runners.jobs import Layout, Outcome, Step
 from chpce_runners.programs import Program
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Share = Annotated[float, BeforeValidator(parse_share)]
 Size = Annotated[int, BeforeValidator(parse_size)]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Modules = Annotated[
+    tuple[Annotated[str, Field(pattern=r"^[^\s\x00-][^\s\x00]*$")], ...],
+    BeforeValidator(lambda given: given.split() if isinstance(given, str) else given),
+]
 Key = int | float | str
 
 
@@ -31,6 +35,7 @@ class Parameters(Strict):
 
     timeout: Duration = 3600
     workdir: str | None = None
+    modules: Modules = ()
 
 
 class MpiParameters(Parameters):
@@ -82,6 +87,8 @@ class Task:
     steps: tuple[Step, ...]
     files: Mapping[str, bytes] = field(default_factory=dict)
     collect: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    readable: tuple[str, ...] = ()
 
 
 class NotApplicable(Exception):
@@ -99,6 +106,8 @@ class Benchmark(ABC, Generic[P]):
     """The dimensions that its values add."""
     optional: ClassVar[bool] = True
     """A node that lacks it skips it with the reason; otherwise the study is refused."""
+    procedure: ClassVar[Callable[..., Outcome] | None] = None
+    """A function of the node side that replaces the usual trial. See `Job.procedure`."""
 
     def __init__(self, parameters: P) -> None:
         self.parameters = parameters

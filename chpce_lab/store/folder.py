@@ -65,16 +65,25 @@ def open_folder(root: Path) -> Folder:
     return Folder(root)
 
 
+def check_usable(root: Path) -> None:
+    """Refuse a place that is neither a store nor free for one. Nothing is written."""
+    try:
+        foreign = root.exists() and any(not e.name.startswith(".") for e in root.iterdir())
+    except OSError as error:
+        raise write_error(root, error) from error
+    # Asked second: another driver may be making this very store.
+    if is_store(root):
+        open_folder(root)
+    elif foreign:
+        raise StoreError(f"{root} holds other files and is no store. Name a new or empty folder.")
+
+
 def create_folder(root: Path) -> Folder:
     """Open a store, making it first where the folder is new or empty."""
     try:
+        check_usable(root)
         make_folders(root)
-        foreign = [entry for entry in root.iterdir() if not entry.name.startswith(".")]
         if not is_store(root):
-            if foreign:
-                raise StoreError(
-                    f"{root} holds other files and is not a store. Name a new or empty folder."
-                )
             draft = draft_beside(root / _MARKER)
             with draft.open("w") as file:
                 print(json.dumps({"format": FORMAT}), file=file, flush=True)

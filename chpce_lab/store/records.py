@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from chpce_runners.cache import digest
 
-Kind = Literal["warm-up", "timed"]
+Kind = Literal["warm-up", "timed", "instrumented"]
 Scalar = bool | int | float | str
 
 
@@ -28,6 +28,7 @@ class Cell:
     nodes: int = 1
     parameters: Mapping[str, Any] = field(default_factory=dict)
     swept: Sequence[str] = ()
+    cpu: str = ""
     binary: str = ""
     inputs: str = ""
     runtime: str = ""
@@ -73,6 +74,7 @@ class Trial:
 
     id: str
     kind: Kind = "timed"
+    instrument: str = ""
     round: str = ""
     round_size: int = 0
     """A round with fewer trials than this in the journal was broken off."""

@@ -18,7 +18,9 @@ class Studies:
             if record["type"] == "study"
         )
         self.runs = sorted(runs, key=lambda run: run.started)
-        self.settled = {(r["run"], r["cell"]) for r in contents.records if r["type"] == "settled"}
+        self.settled = {
+            (r["run"], r["cell"]): r["reason"] for r in contents.records if r["type"] == "settled"
+        }
 
     def current(self) -> list[StudyRun]:
         """Return the latest start of each study."""

@@ -12,7 +12,17 @@ from chpce_lab.store.results import Results
 from chpce_lab.store.studies import Studies
 from chpce_runners.conditions import Conditions
 
-_OF_TRIAL = ("rep", "status", "reason", "kind", "round", "position", "instance", "started")
+_OF_TRIAL = (
+    "rep",
+    "status",
+    "reason",
+    "kind",
+    "instrument",
+    "round",
+    "position",
+    "instance",
+    "started",
+)
 _OF_ENDING = ("seconds", "exit_code", "truncated")
 _OF_CELL = ("ranks", "nodes", "parameters", "binary", "runtime", "settings", "image", "binding")
 _OF_NODE = ("host", "cpu", "sockets", "smt", "caches", "numa", "memory", "governor", "kernel")
@@ -61,14 +71,14 @@ def progress_table(studies: Studies, results_of: Callable[[str], Results]) -> pd
     """Return one row per cell that the latest start of each study asked for."""
     rows = [
         {"study": run.name, **vars(want)}
-        | _progress(run, want, results_of(want.benchmark), (run.id, want.cell) in studies.settled)
+        | _progress(run, want, results_of(want.benchmark), studies.settled.get((run.id, want.cell)))
         for run in studies.current()
         for want in run.wants
     ]
     return pd.DataFrame(rows, columns=PROGRESS_COLUMNS)
 
 
-def _progress(run: StudyRun, want: Want, results: Results, settled: bool) -> dict[str, Any]:
+def _progress(run: StudyRun, want: Want, results: Results, settled: str | None) -> dict[str, Any]:
     rounds = len(results.good_rounds(want.cell).keys() & results.good_rounds(want.baseline_cell))
     failures = [t for t in results.counted.get(want.cell, ()) if t["status"] != "ok"]
     if want.skipped:
@@ -76,7 +86,7 @@ def _progress(run: StudyRun, want: Want, results: Results, settled: bool) -> dic
     elif rounds >= run.max_rounds:
         state, note = "done", ""
     elif settled:
-        state, note = "done", "stopped early: decided"
+        state, note = "done", f"stopped early: {settled}"
     else:
         state, note = "incomplete", failures[-1]["reason"] if failures else ""
     counts = {"rounds": rounds, "wanted": run.max_rounds, "failed": len(failures)}

@@ -9,7 +9,7 @@ from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.store.records import Cell
 
 _HASHES = ("binary", "inputs", "image", "cell")
-_SELECTABLE = ("env", "arch", "threads", "ranks", "runtime", "binding", *_HASHES)
+_SELECTABLE = ("env", "arch", "threads", "ranks", "runtime", "binding", "cpu", *_HASHES)
 
 
 @dataclass
@@ -93,7 +93,7 @@ def _differences(layers: list[list[Cell]]) -> list[list[str]]:
 
 def _traits(cell: Cell) -> dict[str, str]:
     shared = {**cell.parameters, "binary": cell.binary[:8], "inputs": cell.inputs[:8]}
-    shared |= {"ranks": cell.ranks, "binding": cell.binding}
+    shared |= {"ranks": cell.ranks, "binding": cell.binding, "cpu": cell.cpu}
     own = {**cell.settings, "runtime": cell.runtime, "digest": cell.image[-8:], "cell": cell.id}
     traits = shared | {f"{cell.env}.{name}": value for name, value in own.items()}
     return {

@@ -33,9 +33,10 @@ class Writer:
         """Record what a study wants."""
         self._append(self.folder.studies, [{"type": "study", **asdict(run)}])
 
-    def add_settled(self, run: str, cell: str) -> None:
-        """Record that early stopping needs no more rounds of a cell."""
-        self._append(self.folder.studies, [{"type": "settled", "run": run, "cell": cell}])
+    def add_settled(self, run: str, cell: str, reason: str = "decided") -> None:
+        """Record that a cell gets fewer rounds than the most, and why."""
+        record = {"type": "settled", "run": run, "cell": cell, "reason": reason}
+        self._append(self.folder.studies, [record])
 
     def add_trial(
         self, cell: Cell, context: Context, trial: Trial, outputs: Mapping[str, bytes]

@@ -4,13 +4,18 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from chpce_lab.benchmarks.base import Strict
+from chpce_lab.benchmarks.base import Modules, Strict
 
 
 class NodeType(Strict):
     """One kind of node. Its name is its value of `arch`."""
 
     peak_gflops: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    modules: Modules = ()
+    emulate: str | None = None
+    """A foreign architecture, which the real nodes run under qemu-user."""
+    root: str | None = None
+    """The folder or image that holds that architecture's programs."""
 
 
 class Cluster(Strict):

@@ -59,8 +59,11 @@ def _check(document: Document, folder: Path, default_name: str) -> Study:
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
         data = data | {"environments": dict.fromkeys(names)}
     outline = validate(Outline, data, ())
-    for arch in outline.cluster.node_types:
-        check_name(arch, ("cluster", "node_types", arch))
+    for arch, node_type in outline.cluster.node_types.items():
+        place = ("cluster", "node_types", arch)
+        if "emulated" not in check_name(arch, place) and node_type.emulate:
+            remedy = f"Call it {node_type.emulate}-emulated."
+            raise EntryError(place, f"An emulated machine's name must say so. {remedy}")
     if outline.nodes != (1,):
         raise EntryError(("nodes",), "A trial can use one node only. Remove `nodes`.")
     environments = read_environments(outline.environments, folder)

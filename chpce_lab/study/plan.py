@@ -83,13 +83,13 @@ class Plan:
         warmups = 0 if self._warm else self._outline.warmup * (len(tries) + beside)
         return warmups + sum(tries) + beside * max(tries)
 
-    def next_block(self, to_the_end: bool = False) -> list[Round]:
+    def next_block(self, most_rounds: int) -> list[Round]:
         """Return the rounds up to each env's next look, after warm-up rounds the first time."""
         needs = {}
         for env in self.active:
             have = self.rounds(env)
-            goal = self._looks[-1] if to_the_end else min(n for n in self._looks if n > have)
-            needs[env] = min(goal - have, self._tries_left[env])
+            goal = min(n for n in self._looks if n > have)
+            needs[env] = min(goal - have, self._tries_left[env], most_rounds)
         block = []
         for number in range(self._outline.warmup if needs and not self._warm else 0):
             block.append(self._round("warm-up", list(needs), number))
@@ -112,9 +112,9 @@ class Plan:
     def look(self, table_rows: int) -> None:
         """Settle the envs that stand at a look and are decided."""
         for env in self.active:
-            if env != self._baseline and self.rounds(env) in self._looks[:-1]:
-                if self._is_decided(env, table_rows):
-                    self.settled.add(env)
+            at_a_look = env != self._baseline and self.rounds(env) in self._looks[:-1]
+            if at_a_look and self._is_decided(env, table_rows):
+                self.settled.add(env)
 
     def _note(self, env: str, trial: Mapping[str, Any]) -> None:
         self._seen_rounds.add(trial["round"])

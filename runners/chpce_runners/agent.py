@@ -25,6 +25,7 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.facts import node_facts
 from chpce_runners.interruption import Interrupted, interrupt_on_signals, uninterrupted
 from chpce_runners.lock import NodeBusy, node_lock
+from chpce_runners.modules import loaded_modules
 
 # A driver on another machine can vanish without a word. The node must not stay locked for it.
 _PATIENCE_SECONDS = 120
@@ -41,6 +42,8 @@ class Call:
     """Hold the node's lock meanwhile."""
     wait: bool = True
     """Wait for that lock; otherwise the reply is `busy`."""
+    modules: tuple[str, ...] = ()
+    """Environment modules to load meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,10 @@ def _listen(inbox: queue.SimpleQueue[bytes]) -> None:
 def _serve(request: bytes, inbox: queue.SimpleQueue[bytes], replies: BinaryIO) -> Reply:
     try:
         call: Call = decode(request)
-        with node_lock(call.wait) if call.exclusive else nullcontext():
+        with (
+            node_lock(call.wait) if call.exclusive else nullcontext(),
+            loaded_modules(call.modules),
+        ):
             result = call.function(*call.arguments)
             if not isinstance(result, Generator):
                 return Reply("result", result)

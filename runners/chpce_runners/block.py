@@ -78,6 +78,8 @@ class _Slot:
     def run(self, job: Job, number: int) -> Outcome:
         started = time.time()
         try:
+            if job.procedure:
+                return job.procedure(self._spec, self._site, job, number)
             instance = self._ready_instance()
             outcome = replace(run_trial(instance, job, number), instance=self._instance_id)
             self._uses += 1

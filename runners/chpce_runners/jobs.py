@@ -1,6 +1,6 @@
 """What the workstation asks a node to run, and what it gets back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from chpce_runners.conditions import Conditions
@@ -28,6 +28,8 @@ class Step:
     argv: tuple[str, ...]
     mpi: bool = False
     measured: bool = True
+    wrapper: tuple[str, ...] = ()
+    """Goes between the launcher and the program, so it runs once per rank."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,12 @@ class Job:
     """Bytes kept of each stream and file: their beginning and their end."""
     workdir: str | None = None
     """Where scratch folders are made; the node's temporary folder by default."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Added to the user's, equally in every environment."""
+    readable: tuple[str, ...] = ()
+    """Further paths of the host that a container must see."""
+    procedure: Callable[..., "Outcome"] | None = None
+    """For timing an environment itself: `procedure(spec, site, job, number)` is the trial."""
 
 
 @dataclass(frozen=True)

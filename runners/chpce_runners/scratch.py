@@ -40,9 +40,10 @@ def plan_site(job: Job, name: str = ANY_SITE) -> Site:
     """Return the folders that a job would use, without making them."""
     local = Path(tempfile.gettempdir()).resolve()
     parent = Path(os.path.expandvars(job.workdir)).expanduser().resolve() if job.workdir else local
-    readable = []
+    readable = list(job.readable)
     if program := job.program:
-        readable = [program.executable, *([program.launcher.path] if program.launcher else [])]
+        launcher = [program.launcher.path] if program.launcher else []
+        readable += [program.executable, *launcher, *program.readable]
     return Site(
         name,
         work=parent / name,

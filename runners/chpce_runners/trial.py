@@ -18,7 +18,9 @@ def plan_launch(environment: Environment[Any], job: Job, step: Step, scratch: Sc
     """Return a step with its launcher, variables and binding, which are equal in every env."""
     layout, cores = job.layout, node_facts().cores
     bind = job.bind and layout.threads <= len(cores)
-    argv, cpus = step.argv, tuple[int, ...]()
+    program = job.program
+    prefix = program.prefix if program and step.argv[0] == program.executable else ()
+    argv, cpus = (*step.wrapper, *prefix, *step.argv), tuple[int, ...]()
     if step.mpi:
         assert job.program
         assert job.program.launcher
@@ -28,7 +30,11 @@ def plan_launch(environment: Environment[Any], job: Job, step: Step, scratch: Sc
         cpus = tuple(cpu for core in cores[: layout.threads] for cpu in core)
     variables = environment.usable_variables(trial_variables(layout.threads_per_rank, bind))
     variables |= {"PWD": str(scratch.work), "TMPDIR": str(scratch.temporary)}
-    variables |= environment.settings.env
+    variables |= {
+        **(program.variables if program else {}),
+        **job.variables,
+        **environment.settings.env,
+    }
     return Launch(argv, scratch.work, variables, cpus, job.timeout, job.output_limit)
 
 

@@ -1,0 +1,39 @@
+BIN := .venv/bin
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+.PHONY: env demo test test-slow lint bench
+.DELETE_ON_ERROR:
+
+demo: env
+	$(BIN)/chpce demo
+
+test: env
+	$(PYTEST) -m "not slow"
+
+test-slow: env
+	$(PYTEST) -m slow
+
+lint: env
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# One after the other, so that none disturbs another. A miss does not hide the rest.
+bench: env
+	@missed=; for script in tests/perf/[!_]*.py; do \
+		echo "== $$script"; $(BIN)/python $$script || missed="$$missed $$script"; \
+	done; test -z "$$missed" || { echo "Missed:$$missed"; exit 1; }
+
+env: .venv/installed
+
+.venv/installed: environment.yml pyproject.toml
+	rm -rf .venv
+ifeq ($(CONDA),)
+	python3 -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[lab,dev]"
+else
+	"$(CONDA)" env create --quiet --yes --prefix ./.venv --file environment.yml
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --root-user-action ignore --editable .
+endif
+	touch $@

@@ -1,0 +1,5 @@
+"""Running studies on nodes, through Dask."""
+
+from chpce_lab.campaign.running import run
+
+__all__ = ["run"]

@@ -1,0 +1,115 @@
+"""A cell's identity: everything that must be equal before two trials may be pooled."""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, asdict, fields
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from chpce_lab.benchmarks.base import Benchmark, Parameters
+from chpce_lab.campaign.stations import Station
+from chpce_lab.store.records import Cell
+from chpce_lab.store.results import Results
+from chpce_lab.study import Study
+from chpce_lab.study.workloads import Workload
+from chpce_runners.cache import digest
+from chpce_runners.environments import EnvSpec, Runtime
+from chpce_runners.jobs import Layout
+from chpce_runners.programs import Prepared
+from chpce_runners.variables import storable
+
+# A higher limit measures the same thing.
+_NOT_IDENTITY = {"timeout"}
+HIDDEN = "(not stored)"
+
+
+def request_of(workload: Workload, station: Station, threads: int) -> str:
+    """Return a hash of what the study asks for, before the machine's facts fill it in."""
+    asked = _identity(workload.benchmark.parameters)
+    return digest(workload.name, workload.tool, asked, station.arch, station.facts.cpu, threads)
+
+
+def resolve(
+    workload: Workload, station: Station, layout: Layout, earlier: Results | None
+) -> Benchmark[Any]:
+    """Fill in what depends on the machine, as it was filled in when the comparison began."""
+    asked = workload.benchmark.parameters
+    resolved = workload.benchmark.resolve(station.facts, layout)
+    request = request_of(workload, station, layout.threads)
+    for cell in earlier.cells.values() if earlier else ():
+        if cell.request == request:
+            filled = {name for name, value in resolved if value != getattr(asked, name)}
+            kept = {name: cell.parameters[name] for name in filled & cell.parameters.keys()}
+            resolved = resolved.model_copy(update=kept)
+            break
+    return type(workload.benchmark)(resolved)
+
+
+def make_cells(
+    study: Study,
+    workload: Workload,
+    station: Station,
+    benchmark: Benchmark[Any],
+    layout: Layout,
+    program: Prepared,
+    runtimes: Mapping[str, Runtime],
+) -> dict[str, Cell]:
+    """Return a comparison's cell in each environment."""
+    shared: dict[str, Any] = {
+        "benchmark": workload.name,
+        "tool": workload.tool,
+        "arch": station.arch,
+        "cpu": station.facts.cpu,
+        "threads": layout.threads,
+        "ranks": layout.ranks,
+        "binary": program.binary,
+        "inputs": program.inputs,
+        "binding": study.outline.binding,
+    }
+    identity = digest(shared, _identity(benchmark.parameters), station.node_type.modules)
+    cells = {}
+    for env, runtime in runtimes.items():
+        spec = study.environments[env]
+        settings = chosen_settings(spec)
+        cells[env] = Cell(
+            id=digest(identity, env, spec.runtime, settings, runtime.identity),
+            workload=identity,
+            request=request_of(workload, station, layout.threads),
+            env=env,
+            parameters=benchmark.parameters.model_dump(mode="json", exclude=_NOT_IDENTITY),
+            swept=tuple(workload.sweep),
+            runtime=spec.runtime,
+            settings=_without_secrets(settings),
+            image=runtime.identity,
+            emulated=runtime.emulated or bool(station.node_type.emulate),
+            oversubscribed=layout.threads > len(station.facts.cores),
+            metrics={name: _describe(metric) for name, metric in benchmark.metrics().items()},
+            **shared,
+        )
+    return cells
+
+
+def chosen_settings(spec: EnvSpec) -> dict[str, Any]:
+    """Return the settings that differ from their defaults, so a new setting changes no id."""
+    chosen = {}
+    for field in fields(spec.settings):
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        if (value := getattr(spec.settings, field.name)) != default:
+            chosen[field.name] = to_jsonable_python(value)
+    return chosen
+
+
+def _identity(parameters: Parameters) -> dict[str, Any]:
+    return parameters.model_dump(mode="json", exclude=_NOT_IDENTITY, exclude_defaults=True)
+
+
+def _without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
+    if variables := settings.get("env"):
+        return settings | {"env": dict.fromkeys(variables, HIDDEN) | storable(variables)}
+    return settings
+
+
+def _describe(metric: Any) -> dict[str, Any]:
+    described: dict[str, Any] = to_jsonable_python(asdict(metric))
+    del described["wall_clock"]
+    return described

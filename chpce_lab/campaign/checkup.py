@@ -1,0 +1,110 @@
+"""Finding out what works on the nodes, by trying it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from chpce_lab.benchmarks import BENCHMARKS
+from chpce_lab.campaign.clusters import open_nodes
+from chpce_lab.campaign.stations import Station, assign_node_types
+from chpce_lab.study import Study, load_study
+from chpce_lab.study.validation import field_types
+from chpce_runners.environments import RUNTIMES
+from chpce_runners.errors import Unavailable
+from chpce_runners.facts import NodeFacts
+from chpce_runners.launchers.check import check_launcher
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that was tried. `detail` is its version, or why it does not work."""
+
+    kind: str
+    name: str
+    works: bool
+    detail: str
+    remedy: str = ""
+
+
+@dataclass(frozen=True)
+class Checkup:
+    """What was found on one node."""
+
+    arch: str
+    facts: NodeFacts
+    findings: list[Finding]
+
+    @property
+    def summary(self) -> str:
+        facts = self.facts
+        size = f"{len(facts.cores)} cores, {facts.memory / 2**30:.0f} GiB"
+        return f"{facts.host}: {self.arch}, {facts.cpu}, {size}, Linux {facts.kernel}"
+
+
+def examine(study: Study | None = None) -> list[Checkup]:
+    """Try a study's environments and benchmarks on each of its nodes; without one, all here."""
+    study = study or _everything()
+    with open_nodes() as nodes:
+        return [
+            Checkup(station.arch, station.node.facts, list(_findings(study, station)))
+            for station in assign_node_types(study, nodes)
+        ]
+
+
+def _findings(study: Study, station: Station) -> Iterator[Finding]:
+    for env in study.environments:
+        runtime = station.runtime(env)
+        if isinstance(runtime, Unavailable):
+            yield _refused("environment", env, runtime)
+        else:
+            detail = [runtime.version, "emulated" if runtime.emulated else ""]
+            yield Finding("environment", env, True, ", ".join(filter(None, detail)))
+    launchers = {}
+    for name, workload in {w.name: w for w in study.workloads}.items():
+        program = station.program(workload)
+        if isinstance(program, Unavailable):
+            yield _refused("benchmark", name, program)
+            continue
+        found = program.recipe.partition(": ")[0] or program.executable
+        yield Finding("benchmark", name, True, found)
+        if program.launcher:
+            launchers[program.launcher] = station.modules(workload)
+    for launcher, modules in launchers.items():
+        try:
+            station.node.call(check_launcher, launcher, modules=modules)
+            yield Finding("launcher", str(launcher), True, launcher.path)
+        except Unavailable as refusal:
+            yield _refused("launcher", str(launcher), refusal)
+
+
+def _refused(kind: str, name: str, refusal: Unavailable) -> Finding:
+    return Finding(kind, name, False, refusal.reason, refusal.remedy)
+
+
+def _everything() -> Study:
+    """Return a study of each runtime and benchmark that needs no setting from the user."""
+    environments = {}
+    for name, runtime in RUNTIMES.items():
+        takes_image = "image" in field_types(runtime.settings_type)
+        environments[name] = {"image": "host"} if takes_image else {}
+    return load_study(
+        {
+            "environments": {
+                name: settings
+                for name, settings in environments.items()
+                if _is_valid({"environments": {name: settings}, "benchmarks": ["micro-stream"]})
+            },
+            "benchmarks": [
+                name
+                for name in BENCHMARKS
+                if _is_valid({"environments": ["baremetal"], "benchmarks": [name]})
+            ],
+        }
+    )
+
+
+def _is_valid(study: dict[str, object]) -> bool:
+    try:
+        load_study(study)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,183 @@
+"""From a study and its nodes to the comparisons that can be run, and those that cannot."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from chpce_lab.benchmarks.base import Benchmark, NotApplicable
+from chpce_lab.campaign.cells import make_cells, resolve
+from chpce_lab.campaign.stations import Station
+from chpce_lab.errors import LabError
+from chpce_lab.store.records import Cell, Want
+from chpce_lab.store.results import Results
+from chpce_lab.study import Study
+from chpce_lab.study.plan import Plan
+from chpce_lab.study.workloads import Workload
+from chpce_runners.environments import Runtime
+from chpce_runners.errors import Unavailable
+from chpce_runners.jobs import Job, Layout
+from chpce_runners.programs import Prepared
+
+Earlier = Callable[[str], Results | None]
+
+
+@dataclass(eq=False)
+class Comparison:
+    """One workload at one arch and thread count, in every environment that works there."""
+
+    study: Study
+    workload: Workload
+    benchmark: Benchmark[Any]
+    """With its parameters resolved."""
+    layout: Layout
+    cells: Mapping[str, Cell]
+    plan: Plan
+
+    @property
+    def baseline_cell(self) -> Cell:
+        return self.cells[self.study.baseline]
+
+    @property
+    def label(self) -> str:
+        threads = f"{self.layout.threads} thread{'s' * (self.layout.threads > 1)}"
+        arch = self.baseline_cell.arch if len(self.study.outline.cluster.node_types) > 1 else ""
+        return ", ".join(
+            filter(None, [self.workload.name, self.workload.sweep_label, arch, threads])
+        )
+
+    def job(self, station: Station) -> Job:
+        """Return one trial's job on a station that `fits`."""
+        program, parameters = station.program(self.workload), self.benchmark.parameters
+        assert isinstance(program, Prepared)
+        task = self.benchmark.task(program.executable, self.layout)
+        workdir = parameters.workdir
+        if workdir and not workdir.startswith(("/", "~", "$")):
+            workdir = str(self.study.folder / workdir)
+        return Job(
+            task.steps,
+            program,
+            self.layout,
+            task.files,
+            task.collect,
+            bind=self.study.outline.binding == "cores",
+            timeout=parameters.timeout,
+            workdir=workdir,
+            variables=task.variables,
+            readable=task.readable,
+            procedure=type(self.benchmark).procedure,
+        )
+
+    def fits(self, station: Station) -> bool:
+        """Tell whether a station would measure these very cells: same processor, binary, image."""
+        cell = self.baseline_cell
+        if (station.arch, station.facts.cpu) != (cell.arch, cell.cpu):
+            return False
+        program = station.program(self.workload)
+        if isinstance(program, Unavailable) or program.binary != cell.binary:
+            return False
+        runtimes = [(station.runtime(env), own) for env, own in self.cells.items()]
+        return all(isinstance(r, Runtime) and r.identity == own.image for r, own in runtimes)
+
+
+@dataclass
+class Agenda:
+    """What a study comes to on these nodes."""
+
+    comparisons: list[Comparison] = field(default_factory=list)
+    wants: list[Want] = field(default_factory=list)
+    """Every cell, the skipped ones included."""
+    skipped: list[str] = field(default_factory=list)
+    """What the nodes lack, with the remedy."""
+    notes: list[str] = field(default_factory=list)
+
+    def headline_rows(self) -> int:
+        """Return how many headline rows the verdict table will have."""
+        return sum(
+            (len(comparison.cells) - 1) * _positions(metric)
+            for comparison in self.comparisons
+            for metric in comparison.baseline_cell.metrics.values()
+            if metric["headline"]
+        )
+
+    def most_trials(self) -> int:
+        return sum(comparison.plan.most_trials() for comparison in self.comparisons)
+
+
+def draw_up(study: Study, stations: Sequence[Station], earlier: Earlier) -> Agenda:
+    """Probe the environments and prepare the programs, on the first node of each type."""
+    agenda = Agenda()
+    firsts = {station.arch: station for station in reversed(stations)}
+    for arch in dict.fromkeys(station.arch for station in stations):
+        where = f" on {arch}" if len(firsts) > 1 else ""
+        _add_arch(agenda, study, firsts[arch], earlier, where)
+    agenda.skipped = list(dict.fromkeys(agenda.skipped))
+    agenda.notes = list(dict.fromkeys(agenda.notes))
+    return agenda
+
+
+def _add_arch(agenda: Agenda, study: Study, station: Station, earlier: Earlier, where: str) -> None:
+    probed = {env: station.runtime(env) for env in study.environments}
+    if isinstance(refusal := probed[study.baseline], Unavailable):
+        place = ("environments", study.baseline)
+        raise study.error(place, f"The baseline cannot run{where}: {refusal}")
+    runtimes = {env: found for env, found in probed.items() if isinstance(found, Runtime)}
+    lacking = {env: str(found) for env, found in probed.items() if env not in runtimes}
+    agenda.skipped += [f"{env}{where}: {reason}" for env, reason in lacking.items()]
+    for workload in study.workloads:
+        program = station.program(workload)
+        if isinstance(program, Unavailable):
+            if not workload.benchmark.optional:
+                raise study.error(workload.place, f"It cannot run{where}: {program}")
+            agenda.skipped.append(f"{workload.name}{where}: {program}")
+            reasons = dict.fromkeys(study.environments, str(program))
+            for threads in workload.threads:
+                agenda.wants += _wants(study, workload, station.arch, threads, {}, reasons)
+            continue
+        results = earlier(workload.name)
+        for layout in _layouts(agenda, workload):
+            try:
+                benchmark = resolve(workload, station, layout, results)
+            except LabError as error:
+                raise study.error(workload.place, str(error)) from error
+            cells = make_cells(study, workload, station, benchmark, layout, program, runtimes)
+            plan = Plan(study, cells, results)
+            agenda.comparisons.append(Comparison(study, workload, benchmark, layout, cells, plan))
+            agenda.wants += _wants(study, workload, station.arch, layout.threads, cells, lacking)
+            if layout.threads > (cores := len(station.facts.cores)):
+                agenda.notes.append(
+                    f"{layout.threads} threads{where} share {cores} cores. "
+                    "These results are flagged as oversubscribed."
+                )
+
+
+def _layouts(agenda: Agenda, workload: Workload) -> Iterator[Layout]:
+    for threads in workload.threads:
+        try:
+            yield workload.benchmark.layout(threads)
+        except NotApplicable as reason:
+            agenda.notes.append(f"{workload.name} is left out at threads: {threads}: {reason}.")
+
+
+def _wants(
+    study: Study,
+    workload: Workload,
+    arch: str,
+    threads: int,
+    cells: Mapping[str, Cell],
+    reasons: Mapping[str, str],
+) -> Iterator[Want]:
+    for env in study.environments:
+        want = Want(
+            benchmark=workload.name, env=env, arch=arch, threads=threads, sweep=workload.sweep_label
+        )
+        if env in cells:
+            yield replace(want, cell=cells[env].id, baseline_cell=cells[study.baseline].id)
+        else:
+            yield replace(want, skipped=reasons[env])
+
+
+def _positions(metric: Mapping[str, Any]) -> int:
+    count = 1
+    for positions in metric["headline_at"].values():
+        count *= len(positions)
+    return count

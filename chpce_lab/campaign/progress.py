@@ -1,0 +1,100 @@
+"""Telling the user how a run is going."""
+
+from collections import Counter
+from typing import Self
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeElapsedColumn,
+)
+from rich.text import Text
+
+from chpce_lab.campaign.comparisons import Agenda, Comparison
+from chpce_lab.store.records import Trial
+
+
+class Watcher:
+    """Hears of a run's events, from several threads. This one says nothing."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def note(self, message: str) -> None:
+        """Something that the user should know."""
+
+    def begin(self, agenda: Agenda) -> None:
+        """The programs are ready, and the trials begin."""
+
+    def block(self, comparison: Comparison) -> None:
+        """A block of rounds begins."""
+
+    def trial(self, comparison: Comparison, env: str, trial: Trial) -> None:
+        """A trial is stored."""
+
+    def block_ended(self, comparison: Comparison) -> None:
+        """The comparison may now need fewer trials than were expected."""
+
+
+class ProgressBar(Watcher):
+    """A bar in a terminal or notebook, and a line per comparison in a log file."""
+
+    def __init__(self, console: Console | None = None) -> None:
+        self._console = console or Console(stderr=True)
+        self._live = self._console.is_terminal or self._console.is_jupyter
+        self._bar = Progress(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            disable=not self._live,
+            # Drawing takes processor time from the trial.
+            refresh_per_second=1,
+        )
+        self._task = self._bar.add_task("probing environments, building programs", total=None)
+        self._done: Counter[Comparison] = Counter()
+        self._expected: Counter[Comparison] = Counter()
+        self._failures: set[tuple[Comparison, str]] = set()
+        self.failed_trials = 0
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def note(self, message: str) -> None:
+        self._console.print(Text(message, style="yellow"), soft_wrap=not self._live)
+
+    def begin(self, agenda: Agenda) -> None:
+        self._expected = Counter({each: each.plan.most_trials() for each in agenda.comparisons})
+        self._bar.update(self._task, total=self._expected.total())
+
+    def block(self, comparison: Comparison) -> None:
+        self._bar.update(self._task, description=comparison.label)
+
+    def trial(self, comparison: Comparison, env: str, trial: Trial) -> None:
+        self._done[comparison] += 1
+        self._bar.advance(self._task)
+        self.failed_trials += trial.status != "ok" and trial.kind != "warm-up"
+        if trial.status != "ok" and (comparison, env) not in self._failures:
+            self._failures.add((comparison, env))
+            self.note(f"A trial of {comparison.label} failed in {env}: {trial.reason}")
+
+    def block_ended(self, comparison: Comparison) -> None:
+        self._expected[comparison] = self._done[comparison] + comparison.plan.most_trials()
+        self._bar.update(self._task, total=self._expected.total())
+        if not self._live and not comparison.plan.active:
+            count = f"[{self._done.total()}/{self._expected.total()}]"
+            self._console.print(Text(f"{count} {comparison.label}"), soft_wrap=True)

@@ -1,0 +1,45 @@
+"""`chpce demo`: a short real study on this machine, its verdicts and its report."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from chpce_lab.cli.options import StoreFolder
+from chpce_lab.cli.run import run_to_the_end
+
+
+def demo(
+    store: StoreFolder = Path("demo"),
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The report's folder. By default in the store's.")
+    ] = None,
+) -> None:
+    """Measure bare metal against a cHPCe container on this machine."""
+    from rich.console import Console
+
+    from chpce_lab.analysis import compare
+    from chpce_lab.cli.verdicts import print_verdicts
+    from chpce_lab.errors import LabError
+    from chpce_lab.report import build_report
+    from chpce_lab.shipped import shipped
+    from chpce_lab.study import load_study
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print("Measuring bare metal against a cHPCe container. This takes about a minute.")
+    results, failed = run_to_the_end(load_study(shipped("data") / "studies/demo.yml"), store)
+    console.print()
+    try:
+        print_verdicts(compare(results), console)
+    except LabError:
+        if (results.progress()["state"] == "done").all():
+            raise
+        console.print("There are no verdicts, since only bare metal could be measured.")
+    with console.status("Writing the report"):
+        report = build_report(store, out or store / "report")
+    for failure in report.failures:
+        console.print(str(failure), style="red")
+    console.print(f"\nReport: {report.index.absolute().as_uri()}", soft_wrap=True)
+    if failed or report.failures:
+        raise typer.Exit(1)

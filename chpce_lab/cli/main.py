@@ -1,0 +1,57 @@
+"""The `chpce` command: its subcommands and its exit status."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from chpce_lab import __version__
+from chpce_lab.cli import compare, demo, doctor, execute, image, instance, run, status
+from chpce_lab.errors import LabError
+from chpce_runners.errors import Unavailable
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="What a container, VM or setting costs your workload, how sure that is, and why.",
+    epilog="Exit status: 0 done, 1 trials failed or a gate tripped, 2 bad input.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo.demo)
+app.command()(doctor.doctor)
+app.command()(run.run)
+app.command()(status.status)
+app.command()(compare.compare)
+app.command("exec")(execute.execute)
+app.add_typer(instance.app, name="instance")
+app.add_typer(image.app, name="image")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"chpce-lab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command line. What the user can mend is said without a traceback."""
+    # A batch system ends a job with SIGTERM, which deserves the same clean-up as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="chpce")
+    except (LabError, Unavailable) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,85 @@
+"""`chpce status`: how far a store's studies have come, and what failed."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from chpce_lab.cli.options import DEFAULT_STORE, AsJson, StoreFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from rich.console import Console
+
+_COLOURS = {"done": "green", "incomplete": "yellow", "skipped": "dim"}
+
+
+def status(
+    store: StoreFolder = DEFAULT_STORE,
+    trial: Annotated[
+        str | None, Option(metavar="ID", help="Print this trial's raw output instead.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show progress, failed trials and damage."""
+    from rich.console import Console
+
+    from chpce_lab.store import open_store
+
+    results = open_store(store)
+    if trial:
+        outputs = results.output(trial)
+        parts = (f"==> {name} <==\n{text}" for name, text in outputs.items())
+        print(json.dumps(outputs, indent=2) if as_json else "\n".join(parts))
+        return
+    cells, trials = results.progress(), results.trials()
+    failures = _failures(trials)
+    if as_json:
+        found = {"cells": cells, "failures": failures}
+        tables = {name: json.loads(t.to_json(orient="records")) for name, t in found.items()}
+        print(json.dumps({**tables, "trials": len(trials), "damage": results.damage}, indent=2))
+        return
+    # Names and reasons come from the user, and must not be read as markup.
+    console = Console(markup=False, highlight=False, emoji=False)
+    for name, rows in cells.groupby("study", sort=False):
+        _print_study(console, str(name), rows)
+    for row in failures.to_dict("records"):
+        console.print(
+            f"{row['trials']} {row['status']}: {row['benchmark']} in {row['env']}", style="red"
+        )
+        console.print(
+            f"  {row['reason']}\n  Its output: add --trial {row['trial']}", soft_wrap=True
+        )
+    for message in results.damage:
+        console.print(f"{message}. Everything else is read as usual.", style="red", soft_wrap=True)
+    console.print(f"{len(trials):,} trials of {len(results.benchmarks())} benchmarks are stored.")
+
+
+def _failures(trials: "pd.DataFrame") -> "pd.DataFrame":
+    failed = trials[~trials["status"].isin(["ok", "superseded"])]
+    groups = failed.groupby(["benchmark", "env", "status"], sort=False, as_index=False)
+    return groups.agg(trials=("trial", "size"), reason=("reason", "last"), trial=("trial", "last"))
+
+
+def _print_study(console: "Console", name: str, cells: "pd.DataFrame") -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    shown = [
+        "benchmark",
+        *(["sweep"] if cells["sweep"].any() else []),
+        *(["arch"] if cells["arch"].nunique() > 1 else []),
+        "threads",
+        "env",
+    ]
+    table = Table(box=None, title=Text(f"Study {name}", "bold"), title_justify="left")
+    for heading in (*shown, "rounds", "state"):
+        table.add_column(heading, overflow="fold")
+    for row in cells.to_dict("records"):
+        state = row["note"] if row["state"] == "done" and row["note"] else row["state"]
+        texts = [*(str(row[column]) for column in shown), f"{row['rounds']}/{row['wanted']}"]
+        table.add_row(*map(Text, texts), Text(state, _COLOURS[row["state"]]))
+    console.print(table)
+    for reason in cells.loc[cells["state"] == "skipped", "note"].unique():
+        console.print(f"Skipped: {reason}", style="yellow", soft_wrap=True)
+    console.print()
