@@ -53,7 +53,7 @@ class Cube:
         self._reps = Axis(trial["rep"] for trial in self._trials)
         self._metrics = {name: spec for cell in cells for name, spec in cell.metrics.items()}
         self._found = _values_by_metric(self._trials)
-        positions = defaultdict(list)
+        positions: dict[str, list[Any]] = defaultdict(list)
         for found in self._found.values():
             for key in found.key_names:
                 positions[key] += [keys.get(key) for keys in found.keys]

@@ -45,8 +45,8 @@ def build_datasets(
 def _newest_first(results: Results, runs: Sequence[StudyRun]) -> list[Cell]:
     """A cell that the latest study asked for again is new, even if it needed no more trials."""
     asked = {want.cell: run.started for run in runs for want in run.wants}
-    recency = {
-        key: asked.get(key, trials[-1]["started"]) for key, trials in results.counted.items()
+    recency: dict[str, float] = {
+        key: asked.get(key, float(trials[-1]["started"])) for key, trials in results.counted.items()
     }
     return [results.cells[key] for key in sorted(recency, key=lambda key: -recency[key])]
 

@@ -23,7 +23,10 @@ QUIET = {
     "distributed.worker.memory.monitor-interval": "60s",
 }
 # Dask's HTTP servers have no TLS, and with routes they show logs to anyone who asks.
-NO_HTTP = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+NO_HTTP: dict[str, list[str]] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
 
 
 @contextmanager
