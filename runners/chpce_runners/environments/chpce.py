@@ -41,6 +41,7 @@ class CHPCe(Container[CHPCeSettings]):
     def inspect(self) -> Runtime:
         if self.settings.gpu and not has_gpu():
             raise Unavailable("`gpu` is set, but this node has no GPU device", "Remove `gpu:`.")
+        _ = self._container_options  # Found now, so that no measured start includes it.
         # An instance that ends at once tries the namespaces and limits without a program.
         argv = [self._engine, *self.settings.limit_options(), "--hold", self._name]
         finished = run_process([*argv, *(["--overlay"] if self._layered else [])])
@@ -60,7 +61,6 @@ class CHPCe(Container[CHPCeSettings]):
 
     def open(self) -> None:
         super().open()
-        # Found now, so that no trial's time or memory includes it.
         container = [self._engine, *self._container_options]
         if self.resident:
             self._held = HeldInstance(container, self._name)

@@ -1,0 +1,75 @@
+"""Real MPI jobs. A 2 MB message must move as it does on bare metal: in a single copy."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from engine.accounts import output
+from support import require
+
+pytestmark = pytest.mark.slow
+
+OWN = Path(sys.prefix)
+COMMANDS = {
+    "openmpi": (
+        ["mpicc.openmpi"],
+        ["mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"],
+    ),
+    "mpich": ([OWN / "bin/mpicc", "-cc=cc", f"-Wl,-rpath,{OWN}/lib"], [OWN / "bin/mpiexec"]),
+}
+
+
+@dataclass(frozen=True)
+class Mpi:
+    launcher: tuple
+    program: Path
+
+
+@pytest.fixture(scope="session", params=COMMANDS)
+def mpi(request, public):
+    compiler, launcher = COMMANDS[request.param]
+    require(compiler[0], launcher[0])
+    program, source = public / request.param, Path(__file__).with_name("transport.c")
+    subprocess.run([*compiler, "-rdynamic", source, "-o", program], check=True)
+    return Mpi((*launcher, "-n", "2"), program)
+
+
+def report(done):
+    found = json.loads(output(done).splitlines()[-1])
+    assert found["intact"]
+    return found
+
+
+def test_ranks_share_a_container_and_keep_single_copy(user, mpi, name):
+    if user.host("sh", "-c", 'command -v "$0"', mpi.launcher[0]).returncode:
+        pytest.skip("this user cannot reach the MPI")
+    bare = report(user.host(*mpi.launcher, mpi.program))
+    if bare["single_copy"] < 0.9:
+        pytest.skip("this MPI has no single-copy transport here, even on bare metal")
+    runs = {
+        "launcher inside": user.run("--", *mpi.launcher, mpi.program),
+        "one by one": user.host(*mpi.launcher, user.engine, "--join-ranks", "--", mpi.program),
+    }
+    for how, done in runs.items():
+        inside = report(done)
+        (namespace,) = set(inside["namespaces"])
+        assert namespace != Path("/proc/self/ns/user").stat().st_ino, how
+        assert (inside["single_copy"], inside["refused"]) == (bare["single_copy"], 0), how
+
+
+def test_without_joining_the_same_job_loses_single_copy(engine, mpi):
+    """The control of the test above."""
+    argv = [*mpi.launcher, engine, "--bind", "/tmp", "/tmp", "--bind", "/dev/shm", "/dev/shm"]
+    done = subprocess.run([*argv, "--", mpi.program], capture_output=True, text=True, timeout=120)
+    assert done.returncode or report(done)["single_copy"] == 0
+
+
+def test_chpce_exec_joins_the_ranks_by_default(mpi, chpce, tmp_path):
+    argv = [*mpi.launcher, *chpce, "exec", "host", "--", mpi.program]
+    done = subprocess.run(argv, capture_output=True, text=True, cwd=tmp_path, timeout=120)
+    (namespace,) = set(report(done)["namespaces"])
+    assert namespace != Path("/proc/self/ns/user").stat().st_ino
