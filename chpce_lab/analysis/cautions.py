@@ -7,7 +7,7 @@ from chpce_lab.analysis import noise
 from chpce_lab.analysis.overhead import logarithms
 from chpce_lab.analysis.pairing import Samples
 from chpce_lab.analysis.stopping import rounds_to_confirm
-from chpce_lab.analysis.wording import counted, interval, row_names, some_of
+from chpce_lab.analysis.wording import counted, interval, some_rows
 
 # For each pattern, over the whole table: a quiet study should print nothing.
 _FALSE_ALARMS = 0.005
@@ -33,8 +33,7 @@ def noise_cautions(table: pd.DataFrame, batches: list[Samples]) -> list[str]:
         size = np.concatenate([np.maximum(*(detect(s, error_rate) for s in two)) for two in sides])
         found = (table["headline"] & (size > table["margin"])).to_numpy()
         if found.any():
-            rows = some_of(row_names(table)[found])
-            cautions.append(text.format(size=size[found].max(), rows=rows))
+            cautions.append(text.format(size=size[found].max(), rows=some_rows(table, found)))
     return cautions
 
 
@@ -72,7 +71,7 @@ def table_cautions(table: pd.DataFrame) -> list[str]:
         "Oversubscribed: more threads than cores in {rows}. That measures the scheduler too.": (
             table["oversubscribed"] & headline
         ),
-        "Emulated: {rows} measured the emulator, not the hardware that it imitates.": (
+        "Emulated: the emulator was measured, not the hardware that it imitates, in {rows}.": (
             table["emulated"] & headline
         ),
         "The control differs from its own baseline in {rows}. "
@@ -80,9 +79,9 @@ def table_cautions(table: pd.DataFrame) -> list[str]:
             table["control"] & table["confirmed"]
         ),
     }
-    findings = {text: rows for text, rows in findings.items() if rows.any()}
-    names = row_names(table) if findings else pd.Series()
-    return [text.format(rows=some_of(names[rows])) for text, rows in findings.items()]
+    return [
+        text.format(rows=some_rows(table, rows)) for text, rows in findings.items() if rows.any()
+    ]
 
 
 def lacks_rounds(table: pd.DataFrame) -> "pd.Series[bool]":
@@ -101,5 +100,5 @@ def noise_floor(table: pd.DataFrame) -> str:
     return (
         f"Noise floor: the baseline differs from its own copy by {size.median():.2%} (median of "
         f"{counted(len(control), 'row')}), and by {size.max():.2%} ({bounds}) at worst, "
-        f"in {row_names(table)[worst]}."
+        f"in {some_rows(table, table.index == worst)}."
     )

@@ -12,7 +12,7 @@ from chpce_lab.analysis.judging import confirmation_rates, judge
 from chpce_lab.analysis.pairing import BETWEEN_STORES, CELL_COLUMNS, Contrast, Samples, line_up
 from chpce_lab.analysis.sources import Results, Source, as_selection, load
 from chpce_lab.analysis.summaries import SUMMARIES
-from chpce_lab.analysis.wording import counted, dimensions, label, some_of
+from chpce_lab.analysis.wording import counted, describe, dimensions, some_of
 from chpce_lab.errors import LabError, suggest
 from chpce_lab.quantities import parse_share
 
@@ -41,7 +41,7 @@ def compare(
         results: A store, its path, or a dataset with the dimensions `env` and `rep`, whose
             variables have the attr `better`. Its attr `paired=1` says that equal `rep` is a round.
         baseline: What the others are compared with. By default the study's baseline, else
-            `baremetal`, else the first.
+            a usual name such as `baremetal` or `native`, else the first.
         margin: The overhead that does not matter, like 0.03 or "3%". By default the study's, or 3%.
         along: The dimension to compare: `env`, `arch`, `threads` or a swept parameter.
         against: Earlier results. Each env is then compared with itself in those.
@@ -142,10 +142,11 @@ def _method(table: pd.DataFrame, summary: str) -> str:
         estimate = "ratio (Hodges-Lehmann, with a 95% rank interval; by round unless unpaired)"
     else:
         estimate = "ratio of any two runs (Hodges-Lehmann, with a 95% rank-sum interval)"
-    margins = some_of(f"{margin * 100:g}%" for margin in table["margin"])
+    margins = some_of(f"{margin * 100:g}%" for margin in table["margin"].unique())
     along = table.attrs["along"]
-    prefix = "" if along in ("env", "arch", BETWEEN_STORES) else f"{along}="
-    baselines = some_of(prefix + label(level) for level in table["against"])
+    baselines = some_of(describe({along: level}, [along]) for level in table["against"].unique())
+    if along == BETWEEN_STORES:
+        baselines = "the earlier results"
     return (
         f"Overhead against {baselines} is from the typical {estimate}; "
         f"negative is better. Equivalent means within {margins}. Values are {_VALUES_ARE[summary]}."

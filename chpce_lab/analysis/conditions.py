@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 import pandas as pd
 
-from chpce_lab.analysis.pairing import CELL_COLUMNS
-from chpce_lab.analysis.wording import counted, row_names, some_of
+from chpce_lab.analysis.pairing import BETWEEN_STORES, CELL_COLUMNS
+from chpce_lab.analysis.wording import counted, some_of, some_rows
 
 # Rank methods shrug off a stray bad trial, so a condition must touch this share of a cell's.
 _SHARE_OF_TRIALS = 0.2
@@ -41,7 +41,21 @@ def trial_cautions(
         )
         for trials, column in zip((baseline_trials, value_trials), CELL_COLUMNS, strict=True)
     ]
-    return _disturbances(pd.concat(sides).drop_duplicates("trial")) + _differences(table, *sides)
+    cautions = _disturbances(pd.concat(sides).drop_duplicates("trial"))
+    cautions += _differences(table, *sides)
+    if table.attrs["along"] == BETWEEN_STORES:
+        cautions += _copies(*sides)
+    return cautions
+
+
+def _copies(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
+    copied = after[after["trial"].isin(before["trial"])]
+    if copied.empty:
+        return []
+    return [
+        f"Both stores hold the same {counted(len(copied), 'trial')} of "
+        f"{some_of(copied['benchmark'])}, which hides any change. Run into an empty store."
+    ]
 
 
 def _disturbances(trials: pd.DataFrame) -> list[str]:
@@ -79,9 +93,10 @@ def _differences(table: pd.DataFrame, baseline: pd.DataFrame, others: pd.DataFra
             digits = _HASH_DIGITS if column == "binary" else None
             first = next(iter(differing.values()))
             before, after = (some_of(sorted(text[:digits] for text in side)) for side in first)
+            where = some_rows(table, table.index.isin(list(differing)))
             cautions.append(
-                f"Another {noun}: {after} against the baseline's {before} in "
-                f"{some_of(row_names(table).loc[list(differing)])}. It is part of the overhead."
+                f"Another {noun}: {after} against the baseline's {before} in {where}. "
+                "It is part of the overhead."
             )
     return cautions
 

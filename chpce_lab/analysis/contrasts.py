@@ -11,7 +11,7 @@ from chpce_lab.errors import LabError, suggest
 from chpce_lab.quantities import parse_share
 
 DEFAULT_MARGIN = 0.03
-_USUAL_BASELINE = "baremetal"
+_USUAL_BASELINES = ("baremetal", "bare-metal", "bare_metal", "bare", "native", "host", "baseline")
 
 
 def along_dimension(
@@ -76,9 +76,15 @@ def _with_dimension(dataset: xr.Dataset, along: str) -> xr.Dataset:
 def _default_baseline(source: Source, dataset: xr.Dataset, along: str) -> Hashable:
     levels = values_of(dataset, along)
     if along != "env":
-        return levels[0]
-    named = dataset.attrs.get("baseline") or (source.store and source.store.baseline)
-    return named or (_USUAL_BASELINE if _USUAL_BASELINE in levels else levels[0])
+        # Imports have 0 threads where the number is unknown.
+        return next((level for level in levels if (along, level) != ("threads", 0)), levels[0])
+    if own := dataset.attrs.get("baseline"):
+        return str(own)
+    # What was imported has no study, and need not use the names of the store's latest one.
+    of_store = source.store.baseline if source.store else None
+    by_name = {str(level).lower(): level for level in levels}
+    usual = [by_name[name] for name in _USUAL_BASELINES if name in by_name]
+    return of_store if of_store in levels else next(iter(usual), of_store or levels[0])
 
 
 def _margin(given: float | None, source: Source, dataset: xr.Dataset) -> float:
@@ -97,7 +103,7 @@ def _by_identity(source: Source, other: Source) -> dict[tuple[str, str], xr.Data
     def variants(of: Source, benchmark: str) -> int:
         return sum(ds.attrs.get("benchmark", "") == benchmark for ds in of.datasets)
 
-    keyed = {}
+    keyed: dict[tuple[str, str], xr.Dataset] = {}
     for dataset in source.datasets:
         name = dataset.attrs.get("benchmark", "")
         several = max(variants(source, name), variants(other, name)) > 1

@@ -54,7 +54,8 @@ def _grid(rows: Sequence[wording.Row], keys: list[str], summary: str) -> str:
         ["---"] * (len(keys) + 1) + ["---:"] * len(numbers) + ["---"],
     ]
     for row in rows:
-        cells = [wording.label(row[key]) for key in [*keys, "units"]] + wording.cells(row, summary)
+        cells = [wording.coordinate(row, key) for key in [*keys, "units"]]
+        cells += wording.cells(row, summary)
         lines.append([_escaped(cell) for cell in cells])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from chpce_lab.analysis.cautions import lacks_rounds
-from chpce_lab.analysis.wording import row_names, some_of
+from chpce_lab.analysis.wording import some_rows
 from chpce_lab.errors import LabError, suggest
 
 GATES = ("slower", "undecided")
@@ -43,7 +43,5 @@ def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = Fa
         doubtful = required & (slower | (judged["verdict"] == "undecided"))
         failures["A slowdown past the margin is not ruled out"] = doubtful & ~named
     return reasons + [
-        f"{text}: {some_of(row_names(judged)[rows])}."
-        for text, rows in failures.items()
-        if rows.any()
+        f"{text}: {some_rows(judged, rows)}." for text, rows in failures.items() if rows.any()
     ]

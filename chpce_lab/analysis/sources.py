@@ -151,10 +151,12 @@ def _missing(store: "Store", select: Selection) -> list[str]:
     if damage := list(store.damage):
         missing.append(f"The store has {counted(len(damage), 'unreadable record')}: {damage[0]}")
     cells = store.progress()
-    for name in select.keys() & {"benchmark", "env", "arch", "threads"} if len(cells) else ():
+    places = [name for name in ("benchmark", "env", "arch", "threads", "nodes") if name in cells]
+    telling = places[:2] + [name for name in places[2:] if cells[name].nunique() > 1]
+    for name in select.keys() & places:
         cells = cells.iloc[positions(cells[name], select[name])]
     for state, text in {"incomplete": "Unfinished", "skipped": "Skipped"}.items():
-        if len(cells) and (rows := cells[cells["state"] == state].to_dict("records")):
-            names = (describe(row, ("benchmark", "env", "threads")) for row in rows)
+        if rows := cells[cells["state"] == state].to_dict("records"):
+            names = (describe(row, telling) for row in rows)
             missing.append(f"{text}: {some_of(names)}. chpce status says why.")
     return missing

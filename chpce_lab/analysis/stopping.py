@@ -61,13 +61,14 @@ def settled(
     margin: float,
     min_rounds: int,
     max_rounds: int,
-    instances: Sequence[str] | None = None,
+    instances: Sequence[str] | Sequence[tuple[str, str]] | None = None,
     table_rows: int | None = None,
 ) -> bool:
     """Return whether every row's interval lies wholly inside or wholly beyond the margin.
 
-    `baseline` and `values` are [rounds, rows], paired and in time order. Rounds with equal,
-    non-empty `instances` are one replicate. A row with no value on either side is ignored.
+    `baseline` and `values` are [rounds, rows], paired and in time order. `instances` has each
+    round's id, or the ids of its two sides; rounds that share a non-empty one are one replicate.
+    A row with no value on either side is ignored.
 
     Pass `table_rows`, the number of headline rows in the whole study. A difference then runs on
     until it is also confirmed; otherwise a large one stops at 6 rounds, which confirm nothing.
@@ -78,17 +79,19 @@ def settled(
         return False
     budgets = [ERROR_RATE]
     if table_rows and rounds_to_confirm(table_rows, min_rounds, max_rounds) <= max_rounds:
-        budgets.append(_headline_budget(table_rows))
+        # The table may or may not have other rows. A larger budget can leave a look less, when
+        # it lets an earlier look take a share, so both must confirm.
+        budgets += [_headline_budget(table_rows), ERROR_RATE / table_rows]
     ids = np.asarray([""] * base.shape[1] if instances is None else instances, dtype=str)
-    boots = np.where(ids == "", NO_ID, np.unique(ids, return_inverse=True)[1])
+    boots = np.where(ids == "", NO_ID, np.unique(ids, return_inverse=True)[1].reshape(ids.shape))
     log_ratio, _ = sequential_shift(
         logarithms(other) - logarithms(base),
-        [np.broadcast_to(boots, base.shape)],
+        [np.broadcast_to(side, base.shape) for side in np.atleast_2d(boots.T)],
         np.tile((min_rounds, max_rounds), (len(base), 1)),
         np.tile(budgets, (len(base), 1)),
     )
     _, low, high = as_overhead(log_ratio, np.asarray(lower_is_better, dtype=np.bool_))
-    differs = beyond(low[:, 0], high[:, 0], margin) & beyond(low[:, -1], high[:, -1], 0)
+    differs = beyond(low[:, 0], high[:, 0], margin) & beyond(low, high, 0).all(axis=1)
     return bool((inside(low[:, 0], high[:, 0], margin) | differs)[measured].all())
 
 

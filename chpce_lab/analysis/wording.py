@@ -4,7 +4,9 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from chpce_lab.analysis.columns import COLUMNS
 from chpce_lab.analysis.pairing import CELL_COLUMNS
@@ -31,20 +33,28 @@ def label(value: object) -> str:
     """Return a coordinate as text. A column with holes holds whole numbers as floats."""
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.15g}"
-    return "" if value is None else str(value)
+    text = "" if value is None else str(value)
+    # An imported name may hold anything, and a terminal would obey its control codes.
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def coordinate(row: Row, name: str) -> str:
+    """Return a row's value in one column as text."""
+    return "unknown" if name == "threads" and row[name] == 0 else label(row[name])
 
 
 def describe(row: Row, columns: Iterable[str]) -> str:
     """Return a row's values in these columns, like `docker threads=2`."""
-    texts = ((name, label(row[name])) for name in columns)
+    texts = ((name, coordinate(row, name)) for name in columns)
     return " ".join(text if name in _BARE else f"{name}={text}" for name, text in texts if text)
 
 
-def row_names(table: pd.DataFrame) -> "pd.Series[str]":
-    """Return a name for each row, like `hpcc hpl docker threads=2`."""
+def some_rows(table: pd.DataFrame, chosen: ArrayLike) -> str:
+    """Name a few of the rows in a mask, like `hpcc hpl docker threads=2`, and count the rest."""
     columns = ["benchmark", "variant", "metric", *telling_dimensions(table)]
-    names = [describe(row, columns) for row in table[columns].to_dict("records")]
-    return pd.Series(names, index=table.index, dtype=str)
+    positions = np.flatnonzero(chosen)
+    first = table[columns].iloc[positions[: _EXAMPLES + 1]].to_dict("records")
+    return _folded([describe(row, columns) for row in first], len(positions))
 
 
 def some_of(names: Iterable[object]) -> str:
@@ -53,10 +63,14 @@ def some_of(names: Iterable[object]) -> str:
     >>> some_of("abcda")
     'a, b and 2 more'
     """
-    unique = list(dict.fromkeys(map(str, names)))
-    if len(unique) <= _EXAMPLES + 1:
-        return ", ".join(unique)
-    return f"{', '.join(unique[:_EXAMPLES])} and {len(unique) - _EXAMPLES} more"
+    unique = list(dict.fromkeys(map(label, names)))
+    return _folded(unique, len(unique))
+
+
+def _folded(first: list[str], total: int) -> str:
+    if total <= _EXAMPLES + 1:
+        return ", ".join(first)
+    return f"{', '.join(first[:_EXAMPLES])} and {total - _EXAMPLES:,} more"
 
 
 def counted(number: int, noun: str) -> str:

@@ -12,6 +12,7 @@ from chpce_lab.analysis.wording import Row
 
 _COLOURS = {"slower": "red", "faster": "cyan", "equivalent": "green", "undecided": "yellow"}
 _HEADINGS = ("base", "value", "n", "overhead", "95% interval", "verdict")
+_NARROWEST_NAMES = 11
 
 
 def print_verdicts(table: pd.DataFrame, console: Console, *, all_metrics: bool = False) -> None:
@@ -42,7 +43,10 @@ def _lines(shown: pd.DataFrame, width: int) -> Iterator[Text]:
     in_name, in_title = wording.telling_dimensions(shown), []
     if max(cell_len(_name(row, in_name)) for row in rows) > room:
         in_name, in_title = in_name[:1], in_name[1:]
-    name_width = max(min(max(cell_len(_name(row, in_name)) for row in rows), room), 0)
+    name_width = min(max(cell_len(_name(row, in_name)) for row in rows), room)
+    if name_width == room < _NARROWEST_NAMES:
+        # Every name then takes a line of its own, which reads better than a mixture.
+        name_width = 0
     gap = " " * (2 if room - name_width >= len(widths) else 1)
 
     def line(name: str, texts: Sequence[str]) -> str:
@@ -71,5 +75,5 @@ def _name(row: Row, dims: list[str]) -> str:
 
 
 def _title(row: Row, dims: list[str]) -> tuple[str, str]:
-    facts = ", ".join(filter(None, [row["units"], f"{row['better']} is better"]))
+    facts = ", ".join(filter(None, [wording.label(row["units"]), f"{row['better']} is better"]))
     return wording.describe(row, ["benchmark", "variant", "metric", *dims]), facts
