@@ -10,6 +10,12 @@ BENCHMARKS: Registry[type[Benchmark[Any]]] = Registry(
     {
         "command": "chpce_lab.benchmarks.command:Command",
         "hpcc": "chpce_lab.benchmarks.hpcc:HPCC",
+        "hpl": "chpce_lab.benchmarks.hpl:HPL",
+        "linpack": "chpce_lab.benchmarks.linpack:Linpack",
+        "stream": "chpce_lab.benchmarks.stream:Stream",
+        "namd": "chpce_lab.benchmarks.namd:Namd",
+        "gromacs": "chpce_lab.benchmarks.gromacs:Gromacs",
+        "startup": "chpce_lab.benchmarks.startup:Startup",
         "micro-stream": "chpce_lab.benchmarks.micro.stream:Stream",
         "micro-dgemm": "chpce_lab.benchmarks.micro.dgemm:Dgemm",
         "micro-gups": "chpce_lab.benchmarks.micro.gups:Gups",

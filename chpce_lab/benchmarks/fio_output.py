@@ -1,0 +1,127 @@
+"""Reading fio's JSON output."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from chpce_lab.benchmarks.base import Key, Metric, Value
+from chpce_lab.errors import LabError
+from chpce_lab.quantities import parse_size
+from chpce_lab.readers.formats import Format
+from chpce_lab.readers.runs import Run, cut_short, each_run, measured, value
+
+Job = Mapping[str, Any]
+
+DIRECTIONS = ("read", "write", "trim")
+METRICS = {
+    f"{direction}_{name}": metric
+    for direction in DIRECTIONS
+    for name, metric in {
+        "bandwidth": Metric("MB/s", "higher", headline=True),
+        "iops": Metric("1/s", "higher"),
+        "latency": Metric("us", "lower"),
+        "latency_p99": Metric("us", "lower"),
+    }.items()
+}
+_START = r'\{\s{0,20}"fio version"'
+_OPTIONS = {
+    "rw": "pattern",
+    "readwrite": "pattern",
+    "bs": "block_size",
+    "blocksize": "block_size",
+    "size": "file_size",
+    "filesize": "file_size",
+    "iodepth": "depth",
+    "ioengine": "engine",
+    "direct": "direct",
+    "rwmixread": "read_share",
+    "fsync": "sync_every",
+}
+_ALL_CLIENTS = "All clients"
+
+
+def read_runs(text: str) -> list[Run]:
+    """Return one run for each group of jobs. A group's jobs ran at once, and add up."""
+    return each_run(text, _START, _read)
+
+
+def _read(text: str) -> list[Run]:
+    try:
+        report, _ = json.JSONDecoder().raw_decode(text)
+    except (ValueError, RecursionError):
+        return [Run(benchmark="fio", problem=cut_short("whole JSON report"))]
+    try:
+        return list(_groups(report)) or [Run(benchmark="fio", problem="fio ran no job")]
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
+        return [Run(benchmark="fio", problem="the JSON report is not laid out as fio's")]
+
+
+def _groups(report: Job) -> Iterator[Run]:
+    entries = report.get("jobs") or report.get("client_stats") or []
+    groups = defaultdict(list)
+    for job in entries:
+        if job["jobname"] != _ALL_CLIENTS:
+            groups[job.get("groupid")].append(job)
+    totals = [job for job in entries if job["jobname"] == _ALL_CLIENTS and len(groups) == 1]
+    for jobs in groups.values():
+        options = [{**report.get("global options", {}), **j.get("job options", {})} for j in jobs]
+        errors = [job["error"] for job in jobs if job.get("error")]
+        workers = len(jobs)
+        if workers == 1:  # With group_reporting, one entry stands for all of a job's clones.
+            workers = int(options[0].get("numjobs", 1))
+        yield Run(
+            benchmark="fio",
+            values=_sum(totals or jobs),
+            metrics=METRICS,
+            details=[
+                replace(one, metric=f"{one.metric}_of_job", keys={"job_number": number})
+                for number, job in enumerate(jobs if len(jobs) > 1 else ())
+                for one in _sum([job])
+            ],
+            problem=f"a job of fio ended with error {errors[0]}" if errors else "",
+            # Old versions print no options, and only its name then tells one job from another.
+            parameters=_parameters(options) or {"job": str(jobs[0]["jobname"])[:100]},
+            threads_per_rank=workers if any(options) and 0 < workers < 2**31 else None,
+        )
+
+
+def _parameters(options: Sequence[Job]) -> dict[str, Key]:
+    found: dict[str, dict[Key, None]] = defaultdict(dict)
+    for own in options:
+        for option in filter(own.__contains__, _OPTIONS):
+            setting: Key = str(own[option])[:100]
+            if _OPTIONS[option].endswith("size"):
+                with suppress(LabError):  # To fio, 4k and 4kB are both 4096 bytes.
+                    setting = parse_size(re.sub(r"(?i)(?<=[kmgt])b$", "", str(setting)))
+            elif str(setting).isdecimal():
+                setting = int(setting)
+            found[_OPTIONS[option]][setting] = None
+    return {
+        name: next(iter(settings)) if len(settings) == 1 else "+".join(map(str, settings))
+        for name, settings in found.items()
+    }
+
+
+def _sum(jobs: Sequence[Job]) -> list[Value]:
+    values = []
+    for direction in DIRECTIONS:
+        active = [job[direction] for job in jobs if measured(job.get(direction, {}).get("iops"))]
+        if not active:
+            continue
+        operations = sum(side["iops"] for side in active)
+        suffix, unit = ("_ns", "ns") if "lat_ns" in active[0] else ("", "us")
+        means = (side["iops"] * side.get(f"lat{suffix}", {}).get("mean", 0) for side in active)
+        tails = (side.get(f"clat{suffix}", {}).get("percentile", {}) for side in active)
+        values += value(f"{direction}_bandwidth", sum(side["bw"] for side in active), "KiB/s")
+        values += value(f"{direction}_iops", operations, "1/s")
+        values += value(f"{direction}_latency", round(sum(means) / operations, 6), unit)
+        slowest = max(tail.get("99.000000", 0) for tail in tails)
+        values += value(f"{direction}_latency_p99", slowest, unit)
+    return values
+
+
+FORMAT = Format(('"fio version"',), read_runs, mpi=False)

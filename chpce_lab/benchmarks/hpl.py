@@ -1,0 +1,101 @@
+"""HPL: netlib's, and the vendors' builds that keep its input and output."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from pathlib import Path
+
+from chpce_lab.benchmarks.base import Metric, Reading, Task
+from chpce_lab.benchmarks.installed import install_hint, tool_path
+from chpce_lab.benchmarks.linear_system import LinearSystem, SystemParameters
+from chpce_lab.readers.formats import Format
+from chpce_lab.readers.runs import COUNT, NUMBER, Run, cut_short, only_run, pieces, value
+from chpce_runners.jobs import Layout, Step
+from chpce_runners.programs import Program
+
+METRICS = {"gflops": Metric("GFLOP/s", "higher", headline=True), "time": Metric("s", "lower")}
+HPCC_BANNER = r"This is the DARPA/DOE HPC Challenge Benchmark"
+ROW = re.compile(
+    rf"^ {{0,8}}(?P<variant>W[RC]?\d\w{{0,12}}) ++(?P<n>{COUNT}) ++(?P<nb>{COUNT}) ++(?P<p>{COUNT})"
+    rf" ++(?P<q>{COUNT}) ++(?P<time>{NUMBER}) ++(?P<gflops>{NUMBER})[ \n]",
+    re.MULTILINE,
+)
+_CHECK = re.compile(r"^ {0,8}\|\|Ax-b\|\|[^=\n]*+= *+(\S++) \.{3,}+ (PASSED|FAILED)", re.MULTILINE)
+_BANNER = r"^ {0,8}HPLinpack \d"
+# HPL 1.0 prints three residuals, and any of them may fail.
+_FIRST_OF_THREE = re.compile(r"eps \* \|\|A\|\|_1 +\* N")
+
+
+class HplParameters(SystemParameters):
+    """The entry of `hpl` in a study."""
+
+    path: str = "xhpl"
+
+
+class HPL(LinearSystem[HplParameters]):
+    """One dense system, solved over MPI."""
+
+    parameters_type = HplParameters
+
+    def metrics(self) -> Mapping[str, Metric]:
+        return METRICS
+
+    def program(self, study_folder: Path) -> Program:
+        path = tool_path(self.parameters.path, study_folder)
+        remedy = install_hint("netlib's HPL builds xhpl")
+        return Program(path, mpi=True, launcher=self.parameters.launcher, remedy=remedy)
+
+    def task(self, executable: str, layout: Layout) -> Task:
+        files = {"HPL.dat": self.input_file(layout, to_file=False)}
+        return Task((Step((executable,), mpi=True),), files)
+
+    def read(self, outputs: Mapping[str, str]) -> Reading:
+        if refusal := re.search(r">>> (.{1,200}?) <<<", outputs.get("stderr", "")):
+            return Reading(problem=f"HPL refused its input: {refusal[1]}")
+        return only_run(outputs.get("stdout", ""), read_runs, "HPL")
+
+
+def read_runs(text: str) -> list[Run]:
+    """Return one run for each system that was solved. Those inside an HPCC run are HPCC's."""
+    runs: list[Run] = []
+    for number, (at, part) in enumerate(pieces(text, HPCC_BANNER)):
+        if number:
+            own = part.partition("End of Summary section.")[2]
+            at, part = at + len(part) - len(own), own
+        for started, (offset, piece) in enumerate(pieces(part, _BANNER)):
+            runs += _read(piece, at + offset, has_banner=bool(started))
+    return runs
+
+
+def _read(text: str, at: int, has_banner: bool) -> Iterator[Run]:
+    rows = list(ROW.finditer(text))
+    if has_banner and not rows:
+        yield Run(benchmark="hpl", problem=cut_short("result"), at=at)
+    for row, (_, end) in zip(rows, pairwise([*(r.start() for r in rows), len(text)]), strict=True):
+        after = text[row.end() : end]
+        checks = _CHECK.findall(after)
+        yield Run(
+            benchmark="hpl",
+            values=[v for name, m in METRICS.items() for v in value(name, row[name], m.unit)],
+            metrics=METRICS,
+            details=[one for residual, _ in checks for one in value("residual", residual, "")],
+            problem=_problem(checks, 3 if _FIRST_OF_THREE.search(after) else 1),
+            parameters={
+                "n": int(row["n"]),
+                "nb": int(row["nb"]),
+                "grid": f"{row['p']}x{row['q']}",
+                "algorithm": row["variant"],
+            },
+            ranks=int(row["p"]) * int(row["q"]) or None,
+            at=at + row.start(),
+        )
+
+
+def _problem(checks: list[tuple[str, str]], expected: int) -> str:
+    for residual, verdict in checks:
+        if verdict == "FAILED":
+            return f"the residual check failed ({residual[:20]}), though HPL still prints a rate"
+    return cut_short("residual check") if len(checks) < expected else ""
+
+
+FORMAT = Format(("HPLinpack", "Gflops"), read_runs)

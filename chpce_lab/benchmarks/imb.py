@@ -1,0 +1,77 @@
+"""Reading the Intel MPI Benchmarks."""
+
+import re
+from collections.abc import Iterator
+
+from chpce_lab.benchmarks.base import Key, Value
+from chpce_lab.benchmarks.osu_output import message_metrics
+from chpce_lab.readers.formats import Format
+from chpce_lab.readers.runs import COUNT, Run, count, cut_short, first, known, pieces, value
+
+_START = r"^# {1,8}Intel ?\(R\) MPI Benchmark"
+_TABLE = r"^# Benchmarking (\S{1,60})"
+_END = "All processes entering MPI_Finalize"
+_METRICS = {
+    "t[usec]": "latency",
+    "t_avg[usec]": "latency",
+    "t_ovrl[usec]": "latency",
+    "t_min[usec]": "min_latency",
+    "t_max[usec]": "max_latency",
+    "t_pure[usec]": "communication_time",
+    "Mbytes/sec": "bandwidth",
+    "Msg/sec": "message_rate",
+}
+_KEYS = {"#bytes": "size", "Group": "group"}
+
+
+def read_runs(text: str) -> list[Run]:
+    """Return one run for each table, that is for each test and number of processes."""
+    return [run for at, piece in pieces(text, _START) for run in _of_one_start(piece, at)]
+
+
+def _of_one_start(text: str, at: int) -> Iterator[Run]:
+    (_, preamble), *tables = pieces(text, _TABLE)
+    largest = count(r"^# Maximum message length in bytes: +(\d+)\n", preamble)
+    if not tables and re.match(_START, text):
+        yield Run(benchmark="imb", problem=cut_short("table"), at=at)
+    for number, (offset, table) in enumerate(tables, start=1):
+        yield _read(table, at + offset, largest, number < len(tables) or _END in table)
+
+
+def _read(text: str, at: int, largest: int | None, ended: bool) -> Run:
+    header = re.search(r"^ *+((?:Group +)?#(?:bytes|repetitions).{0,300})\n", text, re.MULTILINE)
+    columns = header[1].split() if header else []
+    rows, unmeasured = [], 0
+    for line in text[header.end() :].partition(_END)[0].split("\n")[:-1] if header else ():
+        cells = line.split()
+        if "out-of-mem" in line or "time-out" in line or "int-overflow" in line:
+            unmeasured += 1
+        elif len(cells) == len(columns):
+            row = dict(zip(columns, cells, strict=True))
+            if all(re.fullmatch(COUNT, row.get(c, "0")) for c in (*_KEYS, "#repetitions")):
+                rows.append(row)
+    sizes = sorted({int(row["#bytes"]) for row in rows if "#bytes" in row})
+    metrics = message_metrics([_METRICS[name] for name in columns if name in _METRICS], sizes)
+    values: list[Value] = []
+    for row in rows:
+        keys: dict[str, Key] = {key: int(row[name]) for name, key in _KEYS.items() if name in row}
+        for name in filter(_METRICS.__contains__, columns):
+            values += value(_METRICS[name], row[name], metrics[_METRICS[name]].unit, **keys)
+    groups = count(r"^# \( *(\d+) groups of", text)
+    ranks = count(r"^# #processes = (\d+)\n", text) or count(r"groups of +(\d+) processes", text)
+    problem = "" if ended or (largest and largest in sizes) else cut_short("end")
+    if any(row.get("defects", "0").strip("0.") for row in rows):
+        problem = "IMB's own check found defects in the data"
+    return Run(
+        benchmark="imb-" + re.sub(r"[^a-z0-9]+", "-", first(_TABLE, text).lower()),
+        values=values,
+        metrics=metrics,
+        problem=problem,
+        note=f"IMB left out {unmeasured} sizes, for lack of memory or time" if unmeasured else "",
+        parameters=known(groups=groups, mode=first(r"^# +MODE: (\S{1,20})\n", text).lower()),
+        ranks=ranks and ranks * (groups or 1),
+        at=at,
+    )
+
+
+FORMAT = Format(("MPI Benchmark", "#repetitions"), read_runs)

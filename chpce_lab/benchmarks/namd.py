@@ -1,0 +1,124 @@
+"""NAMD, on processors or GPUs."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from statistics import fmean
+
+from chpce_lab.benchmarks.base import Benchmark, Metric, MpiParameters, Reading, Task, Value
+from chpce_lab.benchmarks.command import Names, Words
+from chpce_lab.benchmarks.installed import install_hint, shipped_files, tool_path
+from chpce_lab.readers.formats import Format
+from chpce_lab.readers.runs import (
+    NUMBER,
+    Run,
+    count,
+    cut_short,
+    each_run,
+    first,
+    known,
+    measured,
+    only_run,
+    value,
+)
+from chpce_runners.jobs import Layout, Step
+from chpce_runners.programs import Program
+
+METRICS = {
+    "days_per_ns": Metric("day/ns", "lower", headline=True),
+    "step_time": Metric("s", "lower"),
+    "wall_time": Metric("s", "lower"),
+}
+_BANNER = r"^Info: NAMD \S{1,40} for "
+_BENCHMARK = re.compile(
+    rf"^Info: Benchmark time: \d+ CPUs ({NUMBER}) s/step ({NUMBER}) (days/ns|ns/day)", re.MULTILINE
+)
+
+
+class NamdParameters(MpiParameters):
+    """The entry of `namd` in a study."""
+
+    config: str
+    inputs: Names = ()
+    """The files that it reads, relative to its own folder."""
+    mpi: bool = False
+    devices: str | None = None
+    arguments: Words = ()
+    path: str = "namd3"
+
+
+class Namd(Benchmark[NamdParameters]):
+    """A molecular system of the user's, on a multicore or an MPI build."""
+
+    parameters_type = NamdParameters
+
+    def metrics(self) -> Mapping[str, Metric]:
+        return METRICS
+
+    def program(self, study_folder: Path) -> Program:
+        given = self.parameters
+        inputs = shipped_files(study_folder, given.config, given.inputs)
+        remedy = install_hint("its makers offer namd3 and namd2")
+        path = tool_path(given.path, study_folder)
+        return Program(path, inputs, mpi=given.mpi, launcher=given.launcher, remedy=remedy)
+
+    def layout(self, threads: int) -> Layout:
+        return super().layout(threads) if self.parameters.mpi else Layout(1, threads)
+
+    def task(self, executable: str, layout: Layout) -> Task:
+        given, threads = self.parameters, layout.threads_per_rank
+        if not given.mpi:
+            words = [f"+p{threads}"]
+        else:  # In an SMP build, one thread of each rank does the communication.
+            words = ["+ppn", str(threads - 1)] if threads > 1 else []
+        words += ["+devices", given.devices] if given.devices else []
+        argv = (executable, *words, *given.arguments, Path(given.config).name)
+        return Task((Step(argv, mpi=given.mpi),))
+
+    def read(self, outputs: Mapping[str, str]) -> Reading:
+        return only_run(outputs.get("stdout", ""), read_runs, "NAMD")
+
+
+def read_runs(text: str) -> list[Run]:
+    return each_run(text, _BANNER, _read, excerpt="Info: Benchmark time:")
+
+
+def _read(text: str) -> Iterator[Run]:
+    startup = first(rf"^Info: Finished startup at ({NUMBER}) s", text)
+    details: list[Value] = value("startup_time", startup, "s")
+    step_times, days = [], []
+    for sample, (seconds, figure, unit) in enumerate(_BENCHMARK.findall(text)):
+        if (step := measured(seconds)) and (speed := measured(figure)):
+            step_times.append(step)
+            days.append(speed if unit == "days/ns" else 1 / speed)
+            details += value("sample_step_time", step, "s", sample=sample)
+            name = "sample_" + unit.replace("/", "_per_")
+            details += value(name, speed, unit.replace("days", "day"), sample=sample)
+    values = value("wall_time", first(rf"^WallClock: ({NUMBER}) ", text), "s")
+    problem = "" if values else cut_short("WallClock line")
+    if fatal := first(r"^(FATAL ERROR: .{0,200})", text):
+        problem = f"NAMD stopped: {fatal}"
+    if days:
+        values += value("days_per_ns", fmean(days), "day/ns")
+        values += value("step_time", fmean(step_times), "s")
+    workers = count(r"^Info: Running on (\d+) processors", text)
+    ranks = count(r"^Info: Running on \d+ processors, (\d+) nodes", text)
+    yield Run(
+        benchmark="namd",
+        values=values,
+        metrics=METRICS,
+        details=details,
+        problem=problem,
+        note="" if days else "NAMD printed no Benchmark line; it needs a few hundred steps",
+        parameters=known(
+            atoms=count(r"^Info: (\d+) ATOMS\n", text),
+            steps=count(r"^Info: NUMBER OF STEPS +(\d+)\n", text),
+            timestep=measured(first(rf"^Info: TIMESTEP +({NUMBER})\n", text)),
+            device="gpu" if re.search(r"binding to (?:CUDA|HIP) device", text) else "cpu",
+        ),
+        ranks=ranks,
+        threads_per_rank=workers and (workers // (ranks or 1) or None),
+    )
+
+
+FORMAT = Format(("Info: NAMD ", "Info: Benchmark time:"), read_runs)

@@ -1,0 +1,168 @@
+"""Reading the tables of the OSU micro-benchmarks."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from chpce_lab.benchmarks.base import Key, Metric
+from chpce_lab.readers.formats import Format
+from chpce_lab.readers.jobs import DEATH, FLUX_FAILURE
+from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, first, known, pieces, value
+
+_TITLE = r"^# OSU ([\w-]{1,20}) (.{1,100}?) Test\b"
+_NAMES = {
+    "latency": "latency",
+    "bandwidth": "bw",
+    "bi-directional bandwidth": "bibw",
+    "multiple bandwidth / message rate": "mbw-mr",
+    "multi latency": "multi-lat",
+}
+_HEADING = re.compile(
+    r"(?:(Avg|Min|Max|P\d\d Tail) )?(Latency|Lat|Bandwidth|Bi-Bandwidth|BW) ?\((?:us|MB/s)\)"
+    r"|(?:Pure Comm\.|Coll\. Init|\S++)"
+)
+_OTHER_COLUMNS = {
+    "MB/s": "bandwidth",
+    "Messages/s": "message_rate",
+    "Overall(us)": "latency",
+    "Pure Comm.": "communication_time",
+}
+_SMALL_MESSAGE = 8
+_LEAST_DEFAULT_END = 2**20
+
+
+def message_metrics(names: Iterable[str], sizes: Sequence[int]) -> dict[str, Metric]:
+    """Describe message timings. Latency is headline at 8 bytes, and all at the largest size."""
+    small = [_SMALL_MESSAGE] if _SMALL_MESSAGE in sizes else list(sizes[:1])
+    metrics = {}
+    for name in names:
+        unit = "MB/s" if "bandwidth" in name else "1/s" if name == "message_rate" else "us"
+        at = {*sizes[-1:], *(small if name == "latency" else ())}
+        headline = name in ("latency", "bandwidth")
+        positions = {"size": sorted(at)} if headline and at else {}
+        metrics[name] = Metric(unit, "lower" if unit == "us" else "higher", headline, positions)
+    return metrics
+
+
+def read_runs(text: str) -> list[Run]:
+    """Return one run for each table. OSU prints no end, so the job's own messages must tell."""
+    parts = pieces(text, _TITLE)
+    runs: list[Run] = []
+    for (_, before), (at, piece) in zip(parts, parts[1:], strict=False):
+        if not (run := _read(piece)):
+            continue
+        last = at + len(piece) == len(text)
+        if failure := FLUX_FAILURE.search(before + piece if last else before):
+            run = replace(run, problem=f"the job failed or was cancelled: {failure[0][:120]}")
+        runs.append(replace(run, at=at))
+    return _with_short_last_table_marked(runs)
+
+
+def _read(text: str) -> Run | None:
+    title = re.match(_TITLE, text)
+    assert title
+    if title[2] in ("Hello World", "Init"):
+        return None
+    header = re.search(r"^# ?((?:Size|Avg Latency|Overall\(us\)).{0,400})\n", text, re.MULTILINE)
+    columns = _columns(header[1]) if header else []
+    rows, cut = _rows(text[header.end() :], columns) if header else ([], False)
+    sizes = [int(row[0]) for row in rows] if "size" in columns else []
+    metrics = message_metrics(filter(None, columns[bool(sizes) :]), sizes) if rows else {}
+    pairs = count(r"\[ pairs: (\d+) \]", text)
+    return Run(
+        benchmark=_name(title[1], title[2]),
+        values=[
+            one
+            for row in rows
+            for name, cell in zip(columns, row, strict=True)
+            if name in metrics
+            for one in value(name, cell, metrics[name].unit, **_keys(row, sizes))
+        ],
+        metrics=metrics,
+        problem=_problem(text, rows, sizes, cut),
+        parameters=known(
+            window=count(r"\[ window size: (\d+) \]", text),
+            buffers="".join(re.findall(r"\((M?[HDM])\)", first(r"^# Send Buffer on (.*)", text))),
+        ),
+        ranks=pairs and 2 * pairs,
+    )
+
+
+def _name(model: str, title: str) -> str:
+    test = title.lower()
+    if test not in _NAMES:
+        test = test.replace("all-to-all", "alltoall").replace(" personalized exchange", "")
+        test = test.removesuffix(" latency").replace("non-blocking ", "i")
+    name = re.sub(r"[^a-z0-9]+", "-", _NAMES.get(test, test))
+    flavour = model.lower().removeprefix("mpi").strip("-_")
+    return "-".join(filter(None, ["osu", flavour, name.strip("-")]))
+
+
+def _columns(header: str) -> list[str]:
+    """Return the metric of each column, and nothing for those that are no measurement."""
+    columns = []
+    for heading in _HEADING.finditer(header):
+        if heading[2]:
+            which = (heading[1] or "avg").split()[0].lower()
+            quantity = "latency" if heading[2].startswith("Lat") else "bandwidth"
+            columns.append(quantity if which == "avg" else f"{which}_{quantity}")
+        elif heading[0] != "(us)":
+            columns.append("size" if heading[0] == "Size" else _OTHER_COLUMNS.get(heading[0], ""))
+    return columns
+
+
+def _rows(text: str, columns: Sequence[str]) -> tuple[list[list[str]], bool]:
+    """Return the table's rows, and whether the text ends in the middle of one."""
+    sized = columns[:1] == ["size"]
+    start = rf"{COUNT} ++\d++\.\d" if sized else r" *+\d++\.\d"
+    row = re.compile(
+        rf"(?={start})(?: *+(?:{NUMBER}|Pass|Fail|-?nan|inf)(?= |$)){{{len(columns)}}}"
+    )
+    rows: list[list[str]] = []
+    *whole, unended = text.split("\n")
+    width = 0
+    for line in whole:
+        if row.fullmatch(line):
+            if rows and (not sized or int(line.split()[0]) <= int(rows[-1][0])):
+                return rows, False
+            rows.append(line.split())
+            width = len(line)
+        elif rows and line.startswith("#"):
+            return rows, False
+    if not unended.lstrip()[:1].isdigit():
+        return rows, False
+    # Without a line break, only its width shows that the last number is whole.
+    if row.fullmatch(unended) and len(unended) == width:
+        return [*rows, unended.split()], False
+    return rows, True
+
+
+def _keys(row: Sequence[str], sizes: Sequence[int]) -> dict[str, Key]:
+    return {"size": int(row[0])} if sizes else {}
+
+
+def _problem(text: str, rows: Sequence[Sequence[str]], sizes: Sequence[int], cut: bool) -> str:
+    if any("Fail" in row for row in rows):
+        return "OSU's own validation failed"
+    if cut:
+        return "the run was cut short in the middle of a row"
+    if (not rows or (sizes and sizes[-1] < _LEAST_DEFAULT_END)) and (death := DEATH.search(text)):
+        return f"the run was cut short: {death[0].strip('* ')}"
+    return "" if rows else cut_short("row")
+
+
+def _with_short_last_table_marked(runs: list[Run]) -> list[Run]:
+    """A file that ends early shows in a last table that is the start of the one before it."""
+    if not runs or runs[-1].problem:
+        return runs
+    last = runs[-1]
+    earlier = next((r for r in reversed(runs[:-1]) if r.benchmark == last.benchmark), None)
+    keys = [one.keys for one in last.values]
+    longer = [one.keys for one in earlier.values] if earlier else []
+    if len(keys) < len(longer) and longer[: len(keys)] == keys:
+        problem = "the run was cut short: its table stops before that of the run above it"
+        return [*runs[:-1], replace(last, problem=problem)]
+    return runs
+
+
+FORMAT = Format(("# OSU ",), read_runs)

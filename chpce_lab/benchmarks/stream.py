@@ -1,0 +1,142 @@
+"""McCalpin's STREAM, in C or Fortran."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from chpce_lab.benchmarks.base import Benchmark, Metric, Parameters, Reading, Task
+from chpce_lab.benchmarks.installed import install_hint, tool_path
+from chpce_lab.readers.copies import combine
+from chpce_lab.readers.formats import Format
+from chpce_lab.readers.runs import (
+    NUMBER,
+    Run,
+    count,
+    cut_short,
+    first,
+    known,
+    only_run,
+    pieces,
+    value,
+)
+from chpce_runners.jobs import Layout, Step
+from chpce_runners.programs import Program
+
+METRICS = {
+    name: Metric("GB/s", "higher", headline=name == "triad")
+    for name in ("copy", "scale", "add", "triad")
+}
+_START = r"^ {0,8}(?:This system uses|Assuming) +\d+ bytes per"
+_HEADER = r"^ {0,8}Function ++(?:Best )?Rate \(?([MG]i?B/s)"
+_ROW = re.compile(
+    rf"^ {{0,8}}(Copy|Scale|Add|Triad): *+({NUMBER}) ++({NUMBER}) ++({NUMBER}) ++({NUMBER})\n",
+    re.MULTILINE,
+)
+_PASSED, _FAILED = "Solution Validates", "Failed Validation"
+
+
+class StreamParameters(Parameters):
+    """The entry of `stream` in a study. The arrays' size is fixed when STREAM is compiled."""
+
+    path: str = "stream"
+
+
+class Stream(Benchmark[StreamParameters]):
+    """Memory bandwidth over OpenMP threads."""
+
+    parameters_type = StreamParameters
+
+    def metrics(self) -> Mapping[str, Metric]:
+        return METRICS
+
+    def program(self, study_folder: Path) -> Program:
+        remedy = install_hint("compile stream.c with OpenMP, or use micro-stream")
+        return Program(tool_path(self.parameters.path, study_folder), remedy=remedy)
+
+    def task(self, executable: str, layout: Layout) -> Task:
+        return Task((Step((executable,)),))
+
+    def read(self, outputs: Mapping[str, str]) -> Reading:
+        return only_run(outputs.get("stdout", ""), read_runs, "STREAM")
+
+
+def read_runs(text: str) -> list[Run]:
+    """Return the runs. Copies whose lines are interleaved ran at once, and are one run."""
+    if "HPC Challenge Benchmark" in text:  # Its own STREAM tables are HPCC's results.
+        text = re.sub(
+            r"(?m)^Begin of S\w{1,5}STREAM section\.(?:\n(?!Begin of |End of |This is the).*+)*+",
+            lambda section: "\n" * len(section[0]),
+            text,
+        )
+    (_, before), *starts = pieces(text, _START)
+    runs = [replace(_read("", table), at=at) for at, table in pieces(before, _HEADER)[1:]]
+    waiting: list[tuple[int, str]] = []
+    finished = 0
+    for at, piece in starts:
+        waiting.append((at, piece))
+        finished += piece.count(_PASSED) + (_FAILED in piece)
+        if finished >= len(waiting):
+            begin = waiting[0][0]
+            runs.append(_together(text[begin : at + len(piece)], begin, len(waiting)))
+            waiting, finished = [], 0
+    # Some start never came to its end, so these overlap only in appearance.
+    runs += [_alone(piece, at) for at, piece in waiting]
+    if len({len(run.copies) for run in runs}) > 1:
+        note = "some copies ran at once, and nothing shows where a launch ends: all count as one"
+        return [replace(combine(runs), note=note)]
+    return runs
+
+
+def _together(text: str, at: int, copies: int) -> Run:
+    if copies == 1:
+        return _alone(text, at)
+    rows = {name: [row for row in _ROW.findall(text) if row[0].lower() == name] for name in METRICS}
+    problem = _problem(text, min(map(len, rows.values())) >= copies, copies)
+    shared, unit = replace(_read(text, ""), problem=problem, at=at), first(_HEADER, text)
+    each = [
+        replace(shared, values=[one for row in own for one in value(row[0].lower(), row[1], unit)])
+        for own in zip(*rows.values(), strict=False)
+    ]
+    return combine(each or [shared], copies)
+
+
+def _alone(text: str, at: int) -> Run:
+    tables = pieces(text, _HEADER)
+    run = replace(_read(text, tables[1][1] if tables[1:] else ""), at=at)
+    if tables[2:]:
+        run = replace(run, problem="the tables of several copies are mixed, and some are missing")
+    return run
+
+
+def _read(settings: str, table: str) -> Run:
+    unit, rows = first(_HEADER, table), {row[0].lower(): row for row in _ROW.findall(table)}
+    return Run(
+        benchmark="stream",
+        values=[one for name, row in rows.items() for one in value(name, row[1], unit)],
+        metrics=METRICS,
+        details=[
+            one
+            for name, row in rows.items()
+            for which, seconds in zip(("mean", "min", "max"), row[2:], strict=True)
+            for one in value(f"{name}_{which}_time", seconds, "s")
+        ],
+        problem=_problem(table, len(rows) == len(METRICS), 1),
+        parameters=known(
+            elements=count(r"^ {0,8}(?:Total Aggregate )?Array size *= *(\d+)[ ,\n]", settings)
+        ),
+        ranks=count(r"Data is distributed across (\d+) MPI ranks", settings),
+        threads_per_rank=count(r"Number of Threads counted[a-zA-Z 0]{0,20}= *(\d+)\n", settings)
+        or count(r"Number of Threads[a-zA-Z ]{0,40}= *(\d+)\n", settings),
+    )
+
+
+def _problem(text: str, whole: bool, copies: int) -> str:
+    if _FAILED in text:
+        return "STREAM's own validation failed, though it still prints rates"
+    if not whole:
+        return cut_short("whole table")
+    return cut_short("validation") if text.count(_PASSED) < copies else ""
+
+
+FORMAT = Format(("bytes per array", "bytes per DOUBLE", "Triad:"), read_runs, mpi=False)

@@ -1,0 +1,47 @@
+"""Copies of a program that ran at the same time. They are one run, not repeats."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from chpce_lab.benchmarks.base import Key, Value
+from chpce_lab.readers.runs import Run
+
+
+def apart(runs: Sequence[Run]) -> list[Run]:
+    """Return the single copies, also of the runs that are combined already."""
+    return [copy for run in runs for copy in run.copies or [run]]
+
+
+def combine(copies: Sequence[Run], started: int = 0) -> Run:
+    """Return the mean over the copies, as HPCC's Star tests do. Each one's own is a detail."""
+    copies = apart(copies)
+    started = max(started, len(copies))
+    if started == 1:
+        return copies[0]
+    by_position: dict[tuple[str, str, tuple[tuple[str, Key], ...]], list[float]] = defaultdict(list)
+    details = []
+    for number, run in enumerate(copies):
+        for one in run.values:
+            by_position[one.metric, one.unit, tuple(one.keys.items())].append(one.value)
+            keys = {**one.keys, "process": number}
+            details.append(Value(f"{one.metric}_of_process", one.value, one.unit, keys))
+    problem = next((f"one of {started} copies: {run.problem}" for run in copies if run.problem), "")
+    if len(copies) < started:
+        problem = f"the run was cut short: only {len(copies)} of {started} copies reported"
+    elif len({(run.benchmark, str(run.parameters), run.threads) for run in copies}) > 1:
+        problem = problem or "the simultaneous copies differ in their benchmark or settings"
+    return replace(
+        copies[0],
+        values=[
+            Value(metric, fmean(numbers), unit, dict(keys))
+            for (metric, unit, keys), numbers in by_position.items()
+        ],
+        metrics={name: metric for run in copies for name, metric in run.metrics.items()},
+        details=details,
+        copies=copies,
+        problem=problem,
+        ranks=started * (copies[0].ranks or 1),
+        parameters={**copies[0].parameters, "copies": started},
+    )

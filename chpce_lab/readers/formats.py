@@ -1,0 +1,61 @@
+"""The formats that can be read. Other packages add theirs by entry point."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from chpce_lab.readers.runs import Run
+from chpce_runners.registry import Registry
+
+
+@dataclass(frozen=True)
+class Format:
+    """A tool's output in one file."""
+
+    markers: tuple[str, ...]
+    """`read` is asked only about a text that holds one of these."""
+    read: Callable[[str], Sequence[Run]]
+    """From clean text to its runs, in linear time. A text that is not this tool's has none."""
+    mpi: bool = True
+    """Under a launcher, the ranks work together. Otherwise each is a copy with its own output."""
+
+
+@dataclass(frozen=True)
+class FolderFormat:
+    """A tool's output that is spread over the files of a folder, such as one for each rank."""
+
+    members: Callable[[Path, Sequence[str]], Sequence[Path]]
+    """Given a folder and the names in it, the files at any depth that belong together, if any."""
+    read: Callable[[Mapping[str, str]], Sequence[Run]]
+    """From their texts as saved, by path relative to the folder, to the runs."""
+
+
+FORMATS: Registry[Format | FolderFormat] = Registry(
+    "chpce_lab.formats",
+    {
+        "hpcc": "chpce_lab.benchmarks.hpcc_output:FORMAT",
+        "hpl": "chpce_lab.benchmarks.hpl:FORMAT",
+        "linpack": "chpce_lab.benchmarks.linpack:FORMAT",
+        "hpcg": "chpce_lab.benchmarks.hpcg:FORMAT",
+        "stream": "chpce_lab.benchmarks.stream:FORMAT",
+        "osu": "chpce_lab.benchmarks.osu_output:FORMAT",
+        "imb": "chpce_lab.benchmarks.imb:FORMAT",
+        "iozone": "chpce_lab.benchmarks.iozone_output:FORMAT",
+        "fio": "chpce_lab.benchmarks.fio_output:FORMAT",
+        "openfoam": "chpce_lab.benchmarks.openfoam_output:FORMAT",
+        "namd": "chpce_lab.benchmarks.namd:FORMAT",
+        "gromacs": "chpce_lab.benchmarks.gromacs:FORMAT",
+        "lammps": "chpce_lab.benchmarks.lammps:FORMAT",
+    },
+)
+
+
+@cache
+def file_formats() -> dict[str, Format]:
+    return {name: found for name, found in FORMATS.items() if isinstance(found, Format)}
+
+
+@cache
+def folder_formats() -> dict[str, FolderFormat]:
+    return {name: found for name, found in FORMATS.items() if isinstance(found, FolderFormat)}

@@ -1,0 +1,78 @@
+"""`lab.read`: the values in one file, as a table."""
+
+from __future__ import annotations
+
+import math
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chpce_lab.benchmarks.base import Value
+from chpce_lab.errors import LabError
+from chpce_lab.readers.detection import find_members, find_runs, folder_runs, load_members
+from chpce_lab.readers.files import Unreadable, decode, load
+from chpce_lab.readers.runs import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NOTHING = Value("", math.nan, "")
+
+
+def read(path: str | os.PathLike[str], *, simultaneous: bool = False) -> pd.DataFrame:
+    """Return one row for each value in a tool's output, in the tool's own unit.
+
+    The columns are `benchmark`, `run`, `metric`, `value`, `unit` and `valid`, then keys such as
+    `size`, the run's parameters, `ranks`, `threads`, `reason` and `detail`. `reason` says why a run
+    is invalid, or warns about a valid one. A `detail` is not stored by an import. A run without any
+    value has one row, whose value is NaN.
+
+    Pass `simultaneous` where the file holds copies that ran at once and does not show it.
+    """
+    import pandas as pd
+
+    source = Path(path).expanduser()
+    try:
+        runs = _in_folder(source) if source.is_dir() else _in_file(source, simultaneous)
+    except LabError as error:
+        raise LabError(f"Cannot read {source}: {str(error).removesuffix('.')}.") from error
+    except OSError as error:
+        raise LabError(f"Cannot read {source}: {error.strerror}.") from error
+    rows = [
+        {
+            "benchmark": run.benchmark,
+            "run": number,
+            "metric": one.metric,
+            "value": one.value,
+            "unit": one.unit,
+            "valid": not run.problem,
+            **one.keys,
+            **run.parameters,
+            "ranks": run.ranks or 0,
+            "threads": run.threads,
+            "reason": run.problem or run.note,
+            "detail": detail,
+        }
+        for number, run in enumerate(runs)
+        for detail, values in ((False, run.values or [_NOTHING]), (True, run.details))
+        for one in values
+    ]
+    table = pd.DataFrame(rows)
+    last = ["ranks", "threads", "reason", "detail"]
+    return table[[*table.columns.drop(last), *last]]
+
+
+def _in_file(path: Path, simultaneous: bool) -> list[Run]:
+    return find_runs(decode(load(path)), simultaneous)
+
+
+def _in_folder(folder: Path) -> list[Run]:
+    names = sorted(entry.name for entry in folder.iterdir())
+    runs = [
+        run
+        for name, members in find_members(folder, names)
+        for run in folder_runs(name, load_members(folder, members))
+    ]
+    if not runs:
+        raise Unreadable("it is a folder; read one of its files, or all with `chpce import`")
+    return runs

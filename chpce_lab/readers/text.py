@@ -1,0 +1,50 @@
+"""Undoing what terminals, editors and launchers add to a tool's output."""
+
+import re
+from collections import defaultdict
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\([A-Z])")
+_HOLE = re.compile(r"\0+")
+_RANK_PREFIX = re.compile(
+    r"\[[^\s\],]{1,100},(\d{1,7})\]<std(?:out|err)>:"  # Open MPI's --tag-output
+    r"|\[(\d{1,7})\](?: |$)"  # Hydra's -prepend-rank
+    r"| {0,6}(\d{1,7}):(?: |$)"  # srun --label, flux --label-io
+)
+_SOME_PREFIX = re.compile(r"\n(?:\[[^\s\]]{1,110}\]| {0,6}\d{1,7}:)")
+
+
+def by_rank(text: str) -> list[str]:
+    """Return the clean text of each rank. Lines without a rank's prefix go with the first."""
+    text = text.replace("\ufeff", "").replace("\xa0", " ").replace("\t", " ")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\x1b" in text:
+        text = _ESCAPE.sub("", text)
+    if "\0" in text:
+        # A write that NFS lost. The digits around the hole must not join into one number.
+        text = _HOLE.sub("\ufffd", text)
+    lines = [line.rstrip(" ") for line in text.split("\n")]
+    if not _SOME_PREFIX.search("\n" + text):
+        return ["\n".join(lines)]
+    ranks: dict[int, list[str]] = defaultdict(list)
+    for line in lines[:-1]:
+        rank, rest = _without_prefix(line)
+        ranks[rank].append(rest + "\n")
+    rank, rest = _without_prefix(lines[-1])
+    ranks[rank].append(rest)
+    return ["".join(ranks[rank]) for rank in sorted(ranks)]
+
+
+def clean(text: str) -> str:
+    """Return text without colours, rank prefixes, tabs, carriage returns or trailing blanks.
+
+    >>> clean("[1,0]<stdout>:\\x1b[31mTriad:\\x1b[0m 12.5 \\r\\n")
+    'Triad: 12.5\\n'
+    """
+    return "".join(by_rank(text))
+
+
+def _without_prefix(line: str) -> tuple[int, str]:
+    if match := _RANK_PREFIX.match(line):
+        return int(match[match.lastindex or 0]), line[match.end() :]
+    return 0, line
