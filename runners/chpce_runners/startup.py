@@ -1,4 +1,8 @@
-"""Measuring an environment itself: its start, a command in it, its end, and its memory."""
+"""Measuring an environment itself: its start, a command in it, its end, and its memory.
+
+A start lasts until a first command runs inside, and a teardown begins when a command is told to
+end. That means the same for a runtime with instances as for one that has only commands.
+"""
 
 import json
 import os
@@ -8,7 +12,7 @@ import time
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -28,41 +32,61 @@ _EXECS = 3
 # Only builtins, so that no other process starts. Two named pipes follow as arguments.
 _WAITING = ("sh", "-c", 'echo >"$1" && read line <"$2"', "waiting")
 
-Measured = dict[str, float | None]
+
+@dataclass(frozen=True)
+class _Visit:
+    """A command's way in and out, in seconds, and the bytes of the processes around it."""
+
+    arriving: float
+    leaving: float = 0
+    memory: int | None = None
+    reported: bool = False
+    """A guest cannot use the node's pipes. There, all of the command counts as arriving."""
 
 
 def measure_startup(spec: EnvSpec, site: Site, job: Job, number: int) -> Outcome:
     """Run one trial. Its `stdout` is a JSON object of seconds, and of bytes for `memory`."""
-    job, started = replace(job, bind=False), time.time()
-    environment = spec.at(site, resident=True)
+    job, environment = replace(job, bind=False), spec.at(site, resident=True)
+    environment.inspect()  # Builds and imports happen once, and are no part of a start.
+    started, watch = time.time(), Watch()
     try:
-        try:
-            environment.inspect()  # Builds and imports happen once, and are no part of a start.
-            watch, before = Watch(), time.perf_counter()
-            environment.open()
-            opening = time.perf_counter() - before
-            pids = environment.outside_processes()
-            # A daemon's instance may be out of this node's sight.
-            if pids or getattr(environment, "stays", False):
-                outcome, measured = _in_instance(environment, job, number, pids)
-                measured["start"] = opening
-            else:
-                outcome, measured = _as_one_command(environment, job, number)
-        finally:
-            with uninterrupted():
-                before = time.perf_counter()
-                environment.close()
-                closing = time.perf_counter() - before
-    except (Unavailable, OSError) as error:
-        return Outcome("failed", started, reason=str(error))
-    if outcome.status != "ok":
-        return replace(outcome, started=started)
-    report = json.dumps({"teardown": closing} | measured, sort_keys=True)
+        before = time.perf_counter()
+        environment.open()
+        opening = time.perf_counter() - before
+        visit = _visit(environment, job, number)
+        outcomes = [run_trial(environment, job, number)]
+        while outcomes[-1].status == "ok" and len(outcomes) < _EXECS:
+            outcomes.append(run_trial(environment, job, number))
+        pids = environment.outside_processes()
+        memory = proportional_bytes(pids) if pids else None
+    finally:
+        with uninterrupted():
+            before = time.perf_counter()
+            environment.close()
+            closing = time.perf_counter() - before
+    if outcomes[-1].status != "ok":
+        return outcomes[-1]
+
+    # A daemon's instance may be out of this node's sight.
+    if pids or getattr(environment, "stays", False):
+        report = {
+            "start": opening + visit.arriving,
+            "exec": statistics.median(outcome.seconds for outcome in outcomes),
+            "teardown": visit.leaving + closing,
+            "memory": memory,
+        }
+    elif visit.reported:
+        report = {"start": visit.arriving, "teardown": visit.leaving, "memory": visit.memory}
+    else:
+        raise Unavailable(
+            "the command cannot tell that it has started",
+            "It must run on this node and see its TMPDIR, which is `{tmpdir}` in a `prefix`.",
+        )
     return replace(
-        outcome,
+        outcomes[-1],
         started=started,
         seconds=time.time() - started,
-        outputs={**outcome.outputs, "stdout": f"{report}\n".encode()},
+        outputs={**outcomes[-1].outputs, "stdout": f"{json.dumps(report)}\n".encode()},
         conditions=watch.conditions(environment.runs_as_child),
     )
 
@@ -86,33 +110,14 @@ def descendants(pid: int, spare: Collection[int] = ()) -> list[int]:
     return family[1:]
 
 
-def _in_instance(
-    environment: Environment[Any], job: Job, number: int, pids: list[int]
-) -> tuple[Outcome, Measured]:
-    seconds = []
-    for _ in range(_EXECS):
-        outcome = run_trial(environment, job, number)
-        if outcome.status != "ok":
-            return outcome, {}
-        seconds.append(outcome.seconds)
-    memory = proportional_bytes(pids) if pids else None
-    return outcome, {"exec": statistics.median(seconds), "memory": memory}
-
-
-def _as_one_command(
-    environment: Environment[Any], job: Job, number: int
-) -> tuple[Outcome, Measured]:
-    """Without an instance, a command's life is the container's, so the command waits midway."""
-    outcome = run_trial(environment, job, number)
-    if outcome.status != "ok":
-        return outcome, {}
+def _visit(environment: Environment[Any], job: Job, number: int) -> _Visit:
+    """Run a command that reports that it has started, and waits until it is let go."""
     with open_scratch(environment.site, job, number) as scratch, ExitStack() as closing:
         pipes = scratch.temporary / "running", scratch.temporary / "release"
         running, release = (closing.enter_context(_open_pipe(pipe)) for pipe in pipes)
         launch = plan_launch(environment, job, Step((*_WAITING, *map(str, pipes))), scratch)
-        earlier = set(descendants(os.getpid()))
         with ThreadPoolExecutor(1) as pool:
-            observing = pool.submit(_observe, running, release, earlier)
+            observing = pool.submit(_observe, running, release, set(descendants(os.getpid())))
             try:
                 launched = time.perf_counter()
                 finished = environment.execute(launch)
@@ -120,12 +125,11 @@ def _as_one_command(
             finally:
                 running.write(b"!")
         arrived, memory, released = observing.result()
+    if finished.timed_out:
+        raise Unavailable(f"`sh` did not end within {job.timeout:g} s", "Raise `timeout:`.")
     if not finished.ok or released > ended:
-        raise Unavailable(
-            f"the command cannot tell that it has started: {finished.complaint or 'no answer'}",
-            "It must run on this node and see its TMPDIR, which is `{tmpdir}` in a `prefix`.",
-        )
-    return outcome, {"start": arrived - launched, "teardown": ended - released, "memory": memory}
+        return _Visit(finished.seconds)
+    return _Visit(arrived - launched, ended - released, memory, reported=True)
 
 
 def _open_pipe(path: Path) -> BinaryIO:
@@ -141,11 +145,11 @@ def _observe(
     running.read(1)
     arrived = time.perf_counter()
     try:
-        command = "\0".join(_WAITING)
-        family = descendants(os.getpid(), earlier)
-        around = [
-            p for p in family if not read_text(Path(f"/proc/{p}/cmdline")).startswith(command)
-        ]
+        around = [pid for pid in descendants(os.getpid(), earlier) if not _is_waiting(pid)]
         return arrived, proportional_bytes(around), time.perf_counter()
     finally:
         release.write(b"\n")
+
+
+def _is_waiting(pid: int) -> bool:
+    return read_text(Path(f"/proc/{pid}/cmdline")).startswith("\0".join(_WAITING))

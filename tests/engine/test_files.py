@@ -155,6 +155,7 @@ def test_an_overlays_folder_keeps_the_changes_and_serves_one_container(user, ima
         ("--cwd /absent", "Bind it"),
         ("--env =x", "NAME=VALUE"),
         ("--pids-limit -1", "positive whole number"),
+        ("--cgroup job", "must start with /"),
         ("--speed", "unknown option"),
     ],
 )

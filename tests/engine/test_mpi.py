@@ -10,6 +10,7 @@ import pytest
 
 from engine.accounts import output
 from support import require
+from support.images import add_open_mpi, make_root
 
 pytestmark = pytest.mark.slow
 
@@ -73,3 +74,13 @@ def test_chpce_exec_joins_the_ranks_by_default(mpi, chpce, tmp_path):
     done = subprocess.run(argv, capture_output=True, text=True, cwd=tmp_path, timeout=120)
     (namespace,) = set(report(done)["namespaces"])
     assert namespace != Path("/proc/self/ns/user").stat().st_ino
+
+
+@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+def test_ranks_join_in_a_real_image(mpi, ordinary):
+    image = add_open_mpi(make_root(ordinary.folder / "image", [mpi.program]))
+    bare = report(ordinary.host(*mpi.launcher, mpi.program))
+    container = (ordinary.engine, "--root", image, "--join-ranks", "--")
+    inside = report(ordinary.host(*mpi.launcher, *container, f"/bin/{mpi.program.name}"))
+    assert len(set(inside["namespaces"])) == 1
+    assert inside["single_copy"] == bare["single_copy"]

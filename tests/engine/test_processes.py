@@ -60,6 +60,21 @@ def test_a_signal_for_the_process_group_arrives_once(user, mode, counter):
         assert process.stdout.readline() == "1\n"
 
 
+def test_job_control_stops_and_continues_the_command(user, mode):
+    def stopped():
+        states = [
+            Path(f"/proc/{pid}/stat").read_text().split()[2] for pid in (process.pid, command)
+        ]
+        return states == ["T", "T"]
+
+    with user.running("echo ready; read line; echo $line", *mode) as process:
+        command = descendants(process.pid)[-1]
+        os.killpg(process.pid, signal.SIGTSTP)
+        eventually(stopped)
+        os.killpg(process.pid, signal.SIGCONT)
+        assert process.communicate("on\n", timeout=PATIENCE)[0] == "on\n"
+
+
 def test_blocked_and_ignored_signals_are_the_callers(user, mode):
     prefix = ("env", "--ignore-signal=HUP,CHLD", "--block-signal=USR2")
     question = ("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status")

@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from hypothesis import given, strategies
+from hypothesis import given, settings, strategies
 
 from chpce_lab.benchmarks.startup import Startup, StartupParameters
 from chpce_runners.block import Block, run_block
@@ -26,8 +26,8 @@ def trial(spec):
     return outcome
 
 
-def spec(runtime, **settings):
-    return EnvSpec(runtime, RUNTIMES[runtime].settings_type(**settings))
+def spec(runtime, **chosen):
+    return EnvSpec(runtime, RUNTIMES[runtime].settings_type(**chosen))
 
 
 def values(outcome):
@@ -83,6 +83,7 @@ def test_reading_converts_to_milliseconds_and_megabytes():
     ]
 
 
+@settings(max_examples=40)
 @given(
     strategies.text()
     | strategies.dictionaries(

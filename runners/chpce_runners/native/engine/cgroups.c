@@ -55,7 +55,7 @@ static struct place locate(const char *controller, const char *chosen)
                               : !strcmp(entry.type, "cgroup") && has_word(entry.options, controller);
         if (serves && is_below(group, entry.root)) {
             const char *rest = group + (strcmp(entry.root, "/") ? strlen(entry.root) : 0);
-            char *path = format("%s/%s", entry.point, rest), *folder = realpath(path, NULL);
+            char *path = format("%s%s", entry.point, rest), *folder = realpath(path, NULL);
             if (!folder || !is_below(folder, entry.point))
                 not_delegated(controller, format("%s is not a group", path));
             return (struct place){entry.point, folder, unified};

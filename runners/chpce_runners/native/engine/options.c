@@ -108,6 +108,8 @@ void parse_options(char **words, struct options *options)
     }
     options->command = *words ? words + 1 : words;
     options->overlay |= options->overlay_folder != NULL;
+    if (options->cgroup && *options->cgroup != '/')
+        refuse("--cgroup must start with /, as in /proc/self/cgroup, not '%s'", options->cgroup);
     if (options->instance)
         check_name(options->instance);
     if (strlen(options->label) >= sizeof ((struct greeting *)0)->label)
