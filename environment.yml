@@ -35,6 +35,8 @@ dependencies:
   - c-compiler
   - mpich
   - openblas
+  - papi
+  - valgrind
   - pytest
   - pytest-xdist
   - hypothesis

@@ -59,6 +59,10 @@ class Context:
     argv: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     filesystem: str = ""
+    job: str = ""
+    modules: str = ""
+    shared: bool = False
+    """Other comparisons could run on the node meanwhile."""
     lab_version: str = ""
     min_rounds: int = 0
     max_rounds: int = 0

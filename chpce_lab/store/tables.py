@@ -26,7 +26,10 @@ _OF_TRIAL = (
 _OF_ENDING = ("seconds", "exit_code", "truncated")
 _OF_CELL = ("ranks", "nodes", "parameters", "binary", "runtime", "settings", "image", "binding")
 _OF_NODE = ("host", "cpu", "sockets", "smt", "caches", "numa", "memory", "governor", "kernel")
-_OF_CONTEXT = ("runtime_version", "runtime_details", "mpi", "build", "filesystem", "lab_version")
+_OF_CONTEXT = (
+    *("runtime_version", "runtime_details", "mpi", "build", "filesystem"),
+    *("job", "modules", "shared", "lab_version"),
+)
 _CONDITIONS = tuple(field.name for field in fields(Conditions))
 _POSITION = ("benchmark", "env", "arch", "threads")
 

@@ -71,4 +71,5 @@ class Outline(Strict):
     control: bool = False
     binding: Literal["cores", "none"] = "cores"
     seed: int = 0
+    instruments: Any = ()
     cluster: Cluster = Cluster()

@@ -15,6 +15,8 @@ class Layout:
 
     ranks: int = 1
     threads_per_rank: int = 1
+    nodes: int = 1
+    """The ranks are divided equally among them."""
 
     @property
     def threads(self) -> int:

@@ -31,6 +31,8 @@ class EnvSpec:
 
     runtime: str
     settings: Settings
+    hosts: tuple[str, ...] = ()
+    """SSH hosts of its own, where it runs instead of on the baseline's nodes."""
 
     def at(self, site: Site, resident: bool = False) -> Environment[Any]:
         """Return an instance that is not yet open."""
