@@ -12,6 +12,7 @@ PROGRAMS = ("sh", "echo", "cat", "sleep", "true", "false", "env", "ls", "id", "p
 # The host has no such file, so a command that reads it ran inside the image.
 MARKER = "/etc/chpce-test-image"
 MARKER_TEXT = "inside the test image\n"
+_NETWORKS = re.compile("ofi|psm|uc[tx]|openib|usnic")
 
 
 def make_root(folder, programs=PROGRAMS):
@@ -32,8 +33,7 @@ def make_root(folder, programs=PROGRAMS):
         _copy(source, folder / "bin" / Path(program).name)
         if program.startswith("/"):
             _copy(source, folder / program[1:])
-    listing = subprocess.run(["ldd", *sources], capture_output=True, text=True).stdout
-    for library in set(re.findall(r"(/.*) \(0x", listing)):
+    for library in _libraries(sources):
         _copy(library, folder / library[1:])
     marker = folder / MARKER[1:]
     marker.write_text(MARKER_TEXT)
@@ -45,3 +45,24 @@ def _copy(source, target):
     target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)
     shutil.copy2(source, target)
+
+
+def add_open_mpi(folder):
+    """Add the host's Open MPI to a root, without its transports for networks."""
+    require("mpiexec.openmpi", "ompi_info")
+    listing = subprocess.run(["ompi_info", "--path", "all", "--parsable"], capture_output=True)
+    paths = dict(re.findall(r"path:(\w+):(.*)", listing.stdout.decode()))
+    plugins = [p for p in Path(paths["pkglibdir"]).glob("*.so") if not _NETWORKS.search(p.name)]
+    for pmix in [Path(path).resolve() for path in _libraries(plugins) if "libpmix" in path]:
+        plugins += pmix.parent.glob("pmix/*.so")
+    texts = [*Path(paths["pkgdatadir"]).glob("*.txt"), *Path(paths["sysconfdir"]).glob("*.conf")]
+    for path in map(Path, {*plugins, *_libraries(plugins), *texts}):
+        _copy(path, folder / path.relative_to("/"))
+    # Open MPI refuses to start without an ssh, even on one node.
+    _copy(shutil.which("false"), folder / "bin/ssh")
+    return make_root(folder, ["mpiexec.openmpi"])
+
+
+def _libraries(binaries):
+    listing = subprocess.run(["ldd", *binaries], capture_output=True, text=True).stdout
+    return set(re.findall(r"(/.*) \(0x", listing))

@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from chpce_runners.environments.external import (
 )
 from chpce_runners.environments.roots import Skeleton, below, make_mount_points
 from chpce_runners.errors import Unavailable
+from chpce_runners.facts import read_text
 from chpce_runners.processes import run_process
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
     settings_type = ApptainerSettings
     program = "apptainer"
     package = "Apptainer"
+    own_complaint = r"^(FATAL|ERROR) *:  .*|^Error for command .*"
     remedies: ClassVar[Mapping[str, str]] = {
         r"capabilit": "Root lacks a capability here. Set `args: [--userns]`.",
         r"user namespace|setgroups|[ug]id_map": USER_NAMESPACES,
@@ -76,9 +79,13 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         return self.describe(version, self._mounted(kind))
 
     def prepare(self) -> None:
+        for script in self._start_script():
+            script.source.write_text("#!/bin/sh\n")
+            script.source.chmod(0o755)
         if self.on_host:
             self._skeleton.build(self._root)
             files = [Mount(Path(os.devnull), Path("/etc", name)) for name in _EXPECTED]
+            files += self._start_script()
             make_mount_points(self._root, [*files, Mount(Path("/"), Path("/var/tmp"))])
         if self.settings.io == "image":
             remove_tree(self._overlay)
@@ -86,7 +93,7 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
             (self._overlay / "work").mkdir()
 
     def command(self, launch: Launch) -> list[str]:
-        argv = [self.tool, "exec", "--no-eval", f"--pwd={launch.cwd}"]
+        argv = [self.tool, "--quiet", "exec", "--no-eval", f"--pwd={launch.cwd}"]
         if self.stays:
             return [*argv, f"instance://{self.site.name}", *taskset(launch), *self.inside(launch)]
         return [*argv, *self._options(), str(self._root), *self.inside(launch)]
@@ -136,7 +143,13 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
     def _options(self) -> list[str]:
         mounts = self._skeleton.mounts if self.on_host else self.mounts()
         overlay = [f"--overlay={self._overlay}"] if self.settings.io == "image" else []
-        return [*overlay, *self._gpu_options(), *map(mount_option, mounts), *self.settings.args]
+        options = [*_privilege_options(), *overlay, *self._gpu_options()]
+        return [*options, *map(mount_option, mounts + self._start_script()), *self.settings.args]
+
+    def _start_script(self) -> list[Mount]:
+        """An instance does not start without one, and only Apptainer's own images have one."""
+        script = Mount(self.site.temporary / "startscript", Path("/.singularity.d/startscript"))
+        return [script] if self.stays and not self._sif else []
 
     def _gpu_options(self) -> list[str]:
         options = _GPU_OPTIONS[devices.gpu_vendor()] if self.settings.gpu else []
@@ -171,6 +184,14 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
 class Singularity(Apptainer):
     program = "singularity"
     package = "SingularityCE or Apptainer"
+
+
+def _privilege_options() -> list[str]:
+    """Root's containers get every capability, which fails where root itself lacks one."""
+    held = re.search(r"CapPrm:\s*(\w+)", read_text(Path("/proc/self/status")))
+    last = read_text(Path("/proc/sys/kernel/cap_last_cap"))
+    lacking = held and last and int(held[1], 16) != 2 ** (int(last) + 1) - 1
+    return ["--userns"] if os.geteuid() == 0 and lacking else []
 
 
 def _other_home(variables: Mapping[str, str]) -> str | None:

@@ -38,6 +38,7 @@ class Charliecloud(ExternalRuntime[CharliecloudSettings]):
     settings_type = CharliecloudSettings
     program = "ch-run"
     package = "Charliecloud (charliecloud-runtime)"
+    own_complaint = r"^\S*ch-run(\[\d+\]: error)?: .*"
     remedies: ClassVar[Mapping[str, str]] = {r"namespace|[ug]id_map|setgroups": USER_NAMESPACES}
 
     @property
@@ -54,7 +55,7 @@ class Charliecloud(ExternalRuntime[CharliecloudSettings]):
                 "Upgrade it, use `image: host`, or add them with `ch-fromhost --nvidia` and leave"
                 " out `gpu:`.",
             )
-        mounted = "binds on an empty folder" if self._skeleton else "read-only folder"
+        mounted = "writable binds on an empty folder" if self._skeleton else "read-only folder"
         return self.describe(version, mounted)
 
     def prepare(self) -> None:

@@ -10,6 +10,7 @@ from chpce_runners.errors import Unavailable
 class Docker(OciRuntime):
     program = "docker"
     package = "Docker (docker.io or docker-ce)"
+    own_complaint = r"^(docker: |unknown (shorthand )?flag).*"
     nvidia_option = "--gpus=all"
     remove_options = ("--force",)
     remedies: ClassVar[Mapping[str, str]] = {

@@ -51,6 +51,8 @@ class ExternalRuntime(Container[C]):
     program: ClassVar[str]
     package: ClassVar[str]
     """What to install where the tool is not found."""
+    own_complaint: ClassVar[str]
+    """Matches a line in which the tool itself, not the command, says what failed."""
     remedies: ClassVar[Mapping[str, str]] = {}
     """What to do about each of the tool's complaints, by regular expression."""
 
@@ -75,6 +77,15 @@ class ExternalRuntime(Container[C]):
             if re.search(pattern, complaint, re.IGNORECASE):
                 return remedy
         return f"Check this environment's settings, and that {self.program} works by hand."
+
+    def explain(self, finished: Finished) -> str:
+        if own := self._own_words(finished):
+            return "" if own == finished.complaint else own
+        if b"Read-only file system" in finished.stderr:
+            return "The image is read-only: add the folder to `binds:`."
+        if self.image and b"error while loading shared libraries" in finished.stderr:
+            return "The image must hold the program's libraries. Add them, or use `image: host`."
+        return ""
 
     def open(self) -> None:
         super().open()
@@ -114,7 +125,8 @@ class ExternalRuntime(Container[C]):
         """Return a helper command's output, or raise Unavailable with its complaint."""
         if finished.ok:
             return finished.text
-        complaint = "it does not answer" if finished.timed_out else finished.complaint
+        complaint = self._own_words(finished) or finished.complaint
+        complaint = "it does not answer" if finished.timed_out else complaint
         everything = f"{complaint}\n{finished.stderr.decode(errors='replace')}"
         raise Unavailable(f"{self.program} cannot {doing}: {complaint}", self.remedy(everything))
 
@@ -123,6 +135,12 @@ class ExternalRuntime(Container[C]):
         finished = run_process([self.tool, "--version"], variables=variables)
         text = self.checked(finished, "tell its version") or finished.complaint
         return text.rpartition(" ")[2]
+
+    def _own_words(self, finished: Finished) -> str:
+        """Return the tool's first complaint. Later ones tend to say only that something failed."""
+        errors = finished.stderr[-20_000:].decode(errors="replace")
+        own = re.search(self.own_complaint, errors, re.MULTILINE)
+        return own[0].strip()[:600] if own else ""
 
     def _ensure_running(self) -> None:
         if self.stays and not self._running:

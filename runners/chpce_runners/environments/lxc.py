@@ -11,7 +11,7 @@ from typing import ClassVar
 from chpce_runners.cache import remove_tree
 from chpce_runners.environments import devices
 from chpce_runners.environments.base import Launch, Runtime
-from chpce_runners.environments.containers import ContainerSettings, Mount
+from chpce_runners.environments.containers import ContainerSettings, Mount, resolve_in
 from chpce_runners.environments.external import (
     IDLE,
     USER_NAMESPACES,
@@ -28,11 +28,14 @@ from chpce_runners.variables import user_variables
 
 # A user without subordinate ids may not drop their groups. LXC says so each time, and goes on.
 _HARMLESS = re.compile(rb"^lxc-\w+: .* Failed to drop suppl\w+ groups\n", re.MULTILINE)
+# LXC's init would wait for every process that the command leaves in the background.
+_THEN_SHUT_DOWN = '(exec "$@"); set -- $?; trap "" TERM; kill -TERM $PPID; exit $1'
 
 
 class LXC(ExternalRuntime[ContainerSettings]):
     program = "lxc-execute"
     package = "LXC (the package lxc)"
+    own_complaint = r"^lxc-(execute|attach): .*"
     remedies: ClassVar[Mapping[str, str]] = {
         r"cgroup": (
             "LXC needs a control group of its own. Start chpce under"
@@ -53,10 +56,12 @@ class LXC(ExternalRuntime[ContainerSettings]):
         self._skeleton.build(self._folder / "rootfs")
 
     def command(self, launch: Launch) -> list[str]:
-        argv = ["--", *taskset(launch), *self.inside(launch)]
+        argv = [*taskset(launch), *self.inside(launch)]
         if self.stays:
-            return [*self._call("lxc-attach"), "--keep-env", *argv]
-        return [*self._execute(f"--define=lxc.init.cwd={launch.cwd}"), *argv]
+            return [*self._call("lxc-attach"), "--keep-env", "--", *argv]
+        if not self.image or resolve_in(self.image.root, Path("/bin/sh")).is_file():
+            argv = ["/bin/sh", "-c", _THEN_SHUT_DOWN, "lxc", *argv]
+        return [*self._execute(f"--define=lxc.init.cwd={launch.cwd}"), "--", *argv]
 
     def execute(self, launch: Launch) -> Finished:
         finished = super().execute(launch)
@@ -109,6 +114,8 @@ class LXC(ExternalRuntime[ContainerSettings]):
             "net.0.type = none",
             "console.path = none",
             "cgroup.relative = 1",  # Stay within a batch job's limits.
+            # Not cgroup, whose paths must match the node's /sys.
+            "namespace.clone = mnt pid uts ipc" + ("" if os.geteuid() == 0 else " user"),
             "mount.auto = proc:rw",
             "mount.entry = tmpfs dev/shm tmpfs " + shared_memory,
             *map(_entry, mounts),

@@ -3,9 +3,6 @@
 import json
 import os
 import resource
-import shutil
-import tarfile
-import threading
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +14,7 @@ from typing import Any, ClassVar
 from chpce_runners.cache import digest
 from chpce_runners.environments import devices
 from chpce_runners.environments.base import Launch, Runtime
-from chpce_runners.environments.containers import IO_FOLDER, ContainerSettings
+from chpce_runners.environments.containers import ContainerSettings
 from chpce_runners.environments.external import (
     IDLE,
     ExternalRuntime,
@@ -28,7 +25,9 @@ from chpce_runners.environments.external import (
     taskset,
     usable_cpus,
 )
+from chpce_runners.environments.oci_layer import Layer
 from chpce_runners.environments.roots import Skeleton
+from chpce_runners.facts import read_text
 from chpce_runners.processes import Finished, run_process
 from chpce_runners.variables import user_variables
 
@@ -38,7 +37,6 @@ _LIMITS = {
     "nproc": resource.RLIMIT_NPROC,
     "stack": resource.RLIMIT_STACK,
 }
-_IMPORT_SECONDS = 3600
 _LONGEST_LINE = 16_000
 _ENGINE_FAILED = 125
 
@@ -59,6 +57,8 @@ class Engine:
     storage: str
     oci_runtime: str
     rootless: bool
+    options: tuple[str, ...] = ()
+    """What this installation needs on each `run`."""
 
 
 # Asking an engine takes as long as starting a container, so it is done once, not once a trial.
@@ -92,10 +92,10 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         )
 
     def prepare(self) -> None:
-        if self._engine and (self._installation, self._tag) not in _imported:
-            if not run_process([self.tool, "image", "inspect", self._tag]).ok:
-                self.checked(self._import(), "import the image")
-            _imported.add((self._installation, self._tag))
+        if self._engine and (self._installation, self._layer.tag) not in _imported:
+            if not run_process([self.tool, "image", "inspect", self._layer.tag]).ok:
+                self.checked(self._layer.import_by(self.tool), "import the image")
+            _imported.add((self._installation, self._layer.tag))
 
     def command(self, launch: Launch) -> list[str]:
         options = [f"--workdir={launch.cwd}", f"--env-file={self._variables_file}"]
@@ -145,15 +145,15 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         argv += ["--cap-add=SYS_PTRACE", "--cap-add=SYS_NICE"]
         # SELinux would deny the binds, and relabelling the user's files is not ours to do.
         argv += ["--security-opt=label=disable"]
-        for name, limit in _LIMITS.items():
-            argv.append("--ulimit={}={}:{}".format(name, *resource.getrlimit(limit)))
+        argv += [f"--ulimit={name}={soft}:{hard}" for name, (soft, hard) in _limits().items()]
+        argv += self._engine.options
         if not self._engine.rootless:
             argv += [f"--cpuset-cpus={cpu_list(cpus or usable_cpus())}"]
             argv += [f"--user={os.getuid()}:{os.getgid()}"]
             argv += [f"--group-add={group}" for group in os.getgroups()]
         mounts = self._skeleton.mounts if self.on_host else self.mounts()
         argv += [*self._device_options(), *map(mount_option, mounts)]
-        return [*argv, *self.settings.args, self._tag]
+        return [*argv, *self.settings.args, self._layer.tag]
 
     def _device_options(self) -> list[str]:
         nodes, options = devices.fabric_devices(), []
@@ -191,37 +191,13 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         return Skeleton.of(Path("/"), self.mounts())
 
     @cached_property
-    def _first_members(self) -> bytes:
-        """Tar headers for the folders that trials write to, and for the host's top-level links."""
-        members = []
-        for folder in (IO_FOLDER, Path("/tmp")):
-            members.append(member := tarfile.TarInfo(folder.name))
-            member.type, member.mode = tarfile.DIRTYPE, 0o1777
-        for path, destination in self._skeleton.links.items() if self.on_host else ():
-            members.append(member := tarfile.TarInfo(str(path).lstrip("/")))
-            member.type, member.linkname = tarfile.SYMTYPE, str(destination)
-        return b"".join(member.tobuf() for member in members)
+    def _layer(self) -> Layer:
+        return Layer(self.image, self._skeleton.links if self.on_host else {})
 
-    @cached_property
-    def _tag(self) -> str:
-        content = digest(self._first_members.hex(), self.image and self.image.digest)
-        return f"localhost/chpce-lab:{content}"
 
-    def _import(self) -> Finished:
-        archive = self.image.archive if self.image else None
-        reading, writing = os.pipe()
-
-        def feed() -> None:
-            with suppress(BrokenPipeError), os.fdopen(writing, "wb") as pipe:
-                pipe.write(self._first_members)
-                if archive:
-                    with archive.open("rb") as file:
-                        shutil.copyfileobj(file, pipe)
-                else:
-                    pipe.write(bytes(2 * tarfile.BLOCKSIZE))
-
-        feeder = threading.Thread(target=feed, daemon=True)
-        feeder.start()
-        with os.fdopen(reading, "rb") as pipe:
-            argv = [self.tool, "import", "-", self._tag]
-            return run_detaching(argv, stdin=pipe, timeout=_IMPORT_SECONDS)
+def _limits() -> dict[str, tuple[int, ...]]:
+    """Return the user's own limits, so that a container is neither freer nor tighter."""
+    limits: dict[str, tuple[int, ...]] = {n: resource.getrlimit(k) for n, k in _LIMITS.items()}
+    # Podman lowers its own limit to this, and may then lack the right to raise it again.
+    most = int(read_text(Path("/proc/sys/kernel/pid_max")) or 2**22)
+    return limits | {"nproc": tuple(n if 0 <= n < most else most for n in limits["nproc"])}

@@ -1,21 +1,27 @@
 """Podman, as root or rootless."""
 
+import shutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 from chpce_runners.environments.external import USER_NAMESPACES
 from chpce_runners.environments.oci import Engine, OciRuntime
+from chpce_runners.facts import read_text
+from chpce_runners.variables import user_variables
+
+# crun refuses a node that has controllers both here and in version 1 of control groups.
+_HYBRID_CONTROLLERS = Path("/sys/fs/cgroup/unified/cgroup.controllers")
 
 
 class Podman(OciRuntime):
     program = "podman"
     package = "Podman"
+    own_complaint = r"^Error: .*(OCI|unknown (shorthand )?flag).*"
     nvidia_option = "--device=nvidia.com/gpu=all"
     remove_options = ("--force", "--time=0")
     remedies: ClassVar[Mapping[str, str]] = {
-        r"cgroups in hybrid mode": (
-            "crun refuses this node's control groups. Install runc, and set `args: [--runtime=runc]`."
-        ),
+        r"cgroups in hybrid mode": "crun refuses this node's control groups. Install runc.",
         r"newuidmap|subuid|insufficient UIDs": (
             "Ask for a range in /etc/subuid and /etc/subgid and for the uidmap package, then run"
             " `podman system migrate`."
@@ -34,9 +40,18 @@ class Podman(OciRuntime):
 
     def read_info(self, info: Mapping[str, Any]) -> Engine:
         host = info["host"]
-        return Engine(
-            info["version"]["Version"],
-            info["store"]["graphDriverName"],
-            host["ociRuntime"]["name"],
-            host["security"]["rootless"],
-        )
+        oci_runtime, rootless = host["ociRuntime"]["name"], host["security"]["rootless"]
+        options = []
+        if not rootless or host["cgroupVersion"] == "v2":
+            options.append(
+                "--pids-limit=0"
+            )  # A large node's ranks exceed the default 2048 threads.
+        if oci_runtime == "crun" and read_text(_HYBRID_CONTROLLERS) and (runc := _find_runc()):
+            oci_runtime = "runc"
+            options.append(f"--runtime={runc}")
+        version, storage = info["version"]["Version"], info["store"]["graphDriverName"]
+        return Engine(version, storage, oci_runtime, rootless, tuple(options))
+
+
+def _find_runc() -> str | None:
+    return shutil.which("runc", path=f"{user_variables()['PATH']}:/usr/sbin:/sbin")
