@@ -1,0 +1,81 @@
+"""A figure with its title, legend and footnote, which carries the data that it draws."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
+
+from chpce_lab.plots.labels import literal, wrapped
+from chpce_lab.plots.style import MUTED, Style, house_style
+
+# In inches, as are all lengths here.
+_EDGE = 0.1
+_TITLE_LINE, _LEGEND_LINE, _NOTE_LINE = 0.22, 0.21, 0.14
+_TITLE_LETTER, _LEGEND_LETTER, _NOTE_LETTER = 0.105, 0.075, 0.06
+
+
+class Plot(Figure):
+    """A matplotlib figure that pyplot does not know of. `data` is the table of what it draws."""
+
+    data: pd.DataFrame
+    title: str
+    note: str
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        with house_style():
+            self.savefig(buffer, format="png", dpi=110)
+        return buffer.getvalue()
+
+
+def new_plot(
+    data: pd.DataFrame,
+    title: str,
+    legend: Mapping[str, Style],
+    notes: Sequence[str],
+    size: tuple[float, float],
+) -> Plot:
+    """Return an empty figure. `size` is the room for its panels, without the text around."""
+    width, height = size
+    note = " ".join(filter(None, notes))
+    title_text = wrapped(title, int(width / _TITLE_LETTER))
+    note_text = wrapped(note, int(width / _NOTE_LETTER))
+    entry = 0.55 + _LEGEND_LETTER * max(map(len, legend), default=0)
+    columns = max(int(width / entry), 1)
+    heading = _EDGE + _TITLE_LINE * len(title_text.splitlines())
+    above = heading + _LEGEND_LINE * math.ceil(len(legend) / columns)
+    below = _EDGE + _NOTE_LINE * len(note_text.splitlines())
+    total = above + height + below
+
+    room = (0, below / total, 1, height / total)
+    layout = ConstrainedLayoutEngine(rect=room, w_pad=_EDGE, h_pad=_EDGE / 1.5)
+    plot = Plot(figsize=(width, total), layout=layout)
+    FigureCanvasAgg(plot)
+    plot.data, plot.title, plot.note = data, title, note
+    left = _EDGE / width
+    plot.text(left, 1 - _EDGE / total, title_text, va="top", size=11, weight="bold")
+    plot.text(left, _EDGE / total, note_text, va="bottom", size=7.5, color=MUTED)
+    if legend:
+        plot.legend(
+            [Line2D([], [], color=s.colour, marker=s.marker, ms=5.5) for s in legend.values()],
+            [literal(name) for name in legend],
+            loc="upper left",
+            bbox_to_anchor=(left, 1 - heading / total),
+            ncols=columns,
+            borderaxespad=0,
+            borderpad=0.2,
+            columnspacing=1.4,
+        )
+    return plot
+
+
+def add_panels(plot: Plot, count: int, columns: int) -> list[Axes]:
+    """Add panels, row by row."""
+    grid = plot.add_gridspec(math.ceil(count / columns), columns)
+    return [plot.add_subplot(grid[divmod(number, columns)]) for number in range(count)]

@@ -1,0 +1,105 @@
+"""Names, units and numbers as they are written in figures."""
+
+import textwrap
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import xarray as xr
+
+from chpce_lab.analysis.wording import counted, label
+
+# The built-in benchmarks count these in bytes. A user's parameter of the same name may not.
+_IN_BYTES = ("size", "file_size", "record_size", "block_size", "array_size", "table_size")
+_COUNTING_BYTES = ("micro-", "osu", "iozone", "fio")
+_BARE = ("benchmark", "metric", "env", "arch")
+_LONGEST_NAME = 40
+
+
+def literal(text: object) -> str:
+    r"""Keep matplotlib from reading a name as a formula.
+
+    >>> print(literal("$a$"))
+    \$a\$
+    """
+    return str(text).replace("$", r"\$")
+
+
+def wrapped(text: str, width: int) -> str:
+    """Return text for matplotlib, in lines of at most this many characters."""
+    lines = textwrap.wrap(text.replace(" = ", "\0=\0"), width, break_on_hyphens=False)
+    return literal("\n".join(lines).replace("\0", " "))
+
+
+def shortened(name: object, longest: int = _LONGEST_NAME) -> str:
+    """Cut out the middle of a long name, since names tend to differ at their ends."""
+    text, half = " ".join(str(name).split()), (longest - 1) // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[-half:]}"
+
+
+def size_text(size: float) -> str:
+    """Return bytes in the largest unit that leaves a whole number.
+
+    >>> size_text(8), size_text(65536), size_text(2_000_000)
+    ('8 B', '64 KiB', '2 MB')
+    """
+    units = {"GiB": 2**30, "GB": 10**9, "MiB": 2**20, "MB": 10**6, "KiB": 2**10, "kB": 10**3}
+    for unit, factor in units.items():
+        if size and size % factor == 0:
+            return f"{size // factor:.0f} {unit}"
+    return f"{label(size)} B"
+
+
+def in_bytes(tool: object, dimension: Hashable) -> bool:
+    """Tell whether a tool's dimension counts bytes."""
+    return dimension in _IN_BYTES and str(tool).startswith(_COUNTING_BYTES)
+
+
+def dimension_text(dimension: Hashable) -> str:
+    """Return a dimension's name in words."""
+    return shortened(dimension).replace("_", " ")
+
+
+def tick_text(dimension: Hashable, value: Any, tool: object = "") -> str:
+    """Return one position of a dimension. Imported runs of unknown thread count have 0."""
+    if dimension == "threads" and value == 0:
+        return "unknown"
+    if in_bytes(tool, dimension) and not isinstance(value, str):
+        return size_text(value)
+    return shortened(label(value))
+
+
+def position_text(position: Mapping[Any, Any], tool: object = "") -> str:
+    """Return where a value was measured.
+
+    >>> position_text({"arch": "x86_64", "threads": 2, "size": 1024}, "micro-p2p")
+    'x86_64, 2 threads, size 1 KiB'
+    """
+    parts = []
+    for name, value in position.items():
+        if not label(value):
+            continue
+        if name == "threads":
+            parts.append(counted(int(value), "thread") if value else "unknown threads")
+        else:
+            text = tick_text(name, value, tool)
+            parts.append(text if name in _BARE else f"{dimension_text(name)} {text}")
+    return ", ".join(parts)
+
+
+def value_axis(metric: xr.DataArray) -> str:
+    """Return a metric's unit and which direction is better."""
+    units, better = metric.attrs.get("units"), metric.attrs.get("better")
+    quantity = shortened(units if units and units != "1" else metric.name)
+    return f"{quantity} ({better} is better)" if better else quantity
+
+
+def metric_title(metric: xr.DataArray) -> str:
+    """Return a metric's name, after its benchmark's where that is known."""
+    benchmark = metric.attrs.get("benchmark")
+    name = metric.attrs.get("long_name", metric.name)
+    return f"{benchmark}: {name}" if benchmark else str(name)
+
+
+def tick_number(value: float, _position: object = None) -> str:
+    """Return a tick's value whole, where matplotlib would move a factor to the axis' corner."""
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.6g}"

@@ -1,0 +1,153 @@
+"""A metric against one of its dimensions, with a line for each environment."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation, Transform
+
+from chpce_lab.analysis.ranks import Floats
+from chpce_lab.errors import SelectionError, suggest
+from chpce_lab.plots import axes, labels, points
+from chpce_lab.plots.canvas import Plot, add_panels, new_plot
+from chpce_lab.plots.inset import add_density
+from chpce_lab.plots.style import Style, Styles, house_style, styles_for
+
+# Inches, by the number of panels side by side.
+PANEL_SIZES = {1: (6.2, 3.3), 2: (4.4, 3.3), 3: (3.7, 3.1)}
+
+
+def scaling(
+    metric: xr.DataArray,
+    *,
+    styles: Styles | None = None,
+    summary: str = "median",
+    density_at: int | None = None,
+) -> Plot:
+    """Draw a metric against threads, with a panel for each arch and each other position.
+
+    An inset shows the density of the repetitions at `density_at` threads, by default the most
+    that the panel has. `summary` is `median`, `iqr` or `mean`, as in `summarize`.
+    """
+    if density_at is not None and density_at not in metric.coords.get("threads", ()):
+        raise SelectionError(f"Nothing ran with {density_at} threads. Leave density_at out.")
+    return _draw(metric, "threads", styles, summary, "most" if density_at is None else density_at)
+
+
+def curves(
+    metric: xr.DataArray, along: str, *, styles: Styles | None = None, summary: str = "median"
+) -> Plot:
+    """Draw a metric against a key or swept parameter, with a panel for each other position."""
+    return _draw(metric, along, styles, summary, None)
+
+
+@house_style()
+def _draw(
+    metric: xr.DataArray, along: str, styles: Styles | None, summary: str, inset: int | str | None
+) -> Plot:
+    dimensions = [name for name in metric.dims if name not in ("env", "rep")]
+    if along not in dimensions:
+        remedy = suggest(along, dimensions)
+        raise SelectionError(f"{metric.name!r} cannot be drawn against {along!r}. {remedy}")
+    data = points.summary_points(metric, summary)
+    styles = styles_for(metric["env"].to_numpy(), styles)
+    every_panel = points.split_panels(data, [name for name in dimensions if name != along])
+    panels = every_panel[: points.MOST_PANELS]
+    columns = columns_for(len(panels), data)
+    width, height = PANEL_SIZES[columns]
+    notes = [points.summary_note(data, summary)]
+    plot = new_plot(
+        data,
+        labels.metric_title(metric),
+        points.legend_entries(data, styles),
+        [
+            *notes,
+            *points.flag_notes(data, lines=data[along].dtype.kind in "iuf"),
+            points.left_out_note(every_panel),
+        ],
+        (columns * width, math.ceil(len(panels) / columns) * height),
+    )
+    tool = metric.attrs.get("tool")
+    for panel, (position, rows) in zip(add_panels(plot, len(panels), columns), panels, strict=True):
+        taken = _draw_panel(panel, rows, along, styles, tool, width - 0.9)
+        title = labels.wrapped(points.panel_title((position, rows), tool), int(10 * width))
+        panel.set_title(title, loc="left", y=1)
+        panel.set_xlabel(labels.literal(labels.dimension_text(along)))
+        panel.set_ylabel(labels.wrapped(labels.value_axis(metric), 34))
+        if inset is not None:
+            threads = rows["threads"].max() if inset == "most" else inset
+            title = f"density, {labels.position_text({'threads': threads})}"
+            add_density(panel, metric.sel({**position, "threads": threads}), title, styles, taken)
+        axes.number_ticks(panel.yaxis)
+    return plot
+
+
+def scale_values(panel: Axes, rows: pd.DataFrame) -> None:
+    """Make room on the vertical axis for these points and their bars."""
+    reach = rows[["low", "value", "high"]].to_numpy().ravel()
+    if wide := axes.is_wide(rows["value"].to_numpy()):
+        panel.set_yscale("log")
+        reach = reach[reach > 0]
+    panel.set_ylim(axes.value_limits(np.nanmin(reach), np.nanmax(reach), wide))
+    panel.grid(axis="y")
+
+
+def columns_for(panels: int, data: pd.DataFrame) -> int:
+    """Return how many panels stand side by side: one for each arch where that fits."""
+    archs = data["arch"].nunique() if "arch" in data else 1
+    if 1 < archs <= max(PANEL_SIZES) and panels % archs == 0:
+        return archs
+    return 2 if panels == 4 else min(panels, max(PANEL_SIZES))
+
+
+def _draw_panel(
+    panel: Axes, rows: pd.DataFrame, along: str, styles: Styles, tool: object, inches: float
+) -> Floats:
+    """Draw the lines, and return points that cover them."""
+    numeric = rows[along].dtype.kind in "iuf"
+    places = np.unique(rows[along]).tolist() if numeric else rows[along].unique().tolist()
+    names = [labels.tick_text(along, place, tool) for place in places]
+    x = np.array(places if numeric else range(len(places)), dtype=float)
+    if numeric:
+        axes.position_axis(panel, x, names, inches)
+    else:
+        axes.category_axis(panel, names, inches)
+    scale_values(panel, rows)
+
+    by_env = dict(list(rows.groupby("env")))
+    envs = [env for env in styles if env in by_env]
+    # Side by side, since equal results are the usual case and would hide each other.
+    step = min(0.055, 0.25 * inches / max(len(places), 3) / len(envs))
+    taken = []
+    for number, env in enumerate(envs):
+        line = by_env[env].set_index(along).reindex(places)
+        aside = step * (number - (len(envs) - 1) / 2)
+        shift = ScaledTranslation(aside, 0, panel.figure.dpi_scale_trans)
+        draw_line(panel, x, line, env, styles[env], numeric, panel.transData + shift)
+        taken += [_trace(panel, x, line[edge].fillna(line["value"])) for edge in ("low", "high")]
+    return np.vstack(taken)
+
+
+def draw_line(
+    panel: Axes, x: Floats, line: pd.DataFrame, env: str, style: Style, joined: bool, at: Transform
+) -> None:
+    """Draw one env's points with their bars, marked where they are not plain measurements."""
+    y = line["value"].to_numpy(dtype=float)
+    dashes = "--" if line[list(points.UNREAL)].eq(True).any(axis=None) else "-"
+    # A hole is NaN and breaks the line, which would otherwise pass a value that nobody measured.
+    panel.plot(x, y, ls=dashes if joined else "", lw=1.3, c=style.colour, transform=at, gid=env)
+    panel.vlines(x, line["low"], line["high"], style.colour, lw=1.1, transform=at, gid=env)
+    hollow = line["oversubscribed"].eq(True).to_numpy()
+    for chosen, face in ((~hollow, style.colour), (hollow, "white")):
+        if chosen.any():
+            look = {"marker": style.marker, "ms": 5, "mec": style.colour, "mfc": face}
+            panel.plot(x[chosen], y[chosen], ls="", transform=at, zorder=3, **look)
+
+
+def _trace(panel: Axes, x: Floats, y: "pd.Series[float]") -> Floats:
+    """Return points all along a line as the panel's scales draw it."""
+    corners = panel.transScale.transform(np.column_stack([x, y])[y.notna()])
+    between = np.linspace(corners[:-1], corners[1:], 20).reshape(-1, 2)
+    return np.asarray(panel.transScale.inverted().transform(np.vstack([corners, between])))

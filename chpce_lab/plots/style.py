@@ -1,0 +1,73 @@
+"""The look that all figures share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import seaborn as sns
+
+INK, MUTED, FAINT = "#222222", "#666666", "#e4e4e4"
+
+# Neighbours differ most. The palette's yellow is too pale for a line, and its grey is the ink's.
+_COLOURS = [sns.color_palette("colorblind").as_hex()[i] for i in (0, 3, 2, 4, 1, 9, 5)]
+# Their number shares no factor with the colours', so that 63 environments all look different.
+_MARKERS = "s^DvPX<>p"
+_SETTINGS: dict[Any, Any] = {
+    **sns.axes_style("ticks"),
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.labelsize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": FAINT,
+    "xtick.labelsize": 8.5,
+    "ytick.labelsize": 8.5,
+    "legend.fontsize": 9,
+    "legend.frameon": False,
+    "text.usetex": False,
+    "text.parse_math": True,
+    "savefig.bbox": "standard",
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "svg.fonttype": "path",
+    "svg.hashsalt": "chpce-lab",
+}
+
+
+class Style(NamedTuple):
+    """How one environment is drawn."""
+
+    colour: str
+    marker: str
+
+
+Styles = Mapping[str, Style]
+
+
+def env_styles(envs: Iterable[object]) -> dict[str, Style]:
+    """Return a colour and marker for each environment. The first, the baseline, is black.
+
+    Pass the result to every figure, and an environment looks the same in all of them.
+    """
+    names = dict.fromkeys(map(str, envs))
+    return {
+        name: Style(_COLOURS[i % len(_COLOURS)], _MARKERS[i % len(_MARKERS)])
+        if i >= 0
+        else Style(INK, "o")
+        for i, name in enumerate(names, start=-1)
+    }
+
+
+def styles_for(envs: Iterable[object], chosen: Styles | None) -> dict[str, Style]:
+    """Return the chosen styles, and further ones for the environments that have none."""
+    chosen = chosen or {}
+    return env_styles([*chosen, *envs]) | dict(chosen)
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Apply the look for a while, leaving the user's own settings as they were."""
+    with mpl.rc_context(_SETTINGS):
+        yield

@@ -1,0 +1,87 @@
+"""What holds for a whole store: its findings and its testbed."""
+
+from chpce_lab import plots
+from chpce_lab.plots.subsystems import START_UP, SUBSYSTEMS, subsystems
+from chpce_lab.report.page import Page
+
+_SOME_BENCHMARKS = ("micro-stream", "micro-dgemm")
+_ROWS_IN_ONE_FIGURE = 40
+
+
+def show_findings(page: Page) -> None:
+    """Say how each env compares with the baseline, and draw the verdict map."""
+    if not page.cells:
+        page.absent(_SOME_BENCHMARKS)
+        page.show.sentences(page.store.damage, "warning")
+        return
+    from chpce_lab.plots.heat import telling_rows
+    from chpce_lab.report.sentences import about_envs, about_start_up
+
+    table = page.verdicts
+    page.show.note(_extent(page))
+    if len(telling_rows(table)):
+        page.show.figure(plots.verdict_map(table, tools=page.tools), "verdicts")
+        starts = table["benchmark"].map(page.tools) == "startup"
+        sentences = [*about_envs(table[~starts], page.tools), *about_start_up(table[starts])]
+        page.show.sentences(sentences, "lead")
+    page.show.sentences(table.attrs["warnings"], "warning")
+
+
+def show_overheads(page: Page) -> None:
+    """Draw the headline and confirmed overheads, and list every row with the method."""
+    if not page.cells or (table := page.verdicts).empty:
+        page.absent([], "environments:\n  baremetal: {}\n  chpce: {image: host}", "environments")
+        return
+    import numpy as np
+
+    from chpce_lab.plots.heat import telling_rows
+    from chpce_lab.report.results import verdict_table
+
+    rows = telling_rows(table)
+    parts = np.array(subsystems(rows["benchmark"], rows["metric"], page.tools), dtype=str)
+    # Start-up's percentages would squeeze all others onto zero. Its own page has its costs.
+    groups = {"overheads": rows[parts != START_UP]}
+    if len(groups["overheads"]) > _ROWS_IN_ONE_FIGURE:
+        groups = {name: rows[parts == name] for name in SUBSYSTEMS if name != START_UP}
+    for name, group in groups.items():
+        if len(group):
+            title = "Overhead" if name == "overheads" else f"{name.capitalize()}: overhead"
+            plot = plots.forest(group, styles=page.styles, tools=page.tools, title=title)
+            page.show.figure(plot, name)
+    page.show.note(f"{table.attrs['method']} {table.attrs['noise_floor']}")
+    page.show.table(verdict_table(table, page.tools), "all-verdicts", folded=True)
+
+
+def show_systems(page: Page) -> None:
+    """Tabulate the nodes' processors, caches, memory and software."""
+    if page.cells:
+        from chpce_lab.report.testbed import system_table
+
+        if table := system_table(page):
+            page.show.table(table, "systems")
+            return
+        page.show.note("Imported results do not record the nodes that they ran on.")
+    page.absent(_SOME_BENCHMARKS)
+
+
+def show_environments(page: Page) -> None:
+    """Tabulate each env's runtime, version and settings."""
+    if not page.cells:
+        page.absent(_SOME_BENCHMARKS)
+        return
+    from chpce_lab.report.testbed import runtime_table
+
+    if table := runtime_table(page):
+        page.show.table(table, "environments")
+
+
+def _extent(page: Page) -> str:
+    from chpce_lab.analysis.wording import counted, some_of
+
+    timed = page.trials[page.trials["rep"].notna()]
+    failed = int((timed["status"] != "ok").sum())
+    return (
+        f"{counted(len(timed), 'timed trial')} of {counted(len(page.tools), 'benchmark')} in "
+        f"{counted(timed['env'].nunique(), 'environment')} on {some_of(timed['arch'])}"
+        + (f"; {failed:,} failed, and chpce status says why." if failed else ".")
+    )

@@ -1,0 +1,101 @@
+"""What a notebook calls: find results by their tool, and show them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from chpce_lab.plots.subsystems import APPLICATION, subsystem
+from chpce_lab.report.arrays import without_holes
+from chpce_lab.report.found import Found
+from chpce_lab.report.hints import how_to_measure
+from chpce_lab.report.scope import Scope, Where
+from chpce_lab.report.settings import sweep_of
+from chpce_lab.report.showing import Shower
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_OWN_PROGRAM = """\
+benchmarks:
+  - mysolver:
+      command: [./solver, --threads, "{threads}"]
+      metrics:
+        elapsed: {regex: 'elapsed (\\S+)', unit: s, better: lower}"""
+
+
+class Page(Scope):
+    """One notebook's view of a store. With `out`, every figure and table is also saved there."""
+
+    def __init__(
+        self,
+        store: Where | None = None,
+        baseline: object = None,
+        envs: object = None,
+        arch: object = None,
+        threads: object = None,
+        summary: str = "median",
+        out: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__(store, baseline, envs, arch, threads, summary)
+        self.show = Shower(out)
+
+    def find(self, *wanted: str, over: str = "", entry: str = "") -> Found:
+        """Return the metrics that match `tool:metric`; a bare `tool` gives its headline metrics.
+
+        Both parts may have `*`. `over` keeps those measured at several values of that dimension.
+        Where there are none, the page says what would measure them: `entry`, or just the tools.
+        """
+        metrics = self.metrics(*wanted)
+        if over:
+            metrics = [metric for metric in metrics if metric.sizes.get(over, 0) > 1]
+        if not metrics:
+            self.absent(_tools(wanted), entry, over)
+        return Found(self, metrics)
+
+    def own_programs(self, besides: Sequence[str] = ()) -> Found:
+        """Return the metrics of the user's commands, and of tools that no other notebook knows."""
+        tools = [t for t in self.tools.values() if subsystem(t) == APPLICATION and t not in besides]
+        if not (metrics := self.metrics(*(f"{tool}:*" for tool in tools))):
+            self.absent([], _OWN_PROGRAM, "regex")
+        return Found(self, metrics)
+
+    def by_setting(self, settings: str | Sequence[str], *wanted: str, entry: str = "") -> None:
+        """Draw the matching metrics against each of these environment settings that varies."""
+        names = [settings] if isinstance(settings, str) else settings
+        # The journal alone tells whether it is worth loading any dataset.
+        varying = [name for name in names if sweep_of(name, self.cells, self.baseline)]
+        found = Found(self, self.metrics(*wanted) if varying else [])
+        for name in varying:
+            found.against_setting(name)
+        if not found.plots:
+            self.absent(_tools(wanted), entry, names[0])
+
+    def metrics(self, *wanted: str) -> list[xr.DataArray]:
+        """Return what `find` would, as plain arrays and without a word if there are none."""
+        found = {
+            (metric.attrs["benchmark"], part, metric.name): metric
+            for pattern in wanted
+            for part, metric in self._matching(*pattern.split(":", 1))
+        }
+        return list(found.values())
+
+    def absent(self, tools: Sequence[str], entry: str = "", key: str = "") -> None:
+        """Say that the store has nothing for a figure, and which study would fill it."""
+        self.show.note(*how_to_measure(tools, entry, key), kind="absent")
+
+    def _matching(self, tool: str, name: str = "") -> Iterator[tuple[int, xr.DataArray]]:
+        for benchmark in (b for b, its_tool in self.tools.items() if fnmatchcase(its_tool, tool)):
+            for part, dataset in enumerate(self.datasets(benchmark)):
+                about = {key: dataset.attrs[key] for key in ("benchmark", "tool")}
+                for metric in dataset.data_vars.values():
+                    matches = fnmatchcase(str(metric.name).lower(), name.lower())
+                    if (matches if name else metric.attrs["headline"]) and metric.count():
+                        yield part, without_holes(metric).assign_attrs(about)
+
+
+def _tools(wanted: Sequence[str]) -> list[str]:
+    tools = dict.fromkeys(pattern.partition(":")[0] for pattern in wanted)
+    return [tool for tool in tools if "*" not in tool]

@@ -1,0 +1,106 @@
+"""Sentences that state results, computed from a verdict table."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from chpce_lab.analysis import wording
+from chpce_lab.analysis.wording import counted, percent, some_of
+from chpce_lab.plots.heat import standings, telling_rows
+from chpce_lab.plots.labels import position_text
+
+_DIFFERENCES = {
+    "slower": "is slower",
+    "faster": "is faster",
+    "slower?": "looks slower",
+    "faster?": "looks faster",
+}
+
+
+def about_envs(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:
+    """Return a sentence for each env that differs, then one for each kind of the others."""
+    table = telling_rows(table)
+    if table.empty:
+        return []
+    places = ["benchmark", "metric", *wording.dimensions(table)]
+    places = [name for name in places if name != "env" and table[name].nunique() > 1]
+    table = table.assign(verdict=standings(table))
+    sentences, equivalent, undecided = [], [], []
+    for env, rows in table.groupby("env", sort=False):
+        name = _name(str(env), rows)
+        if rows["verdict"].isin(_DIFFERENCES).any():
+            sentences.append(_differences(name, rows, places, tools))
+        elif (rows["verdict"] == "equivalent").all():
+            equivalent.append(name)
+        else:
+            undecided.append((name, rows))
+    if equivalent:
+        verb = "is" if len(equivalent) == 1 else "are"
+        against, margin = some_of(table["against"]), _margin(table)
+        sentences.append(f"{_listed(equivalent)} {verb} equivalent to {against}, within {margin}.")
+    if undecided:
+        names, parts = zip(*undecided, strict=True)
+        sentences.append(_open_question(_listed(list(names)), pd.concat(parts)))
+    return sentences
+
+
+def about_start_up(table: pd.DataFrame) -> list[str]:
+    """Return a sentence on the time that each env adds to a start, in the metric's own unit."""
+    rows = table[(table["metric"] == "start") & (table["rounds"] > 0)]
+    costs = []
+    for env, of_env in rows.groupby("env", sort=False):
+        added = float(f"{(of_env['value'] - of_env['baseline']).max():.3g}")
+        costs.append(f"{_name(str(env), of_env)} {added:+,g} {of_env['units'].iloc[0]}")
+    against = some_of(rows["against"])
+    return [f"Time to start, beyond {against}'s: {', '.join(costs)}."] if costs else []
+
+
+def _differences(name: str, rows: pd.DataFrame, places: list[str], tools: Mapping[str, str]) -> str:
+    counts = rows["verdict"].value_counts()
+    verdict, *others = (
+        word for word in (*_DIFFERENCES, "equivalent", "undecided") if word in counts
+    )
+    found = rows[rows["verdict"] == verdict]
+    worst = found.loc[[found["overhead"].abs().idxmax()]].to_dict("records")[0]
+    where = position_text({name: worst[name] for name in places}, tools.get(worst["benchmark"]))
+    if worst["oversubscribed"] and "oversubscribed" not in name:
+        where += ", oversubscribed"
+    text = f"{name} {_DIFFERENCES[verdict]} than {worst['against']}"
+    text += f" in {len(found)} of {len(rows)} results" if len(rows) > 1 else ""
+    text += ", not confirmed" if verdict.endswith("?") else ""
+    text += f". {'Largest overhead' if len(found) > 1 else 'Overhead'}: "
+    text += f"{percent(worst['overhead'])} (95% interval {wording.interval(worst)})"
+    text += f" at {where}." if where else "."
+    rest = (f"{counts[word]} {word.replace('?', ' but not confirmed')}" for word in others)
+    return f"{text} The rest: {', '.join(rest)}." if others else text
+
+
+def _open_question(names: str, rows: pd.DataFrame) -> str:
+    pending = rows[rows["verdict"] == "undecided"]
+    text = f"For {names}, no difference from {some_of(rows['against'])} is confirmed"
+    if pending["low"].isna().all():
+        ends = dict.fromkeys(map(percent, (pending["overhead"].min(), pending["overhead"].max())))
+        return f"{text}. The overhead is {' to '.join(ends)}, from too few runs for an interval."
+    reach = f"{percent(pending['low'].min())} to {percent(pending['high'].max())}"
+    if len(pending) < len(rows):
+        return (
+            f"{text}. Equivalence within {_margin(rows)} is shown in {len(rows) - len(pending)} "
+            f"of {counted(len(rows), 'result')}; the rest leave room for an overhead of {reach}."
+        )
+    return f"{text}, nor ruled out: the runs leave room for an overhead of {reach}."
+
+
+def _name(env: str, rows: pd.DataFrame) -> str:
+    marks = [flag for flag in ("emulated", "control", "oversubscribed") if rows[flag].any()]
+    if "oversubscribed" in marks and not rows["oversubscribed"].all():
+        marks.remove("oversubscribed")
+    marks += ["unpaired"] * (not rows["paired"].all())
+    return f"{env} ({', '.join(marks)})" if marks else env
+
+
+def _margin(table: pd.DataFrame) -> str:
+    return some_of(f"±{100 * margin:.3g}%" for margin in table["margin"])
+
+
+def _listed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
