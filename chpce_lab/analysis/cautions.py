@@ -97,8 +97,9 @@ def noise_floor(table: pd.DataFrame) -> str:
     size = control["overhead"].abs()
     worst = size.idxmax()
     bounds = interval(control.loc[[worst]].to_dict("records")[0]) or "no interval"
-    return (
-        f"Noise floor: the baseline differs from its own copy by {size.median():.2%} (median of "
-        f"{counted(len(control), 'row')}), and by {size.max():.2%} ({bounds}) at worst, "
-        f"in {some_rows(table, table.index == worst)}."
-    )
+    text = f"{size.max():.2%} ({bounds})"
+    if len(control) > 1:
+        typical = f"{size.median():.2%} (median of {counted(len(control), 'row')})"
+        text = f"{typical}, and at worst by {text}"
+    where = some_rows(table, table.index == worst)
+    return f"Noise floor: the baseline differs from its own copy by {text} in {where}."

@@ -1,5 +1,6 @@
 """Warnings from the record of the trials: a disturbed node, or sides that differ in provenance."""
 
+import re
 from collections.abc import Hashable
 
 import pandas as pd
@@ -27,6 +28,7 @@ _PROVENANCE = {
 # Comparing architectures means comparing other nodes and other builds.
 _EXPECTED_ALONG = {"arch": ("binary", "host", "cpu", "kernel"), "nodes": ("host",)}
 _HASH_DIGITS = 8
+_OWN_HOSTS = re.compile(r"\bown_hosts=(?:'([^']+)'|(\S+))")
 
 
 def trial_cautions(
@@ -41,11 +43,36 @@ def trial_cautions(
         )
         for trials, column in zip((baseline_trials, value_trials), CELL_COLUMNS, strict=True)
     ]
-    cautions = _disturbances(pd.concat(sides).drop_duplicates("trial"))
-    cautions += _differences(table, *sides)
+    both = pd.concat(sides).drop_duplicates("trial")
+    cautions = _disturbances(both) + _sharing(both) + _differences(table, *sides)
+    if table.attrs["along"] == "env":
+        cautions += _own_hosts(both)
     if table.attrs["along"] == BETWEEN_STORES:
         cautions += _copies(*sides)
     return cautions
+
+
+def _sharing(trials: pd.DataFrame) -> list[str]:
+    if "shared" not in trials or (shared := trials[trials["shared"].eq(True)]).empty:
+        return []
+    return [
+        f"Shared node: other comparisons could run beside {some_of(shared['benchmark'])} and "
+        "compete for memory bandwidth and caches. Leave out `exclusive: false` for final figures."
+    ]
+
+
+def _own_hosts(trials: pd.DataFrame) -> list[str]:
+    placed = [
+        f"{env} on {found[1] or found[2]}"
+        for env, details in trials[["env", "runtime_details"]].drop_duplicates().to_numpy()
+        if (found := _OWN_HOSTS.search(details))
+    ]
+    if not placed:
+        return []
+    return [
+        f"Measured on nodes of its own: {some_of(placed)}. "
+        "The overhead includes the difference between the machines."
+    ]
 
 
 def _copies(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:

@@ -60,6 +60,18 @@ def test_the_control_gives_the_noise_floor(tmp_path):
     assert compare(tmp_path, baseline="vm").attrs["noise_floor"] == ""
 
 
+def test_the_noise_floor_of_several_rows():
+    ds = dataset(planted((3, 8), noise=0, copy=np.c_[[1.01, 0.95, 1.02]]), control="copy")
+    assert (
+        compare(ds)
+        .attrs["noise_floor"]
+        .endswith(
+            "by 2.00% (median of 3 rows), and at worst by 5.00% (-5.0% to -5.0%) "
+            "in elapsed copy case=1."
+        )
+    )
+
+
 def test_a_control_that_differs_is_a_warning_not_a_regression():
     table = compare(dataset(planted(copy=1.2, vm=1), control="copy"))
     assert "elapsed copy" in warning(table, "control differs")
@@ -127,3 +139,18 @@ def test_another_architecture_is_expected_to_have_another_node(tmp_path):
         add_trials(tmp_path, cell, noisy(1, 5), Context(node={"host": arch}))
     table = compare(tmp_path, along="arch")
     assert table.attrs["warnings"] == [warning(table, "Unpaired")]
+
+
+@pytest.mark.parametrize("hosts", ["n7", "n7, n8"])
+def test_an_env_on_hosts_of_its_own(tmp_path, hosts):
+    add_trials(tmp_path, make_cell("baremetal"), noisy(1, 5))
+    context = Context(runtime_details={"network": "it's", "own_hosts": hosts})
+    table = compare(add_trials(tmp_path, make_cell("cloud"), noisy(1, 5), context))
+    assert f"cloud on {hosts}." in warning(table, "nodes of its own")
+
+
+def test_a_shared_node(tmp_path):
+    store = store_of(tmp_path, {"baremetal": 1, "vm": 1})
+    trials = store.trials().assign(shared=True)
+    store.trials = lambda: trials
+    assert "solver" in warning(compare(store), "Shared node")
