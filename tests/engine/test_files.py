@@ -18,8 +18,13 @@ def mount_flags(mountinfo):
     return {line.split()[4]: set(line.split()[5].split(",")) for line in mountinfo.splitlines()}
 
 
+AT_FIRST = mount_flags(Path("/proc/self/mountinfo").read_text())
+
+
 def assert_sealed(mountinfo):
-    flags = mount_flags(mountinfo)
+    # What other tests mount meanwhile may propagate into a container, with its own flags.
+    lines = [x for x in mountinfo.splitlines() if " master:" not in x or x.split()[4] in AT_FIRST]
+    flags = mount_flags("\n".join(lines))
     assert "/" in flags
     for point, found in flags.items():
         own = any(map(Path(point).is_relative_to, OWN))
