@@ -127,6 +127,7 @@ class Qemu(Environment[QemuSettings]):
         resources.pin(machine.vcpu_threads())
 
     def execute(self, launch: Launch) -> Finished:
+        self._guest.clear_console()
         self._make_trial_folders(launch)
         self._copy("copy-in", launch.cwd)
         stdout, stderr = Capture(launch.output_limit), Capture(launch.output_limit)

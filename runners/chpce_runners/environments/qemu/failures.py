@@ -8,6 +8,8 @@ from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.facts import node_facts
 from chpce_runners.processes import Finished
 
+_REFUSED_MEMORY = re.compile(rb"Cannot allocate memory|memory exhausted|bad_alloc")
+
 
 def explain(finished: Finished, machine: Machine, settings: QemuSettings) -> str:
     """Name the setting to change; nothing where the failure is the command's own."""
@@ -22,7 +24,7 @@ def explain(finished: Finished, machine: Machine, settings: QemuSettings) -> str
         return f"The guest's disk holds {settings.disk}; raise `disk`"
     if b"Read-only file system" in output:
         return "The guest sees the node's files read-only; write in the trial's folder or TMPDIR"
-    if "Out of memory" in machine.console() or b"Cannot allocate memory" in output:
+    if "Out of memory" in machine.console() or _REFUSED_MEMORY.search(output):
         return f"The guest ran out of its {hardware.memory_mib} MiB; raise `memory`"
     if hardware.vcpus < len(node_facts().cores) and re.search(rb"slots|[Bb]ind", output):
         return f"The guest has {hardware.vcpus} vCPUs; raise `vcpus` to the thread count"

@@ -43,6 +43,7 @@ class Machine:
     def __init__(self, hardware: Hardware) -> None:
         self.hardware = hardware
         self._held = ExitStack()
+        self._console_start = 0
 
     def boot(self, temporary: Path, seconds: float, inherit: tuple[int, ...] = ()) -> None:
         """Start QEMU, and wait until the guest's agent reports."""
@@ -93,8 +94,11 @@ class Machine:
 
     def console(self) -> str:
         """Return the end of what QEMU and the guest's kernel have printed."""
-        start = max(os.fstat(self._log.fileno()).st_size - _CONSOLE_TAIL, 0)
+        start = max(os.fstat(self._log.fileno()).st_size - _CONSOLE_TAIL, self._console_start)
         return os.pread(self._log.fileno(), _CONSOLE_TAIL, start).decode(errors="replace")
+
+    def clear_console(self) -> None:
+        self._console_start = os.fstat(self._log.fileno()).st_size
 
     def _start(self, temporary: Path, inherit: tuple[int, ...]) -> None:
         self._log = self._held.enter_context(tempfile.TemporaryFile("a+b", dir=temporary))  # noqa: SIM115
