@@ -1,0 +1,175 @@
+"""Instrumented trials. They run after all timed ones, and never count towards a verdict."""
+
+import json
+import random
+import re
+import statistics
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from chpce_lab.campaign.comparisons import Agenda, Comparison
+from chpce_lab.campaign.logbook import Logbook
+from chpce_lab.campaign.node import NodeLost
+from chpce_lab.campaign.progress import Watcher
+from chpce_lab.campaign.rounds import run_rounds
+from chpce_lab.campaign.stations import Station
+from chpce_lab.errors import ClusterError, LabError
+from chpce_lab.profiles.trials import ABOUT, Instrumented, describe, instrumented
+from chpce_lab.store import Store
+from chpce_lab.study import Study
+from chpce_lab.study.instruments import read_instruments
+from chpce_lab.study.plan import Round
+from chpce_runners.errors import Unavailable
+from chpce_runners.instruments import INSTRUMENTS, InstrumentSpec, Pass, Subject, plan_passes
+
+# A simulation takes about a hundred times as long, so beyond this the user must ask for it.
+_MOST_SECONDS_TO_SIMULATE = 30
+_CACHE_MISSES = re.compile(r"l\d[di]?_misses")
+
+
+def run_instrumented(
+    study: Study,
+    agenda: Agenda,
+    stations: Sequence[Station],
+    logbook: Logbook,
+    root: Path,
+    watcher: Watcher,
+    stop: threading.Event,
+) -> None:
+    """Run what the store lacks of the instrumented trials of each finished comparison."""
+    specs, said = read_instruments(study.outline.instruments), set[str]()
+
+    def say(message: str) -> None:
+        if message not in said:
+            said.add(message)
+            watcher.note(message)
+
+    for comparison in agenda.comparisons if specs else ():
+        if stop.is_set() or comparison.plan.active:
+            continue
+        try:
+            if station := next(filter(comparison.fits, stations), None):
+                _Instrumenting(comparison, station, logbook, Store(root), watcher, stop, say).run(
+                    specs
+                )
+        except NodeLost as loss:
+            if not stop.is_set():
+                remedy = "Finished trials are kept: run the same command again."
+                raise ClusterError(f"{loss} {remedy}") from loss
+
+
+def describe_instruments(comparison: Comparison, station: Station) -> Iterator[str]:
+    """Yield a dry run's line for each instrument."""
+    for spec in read_instruments(comparison.study.outline.instruments):
+        try:
+            passes = _plan(comparison, station, spec)
+        except Unavailable as refusal:
+            yield f"  {spec.name} is skipped: {refusal}"
+            continue
+        trials = len(passes) * spec.settings.repeats * len(comparison.cells)
+        yield " ".join([f"  {spec.name}: up to {trials} instrumented trials.", *passes[0].notes])
+
+
+def _plan(comparison: Comparison, station: Station, spec: InstrumentSpec) -> list[Pass]:
+    workload = comparison.workload
+    subject = Subject(
+        comparison.job(station), workload.program, comparison.baseline_cell.tool == "hpcc"
+    )
+    return station.node.call(plan_passes, spec, subject, modules=station.modules(workload))
+
+
+class _Instrumenting:
+    """One comparison's instrumented trials on one station."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        station: Station,
+        logbook: Logbook,
+        store: Store,
+        watcher: Watcher,
+        stop: threading.Event,
+        say: Callable[[str], None],
+    ) -> None:
+        self._comparison, self._station, self._logbook = comparison, station, logbook
+        self._store, self._watcher, self._stop, self._say = store, watcher, stop, say
+        self._benchmark = comparison.baseline_cell.benchmark
+        # What fails on its own would only fail again under an instrument.
+        self._cells = {e: c.id for e, c in comparison.cells.items() if comparison.plan.rounds(e)}
+
+    def run(self, specs: Sequence[InstrumentSpec]) -> None:
+        for spec in specs:
+            self._run(spec)
+        asked = {spec.name for spec in specs}
+        for name in {INSTRUMENTS[spec.name].simulator for spec in specs} - {"", *asked}:
+            if not self._stop.is_set() and (lacking := self._without_cache_misses()):
+                self._simulate(name, lacking)
+
+    def _simulate(self, name: str, lacking: Sequence[str]) -> None:
+        why = f"No cache miss could be counted in {', '.join(lacking)}"
+        results = self._store.results(self._benchmark)
+        seconds = max(
+            statistics.median(trial["seconds"] for trial in results.good_rounds(cell).values())
+            for cell in self._cells.values()
+        )
+        if seconds > _MOST_SECONDS_TO_SIMULATE:
+            self._say(
+                f"{why}, and {self._benchmark} runs too long to simulate unasked. "
+                f"Add {name} to `instruments`, best with a smaller problem."
+            )
+        else:
+            spec = InstrumentSpec(name, INSTRUMENTS[name].settings_type())
+            self._run(spec, f"{why}, so {name} simulates the caches.")
+
+    def _run(self, spec: InstrumentSpec, *notes: str) -> None:
+        if self._stop.is_set() or not self._cells:
+            return
+        try:
+            for made in _plan(self._comparison, self._station, spec):
+                self._run_pass(replace(made, notes=(*notes, *made.notes)), spec.settings.repeats)
+        except Unavailable as refusal:
+            self._say(" ".join([*notes, f"Skipped {spec.name} for {self._benchmark}: {refusal}"]))
+
+    def _run_pass(self, made: Pass, repeats: int) -> None:
+        about = describe(made)
+        done = Counter(t.record["cell"] for t in self._stored() if t.key == about["key"])
+        job = replace(made.job, files={**made.job.files, ABOUT: json.dumps(about).encode()})
+        order: list[str] = []
+        for rep in range(repeats):
+            envs = [env for env, cell in self._cells.items() if done[cell] <= rep]
+            random.Random(f"{self._comparison.study.outline.seed} {rep}").shuffle(envs)
+            order += envs
+        for note in made.notes if order else ():
+            self._say(note)
+        while order and not self._stop.is_set():
+            self._watcher.block(self._comparison)
+            # Each trial is a round of its own, so that no interruption supersedes a finished one.
+            rounds = [Round("instrumented", (env,)) for env in order]
+            where = self._comparison, self._station, self._logbook
+            with closing(run_rounds(*where, rounds, job, made.instrument)) as trials:
+                for env, trial in trials:
+                    order.pop(0)
+                    if trial.status != "ok":
+                        reason = f"under {made.instrument}, {trial.reason}"
+                        self._watcher.trial(self._comparison, env, replace(trial, reason=reason))
+                        order = [other for other in order if other != env]
+                    if trial.status != "ok" or self._stop.is_set():
+                        break
+
+    def _stored(self) -> list[Instrumented]:
+        return instrumented(self._store, self._benchmark, set(self._cells.values()))
+
+    def _without_cache_misses(self) -> list[str]:
+        counted = set()
+        for trial in self._stored():
+            if trial.instrument in INSTRUMENTS and INSTRUMENTS[trial.instrument].simulator:
+                try:
+                    if any(map(_CACHE_MISSES.fullmatch, trial.measure().sources)):
+                        counted.add(trial.record["cell"])
+                except LabError as error:
+                    self._say(f"Trial {trial.record['id']} cannot be read: {error}")
+        return [env for env, cell in self._cells.items() if cell not in counted]

@@ -1,0 +1,132 @@
+"""`perf stat`, PAPI and TAU output as runs, for `lab.read` and `chpce import`."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from chpce_lab.benchmarks.base import Key, Metric, Value
+from chpce_lab.profiles import papi_json, perf_stat, tau_folder
+from chpce_lab.profiles.sources import source_of
+from chpce_lab.readers.formats import FolderFormat, Format
+from chpce_lab.readers.runs import Run
+
+_TIME_UNITS = ("msec", "ns", "us", "seconds")
+
+
+def _metrics(values: Iterable[Value], headline: str = "elapsed") -> dict[str, Metric]:
+    return {
+        v.metric: Metric("s" if v.unit in _TIME_UNITS else v.unit, "lower", v.metric == headline)
+        for v in values
+    }
+
+
+def _perf_run(block: perf_stat.Block) -> Run:
+    intervals = {time: n for n, time in enumerate(dict.fromkeys(c.time for c in block.counts), 1)}
+
+    def keys(count: perf_stat.Count) -> dict[str, Key]:
+        found: dict[str, Key] = {"where": count.where} if count.where else {}
+        return found if count.time is None else {"interval": intervals[count.time], **found}
+
+    values = [Value(name, seconds, "seconds") for name, seconds in block.times.items()]
+    details = [Value(c.event, c.value, c.unit, keys(c)) for c in block.derived]
+    details += [Value("time", t, "seconds", {"interval": n}) for t, n in intervals.items() if t]
+    for count in block.counts:
+        name = count.event.replace("/", " ").strip()  # No metric's name holds a slash.
+        if math.isnan(count.value):
+            details.append(Value(name, count.value, count.unit, keys(count)))
+            continue
+        source = source_of(count.event, count.counted < 100)
+        values.append(Value(name, count.value, count.unit, {**keys(count), "source": source}))
+        if count.counted < 100:
+            details.append(
+                Value(f"{name} (share of time counted)", count.counted, "%", keys(count))
+            )
+    return Run(
+        benchmark="perf",
+        values=values,
+        metrics=_metrics(values),
+        details=details,
+        problem=block.problem,
+        at=block.at,
+    )
+
+
+def _papi_values(name: str, text: str, **rank: int) -> list[Value]:
+    return [
+        Value(
+            event,
+            count,
+            "ns" if event.endswith("_nsec") else "",
+            {
+                **rank,
+                "thread": region.thread,
+                "region": region.name,
+                "call": region.call,
+                "source": "software" if event in papi_json.TIMERS else source_of(event),
+            },
+        )
+        for region in papi_json.parse(name, text)
+        for event, count in region.counts.items()
+    ]
+
+
+def _papi_file(text: str) -> list[Run]:
+    if not re.match(r'\s*\{\s*"(papi_version|cpu in mhz)"', text):
+        return []
+    values = _papi_values("", text)
+    return [Run(benchmark="papi", values=values, metrics=_metrics(values))]
+
+
+def _papi_members(folder: Path, names: Sequence[str]) -> list[Path]:
+    paths = [folder / name for name in names if papi_json.RANK_FILE.fullmatch(name)]
+    # Other programs name files after ranks too.
+    return paths if any(map(_starts_like_papi, paths[:8])) else []
+
+
+def _starts_like_papi(path: Path) -> bool:
+    try:
+        return path.is_file() and bool(_PAPI_START.match(path.read_bytes()[:64]))
+    except OSError:
+        return False
+
+
+def _papi_folder(texts: Mapping[str, str]) -> list[Run]:
+    ranks = papi_json.ranks_of(list(texts))
+    values = [v for name, rank in ranks.items() for v in _papi_values(name, texts[name], rank=rank)]
+    return [Run(benchmark="papi", values=values, metrics=_metrics(values), ranks=len(ranks))]
+
+
+def _tau_folder(texts: Mapping[str, str]) -> list[Run]:
+    """Each function's totals over ranks and threads. `read_profile` keeps those apart."""
+    from chpce_lab.profiles.tau import build_profile
+
+    profile = build_profile(texts, texts.__getitem__, paths=False)
+    totals, functions = profile.sum(["rank", "thread"]), profile["function"].to_numpy().tolist()
+    values = []
+    for metric in profile["metric"].to_numpy().tolist():
+        own = totals.sel(metric=metric)
+        unit, source = str(own["unit"].item()).replace("count", ""), str(own["source"].item())
+        for kind in ("exclusive", "inclusive"):
+            values += [
+                Value(f"{metric}_{kind}", number, unit, {"function": function, "source": source})
+                for function, number in zip(functions, own[kind].to_numpy().tolist(), strict=True)
+            ]
+    calls = zip(functions, totals["calls"].max("metric").to_numpy().tolist(), strict=True)
+    values += [Value("calls", number, "", {"function": function}) for function, number in calls]
+    return [
+        Run(benchmark="tau", values=values, metrics=_metrics(values), ranks=profile.sizes["rank"])
+    ]
+
+
+_PAPI_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(papi_version|cpu in mhz)"')
+_PERF_MARKERS = ("counter stats for", "counter-value", "100.00", "100,00", "cycles", "-misses")
+
+PERF = Format(
+    (*_PERF_MARKERS, "instructions", "unit events"),
+    lambda text: [_perf_run(block) for block in perf_stat.parse(text)],
+    mpi=False,
+)
+PAPI = Format(('"papi_version"', '"cpu in mhz"'), _papi_file)
+PAPI_FOLDER = FolderFormat(_papi_members, _papi_folder)
+TAU_FOLDER = FolderFormat(tau_folder.members, _tau_folder)

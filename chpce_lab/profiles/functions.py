@@ -1,0 +1,51 @@
+"""Functions' names as tables show them, and what kind of work each is."""
+
+import re
+from pathlib import PurePath
+
+COMPUTE, COMMUNICATION, SYNCHRONISATION = "compute", "communication", "synchronisation"
+CATEGORIES = (COMPUTE, COMMUNICATION, SYNCHRONISATION)
+START_UP, SCHEDULER = "start-up", "scheduler"
+"""Neither is the program's work, so shares leave them out."""
+
+PREEMPTED, WAITING = "[preempted]", "[waiting]"
+MPI_LIBRARY = "[MPI library]"
+
+_MPI_LIBRARIES = re.compile(
+    r"(lib(p?mpi|open-(pal|rte)|pmix|uc[mpst]|fabric|psm|ibverbs|mlx\d|mca_|hcoll)|mca_)"
+)
+_THREAD_LIBRARIES = re.compile(r"lib(gomp|omp|iomp5)\b")
+_WAITS = re.compile(r"barrier|wait|probe|fence|progress|poll|spin|lock|MPI_Test", re.IGNORECASE)
+_CLONE = re.compile(r"(\.(_omp_fn|constprop|isra|part|cold|lto_priv)(\.\d+)?)+$|@.*")
+
+
+def from_symbol(symbol: str, library: str) -> tuple[str, str]:
+    """Return the name and category of a sampled function. Without symbols, its file names it.
+
+    >>> from_symbol("triad._omp_fn.0", "/bin/stream"), from_symbol("[unknown]", "/lib/libmpi.so.40")
+    (('triad', 'compute'), ('[libmpi.so]', 'communication'))
+    """
+    file = re.sub(r"(?<=\.so)[.\d]+$", "", PurePath(library).name.strip("[]"))
+    name = _CLONE.sub("", symbol) if symbol not in ("", "[unknown]", "???") else f"[{file}]"
+    if _MPI_LIBRARIES.match(file):
+        return name, SYNCHRONISATION if _WAITS.search(name) else COMMUNICATION
+    if _THREAD_LIBRARIES.match(file) or name in (WAITING, "sched_yield", "__sched_yield"):
+        return name, SYNCHRONISATION
+    return name, SCHEDULER if name == PREEMPTED else COMPUTE
+
+
+def from_timer(written: str) -> tuple[str, str]:
+    """Return the name and category of one of TAU's timers.
+
+    >>> from_timer("double area(double) C [{shapes.c} {12,1}-{25,1}]"), from_timer("MPI_Wait()")
+    (('area', 'compute'), ('MPI_Wait', 'synchronisation'))
+    """
+    name = re.sub(r"(?: C)? +\[\{.*", "", written).strip()
+    if call := re.fullmatch(r"(?:[\w:<>,*& ]*[ *&])?([\w:~]+)\([^()]*\)(?: const| C)?", name):
+        name = call[1]
+    if re.match(r"MPI_(Init(_thread)?|Finalize)$", name):
+        return name, START_UP
+    if name.startswith("MPI_"):
+        return name, SYNCHRONISATION if _WAITS.search(name.replace("block", "")) else COMMUNICATION
+    waits = re.search(r"\(barrier |OpenMP_\w*(Sync|BARRIER|WAIT)|^pthread_(join|barrier)", name)
+    return name, SYNCHRONISATION if waits else COMPUTE

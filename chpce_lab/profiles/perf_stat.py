@@ -1,0 +1,212 @@
+"""The output of `perf stat`, in its human, CSV and JSON forms and in any locale."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from chpce_lab.profiles.damage import shown
+
+_GROUPING = ".,' \u2019\u202f\u2009\u066b\u066c"
+_DECIMAL = r"\d{1,24}(?:[.,\u066b]\d{1,12})?"
+_ABSENT = r"<not (?:supported|counted)>"
+_WHERE = r"(?:CPU\d+|[SN]\d+(?:-[A-Z]\w{1,9}){0,4})"
+_LONGEST_LINE = 2000
+
+_HEADER = re.compile(r" *(?:Performance counter stats for |# +time +.*counts .*events)")
+_HUMAN = re.compile(
+    rf" *(?:(?P<time>\d+[.,]\d{{9}}) +)?(?:(?P<where>{_WHERE}) +(?:\d+  +)?)?"
+    rf"(?P<count>{_ABSENT}|\d{{1,24}}(?:[{_GROUPING}]\d{{1,9}}){{0,9}})"
+    r"(?: (?P<unit>msec|ns|Joules|[KMG]i?B|Bytes))? +(?P<event>[A-Za-z_][\w.:=/,@-]*)"
+    r"(?: \((?P<old_unit>msec)\))?(?: \[\w+\])?(?P<rest>| +[#(\[].*)"
+)
+_TIMES = re.compile(rf" *({_DECIMAL})(?: \+- {_DECIMAL})? seconds (time elapsed|user|sys)\b.*")
+_COUNTED = re.compile(rf"[(\[] ?({_DECIMAL})%[)\]]$")
+_COMMENT = re.compile(rf"# +({_DECIMAL}) *([^(\[]+)")
+_LOOKS_LIKE_A_COUNT = re.compile(r" {2,}[\d<]")
+_CSV = {
+    separator: re.compile(
+        (
+            rf" *(?:(?P<time>\d+[.,]\d{{9}})~)?(?:(?P<where>{_WHERE})~(?:\d+~)?)?"
+            rf"(?P<count>{_ABSENT}|{_DECIMAL})~(?P<unit>[A-Za-z]*)~"
+            r"(?P<event>\w+/[^/ ]*/\w*|[A-Za-z_][\w.:=-]*)~"
+            rf"(?:{_DECIMAL}%~)?\d+~(?P<counted>\d{{1,3}}[.,]\d\d)(?P<rest>|~.*)"
+        ).replace("~", re.escape(separator))
+    )
+    for separator in ",;| "
+}
+_CSV_METRIC = re.compile(rf"[,;| ]+({_DECIMAL})[,;| ](\D.*)")
+
+
+@dataclass(frozen=True)
+class Count:
+    """One line's number, in perf's unit. It is NaN where perf did not count."""
+
+    event: str
+    value: float
+    unit: str = ""
+    counted: float = 100.0
+    """The percentage of the time in which it was counted; perf has scaled the value up."""
+    time: float | None = None
+    where: str = ""
+
+
+@dataclass
+class Block:
+    """What one `perf stat` printed."""
+
+    at: int
+    counts: list[Count] = field(default_factory=list)
+    derived: list[Count] = field(default_factory=list)
+    """The ratios that perf works out."""
+    times: dict[str, float] = field(default_factory=dict)
+    problem: str = ""
+
+
+def parse(text: str) -> list[Block]:
+    """Return each run in a text, which may hold other output too."""
+    parser, at = _Parser(), 0
+    for number, line in enumerate(text.split("\n"), start=1):
+        parser.read(number, at, line[:_LONGEST_LINE].rstrip())
+        at += len(line) + 1
+    return parser.blocks
+
+
+def localised(text: str) -> float:
+    """Read a count in any locale. perf prints two or six decimals, never three or four.
+
+    >>> localised("1.463"), localised("647,202.51"), localised("2592,310666"), localised("1 024")
+    (1463.0, 647202.51, 2592.310666, 1024.0)
+    """
+    if text.startswith("<"):
+        return math.nan
+    *groups, last = re.split(f"[{_GROUPING}]", text)
+    if groups and len(last) not in (3, 4):
+        return float(f"{''.join(groups)}.{last}")
+    return float("".join([*groups, last]))
+
+
+def _decimal(text: str) -> float:
+    return math.nan if text.startswith("<") else float(re.sub("[,\u066b]", ".", text))
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self._form = ""
+        self._seen: set[tuple[object, ...]] = set()
+
+    def read(self, number: int, at: int, line: str) -> None:
+        if _HEADER.match(line):
+            if "stats for" in line or self._form != "human":
+                self._begin(at, "human")
+        elif line.startswith("# started on"):
+            self._form = ""
+        elif self._form == "human" and self._human(line):
+            pass
+        elif line.startswith("{") and ('"counter-value"' in line or '"metric-value"' in line):
+            if not self._json(at, line):
+                self._damage(number, at, line)
+        elif not self._csv(at, line) and self._belongs(line):
+            self._damage(number, at, line)
+
+    def _begin(self, at: int, form: str) -> None:
+        self.blocks.append(Block(at))
+        self._form, self._seen = form, set()
+
+    def _belongs(self, line: str) -> bool:
+        """Tell a damaged line of the present run from other output between its lines."""
+        if self._form == "human":
+            return bool(_LOOKS_LIKE_A_COUNT.match(line)) and not self.blocks[-1].times
+        if self._form == "json":
+            return line.startswith('{"') and not line.endswith("}")
+        return self._form in (",", ";", "|") and bool(
+            re.match(rf" *[\d<][^ ]*{re.escape(self._form)}", line)
+        )
+
+    def _damage(self, number: int, at: int, line: str) -> None:
+        if not self._form:
+            self._begin(at, "json")
+        block = self.blocks[-1]
+        block.problem = block.problem or f"line {number} is damaged: {shown(line)}"
+
+    def _human(self, line: str) -> bool:
+        block = self.blocks[-1]
+        if times := _TIMES.fullmatch(line):
+            block.times[times[2].removeprefix("time ")] = _decimal(times[1])
+            return True
+        if block.times:
+            return False
+        if found := _HUMAN.fullmatch(line):
+            fields = found.groupdict("")
+            fields["unit"] += fields["old_unit"]
+            block.counts.append(_count(fields, localised(found["count"])))
+        elif not (block.counts and re.match(r"[ \d.,]*(#|Topdown)", line)):
+            return False
+        # The share may stand on the second line of an event that has two ratios.
+        if counted := _COUNTED.search(line):
+            block.counts[-1] = Count(**vars(block.counts[-1]) | {"counted": _decimal(counted[1])})
+        if comment := _COMMENT.search(line):
+            self._derive(comment[1], comment[2])
+        return True
+
+    def _csv(self, at: int, line: str) -> bool:
+        for separator, pattern in _CSV.items():
+            if found := pattern.fullmatch(line):
+                self._add(at, separator, _count(found.groupdict(""), _decimal(found["count"])))
+                rest = found["rest"]
+                break
+        else:
+            rest = re.sub(r"^ *\d+[.,]\d{9}", "", line)
+            if self._form not in _CSV or not rest.startswith(2 * self._form):
+                return False
+        if metric := _CSV_METRIC.fullmatch(rest):
+            self._derive(metric[1], metric[2])
+        return True
+
+    def _json(self, at: int, line: str) -> bool:
+        # Older versions print bare numbers with the locale's comma, or leave the object open.
+        mended = re.sub(r'(" : \d+),(\d)', r"\1.\2", re.sub(r", *}?$", "}", line))
+        try:
+            fields = {name: str(value) for name, value in json.loads(mended).items()}
+            if "counter-value" in fields:
+                where = (fields.get(name) for name in ("cpu", "core", "die", "socket", "node"))
+                fields["where"] = next(filter(None, where), "")
+                fields["time"] = fields.get("interval", "")
+                fields["counted"] = fields.get("pcnt-running", "")
+                self._add(at, "json", _count(fields, _decimal(fields["counter-value"])))
+            if self._form == "json" and re.fullmatch(_DECIMAL, fields.get("metric-value", "")):
+                self._derive(fields["metric-value"], fields.get("metric-unit", ""))
+        except (ValueError, KeyError, RecursionError):
+            return False
+        return True
+
+    def _add(self, at: int, form: str, count: Count) -> None:
+        """These forms have no heading: a run ends where an event comes again."""
+        key = (count.event, count.time, count.where)
+        if self._form != form or key in self._seen or self._time_ran_back(count):
+            self._begin(at, form)
+        self._seen.add(key)
+        self.blocks[-1].counts.append(count)
+
+    def _time_ran_back(self, count: Count) -> bool:
+        return any((count.time or 0) < (last.time or 0) for last in self.blocks[-1].counts[-1:])
+
+    def _derive(self, number: str, text: str) -> None:
+        block, words = self.blocks[-1], text.strip().removeprefix("%").strip()
+        if block.counts and words not in ("", "(null)"):
+            last = block.counts[-1]
+            name = words if words.startswith("tma_") else f"{last.event} ({words})"
+            unit = "%" if text.strip().startswith(("%", "of all")) else ""
+            block.derived.append(Count(name, _decimal(number), unit, 100, last.time, last.where))
+
+
+def _count(fields: Mapping[str, str], value: float) -> Count:
+    event, unit = fields["event"], fields.get("unit", "")
+    if not unit and re.match(r"(task|cpu)-clock", event):
+        unit = "ns" if value.is_integer() else "msec"
+    time = _decimal(fields["time"]) if fields["time"] else None
+    return Count(
+        event, value, unit, _decimal(fields.get("counted") or "100"), time, fields["where"]
+    )

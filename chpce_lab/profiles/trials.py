@@ -1,0 +1,117 @@
+"""A store's instrumented trials, and what their raw output says."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from chpce_lab.errors import LabError
+from chpce_lab.profiles.measured import READERS, Measured, Output
+from chpce_lab.store import Store, open_store
+from chpce_lab.store.folder import Folder
+from chpce_lab.store.journal import Record
+from chpce_lab.store.raw import read_outputs
+from chpce_runners.cache import digest
+from chpce_runners.instruments import FOLDER, Pass
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+StoreLike = Store | str | os.PathLike[str]
+
+ABOUT = f"{FOLDER}/about.json"
+"""Goes to the node and comes back with the output, so that the record describes itself."""
+PROFILERS = ("tau", "perf-record")
+
+_SECTION = re.compile(r"^Begin of (?!Summary)(\w+) section\.$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Instrumented:
+    """A trial that finished under an instrument, or an instrument's output that was imported."""
+
+    record: Record
+    raw: Path
+    instrument: str
+    about: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        """Equal for the trials of a cell that repeat one measurement."""
+        return str(self.about.get("key", self.instrument))
+
+    def measure(self) -> Measured:
+        """Read its raw output. Raises LabError where that is damaged."""
+        files = read_outputs(self.raw, self.record["outputs"])
+        if self.instrument not in READERS:
+            raise LabError(f"The reader of the instrument {self.instrument} is not installed.")
+        own = {name.removeprefix(f"{FOLDER}/"): text for name, text in files.items()}
+        if ABOUT in files:
+            own = {name: text for name, text in own.items() if name not in files}
+        named = tuple(_SECTION.findall(files.get("hpccoutf.txt", "")))
+        marks = {text.count("\n") for _, _, text in Output(own).per_rank("phases")}
+        sections = named if marks == {len(named) + 1} else ()
+        measured = READERS[self.instrument](Output(own, self.about.get("details", {}), sections))
+        measured.notes[:0] = self.about.get("notes", ())
+        if named and not sections:
+            measured.notes.append(
+                f"The values from {self.instrument} are for HPCC as a whole, not its sections. "
+                "For one kernel, instrument its micro benchmark."
+            )
+        return measured
+
+
+def describe(made: Pass) -> dict[str, Any]:
+    """Return what a pass's trials record about it."""
+    key = digest(made.instrument, made.details)
+    return {"key": key, "details": made.details, "notes": made.notes}
+
+
+def as_store(store: StoreLike) -> Store:
+    return store if isinstance(store, Store) else open_store(store)
+
+
+def instrumented(store: Store, benchmark: str, cells: set[str] | None = None) -> list[Instrumented]:
+    """Return a benchmark's successful instrumented trials, oldest first."""
+    results, found = store.results(benchmark), []
+    for record in results.trials:
+        instrument = _instrument(record, results.cells[record["cell"]].tool)
+        if instrument and (cells is None or record["cell"] in cells):
+            raw = Folder(store.path).raw / f"{Path(record['raw']).name}.gz"
+            found.append(Instrumented(record, raw, instrument, _about(record, raw)))
+    return sorted(found, key=lambda trial: trial.record["started"])
+
+
+def available(store: StoreLike) -> pd.DataFrame:
+    """Return the benchmarks with instrumented trials, and if they have `counters`, a `profile`."""
+    import pandas as pd
+
+    rows, store = [], as_store(store)
+    for benchmark in store.benchmarks():
+        results = store.results(benchmark)
+        used = {_instrument(t, results.cells[t["cell"]].tool) for t in results.trials} - {""}
+        if used:
+            rows.append((benchmark, not used <= set(PROFILERS), not used.isdisjoint(PROFILERS)))
+    table = pd.DataFrame(rows, columns=["benchmark", "counters", "profile"])
+    return table.astype({"counters": bool, "profile": bool})
+
+
+def _instrument(record: Record, tool: str) -> str:
+    if record["status"] != "ok":
+        return ""
+    if record["kind"] == "instrumented":
+        return str(record["instrument"])
+    return tool if "origin" in record and tool in ("papi", "perf", "tau") else ""
+
+
+def _about(record: Record, raw: Path) -> dict[str, Any]:
+    if ABOUT not in record["outputs"]:
+        return {"details": {"run": record.get("origin", {}).get("run", 0)}}
+    try:
+        return dict(json.loads(read_outputs(raw, {ABOUT: record["outputs"][ABOUT]})[ABOUT]))
+    except ValueError:
+        return {}  # Then it counts as no finished pass, and `measure` names the damage.

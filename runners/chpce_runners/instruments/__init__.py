@@ -1,0 +1,59 @@
+"""Counters and profilers. Each turns a job into instrumented jobs that work in any environment."""
+
+from dataclasses import dataclass, replace
+
+from chpce_runners.errors import Unavailable
+from chpce_runners.instruments.base import FOLDER, Instrument, Pass, Settings, Subject
+from chpce_runners.registry import Registry
+
+__all__ = [
+    "FOLDER",
+    "INSTRUMENTS",
+    "Instrument",
+    "InstrumentSpec",
+    "Pass",
+    "Settings",
+    "Subject",
+    "plan_passes",
+]
+
+INSTRUMENTS: Registry[type[Instrument[Settings]]] = Registry(
+    "chpce_lab.instruments",
+    {
+        "papi": "chpce_runners.instruments.papi:Papi",
+        "perf": "chpce_runners.instruments.perf_stat:PerfStat",
+        "cachegrind": "chpce_runners.instruments.cachegrind:Cachegrind",
+        "tau": "chpce_runners.instruments.tau:Tau",
+        "perf-record": "chpce_runners.instruments.perf_record:PerfRecord",
+    },
+)
+
+
+@dataclass(frozen=True)
+class InstrumentSpec:
+    """An instrument as a study asks for it."""
+
+    name: str
+    settings: Settings
+
+
+def plan_passes(spec: InstrumentSpec, subject: Subject) -> list[Pass]:
+    """Return the runs that an instrument needs on this node, or those of its stand-in."""
+    job = subject.job
+    if job.procedure:
+        raise Unavailable("this benchmark times the environment, not a program", "")
+    if job.program and job.program.prefix:
+        raise Unavailable("it would measure the emulator, not the program", "Use a real node.")
+    kind = INSTRUMENTS[spec.name]
+    try:
+        return [replace(made, instrument=spec.name) for made in kind(spec.settings).passes(subject)]
+    except Unavailable as error:
+        if not kind.stand_in:
+            raise
+        settings = INSTRUMENTS[kind.stand_in].settings_type(repeats=spec.settings.repeats)
+        try:
+            passes = plan_passes(InstrumentSpec(kind.stand_in, settings), subject)
+        except Unavailable as second:
+            raise Unavailable(f"{error} Nor can {kind.stand_in} stand in", str(second)) from None
+        note = f"{kind.stand_in} stands in for {spec.name}: {error}"
+        return [replace(made, notes=(note, *made.notes)) for made in passes]

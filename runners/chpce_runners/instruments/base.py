@@ -1,0 +1,143 @@
+"""What every instrument offers. A tool subclasses Instrument in a file of its own."""
+
+import shlex
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from chpce_runners.errors import Unavailable
+from chpce_runners.jobs import Job
+from chpce_runners.programs import Program
+from chpce_runners.toolchain import Native, compile_native
+from chpce_runners.variables import user_variables
+
+FOLDER = "chpce-instrument"
+"""In the trial's scratch folder. All that an instrument writes there is kept."""
+
+_MOST_REPEATS = 1000
+_PHASES = Native("phases.so", ("instruments/phases.c",), ("-shared", "-fPIC", "-ldl"))
+_RANK = "${OMPI_COMM_WORLD_RANK:-${PMIX_RANK:-${PMI_RANK:-${SLURM_PROCID:-0}}}}"
+
+# A real image's own tool comes first: it suits the image's libraries, as the host's may not.
+_FIND_TOOL = """\
+tool=$(command -v {name} || command -v {path}) || {{
+    echo chpce: error: {name} is not in this environment. Install it in the image. >&2
+    exit 127
+}}"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """An instrument's entry in a study. `__post_init__` may raise ValueError for the user."""
+
+    repeats: int = 3
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.repeats <= _MOST_REPEATS:
+            raise ValueError(f"`repeats` is {self.repeats}; give 1 to {_MOST_REPEATS}")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is to be instrumented."""
+
+    job: Job
+    program: Program | None = None
+    """For an instrument that needs another build of it."""
+    hpcc_sections: bool = False
+    """The program is HPCC, whose sections can be told apart."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One instrumented form of a job."""
+
+    job: Job
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """What it measures, as plain data. Only trials that agree in this are pooled."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about its values."""
+    instrument: str = ""
+
+
+S = TypeVar("S", bound=Settings, covariant=True)
+
+
+class Instrument(ABC, Generic[S]):
+    """A counter or profiler with one set of settings."""
+
+    settings_type: ClassVar[type[Settings]] = Settings
+    stand_in: ClassVar[str] = ""
+    """The instrument that is used where this one is unavailable."""
+    simulator: ClassVar[str] = ""
+    """The instrument that is added where this one could count no cache miss."""
+
+    def __init__(self, settings: S) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def passes(self, subject: Subject) -> list[Pass]:
+        """Return the runs that it needs. It is called on the node, and raises Unavailable."""
+
+
+def find_tool(name: str, remedy: str) -> Path:
+    if found := shutil.which(name, path=user_variables()["PATH"]):
+        return Path(found).absolute()
+    raise Unavailable(f"{name} is not found", remedy)
+
+
+def wrap(
+    job: Job,
+    script: str,
+    *,
+    tool: Path | None = None,
+    arguments: Sequence[str] = (),
+    readable: Sequence[Path] = (),
+    sections: bool = False,
+    slowdown: float = 2,
+) -> Job:
+    """Return a job in which each rank of the measured step runs through a shell script.
+
+    The script has `$rank`, `$out` (the folder to write to), `$tool`, and in `"$@"` the `arguments`
+    and then the program. Only in `arguments` can a container give a host's program another path.
+    """
+    measured = next(step for step in job.steps if step.measured)
+    lines = [f"rank={_RANK if measured.mpi else 0}", f'out="$PWD"/{FOLDER}']
+    paths = list(readable)
+    if tool:
+        lines.append(_FIND_TOOL.format(name=shlex.quote(tool.name), path=shlex.quote(str(tool))))
+        paths += _installation(tool)
+    if sections and (shim := _phases_library()):
+        paths.append(shim)
+        lines += [
+            f"export CHPCE_PHASES_OF={shlex.quote(Path(measured.argv[0]).name)}",
+            'export CHPCE_PHASES_FILE="$out/phases.$rank"',
+            f"export LD_PRELOAD={shlex.quote(str(shim))}${{LD_PRELOAD:+:$LD_PRELOAD}}",
+        ]
+    wrapper = (*measured.wrapper, "/bin/sh", f"{FOLDER}/rank.sh", *arguments)
+    return replace(
+        job,
+        steps=tuple(replace(s, wrapper=wrapper) if s is measured else s for s in job.steps),
+        files={**job.files, f"{FOLDER}/rank.sh": "\n".join([*lines, script, ""]).encode()},
+        collect=(*job.collect, f"{FOLDER}/**/*"),
+        readable=(*job.readable, *map(str, paths)),
+        timeout=job.timeout * slowdown,
+        output_limit=max(job.output_limit, 32 * 2**20),
+    )
+
+
+def _installation(tool: Path) -> list[Path]:
+    """Return the folder that a tool needs, unless it is the system's, which an image replaces."""
+    prefix = tool.resolve().parent.parent
+    is_system = len(prefix.parts) < 2 or prefix in (Path("/usr"), Path("/usr/local"))
+    return [] if is_system else [prefix]
+
+
+def _phases_library() -> Path | None:
+    try:
+        return compile_native(_PHASES).path
+    except Unavailable:
+        return None  # The reader then finds no sections, and says so.

@@ -1,0 +1,56 @@
+"""`perf stat`: counts over each rank, multiplexed where the events do not fit together."""
+
+import shlex
+from pathlib import Path
+
+from chpce_runners.errors import Unavailable
+from chpce_runners.instruments.base import Instrument, Pass, Subject, find_tool, wrap
+from chpce_runners.instruments.events import EVENTS, KERNEL_ONLY, common_name, tool_events
+from chpce_runners.instruments.papi import CounterSettings
+from chpce_runners.processes import run_process
+
+# perf exits with 0 when its command dies of a signal. A shell between them keeps the failure.
+KEEP_STATUS = """/bin/sh -c '"$@"; exit $?' sh "$@\""""
+
+
+class PerfStat(Instrument[CounterSettings]):
+    settings_type = CounterSettings
+    simulator = "cachegrind"
+
+    def passes(self, subject: Subject) -> list[Pass]:
+        perf = find_perf()
+        wanted = [_scoped(name) for name in tool_events(self.settings.events, "perf")]
+        events = wanted if _accepts(perf, wanted) else [e for e in wanted if _accepts(perf, [e])]
+        if not events:
+            raise Unavailable("perf knows none of these events", "`perf list` names those it has.")
+        unknown = [name for name in wanted if name not in events]
+        script = (
+            f'exec "$tool" stat -x ";" -o "$out/perf-stat.$rank" '
+            f"-e {shlex.quote(','.join(events))} -- {KEEP_STATUS}"
+        )
+        notes = (f"perf does not know {', '.join(unknown)}.",) if unknown else ()
+        return [Pass(wrap(subject.job, script, tool=perf), {"events": events}, notes)]
+
+
+def find_perf() -> Path:
+    """Return perf, after it has really counted."""
+    perf = find_tool("perf", "Install it (linux-perf in Debian and conda-forge).")
+    finished = run_process([str(perf), "stat", "-e", "task-clock:u", "--", "true"])
+    if not finished.ok:
+        raise Unavailable(
+            f"perf cannot count here: {finished.complaint}",
+            "It needs kernel.perf_event_paranoid at 2 or lower, and a perf that suits the kernel.",
+        )
+    return perf
+
+
+def _scoped(event: str) -> str:
+    """Root would count the kernel's share too, and the same root in a container would not."""
+    name = common_name(event)
+    return (
+        f"{event}:u" if name in EVENTS and name not in KERNEL_ONLY and ":" not in event else event
+    )
+
+
+def _accepts(perf: Path, events: list[str]) -> bool:
+    return run_process([str(perf), "stat", "-e", ",".join(events), "--", "true"]).ok
