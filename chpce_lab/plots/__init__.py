@@ -7,9 +7,11 @@ if TYPE_CHECKING:
     from chpce_lab.plots.canvas import Plot
     from chpce_lab.plots.export import save
     from chpce_lab.plots.heat import verdict_map
-    from chpce_lab.plots.lines import curves, scaling
+    from chpce_lab.plots.labels import Words
+    from chpce_lab.plots.lines import curves, scaling, table_lines
     from chpce_lab.plots.overheads import forest
     from chpce_lab.plots.settings import against_setting
+    from chpce_lab.plots.stacks import stacked
     from chpce_lab.plots.strips import repetitions
     from chpce_lab.plots.style import Style, env_styles
     from chpce_lab.plots.tables import Table
@@ -18,6 +20,7 @@ __all__ = [
     "Plot",
     "Style",
     "Table",
+    "Words",
     "against_setting",
     "curves",
     "env_styles",
@@ -25,6 +28,8 @@ __all__ = [
     "repetitions",
     "save",
     "scaling",
+    "stacked",
+    "table_lines",
     "verdict_map",
 ]
 
@@ -33,9 +38,11 @@ _EXPORTS = {
     "canvas": ("Plot",),
     "export": ("save",),
     "heat": ("verdict_map",),
-    "lines": ("curves", "scaling"),
+    "lines": ("curves", "scaling", "table_lines"),
     "overheads": ("forest",),
     "settings": ("against_setting",),
+    "stacks": ("stacked",),
+    "labels": ("Words",),
     "strips": ("repetitions",),
     "style": ("Style", "env_styles"),
     "tables": ("Table",),

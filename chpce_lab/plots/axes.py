@@ -1,6 +1,7 @@
 """Scales and ticks that suit the values on them."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -65,9 +66,17 @@ def position_axis(panel: Axes, positions: Floats, names: Sequence[str], inches: 
 def category_axis(panel: Axes, names: Sequence[str], inches: float) -> None:
     """Tick positions 0, 1, ... with names. None can be inferred, so they slant to fit."""
     panel.set_xlim(-0.5, len(names) - 0.5)
-    crowded = (max(map(len, names)) + 1) * len(names) > inches * _LETTERS_PER_INCH
+    room = inches * _LETTERS_PER_INCH / len(names) - 1
+    broken = [re.sub(r"[_ ]|(?<=-)", "\n", name, count=1) for name in names]
+    if max(map(len, names)) > room >= _longest_line(broken):
+        names = broken
+    crowded = _longest_line(names) > room
     slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     panel.set_xticks(range(len(names)), [literal(name) for name in names], minor=False, **slant)
+
+
+def _longest_line(texts: Sequence[str]) -> int:
+    return max(len(line) for text in texts for line in text.split("\n"))
 
 
 def _evenness(positions: Floats) -> float:

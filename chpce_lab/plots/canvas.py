@@ -5,11 +5,13 @@ import math
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from chpce_lab.plots.labels import literal, wrapped
 from chpce_lab.plots.style import MUTED, Style, house_style
@@ -17,7 +19,7 @@ from chpce_lab.plots.style import MUTED, Style, house_style
 # In inches, as are all lengths here.
 _EDGE = 0.1
 _TITLE_LINE, _LEGEND_LINE, _NOTE_LINE = 0.22, 0.21, 0.14
-_TITLE_LETTER, _LEGEND_LETTER, _NOTE_LETTER = 0.105, 0.075, 0.06
+_TITLE_LETTER, _LEGEND_LETTER, _NOTE_LETTER = 0.105, 0.072, 0.057
 
 
 class Plot(Figure):
@@ -46,8 +48,7 @@ def new_plot(
     note = " ".join(filter(None, notes))
     title_text = wrapped(title, int(width / _TITLE_LETTER))
     note_text = wrapped(note, int(width / _NOTE_LETTER))
-    entry = 0.55 + _LEGEND_LETTER * max(map(len, legend), default=0)
-    columns = max(int(width / entry), 1)
+    columns = _legend_columns(list(legend), width)
     heading = _EDGE + _TITLE_LINE * len(title_text.splitlines())
     above = heading + _LEGEND_LINE * math.ceil(len(legend) / columns)
     below = _EDGE + _NOTE_LINE * len(note_text.splitlines())
@@ -62,9 +63,11 @@ def new_plot(
     plot.text(left, 1 - _EDGE / total, title_text, va="top", size=11, weight="bold")
     plot.text(left, _EDGE / total, note_text, va="bottom", size=7.5, color=MUTED)
     if legend:
+        # Matplotlib fills column by column, and people read row by row.
+        names = [name for column in range(columns) for name in list(legend)[column::columns]]
         plot.legend(
-            [Line2D([], [], color=s.colour, marker=s.marker, ms=5.5) for s in legend.values()],
-            [literal(name) for name in legend],
+            [_sample(legend[name]) for name in names],
+            [literal(name) for name in names],
             loc="upper left",
             bbox_to_anchor=(left, 1 - heading / total),
             ncols=columns,
@@ -79,3 +82,17 @@ def add_panels(plot: Plot, count: int, columns: int) -> list[Axes]:
     """Add panels, row by row."""
     grid = plot.add_gridspec(math.ceil(count / columns), columns)
     return [plot.add_subplot(grid[divmod(number, columns)]) for number in range(count)]
+
+
+def _legend_columns(names: list[str], inches: float) -> int:
+    for columns in range(len(names), 1, -1):
+        longest = sum(max(map(len, names[column::columns])) for column in range(columns))
+        if 0.53 * columns + _LEGEND_LETTER * longest <= inches:
+            return columns
+    return 1
+
+
+def _sample(style: Style) -> Artist:
+    if not style.marker:
+        return Patch(facecolor=style.colour)
+    return Line2D([], [], color=style.colour, marker=style.marker, ms=5.5)

@@ -1,5 +1,6 @@
 """A verdict table at a glance: one tile for each environment and subsystem."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,6 +23,10 @@ _FACES = {
     "undecided": "#ececec",
     "equivalent": "#d5ecdf",
 }
+_NOTES = {
+    "equivalent": "Equivalent: every 95% interval lies within the margin.",
+    "undecided": "Undecided: the range is what the 95% intervals leave open.",
+}
 _FAR_SLOWER, _FAR_FACE = 0.2, "#b84a00"
 
 
@@ -35,8 +40,8 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
     names = data["row"].unique().tolist()
     columns = [name for name in SUBSYSTEMS if name in set(data["subsystem"])]
     notes = [
-        "A number is the largest overhead among the subsystem's results.",
-        "Equivalent: every 95% interval lies within the margin. Undecided: neither is shown.",
+        *(text for verdict, text in _NOTES.items() if (data["verdict"] == verdict).any()),
+        "A bold number is the largest overhead." if set(data["verdict"]) - set(_NOTES) else "",
         "?: past the margin, but not confirmed." if data["verdict"].str.endswith("?").any() else "",
         f"Each result is from {points.count_text(rows['rounds'])} rounds.",
         "* Oversubscribed, more threads than cores." if data["oversubscribed"].any() else "",
@@ -105,6 +110,7 @@ def tiles(table: pd.DataFrame, tools: Mapping[str, str]) -> pd.DataFrame:
                     column: worst[column]
                     for column in [*kept, "added", "units", "margin", "oversubscribed"]
                 }
+                | {"lowest": alike["low"].min(), "highest": alike["high"].max()}
                 | {"emulated": emulated, "alike": len(alike), "results": len(rows), "row": name}
             )
     return pd.DataFrame(found)
@@ -115,7 +121,9 @@ def _texts(tile: wording.Row) -> tuple[str, str]:
     if tile["verdict"] == "equivalent":
         return f"equivalent{star}", f"within ±{100 * tile['margin']:.3g}%"
     if tile["verdict"] == "undecided":
-        return f"undecided{star}", f"in {share}"
+        if math.isnan(tile["lowest"]):
+            return f"undecided{star}", "too few runs"
+        return f"undecided{star}", f"{tile['lowest']:+.0%} to {tile['highest']:+.0%}"
     size = wording.percent(tile["overhead"])
     if tile["subsystem"] == START_UP:
         # Against a baseline of about nothing, a percentage would be huge and say little.

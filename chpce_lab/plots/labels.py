@@ -1,8 +1,8 @@
 """Names, units and numbers as they are written in figures."""
 
 import textwrap
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import xarray as xr
 
@@ -10,9 +10,20 @@ from chpce_lab.analysis.wording import counted, label
 
 # The built-in benchmarks count these in bytes. A user's parameter of the same name may not.
 _IN_BYTES = ("size", "file_size", "record_size", "block_size", "array_size", "table_size")
-_COUNTING_BYTES = ("micro-", "osu", "iozone", "fio")
-_BARE = ("benchmark", "metric", "env", "arch")
+_COUNTING_BYTES = ("micro-", "osu-", "imb-", "iozone", "fio")
+_BARE = ("benchmark", "metric", "env", "arch", "phase", "event", "quantity")
+_COUNTS = {"threads": "thread", "ranks": "rank", "nodes": "node", "containers": "container"}
 _LONGEST_NAME = 40
+
+
+class Words(NamedTuple):
+    """A figure's title, the name of its axis of values, and its footnotes."""
+
+    title: str
+    axis: str
+    notes: Sequence[str] = ()
+    tool: str = ""
+    """The benchmark's tool, which tells what its dimensions count."""
 
 
 def literal(text: object) -> str:
@@ -78,8 +89,10 @@ def position_text(position: Mapping[Any, Any], tool: object = "") -> str:
     for name, value in position.items():
         if not label(value):
             continue
-        if name == "threads":
-            parts.append(counted(int(value), "thread") if value else "unknown threads")
+        if name in _COUNTS and label(value).isdecimal():
+            parts.append(counted(int(value), _COUNTS[name]) if int(value) else f"unknown {name}")
+        elif name == "arch" and value == "unknown":
+            parts.append("unknown arch")
         else:
             text = tick_text(name, value, tool)
             parts.append(text if name in _BARE else f"{dimension_text(name)} {text}")
@@ -90,6 +103,7 @@ def value_axis(metric: xr.DataArray) -> str:
     """Return a metric's unit and which direction is better."""
     units, better = metric.attrs.get("units"), metric.attrs.get("better")
     quantity = shortened(units if units and units != "1" else metric.name)
+    quantity = "µs" if quantity == "us" else quantity
     return f"{quantity} ({better} is better)" if better else quantity
 
 

@@ -1,6 +1,7 @@
 """A metric against one of its dimensions, with a line for each environment."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.plots import axes, labels, points
 from chpce_lab.plots.canvas import Plot, add_panels, new_plot
 from chpce_lab.plots.inset import add_density
+from chpce_lab.plots.labels import Words
 from chpce_lab.plots.style import Style, Styles, house_style, styles_for
 
 # Inches, by the number of panels side by side.
@@ -43,45 +45,77 @@ def curves(
     return _draw(metric, along, styles, summary, None)
 
 
-@house_style()
 def _draw(
     metric: xr.DataArray, along: str, styles: Styles | None, summary: str, inset: int | str | None
 ) -> Plot:
-    dimensions = [name for name in metric.dims if name not in ("env", "rep")]
+    dimensions = [str(name) for name in metric.dims if name not in ("env", "rep")]
     if along not in dimensions:
         remedy = suggest(along, dimensions)
         raise SelectionError(f"{metric.name!r} cannot be drawn against {along!r}. {remedy}")
     data = points.summary_points(metric, summary)
-    styles = styles_for(metric["env"].to_numpy(), styles)
-    every_panel = points.split_panels(data, [name for name in dimensions if name != along])
-    panels = every_panel[: points.MOST_PANELS]
-    columns = columns_for(len(panels), data)
-    width, height = PANEL_SIZES[columns]
-    notes = [points.summary_note(data, summary)]
-    plot = new_plot(
-        data,
+    looks = styles_for(metric["env"].to_numpy(), styles)
+
+    def with_density(panel: Axes, where: points.Panel, taken: Floats) -> None:
+        position, rows = where
+        threads = rows["threads"].max() if inset == "most" else inset
+        title = f"density, {labels.position_text({'threads': threads})}"
+        add_density(panel, metric.sel({**position, "threads": threads}), title, looks, taken)
+
+    words = Words(
         labels.metric_title(metric),
-        points.legend_entries(data, styles),
-        [
-            *notes,
-            *points.flag_notes(data, lines=data[along].dtype.kind in "iuf"),
-            points.left_out_note(every_panel),
-        ],
-        (columns * width, math.ceil(len(panels) / columns) * height),
+        labels.value_axis(metric),
+        [points.summary_note(data, summary)],
+        metric.attrs.get("tool", ""),
     )
-    tool = metric.attrs.get("tool")
-    for panel, (position, rows) in zip(add_panels(plot, len(panels), columns), panels, strict=True):
-        taken = _draw_panel(panel, rows, along, styles, tool, width - 0.9)
-        title = labels.wrapped(points.panel_title((position, rows), tool), int(10 * width))
-        panel.set_title(title, loc="left", y=1)
-        panel.set_xlabel(labels.literal(labels.dimension_text(along)))
-        panel.set_ylabel(labels.wrapped(labels.value_axis(metric), 34))
-        if inset is not None:
-            threads = rows["threads"].max() if inset == "most" else inset
-            title = f"density, {labels.position_text({'threads': threads})}"
-            add_density(panel, metric.sel({**position, "threads": threads}), title, styles, taken)
+    panels = [name for name in dimensions if name != along]
+    return table_lines(data, along, panels, words, looks, None if inset is None else with_density)
+
+
+@house_style()
+def table_lines(
+    table: pd.DataFrame,
+    along: str,
+    panels: Sequence[str],
+    words: Words,
+    styles: Styles | None = None,
+    finish: Callable[[Axes, points.Panel, Floats], None] | None = None,
+) -> Plot:
+    """Draw a table's `value` for each `env`, with bars if it has `low` and `high`.
+
+    `finish` may add to each panel, and is told which points of it are taken.
+    """
+    if table.empty:
+        raise SelectionError(f"There is nothing to draw for {words.title!r}.")
+    absent = {"low": np.nan, "high": np.nan} | dict.fromkeys(points.FLAGS, False)
+    data = table.assign(**{name: value for name, value in absent.items() if name not in table})
+    styles = styles_for(data["env"].unique(), styles)
+    every_panel = points.split_panels(data, panels)
+    shown = every_panel[: points.MOST_PANELS]
+    columns = columns_for(shown)
+    width, height = PANEL_SIZES[columns]
+    flags = points.flag_notes(data, lines=data[along].dtype.kind in "iuf")
+    plot = new_plot(
+        table,
+        words.title,
+        points.legend_entries(data, styles),
+        [*words.notes, *flags, points.left_out_note(every_panel)],
+        (columns * width, math.ceil(len(shown) / columns) * height),
+    )
+    for panel, where in zip(add_panels(plot, len(shown), columns), shown, strict=True):
+        taken = _draw_panel(panel, where[1], along, styles, words.tool, width - 0.9)
+        name_panel(panel, where, labels.dimension_text(along), words, width)
+        if finish:
+            finish(panel, where, taken)
         axes.number_ticks(panel.yaxis)
     return plot
+
+
+def name_panel(panel: Axes, where: points.Panel, along: str, words: Words, inches: float) -> None:
+    """Give a panel its title and name its axes."""
+    title = labels.wrapped(points.panel_title(where, words.tool), int(10.5 * inches))
+    panel.set_title(title, loc="left", y=1)
+    panel.set_xlabel(labels.literal(along))
+    panel.set_ylabel(labels.wrapped(words.axis, 34))
 
 
 def scale_values(panel: Axes, rows: pd.DataFrame) -> None:
@@ -94,12 +128,13 @@ def scale_values(panel: Axes, rows: pd.DataFrame) -> None:
     panel.grid(axis="y")
 
 
-def columns_for(panels: int, data: pd.DataFrame) -> int:
-    """Return how many panels stand side by side: one for each arch where that fits."""
-    archs = data["arch"].nunique() if "arch" in data else 1
-    if 1 < archs <= max(PANEL_SIZES) and panels % archs == 0:
-        return archs
-    return 2 if panels == 4 else min(panels, max(PANEL_SIZES))
+def columns_for(panels: Sequence[points.Panel]) -> int:
+    """Return how many panels stand side by side: one for each arch, where all have the same."""
+    archs = [position.get("arch") for position, _ in panels]
+    row = list(dict.fromkeys(archs))
+    if 1 < len(row) <= max(PANEL_SIZES) and archs == row * (len(archs) // len(row)):
+        return len(row)
+    return 2 if len(panels) == 4 else min(len(panels), max(PANEL_SIZES))
 
 
 def _draw_panel(
@@ -119,7 +154,7 @@ def _draw_panel(
     by_env = dict(list(rows.groupby("env")))
     envs = [env for env in styles if env in by_env]
     # Side by side, since equal results are the usual case and would hide each other.
-    step = min(0.055, 0.25 * inches / max(len(places), 3) / len(envs))
+    step = min(0.055 if numeric else 0.11, 0.25 * inches / max(len(places), 3) / len(envs))
     taken = []
     for number, env in enumerate(envs):
         line = by_env[env].set_index(along).reindex(places)

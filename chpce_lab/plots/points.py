@@ -60,7 +60,7 @@ def split_panels(points: pd.DataFrame, dimensions: Sequence[Hashable]) -> list[P
         points[name] if points[name].dtype.kind in "iuf" else pd.factorize(points[name])[0]
         for name in order
     ]
-    groups = (rows for _, rows in points.groupby(ranks))
+    groups = (rows for _, rows in points.groupby(ranks, dropna=False))
     return [({name: rows[name].iloc[0] for name in dimensions}, rows) for rows in groups]
 
 
@@ -100,13 +100,14 @@ def summary_note(points: pd.DataFrame, summary: str) -> str:
 
 def flag_notes(points: pd.DataFrame, lines: bool = True) -> list[str]:
     """Explain the marks on oversubscribed, emulated and simulated points."""
-    notes, dashed = [], "Dashed: {}".format if lines else str.capitalize
+    notes = []
     if points["oversubscribed"].any():
         notes.append("Hollow: oversubscribed, more threads than cores.")
+    dashed = " (dashed)" if lines else ""
     if points["emulated"].any():
-        notes.append(f"{dashed('emulated')}, which measures the emulator and not the hardware.")
+        notes.append(f"Emulated results{dashed} measure the emulator, not the hardware.")
     if "simulated" in points and points["simulated"].any():
-        notes.append(f"{dashed('simulated')} by a model of the processor, not counted by it.")
+        notes.append(f"Simulated results{dashed} come from a model of the processor.")
     return notes
 
 

@@ -13,7 +13,7 @@ from matplotlib.transforms import ScaledTranslation
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots import axes, labels, points
 from chpce_lab.plots.canvas import Plot, add_panels, new_plot
-from chpce_lab.plots.lines import PANEL_SIZES, columns_for, draw_line, scale_values
+from chpce_lab.plots.lines import PANEL_SIZES, columns_for, draw_line, name_panel, scale_values
 from chpce_lab.plots.style import Styles, house_style, styles_for
 
 _LINK = "#b5b5b5"
@@ -43,7 +43,7 @@ def against_setting(
     every_panel = points.split_panels(data, [d for d in metric.dims if d not in ("env", "rep")])
     every_panel = [(at, rows) for at, rows in every_panel if rows["setting"].notna().any()]
     panels = every_panel[: points.MOST_PANELS]
-    columns = columns_for(len(panels), data)
+    columns = columns_for(panels)
     width, height = PANEL_SIZES[columns]
     notes = [
         points.summary_note(data, summary),
@@ -54,15 +54,13 @@ def against_setting(
     ]
     size = (columns * width, math.ceil(len(panels) / columns) * height)
     title = f"{labels.metric_title(metric)}, by {setting}"
+    words = labels.Words(title, labels.value_axis(metric), notes, metric.attrs.get("tool", ""))
     plot = new_plot(data, title, points.legend_entries(data, styles), notes, size)
     for panel, (position, rows) in zip(add_panels(plot, len(panels), columns), panels, strict=True):
         axes.category_axis(panel, [labels.shortened(name) for name in names], width - 0.9)
         scale_values(panel, rows)
         _draw_panel(panel, rows, names, families or {}, styles)
-        where = points.panel_title((position, rows), metric.attrs.get("tool"))
-        panel.set_title(labels.wrapped(where, int(10 * width)), loc="left", y=1)
-        panel.set_xlabel(labels.literal(setting))
-        panel.set_ylabel(labels.wrapped(labels.value_axis(metric), 34))
+        name_panel(panel, (position, rows), setting, words, width)
         axes.number_ticks(panel.yaxis)
     return plot
 

@@ -11,13 +11,14 @@ _PATTERNS = {
     "compute": (
         "hpl:*",
         "linpack:*",
+        "hpcg:*",
         "micro-dgemm:*",
         "hpcc:HPL*",
         "hpcc:*DGEMM*",
         "hpcc:*FFT*",
     ),
     "memory": ("stream:*", "micro-stream:*", "micro-gups:*", "hpcc:*STREAM*", "hpcc:*RandomAcc*"),
-    "interconnect": ("osu*", "micro-p2p:*", "micro-alltoallv:*", "hpcc:*"),
+    "interconnect": ("osu-*", "imb-*", "micro-p2p:*", "micro-alltoallv:*", "hpcc:*"),
     "disk": ("iozone:*", "fio:*", "micro-io:*"),
 }
 SUBSYSTEMS = (*_PATTERNS, APPLICATION)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -22,3 +24,29 @@ def at_headline(metric: xr.DataArray) -> xr.DataArray:
         if chosen.any():
             metric = metric.isel({dim: chosen})
     return metric
+
+
+def at_last(metric: xr.DataArray, dimensions: Sequence[str]) -> xr.DataArray:
+    """Keep each arch's last measured position along each of these dimensions in turn."""
+    for dim in (name for name in dimensions if name in metric.dims):
+        present = metric.variable.notnull().any([d for d in metric.dims if d not in (dim, "arch")])
+        is_last = present & (present.cumsum(dim) == present.sum(dim))
+        metric = without_holes(metric.copy(data=metric.variable.where(is_last).data))
+    return metric
+
+
+def of_envs(metric: xr.DataArray, envs: Sequence[str]) -> xr.DataArray:
+    """Keep those of these environments that the metric has."""
+    return without_holes(metric.isel(env=metric["env"].isin(envs).to_numpy()))
+
+
+def side_by_side(metrics: Sequence[xr.DataArray], noun: str) -> xr.DataArray:
+    """Return one benchmark's metrics as one, along a new dimension."""
+    import xarray as xr
+
+    names = [str(metric.name) for metric in metrics]
+    shared = "".join(os.path.commonprefix(names).rpartition("_")[:2]) if len(names) > 1 else ""
+    axis = xr.Variable(noun, [name.removeprefix(shared) for name in names])
+    whole = xr.concat(metrics, axis, join="outer", coords="minimal", compat="override")
+    title = f"{shared.rstrip('_')} by {noun}".strip()
+    return whole.rename(f"{shared}{noun}s").assign_attrs(metrics[0].attrs, long_name=title)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,8 +17,6 @@ from chpce_lab.store import Store, open_store
 if TYPE_CHECKING:
     from chpce_lab.report.job import Job
 
-# Each kernel holds a few hundred MB, and a login node's many cores are not one user's.
-_MOST_KERNELS = 8
 _OF_SCOPE = ("baseline", "envs", "arch", "threads", "summary")
 
 Progress = Callable[[int, int], None]
@@ -120,21 +117,10 @@ def _named(stores: Sequence[Any]) -> dict[str, Path]:
 def _run(
     due: Sequence[Job], jobs: int | None, timeout: int | None, progress: Progress | None
 ) -> list[Failure]:
-    if progress:
-        progress(0, len(due))
-    from chpce_lab.report.kernels import Kernels
+    tell = progress or (lambda done, total: None)
+    tell(0, len(due))
+    from chpce_lab.report.running import build_pages
 
-    kernels = Kernels(timeout)
-    with ThreadPoolExecutor(jobs or min(len(os.sched_getaffinity(0)), _MOST_KERNELS)) as pool:
-        try:
-            futures = [pool.submit(job.build, kernels) for job in due]
-            for done, future in enumerate(as_completed(futures), 1):
-                future.result()
-                if progress:
-                    progress(done, len(due))
-        except BaseException:
-            pool.shutdown(wait=False, cancel_futures=True)
-            kernels.stop()
-            raise
-    pages = zip(due, (future.result() for future in futures), strict=True)
+    built = build_pages(due, jobs, timeout, lambda done: tell(done, len(due)))
+    pages = zip(due, built, strict=True)
     return [Failure(j.notebook.path, j.store, p.failed_cell, p.error) for j, p in pages if p.error]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from chpce_lab import plots
-from chpce_lab.report.arrays import at_headline, without_holes
+from chpce_lab.report.arrays import at_headline, at_last, of_envs, side_by_side
 from chpce_lab.report.settings import sweep_of
 from chpce_lab.store.records import Cell
 
@@ -48,8 +48,6 @@ class Found:
 
     def side_by_side(self, noun: str) -> Self:
         """Draw the metrics of each benchmark that share a unit on one axis, called `noun`."""
-        import xarray as xr
-
         groups: dict[object, list[xr.DataArray]] = {}
         for metric in self.metrics:
             about = [metric.attrs[name] for name in ("benchmark", "units", "better")]
@@ -57,10 +55,7 @@ class Found:
                 metric
             )
         for group in groups.values():
-            names = xr.Variable(noun, [str(metric.name) for metric in group])
-            whole = xr.concat(group, names, join="outer", coords="minimal", compat="override")
-            whole = whole.rename(f"{noun}s")
-            self._draw(whole.assign_attrs(group[0].attrs, long_name=f"each {noun}"), [noun])
+            self._draw(side_by_side(group, noun), [noun])
             self._say(group)
         return self
 
@@ -68,9 +63,9 @@ class Found:
         """Draw the metrics whose environments differ in a setting, at their headline positions."""
         page = self.page
         for metric in map(at_headline, self.metrics):
-            if not (sweep := sweep_of(setting, self._cells([metric]), page.baseline)):
+            if not (sweep := sweep_of(setting, self.cells([metric]), page.baseline)):
                 continue
-            shown = metric.isel(env=metric["env"].isin([page.baseline, *sweep.values]).values)
+            shown = of_envs(metric, [page.baseline, *sweep.values])
             look: dict[str, Any] = {"styles": page.styles, "summary": page.summary}
             plot = plots.against_setting(
                 shown, setting, sweep.values, families=sweep.families, **look
@@ -81,11 +76,26 @@ class Found:
         return self
 
     def at_largest(self, *dimensions: str) -> Found:
-        """Return the same metrics at the last measured position of these dimensions."""
-        metrics = self.metrics
-        for dim in dimensions:
-            metrics = [without_holes(m.isel({dim: [-1]}, missing_dims="ignore")) for m in metrics]
-        return Found(self.page, metrics)
+        """Return the same metrics at each arch's last measured position of these dimensions."""
+        return Found(self.page, [at_last(metric, dimensions) for metric in self.metrics])
+
+    def at_headline(self) -> Found:
+        """Return the same metrics at their headline positions, such as the largest message."""
+        return Found(self.page, [at_headline(metric) for metric in self.metrics])
+
+    def for_each(self, setting: str) -> Found:
+        """Return a part of each metric for each value of an environment setting."""
+        parts = []
+        for metric in self.metrics:
+            sweep = sweep_of(setting, self.cells([metric]), "")
+            if sweep is None:
+                parts.append(metric)
+                continue
+            for value in dict.fromkeys(sweep.values.values()):
+                envs = [env for env, its_value in sweep.values.items() if its_value == value]
+                part = of_envs(metric, [self.page.baseline, *envs])
+                parts.append(part.assign_attrs(long_name=f"{metric.name}, {setting} {value}"))
+        return Found(self.page, parts)
 
     def without_sweeps(self, dimension: str) -> Found:
         """Return the metrics that were not measured at several values of this dimension."""
@@ -104,7 +114,7 @@ class Found:
         if self.metrics:
             from chpce_lab.report.testbed import parameter_table
 
-            table = parameter_table(self._cells(self.metrics), title)
+            table = parameter_table(self.cells(self.metrics), title)
             if not table.data.empty:
                 self.page.show.table(table, _slug(title))
         return self
@@ -146,7 +156,8 @@ class Found:
         rows = pd.concat(parts)
         return rows[~rows.index.duplicated()]
 
-    def _cells(self, metrics: Sequence[xr.DataArray]) -> list[Cell]:
+    def cells(self, metrics: Sequence[xr.DataArray]) -> list[Cell]:
+        """Return the cells that these metrics' values come from."""
         used = {cell for metric in metrics for cell in metric["cell"].to_numpy().flat}
         return [cell for cell in self.page.cells if cell.id in used]
 

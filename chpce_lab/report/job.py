@@ -17,7 +17,7 @@ from chpce_lab.shipped import shipped
 from chpce_runners.cache import digest
 
 if TYPE_CHECKING:
-    from chpce_lab.report.kernels import Kernels
+    from chpce_lab.report.kernels import Lane
 
 EXECUTED = "notebook.ipynb"
 _PACKAGE = Path(__file__).parents[1]
@@ -45,14 +45,14 @@ class Job:
         helpers = _stamps(self.notebook.path.parent.glob("*.py"))
         return digest(self.notebook.text, repr(self.parameters), self.state, helpers)
 
-    def build(self, kernels: Kernels) -> Built:
+    def build(self, lane: Lane) -> Built:
         """Run the notebook, and give its page to the site."""
         from chpce_lab.report import rendering
 
         name, folder = self.notebook.name, self.site.folder / self.notebook.name
         folder.mkdir(exist_ok=True)
         variables = {STORE_VARIABLE: str(self.store), REPORT_VARIABLE: "1"}
-        executed, problem = kernels.run(self.notebook, self.parameters, variables)
+        executed, problem = lane.run(self.notebook, self.parameters, variables)
         write(folder / EXECUTED, json.dumps(executed))
         cells = rendering.own_cells(executed)
         number, error = rendering.failed_cell(cells)

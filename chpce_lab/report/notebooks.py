@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +26,13 @@ class Notebook:
     text: str
     title: str
     parameters: frozenset[str]
+    shipped: bool = False
 
 
 def collect(own: Iterable[str | os.PathLike[str]], only: Sequence[str] = ()) -> list[Notebook]:
     """Return the findings, the shipped notebooks and the user's, which replace their namesakes."""
     paths = [Path(__file__).with_name(f"{FINDINGS}.ipynb"), *_files_in(shipped("notebooks"))]
-    found = {notebook.name: notebook for notebook in map(read_notebook, paths)}
+    found = {nb.name: replace(nb, shipped=True) for nb in map(read_notebook, paths)}
     users: dict[str, Notebook] = {}
     for notebook in (read_notebook(path) for given in own for path in _files_in(Path(given))):
         if (other := users.setdefault(notebook.name, notebook)).path != notebook.path:

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from chpce_lab.plots.subsystems import APPLICATION, subsystem
-from chpce_lab.report.arrays import without_holes
+from chpce_lab.report.arrays import of_envs, without_holes
 from chpce_lab.report.found import Found
 from chpce_lab.report.hints import how_to_measure
 from chpce_lab.report.scope import Scope, Where
@@ -62,16 +62,26 @@ class Page(Scope):
             self.absent([], _OWN_PROGRAM, "regex")
         return Found(self, metrics)
 
-    def by_setting(self, settings: str | Sequence[str], *wanted: str, entry: str = "") -> None:
-        """Draw the matching metrics against each of these environment settings that varies."""
+    def among(self, settings: str | Sequence[str], *wanted: str, entry: str = "") -> Found:
+        """Like `find`, for the baseline and the envs that differ in one of these settings."""
         names = [settings] if isinstance(settings, str) else settings
         # The journal alone tells whether it is worth loading any dataset.
         varying = [name for name in names if sweep_of(name, self.cells, self.baseline)]
-        found = Found(self, self.metrics(*wanted) if varying else [])
-        for name in varying:
-            found.against_setting(name)
-        if not found.plots:
+        found, metrics = Found(self, self.metrics(*wanted) if varying else []), []
+        for metric in found:
+            sweeps = (sweep_of(name, found.cells([metric]), self.baseline) for name in varying)
+            if envs := [env for sweep in sweeps if sweep for env in sweep.values]:
+                metrics.append(of_envs(metric, [self.baseline, *envs]))
+        if not metrics:
             self.absent(_tools(wanted), entry, names[0])
+        return Found(self, metrics)
+
+    def by_setting(self, settings: str | Sequence[str], *wanted: str, entry: str = "") -> Found:
+        """Draw the matching metrics against each of these environment settings that varies."""
+        found = self.among(settings, *wanted, entry=entry)
+        for name in [settings] if isinstance(settings, str) else settings:
+            found.against_setting(name)
+        return found
 
     def metrics(self, *wanted: str) -> list[xr.DataArray]:
         """Return what `find` would, as plain arrays and without a word if there are none."""

@@ -1,0 +1,73 @@
+"""Which boundaries a message crosses, worked out from where the ranks lie."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from chpce_lab import plots
+from chpce_lab.report.page import Page
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ENTRY = "environments:\n  docker: {containers: [1, 2, 4]}"
+
+
+def pair_shares(ranks: int, nodes: int, containers: int) -> dict[str, float]:
+    """Return the share of each kind among the pairs of evenly spread ranks.
+
+    `containers` is their number on each node.
+
+    >>> pair_shares(8, 2, 2)["inter-node"] == 4 / 7
+    True
+    """
+    nodes = min(nodes, ranks)
+    on_nodes = _split(ranks, nodes)
+    in_containers = [size for count in on_nodes for size in _split(count, containers)]
+    everywhere, on_a_node, in_a_container = (
+        sum(size * (size - 1) for size in sizes) for sizes in ([ranks], on_nodes, in_containers)
+    )
+    return {
+        "intra-container": in_a_container / everywhere,
+        "inter-container": (on_a_node - in_a_container) / everywhere,
+        "inter-node": (everywhere - on_a_node) / everywhere,
+    }
+
+
+def show_pair_shares(page: Page) -> None:
+    """Draw the share of each kind of pair, for each layout that the store has results of."""
+    layouts = {
+        (cell.nodes, cell.ranks, int(count))
+        for cell in page.cells
+        if cell.ranks > 1 and (count := str(cell.settings.get("containers", ""))).isdecimal()
+    }
+    if not layouts:
+        page.absent([], _ENTRY, "containers")
+        return
+    # One container on each node is what a study gets without the setting.
+    layouts |= {(nodes, ranks, 1) for nodes, ranks, _ in layouts}
+    note = "Computed from the layout, with the ranks spread evenly; not measured."
+    plot = plots.stacked(
+        _table(sorted(layouts)),
+        ["containers"],
+        "pair",
+        title="Pairs of ranks, by the boundary between them",
+        panels=["nodes", "ranks"],
+        notes=[note, "Containers are counted on each node."],
+    )
+    page.show.figure(plot, "pairs-of-ranks")
+
+
+def _table(layouts: list[tuple[int, int, int]]) -> pd.DataFrame:
+    import pandas as pd
+
+    rows = [
+        (nodes, ranks, containers, *share)
+        for nodes, ranks, containers in layouts
+        for share in pair_shares(ranks, nodes, containers).items()
+    ]
+    return pd.DataFrame(rows, columns=["nodes", "ranks", "containers", "pair", "value"])
+
+
+def _split(total: int, parts: int) -> list[int]:
+    return [total // parts + (part < total % parts) for part in range(parts)]
