@@ -8,16 +8,31 @@ from chpce_lab.errors import LabError
 if TYPE_CHECKING:
     from chpce_lab.analysis import compare
     from chpce_lab.campaign import run
+    from chpce_lab.profiles import read_profile
+    from chpce_lab.readers import read
+    from chpce_lab.report import build_report
     from chpce_lab.store import Store, open_store
 
 __version__ = "0.1.0"
-__all__ = ["LabError", "Store", "compare", "open_store", "run"]
+__all__ = [
+    "LabError",
+    "Store",
+    "build_report",
+    "compare",
+    "open_store",
+    "read",
+    "read_profile",
+    "run",
+]
 
 # Loaded on first use, so that `chpce --help` does not wait for Dask, xarray or matplotlib.
 _HOMES = {
     "Store": "store",
+    "build_report": "report",
     "compare": "analysis",
     "open_store": "store",
+    "read": "readers",
+    "read_profile": "profiles",
     "run": "campaign",
 }
 

@@ -28,6 +28,7 @@ _PROVENANCE = {
 # Comparing architectures means comparing other nodes and other builds.
 _EXPECTED_ALONG = {"arch": ("binary", "host", "cpu", "kernel"), "nodes": ("host",)}
 _HASH_DIGITS = 8
+_NOTES_PER_BENCHMARK = 3
 _OWN_HOSTS = re.compile(r"\bown_hosts=(?:'([^']+)'|(\S+))")
 
 
@@ -44,7 +45,7 @@ def trial_cautions(
         for trials, column in zip((baseline_trials, value_trials), CELL_COLUMNS, strict=True)
     ]
     both = pd.concat(sides).drop_duplicates("trial")
-    cautions = _disturbances(both) + _sharing(both) + _differences(table, *sides)
+    cautions = _disturbances(both) + _sharing(both) + _notes(both) + _differences(table, *sides)
     if table.attrs["along"] == "env":
         cautions += _own_hosts(both)
     if table.attrs["along"] == BETWEEN_STORES:
@@ -53,12 +54,19 @@ def trial_cautions(
 
 
 def _sharing(trials: pd.DataFrame) -> list[str]:
-    if "shared" not in trials or (shared := trials[trials["shared"].eq(True)]).empty:
+    if (shared := trials[trials["shared"].eq(True)]).empty:
         return []
     return [
         f"Shared node: other comparisons could run beside {some_of(shared['benchmark'])} and "
         "compete for memory bandwidth and caches. Leave out `exclusive: false` for final figures."
     ]
+
+
+def _notes(trials: pd.DataFrame) -> list[str]:
+    """A valid trial has a reason only where its benchmark warns of something."""
+    noted = trials[trials["reason"] != ""].drop_duplicates(["benchmark", "reason"])
+    notes = noted.groupby("benchmark", sort=False).head(_NOTES_PER_BENCHMARK)
+    return [f"{row['benchmark']}: {row['reason']}" for row in notes.to_dict("records")]
 
 
 def _own_hosts(trials: pd.DataFrame) -> list[str]:

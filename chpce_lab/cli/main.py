@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from chpce_lab import __version__
-from chpce_lab.cli import compare, demo, doctor, execute, image, instance, run, status
+from chpce_lab.cli import compare, demo, doctor, execute, image, instance, report, run, status
 from chpce_lab.errors import LabError
 from chpce_runners.errors import Unavailable
 
@@ -26,6 +26,7 @@ app.command()(doctor.doctor)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(compare.compare)
+app.command()(report.report)
 app.command("exec")(execute.execute)
 app.add_typer(instance.app, name="instance")
 app.add_typer(image.app, name="image")

@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 
 import xarray as xr
+from xarray.backends import H5NetCDFStore
 
 from chpce_lab.store.folder import Folder, draft_beside, make_folders, write_error
 
@@ -22,7 +23,9 @@ def write_copies(
             content = io.BytesIO()
             marked = dataset.assign_attrs(journal_state=state, files=len(datasets))
             checksums = {name: {"fletcher32": True} for name in dataset.data_vars}
-            marked.to_netcdf(content, engine="h5netcdf", encoding=checksums)
+            # Beside a user's Dask client, to_netcdf would ask that cluster for a lock.
+            with H5NetCDFStore.open(content, mode="w", lock=False) as file:
+                marked.dump_to_store(file, encoding=checksums)
             draft = draft_beside(path)
             try:
                 draft.write_bytes(content.getvalue())

@@ -23,7 +23,7 @@ _OF_TRIAL = (
     "instance",
     "started",
 )
-_OF_ENDING = ("seconds", "exit_code", "truncated")
+_OF_ENDING = ("seconds", "exit_code", "truncated", "source")
 _OF_CELL = ("ranks", "nodes", "parameters", "binary", "runtime", "settings", "image", "binding")
 _OF_NODE = ("host", "cpu", "sockets", "smt", "caches", "numa", "memory", "governor", "kernel")
 _OF_CONTEXT = (
@@ -61,7 +61,7 @@ def trial_table(all_results: Iterable[Results]) -> pd.DataFrame:
         contexts = {key: _context_columns(context) for key, context in results.contexts.items()}
         for trial in results.trials:
             shared = cells[trial["cell"]] | contexts[trial["context"]]
-            rows.append(trial | shared | trial["conditions"] | {"trial": trial["id"]})
+            rows.append({"source": ""} | trial | shared | trial["conditions"] | {"trial": trial["id"]})
     table = pd.DataFrame(rows, columns=TRIAL_COLUMNS)
     table = table.astype(
         {"rep": "Int64", "exit_code": "Int64"} | dict.fromkeys(_CONDITIONS, "float")

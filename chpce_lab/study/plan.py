@@ -150,7 +150,7 @@ class Plan:
             margin=self._outline.margin,
             min_rounds=self._outline.repeats.min,
             max_rounds=self._outline.repeats.max,
-            instances=[first.instance + second.instance for first, second in pairs],
+            instances=[(first.instance, second.instance) for first, second in pairs],
             table_rows=table_rows,
         )
 

@@ -10,6 +10,7 @@ benchmarks:
   - micro-gups
   - micro-p2p: {at_threads: [2]}
   - micro-io: {at_threads: [1]}
+  - startup: {at_threads: [1]}
 threads: [1, 2]
 repeats: 10
 margin: 3%

@@ -150,7 +150,14 @@ def test_an_env_on_hosts_of_its_own(tmp_path, hosts):
 
 
 def test_a_shared_node(tmp_path):
-    store = store_of(tmp_path, {"baremetal": 1, "vm": 1})
-    trials = store.trials().assign(shared=True)
-    store.trials = lambda: trials
+    cells, shared = [make_cell("baremetal"), make_cell("vm")], Context(shared=True)
+    store = fill_store(tmp_path, cells, lambda _, rep: [["elapsed", 1 + rep]], context=shared)
     assert "solver" in warning(compare(store), "Shared node")
+
+
+def test_what_a_benchmark_warns_of_is_said_once(tmp_path):
+    with Writer(tmp_path) as writer:
+        for rep in range(6):
+            cells = [make_cell("baremetal"), make_cell("vm")]
+            add_round(writer, cells, lambda _, r=rep: [["elapsed", 1 + r]], reason="it was cached")
+    assert compare(tmp_path).attrs["warnings"].count("solver: it was cached") == 1
