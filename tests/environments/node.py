@@ -1,10 +1,10 @@
 """The product's own agent, driven directly, so that orphans are handled as in a study."""
 
 import os
-import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from itertools import count
+from subprocess import PIPE, Popen
 
 from chpce_runners.agent import Call, decode, encode
 from chpce_runners.jobs import Job, Step
@@ -16,7 +16,6 @@ from support import ROOT
 class Node:
     def __init__(self, process):
         self._process = process
-        self.pid = process.pid
 
     def call(self, function, *arguments):
         """Return what a function returns in the agent, or raise its Unavailable."""
@@ -33,10 +32,10 @@ class Node:
 
 
 @contextmanager
-def start_node(variables):
+def start_node(variables, **popen):
     argv = [sys.executable, "-c", "from chpce_runners.agent import main; main()"]
     variables = os.environ | {"PYTHONPATH": str(ROOT / "tests")} | variables
-    with subprocess.Popen(argv, env=variables, stdin=-1, stdout=-1) as process:
+    with Popen(argv, env=variables, stdin=PIPE, stdout=PIPE, **popen) as process:
         yield Node(process)
 
 

@@ -1,10 +1,6 @@
 """Pulling by the real skopeo, from a real registry on loopback."""
 
-import json
-import os
-import re
 import subprocess
-import time
 
 import pytest
 
@@ -13,7 +9,7 @@ from chpce_runners.images import resolve_image
 from chpce_runners.images.pulling import pull_image
 from images import builders as build
 from images.builders import FOREIGN, NATIVE, file, output_of, python, tar
-from support import require
+from support.images import loopback_registry
 
 pytestmark = pytest.mark.slow
 
@@ -33,29 +29,9 @@ class Registry:
 
 @pytest.fixture(scope="module")
 def registry(tmp_path_factory):
-    require("skopeo", "docker-registry")
     home = tmp_path_factory.mktemp("registry")
-    storage = {"filesystem": {"rootdirectory": str(home / "storage")}}
-    config = {"version": "0.1", "storage": storage, "http": {"addr": "127.0.0.1:0"}}
-    (home / "config.yml").write_text(json.dumps(config))
-    with (
-        (home / "log").open("w") as log,
-        subprocess.Popen(
-            ["docker-registry", "serve", home / "config.yml"],
-            stdout=log,
-            stderr=log,
-            env={"PATH": os.environ["PATH"]},
-        ) as server,
-    ):
-        try:
-            deadline = time.monotonic() + 30
-            while not (up := re.search(r'listening on ([\d.:]+)"', (home / "log").read_text())):
-                assert server.poll() is None, (home / "log").read_text()
-                assert time.monotonic() < deadline
-                time.sleep(0.05)
-            yield Registry(up[1], home / "storage")
-        finally:
-            server.kill()
+    with loopback_registry(home) as address:
+        yield Registry(address, home / "storage")
 
 
 @pytest.mark.parametrize("manifest", ["oci", "v2s2"])

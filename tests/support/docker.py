@@ -26,9 +26,7 @@ def private_dockerd():
     with tempfile.TemporaryDirectory(prefix="dockerd-", dir="/tmp") as name:
         folder = Path(name)
         variables = {"DOCKER_HOST": f"unix://{folder}/docker.sock", "DOCKER_CONFIG": name}
-        (folder / "config.json").write_text(
-            "{}"
-        )  # Podman insists on it where DOCKER_CONFIG is set.
+        (folder / "config.json").write_text("{}")  # Podman reads DOCKER_CONFIG too, and needs this.
         (folder / "daemon.json").write_text(_daemon_configuration(folder))
         (folder / "containerd.toml").write_text(_containerd_configuration(folder))
         # Without a containerd of its own, the daemon would use the machine's. They share a mount

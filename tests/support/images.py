@@ -1,9 +1,12 @@
-"""Small root folders for tests, made of the host's own programs."""
+"""Small root folders for tests, made of the host's own programs, and a registry."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from support import require
@@ -61,6 +64,30 @@ def add_open_mpi(folder):
     # Open MPI refuses to start without an ssh, even on one node.
     _copy(shutil.which("false"), folder / "bin/ssh")
     return make_root(folder, ["mpiexec.openmpi"])
+
+
+@contextmanager
+def loopback_registry(home):
+    """Run a registry that keeps its images in `home/storage`, and yield its address."""
+    require("skopeo", "docker-registry")
+    home.mkdir(exist_ok=True)
+    storage = {"filesystem": {"rootdirectory": str(home / "storage")}}
+    config = {"version": "0.1", "storage": storage, "http": {"addr": "127.0.0.1:0"}}
+    (home / "config.yml").write_text(json.dumps(config))
+    argv = ["docker-registry", "serve", home / "config.yml"]
+    with (
+        (home / "log").open("w") as log,
+        subprocess.Popen(argv, stdout=log, stderr=log, env={"PATH": os.environ["PATH"]}) as server,
+    ):
+        try:
+            deadline = time.monotonic() + 30
+            while not (up := re.search(r'listening on ([\d.:]+)"', (home / "log").read_text())):
+                assert server.poll() is None, (home / "log").read_text()
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            yield up[1]
+        finally:
+            server.kill()
 
 
 def _libraries(binaries):

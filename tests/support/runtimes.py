@@ -35,7 +35,7 @@ class Runtimes:
     """Starts what a runtime needs when it is first asked for."""
 
     def __init__(self, folder, closing):
-        self._closing = closing
+        self.folder, self._closing = folder, closing
         self.variables = {
             # Until the tests' daemon runs, this leads nowhere rather than to the machine's.
             "DOCKER_HOST": f"unix://{folder}/no-daemon.sock",

@@ -15,12 +15,11 @@ from chpce_runners.cache import file_digest, remove_tree
 from chpce_runners.environments import devices
 from chpce_runners.environments.base import Launch, Runtime
 from chpce_runners.environments.containers import IO_FOLDER, ContainerSettings, Mount
+from chpce_runners.environments.detached import run_detaching, supervised_tree
 from chpce_runners.environments.external import (
     USER_NAMESPACES,
     ExternalRuntime,
     mount_option,
-    run_detaching,
-    supervised_tree,
     taskset,
 )
 from chpce_runners.environments.roots import Skeleton, below, make_mount_points
@@ -32,6 +31,11 @@ if TYPE_CHECKING:
     from chpce_runners.images import Image
 
 _GPU_OPTIONS = {"nvidia": ["--nv"], "amd": ["--rocm"], "other": []}
+_SIF_MOUNTS = {
+    rb"Converting SIF file to temporary sandbox": "SIF file, unpacked at each start",
+    rb"Executing \S*squashfuse": "SIF file through squashfuse",
+    rb"Mounting loop device": "SIF file on a loop device",
+}
 # Apptainer mounts these before any bind, and warns where the root has no place for them.
 _EXPECTED = ("passwd", "group", "hosts", "localtime", "resolv.conf")
 
@@ -59,6 +63,8 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         ),
     }
 
+    _listed: dict[str, Any] | None = None
+
     @property
     def stays(self) -> bool:
         return self.resident or self.settings.instance
@@ -72,7 +78,7 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         self._gpu_options()
         if self._sif:
             return replace(
-                self.describe(version, self._mounted("SIF file")),
+                self.describe(version, self._mounted(self._sif_mount())),
                 identity=f"sha256:{file_digest(self._sif)}",
             )
         kind = "read-only binds on an empty sandbox" if self.on_host else "sandbox folder"
@@ -125,7 +131,8 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         self.checked(run_detaching(argv), "start an instance")
 
     def stop(self) -> None:
-        if instance := self._instance():
+        instance, self._listed = self._instance(), None
+        if instance:
             run_process([self.tool, "instance", "stop", "--force", self.site.name])
             for log in ("logOutPath", "logErrPath"):
                 with suppress(KeyError, OSError):
@@ -137,8 +144,12 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
     def _instance(self) -> dict[str, Any]:
         if not self.stays:
             return {}
-        listing = run_process([self.tool, "instance", "list", "--json", self.site.name])
-        return next(iter(json.loads(listing.text)["instances"] if listing.ok else ()), {})
+        if not self._listed:  # Asking again would count as part of a timed teardown.
+            listing = run_process([self.tool, "instance", "list", "--json", self.site.name])
+            self._listed = next(
+                iter(json.loads(listing.text)["instances"] if listing.ok else ()), {}
+            )
+        return self._listed
 
     def _options(self) -> list[str]:
         mounts = self._skeleton.mounts if self.on_host else self.mounts()
@@ -155,6 +166,13 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         options = _GPU_OPTIONS[devices.gpu_vendor()] if self.settings.gpu else []
         # /dev is always the node's, and with `image: host` so are the driver's libraries.
         return [] if self.on_host else options
+
+    def _sif_mount(self) -> str:
+        """Apptainer picks one of three ways, of very different speed, and tells only its log."""
+        options = [*_privilege_options(), *self.settings.args, str(self._root)]
+        log = run_process([self.tool, "--debug", "exec", *options, "true"], timeout=600).stderr
+        ways = (way for sign, way in _SIF_MOUNTS.items() if re.search(sign, log))
+        return next(ways, "SIF file")
 
     def _mounted(self, kind: str) -> str:
         return f"{kind}, under an overlay folder" if self.settings.io == "image" else kind

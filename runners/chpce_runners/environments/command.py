@@ -11,6 +11,8 @@ from chpce_runners.environments.base import Environment, Launch, Runtime, Settin
 from chpce_runners.errors import Unavailable
 from chpce_runners.variables import user_variables
 
+_PLACEHOLDER = re.compile(r"\{cwd\}|\{tmpdir\}")
+
 
 @dataclass(frozen=True, kw_only=True)
 class CommandSettings(Settings):
@@ -42,7 +44,7 @@ class Command(Environment[CommandSettings]):
     def command(self, launch: Launch) -> list[str]:
         folders = {"{cwd}": launch.cwd, "{tmpdir}": self.site.temporary / launch.cwd.name}
         options = [
-            re.sub(r"\{cwd\}|\{tmpdir\}", lambda match: str(folders[match[0]]), word)
+            _PLACEHOLDER.sub(lambda match: str(folders[match[0]]), word)
             for word in self.settings.prefix[1:]
         ]
         return [self._wrapper(), *options, *launch.argv]

@@ -26,7 +26,7 @@ class Docker(OciRuntime):
         ),
         r"could not select device driver": "Install the NVIDIA Container Toolkit.",
         r"network .* not found": "Set `network:` to one that `docker network ls` lists.",
-        r"rlimit": "The daemon's limits are below yours. Lower one, as `args: [--ulimit=nofile=N]`.",
+        r"rlimit": "The daemon's limit is below yours. Lower it, as `args: [--ulimit=nofile=N]`.",
     }
 
     def read_info(self, info: Mapping[str, Any]) -> Engine:

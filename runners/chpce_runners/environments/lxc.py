@@ -12,12 +12,11 @@ from chpce_runners.cache import remove_tree
 from chpce_runners.environments import devices
 from chpce_runners.environments.base import Launch, Runtime
 from chpce_runners.environments.containers import ContainerSettings, Mount, resolve_in
+from chpce_runners.environments.detached import run_detaching, supervised_tree
 from chpce_runners.environments.external import (
     IDLE,
     USER_NAMESPACES,
     ExternalRuntime,
-    run_detaching,
-    supervised_tree,
     taskset,
 )
 from chpce_runners.environments.roots import Skeleton, below
@@ -35,13 +34,13 @@ _THEN_SHUT_DOWN = '(exec "$@"); set -- $?; trap "" TERM; kill -TERM $PPID; exit 
 class LXC(ExternalRuntime[ContainerSettings]):
     program = "lxc-execute"
     package = "LXC (the package lxc)"
-    own_complaint = r"^lxc-(execute|attach): .*"
+    own_complaint = r"^\S*lxc-(execute|attach): .*"
     remedies: ClassVar[Mapping[str, str]] = {
         r"cgroup": (
             "LXC needs a control group of its own. Start chpce under"
             " `systemd-run --user --scope -p Delegate=yes`."
         ),
-        r"id.?map": "Install the uidmap package, or ask for a range in /etc/subuid and /etc/subgid.",
+        r"id.?map": "Install the package uidmap, or get a range in /etc/subuid and /etc/subgid.",
         r"clone|namespace": USER_NAMESPACES,
         r"apparmor": "Set `args: [--define, lxc.apparmor.profile=unchanged]`.",
         r"init\.lxc": "Install LXC's static init program, init.lxc.static.",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -15,13 +16,12 @@ from chpce_runners.cache import digest
 from chpce_runners.environments import devices
 from chpce_runners.environments.base import Launch, Runtime
 from chpce_runners.environments.containers import ContainerSettings
+from chpce_runners.environments.detached import run_detaching, supervised_tree
 from chpce_runners.environments.external import (
     IDLE,
     ExternalRuntime,
     cpu_list,
     mount_option,
-    run_detaching,
-    supervised_tree,
     taskset,
     usable_cpus,
 )
@@ -83,11 +83,12 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         self._device_options()
         self.prepare()
         engine = self._engine
+        chosen = re.findall(r"--runtime[= ](\S+)", " ".join(self.settings.args))
         mounted = f"{engine.storage} layers"
         return self.describe(
             engine.version,
             f"read-only binds on empty {mounted}" if self.on_host else mounted,
-            oci_runtime=engine.oci_runtime,
+            oci_runtime=chosen[-1] if chosen else engine.oci_runtime,
             rootless=str(engine.rootless).lower(),
         )
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from chpce_runners.cache import digest
 from chpce_runners.environments.containers import IO_FOLDER
-from chpce_runners.environments.external import run_detaching
+from chpce_runners.environments.detached import run_detaching
 from chpce_runners.environments.roots import below
 from chpce_runners.processes import Finished
 

@@ -43,9 +43,7 @@ class Podman(OciRuntime):
         oci_runtime, rootless = host["ociRuntime"]["name"], host["security"]["rootless"]
         options = []
         if not rootless or host["cgroupVersion"] == "v2":
-            options.append(
-                "--pids-limit=0"
-            )  # A large node's ranks exceed the default 2048 threads.
+            options.append("--pids-limit=0")  # The default is 2048 threads for all ranks.
         if oci_runtime == "crun" and read_text(_HYBRID_CONTROLLERS) and (runc := _find_runc()):
             oci_runtime = "runc"
             options.append(f"--runtime={runc}")
