@@ -20,6 +20,7 @@ def run_rounds(
     rounds: Sequence[Round],
     job: Job | None = None,
     instrument: str = "",
+    peers: Sequence[Station] = (),
 ) -> Generator[tuple[str, Trial], None, None]:
     """Yield each env and its trial once that is stored. Closing the generator ends the block."""
     block = Block(

@@ -4,9 +4,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from chpce_runners.environments.base import Environment, Launch, Runtime, Settings, Site
+from chpce_runners.environments.places import Endpoint, Place
 from chpce_runners.registry import Registry
 
-__all__ = ["RUNTIMES", "EnvSpec", "Environment", "Launch", "Runtime", "Settings", "Site"]
+__all__ = [
+    "RUNTIMES",
+    "Endpoint",
+    "EnvSpec",
+    "Environment",
+    "Launch",
+    "Place",
+    "Runtime",
+    "Settings",
+    "Site",
+]
 
 RUNTIMES: Registry[type[Environment[Any]]] = Registry(
     "chpce_lab.runtimes",

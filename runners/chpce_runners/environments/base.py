@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Literal, TypeVar
 
+from chpce_runners.environments.places import Endpoint, Place
 from chpce_runners.processes import Finished, run_process
 
 
@@ -18,6 +19,18 @@ class Settings:
 
     env: dict[str, str] = field(default_factory=dict)
     """Variables for the trial. They win over the thread counts and binding."""
+    mpi: str | None = None
+    """The MPI to build with: `openmpi`, `mpich`, or the path of an installation's mpicc."""
+    fabric: str | None = None
+    """What carries messages between instances: `tcp`, `ipoib` or `rdma`, and `:DEVICE`."""
+    containers: int = 1
+    """Instances on each node, among which its ranks are divided equally."""
+    structure: Literal["inside", "outside", "per-rank"] | None = None
+    """Where the MPI launcher runs. `per-rank` is `inside` with an instance for each rank."""
+    affinity: Literal["any", "cpu", "cpumem", "cpumempin"] | None = None
+    """How instances and ranks are confined, in place of the study's `binding`."""
+    smt: bool = False
+    """Count each hardware thread as a place for a thread, rather than each core."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,7 @@ class Site:
     """The program and its launcher, which may lie below a folder that a container hides."""
     launcher: Path | None = None
     """Which of those is the MPI launcher: a real image brings its own."""
+    place: Place = field(default_factory=Place)
 
 
 @dataclass(frozen=True)
@@ -100,6 +114,18 @@ class Environment(ABC, Generic[S]):
     def usable_variables(self, variables: dict[str, str]) -> dict[str, str]:
         """Return the user's variables without those that cannot work in this instance."""
         return variables
+
+    def endpoint(self) -> Endpoint | None:
+        """Return where the open instance is reached; None if it uses the node's own network."""
+        return None
+
+    def inside(self, launch: Launch) -> list[str]:
+        """Return a launch's command as it must read in the instance."""
+        return list(launch.argv)
+
+    def hand_over(self, launch: Launch) -> Mapping[str, str]:
+        """Return the variables with which the host must start `command(launch)`."""
+        return launch.variables
 
     @abstractmethod
     def command(self, launch: Launch) -> list[str]:
