@@ -1,16 +1,25 @@
 """What the runners of tools that are installed on the node share."""
 
-from collections.abc import Iterable
+import secrets
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from chpce_lab.benchmarks.base import Size
+from chpce_lab.benchmarks.base import Key, Reading, Size
 from chpce_lab.benchmarks.inputs import read_inputs
 from chpce_lab.errors import LabError
 from chpce_runners.programs import InputFile
 
+Position = tuple[str, Mapping[str, Key]]
+Directory = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+
+PAGE_CACHE = (
+    "the page cache could serve the file, so this may time memory and not storage; "
+    "use direct I/O, or a file larger than the memory"
+)
 _MOST_SIZES = 32
 
 
@@ -44,3 +53,23 @@ def shipped_files(
     """Return an input file and those that it names, placed as they lie in its folder."""
     path = (study_folder / Path(main).expanduser()).resolve()
     return read_inputs(path.parent, [path.name, *others])
+
+
+def as_asked(
+    reading: Reading, metrics: Collection[str], wanted: Iterable[Position] = ()
+) -> Reading:
+    """Keep the metrics that a study declares. A run that lacks a wanted value is invalid."""
+    if reading.problem:
+        return reading
+    values = [one for one in reading.values if one.metric in metrics]
+    found = {(one.metric, *one.keys.values()) for one in values}
+    for metric, keys in wanted:
+        if (metric, *keys.values()) not in found:
+            where = "".join(f" at {name}={key}" for name, key in keys.items())
+            return Reading(problem=f"the output lacks {metric}{where}")
+    return replace(reading, values=values)
+
+
+def scratch_name(directory: str, tool: str) -> str:
+    """Return a name for a test file. Other nodes may share a chosen folder, so there it is new."""
+    return f"chpce-{tool}" if directory == "." else f"chpce-{tool}-{secrets.token_hex(4)}"

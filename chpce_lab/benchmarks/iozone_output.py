@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from chpce_lab.benchmarks.base import Key, Metric, Value
+from chpce_lab.benchmarks.installed import PAGE_CACHE
 from chpce_lab.benchmarks.iozone_table import read_rows
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import NUMBER, Run, count, cut_short, each_run, first, known, value
@@ -75,6 +76,7 @@ def _read(text: str) -> Iterator[Run]:
     run = Run(
         benchmark=benchmark,
         problem=problem,
+        note=PAGE_CACHE if stated and "direct" not in flags else "",
         parameters=known(access=flags if stated else None),
         threads_per_rank=count(r"Throughput test with (\d+) (?:process|thread)", body),
     )

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from chpce_lab.benchmarks.base import Benchmark, Metric, MpiParameters, Reading, Task, Value
 from chpce_lab.benchmarks.command import Names, Words
-from chpce_lab.benchmarks.installed import install_hint, shipped_files, tool_path
+from chpce_lab.benchmarks.installed import as_asked, install_hint, shipped_files, tool_path
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (
     NUMBER,
@@ -76,7 +76,8 @@ class Namd(Benchmark[NamdParameters]):
         return Task((Step(argv, mpi=given.mpi),))
 
     def read(self, outputs: Mapping[str, str]) -> Reading:
-        return only_run(outputs.get("stdout", ""), read_runs, "NAMD")
+        reading = only_run(outputs.get("stdout", ""), read_runs, "NAMD")
+        return as_asked(reading, METRICS, [("days_per_ns", {})])
 
 
 def read_runs(text: str) -> list[Run]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from chpce_lab.benchmarks.base import Key, Metric
 from chpce_lab.readers.formats import Format
@@ -48,7 +49,7 @@ def read_runs(text: str) -> list[Run]:
     """Return one run for each table. OSU prints no end, so the job's own messages must tell."""
     parts = pieces(text, _TITLE)
     runs: list[Run] = []
-    for (_, before), (at, piece) in zip(parts, parts[1:], strict=False):
+    for (_, before), (at, piece) in pairwise(parts):
         if not (run := _read(piece)):
             continue
         last = at + len(piece) == len(text)

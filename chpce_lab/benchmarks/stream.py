@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from chpce_lab.benchmarks.base import Benchmark, Metric, Parameters, Reading, Task
+from chpce_lab.benchmarks.base import Benchmark, Count, Metric, Parameters, Reading, Task
 from chpce_lab.benchmarks.installed import install_hint, tool_path
 from chpce_lab.readers.copies import combine
 from chpce_lab.readers.formats import Format
@@ -20,6 +20,7 @@ from chpce_lab.readers.runs import (
     pieces,
     value,
 )
+from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 
@@ -40,6 +41,8 @@ class StreamParameters(Parameters):
     """The entry of `stream` in a study. The arrays' size is fixed when STREAM is compiled."""
 
     path: str = "stream"
+    openmp_threads: Count | None = None
+    """Filled in from `threads`. A build without OpenMP would ignore them in silence."""
 
 
 class Stream(Benchmark[StreamParameters]):
@@ -54,11 +57,21 @@ class Stream(Benchmark[StreamParameters]):
         remedy = install_hint("compile stream.c with OpenMP, or use micro-stream")
         return Program(tool_path(self.parameters.path, study_folder), remedy=remedy)
 
+    def resolve(self, facts: NodeFacts, layout: Layout) -> StreamParameters:
+        return self.parameters.model_copy(update={"openmp_threads": layout.threads})
+
     def task(self, executable: str, layout: Layout) -> Task:
         return Task((Step((executable,)),))
 
     def read(self, outputs: Mapping[str, str]) -> Reading:
-        return only_run(outputs.get("stdout", ""), read_runs, "STREAM")
+        reading = only_run(outputs.get("stdout", ""), read_runs, "STREAM")
+        threads = self.parameters.openmp_threads
+        if isinstance(reading, Run) and threads and (reading.threads or 1) != threads:
+            return Reading(
+                problem=f"STREAM reports {reading.threads or 'no'} OpenMP threads and was given "
+                f"{threads}; compile it with OpenMP (-fopenmp)"
+            )
+        return reading
 
 
 def read_runs(text: str) -> list[Run]:

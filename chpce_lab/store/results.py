@@ -1,7 +1,7 @@
 """One benchmark's journal, read into memory."""
 
 from collections import Counter, defaultdict
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -10,6 +10,8 @@ from chpce_lab.store.journal import Record, read_journal
 from chpce_lab.store.records import Cell, Context
 
 T = TypeVar("T")
+
+_OF_EVERY_TRIAL = {"cell", "context", "kind", "round", "round_size", "status", "reason", "values"}
 
 
 def from_record(kind: type[T], record: Record, **overrides: Any) -> T:
@@ -25,22 +27,23 @@ class Results:
         contents = read_journal(folder.journal(benchmark))
         self.benchmark = benchmark
         self.damage, self.unfinished = contents.damage, contents.unfinished
-        by_type: dict[str, dict[str, Record]] = defaultdict(dict)
+        self.cells: dict[str, Cell] = {}
+        self.contexts: dict[str, Context] = {}
+        trials: dict[str, Record] = {}
         for record in contents.records:
-            by_type[record["type"]][record["id"]] = record
-        self.cells = {key: from_record(Cell, record) for key, record in by_type["cell"].items()}
-        self.contexts = {key: from_record(Context, r) for key, r in by_type["context"].items()}
-        self.swept = tuple(
-            dict.fromkeys(
-                name for r in contents.records if r["type"] == "cell" for name in r["swept"]
-            )
-        )
+            try:
+                self._take(record, trials)
+            except (KeyError, TypeError, ValueError):
+                self.damage.append(
+                    f"a record of {benchmark} lacks fields that every version writes"
+                )
+        self.swept = tuple(dict.fromkeys(name for c in self.cells.values() for name in c.swept))
         self.trials = [
             trial
-            for trial in by_type["trial"].values()
+            for trial in trials.values()
             if trial["cell"] in self.cells and trial["context"] in self.contexts
         ]
-        if lost := len(by_type["trial"]) - len(self.trials):
+        if lost := len(trials) - len(self.trials):
             self.damage.append(f"{lost} trials of {benchmark} refer to damaged records")
         self._supersede_broken_rounds()
         self._number_repetitions()
@@ -57,6 +60,23 @@ class Results:
     def good_rounds(self, cell: str) -> dict[str, Record]:
         """Return a cell's successful counted trials by their round."""
         return {t["round"]: t for t in self.counted.get(cell, ()) if t["status"] == "ok"}
+
+    def _take(self, record: Record, trials: dict[str, Record]) -> None:
+        key = record["id"]
+        if record["type"] == "trial":
+            if not record.keys() >= _OF_EVERY_TRIAL:
+                raise KeyError(key)
+            # Not simply the last: files of one second, or of two machines, have no known order.
+            if key not in trials or record.get("revision", 0) >= trials[key].get("revision", 0):
+                trials[key] = record
+        elif record["type"] == "context":
+            self.contexts[key] = from_record(Context, record)
+        elif record["type"] == "cell":
+            cell = from_record(Cell, record)
+            if earlier := self.cells.get(key):
+                swept = list(dict.fromkeys([*earlier.swept, *cell.swept]))
+                cell = replace(cell, swept=swept, metrics={**earlier.metrics, **cell.metrics})
+            self.cells[key] = cell
 
     def _supersede_broken_rounds(self) -> None:
         # Derived rather than recorded: a killed driver has no chance to write anything.
@@ -80,6 +100,10 @@ class Results:
             else:
                 unpaired.append(trial)
         taken: Counter[str] = Counter()
+        # An import that was cut short may not even say what it ran. It must not stand for a result.
+        sound = {self.cells[t["cell"]].workload for t in self.trials if t["status"] == "ok"}
         for trial in unpaired:
+            if "origin" in trial and self.cells[trial["cell"]].workload not in sound:
+                continue
             trial["rep"] = len(rounds[self.cells[trial["cell"]].workload]) + taken[trial["cell"]]
             taken[trial["cell"]] += 1

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -9,18 +10,24 @@ from typing import Self
 
 from chpce_lab.store.folder import create_folder
 from chpce_lab.store.journal import AppendOnlyFile, Record, encode_records
-from chpce_lab.store.raw import append_outputs
+from chpce_lab.store.raw import pack
 from chpce_lab.store.records import Cell, Context, StudyRun, Trial
+
+_BATCH_BYTES = 2**21
+# What reading adds to a record.
+_NOT_STORED = ("crc", "rep")
 
 
 class Writer:
-    """Appends to files of its own, so that writers never meet. Each call is durable on return."""
+    """Appends to files of its own, so that writers never meet. Each `add` is durable at once."""
 
     def __init__(self, root: Path) -> None:
         self.folder = create_folder(root)
         self.id = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(4)}"
         self._files: dict[Path, AppendOnlyFile] = {}
-        self._defined: set[tuple[str, str]] = set()
+        self._defined: dict[tuple[str, str], Cell | Context] = {}
+        self._staged_raw = bytearray()
+        self._staged_lines: dict[str, bytearray] = defaultdict(bytearray)
 
     def __enter__(self) -> Self:
         return self
@@ -33,6 +40,11 @@ class Writer:
         """Record what a study wants."""
         self._append(self.folder.studies, [{"type": "study", **asdict(run)}])
 
+    def add_study_records(self, records: list[Record]) -> None:
+        """Take over records from the studies of another store."""
+        if records:
+            self._append(self.folder.studies, records)
+
     def add_settled(self, run: str, cell: str, reason: str = "decided") -> None:
         """Record that a cell gets fewer rounds than the most, and why."""
         record = {"type": "settled", "run": run, "cell": cell, "reason": reason}
@@ -41,18 +53,55 @@ class Writer:
     def add_trial(
         self, cell: Cell, context: Context, trial: Trial, outputs: Mapping[str, bytes]
     ) -> None:
-        """Record a trial. Its output goes first, so the journal never points at nothing."""
-        context_id = context.id
-        spans = append_outputs(self._file(self.folder.raw, ".gz"), outputs)
-        records: list[Record] = []
-        for kind, key, shared in (("cell", cell.id, cell), ("context", context_id, context)):
-            if (cell.benchmark, key) not in self._defined:
-                self._defined.add((cell.benchmark, key))
-                # Twice, or one damaged byte would cost every trial that refers to it.
-                records += 2 * [{"type": kind, "id": key, **vars(shared)}]
-        links = {"cell": cell.id, "context": context_id, "raw": self.id, "outputs": spans}
-        records.append({"type": "trial", **vars(trial), **links})
-        self._append(self.folder.journal(cell.benchmark), records)
+        """Record a trial."""
+        links = {"cell": cell.id, "context": context.id, **self.stage_outputs(pack(outputs))}
+        self.stage_trial(cell, context, {**vars(trial), **links})
+        self.flush()
+
+    def stage_outputs(self, members: Mapping[str, bytes]) -> Record:
+        """Queue packed output for `flush`. Return the fields by which trials refer to it."""
+        start, spans = self._file(self.folder.raw, ".gz").size, {}
+        for name, member in members.items():
+            spans[name] = (start + len(self._staged_raw), len(member))
+            self._staged_raw += member
+        return {"raw": self.id, "outputs": spans}
+
+    def stage_trial(self, cell: Cell, context: Context, record: Record) -> None:
+        """Queue a trial's record for `flush`. A higher `revision` corrects an earlier one."""
+        self.stage_cell(cell)
+        self._define(cell.benchmark, "context", record["context"], context)
+        stored = {name: field for name, field in record.items() if name not in _NOT_STORED}
+        self._stage(cell.benchmark, [{"type": "trial", **stored}])
+
+    def stage_cell(self, cell: Cell) -> None:
+        """Queue a cell for `flush`. Its `metrics` and `swept` add to those recorded before."""
+        self._define(cell.benchmark, "cell", cell.id, cell)
+
+    def flush(self) -> None:
+        """Make what is queued durable. Output goes first, so no journal points at nothing."""
+        raw, self._staged_raw = self._staged_raw, bytearray()
+        lines, self._staged_lines = self._staged_lines, defaultdict(bytearray)
+        defined, self._defined = self._defined, {}  # Lost, if a write fails.
+        if raw:
+            self._file(self.folder.raw, ".gz").append(bytes(raw))
+        for benchmark, content in lines.items():
+            self._file(self.folder.journal(benchmark), ".jsonl").append(bytes(content))
+        self._defined = defined
+
+    def flush_if_full(self) -> None:
+        """Flush once enough is queued to be worth a wait for the disk."""
+        if len(self._staged_raw) + sum(map(len, self._staged_lines.values())) > _BATCH_BYTES:
+            self.flush()
+
+    def _define(self, benchmark: str, kind: str, key: str, shared: Cell | Context) -> None:
+        earlier = self._defined.get((benchmark, key))
+        if earlier is None or (kind == "cell" and earlier is not shared and earlier != shared):
+            self._defined[benchmark, key] = shared
+            # Twice, or one damaged byte would cost every trial that refers to it.
+            self._stage(benchmark, 2 * [{"type": kind, "id": key, **vars(shared)}])
+
+    def _stage(self, benchmark: str, records: list[Record]) -> None:
+        self._staged_lines[benchmark] += encode_records(records)
 
     def _append(self, journal: Path, records: list[Record]) -> None:
         self._file(journal, ".jsonl").append(encode_records(records))

@@ -1,0 +1,152 @@
+"""Running IOzone."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from chpce_lab.benchmarks.base import (
+    Benchmark,
+    Count,
+    Key,
+    Metric,
+    NotApplicable,
+    Parameters,
+    Reading,
+    Task,
+)
+from chpce_lab.benchmarks.installed import (
+    PAGE_CACHE,
+    Directory,
+    Sizes,
+    as_asked,
+    as_list,
+    install_hint,
+    scratch_name,
+    tool_path,
+)
+from chpce_lab.benchmarks.iozone_output import metrics_of, read_runs
+from chpce_lab.benchmarks.iozone_table import TESTS
+from chpce_lab.errors import suggest
+from chpce_lab.readers.runs import Run, only_run
+from chpce_runners.facts import NodeFacts
+from chpce_runners.jobs import Layout, Step
+from chpce_runners.programs import Program
+
+_MIB = 2**20
+_PAGE = 4096
+_LARGEST_RECORD = 16 * _MIB
+_THROUGH_STDIO, _POSITIONED = {6, 7}, {9, 10}
+_TEST_OF = {name: test for test in range(11) for name in TESTS.get(test, ())}
+_ONE_PROCESS_ONLY = {"record_rewrite", "frewrite", "freread", "repwrite", "repread"}
+
+
+class IozoneParameters(Parameters):
+    """The entry of `iozone` in a study."""
+
+    file_sizes: Sizes = (64 * _MIB,)
+    record_sizes: Sizes = (65536, _MIB)
+    operations: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    """By default, all that the other settings allow."""
+    io: Literal["calls", "mmap", "aio"] = "calls"
+    depth: Count = 8
+    direct: bool = False
+    fsync: bool = True
+    directory: Directory = "."
+    path: str = "iozone"
+    fits_in_memory: bool | None = None
+    """Filled in from the node."""
+
+    def allowed(self) -> list[str]:
+        """Return the operations that really use the chosen kind of I/O."""
+        apart = _THROUGH_STDIO if self.direct else set()
+        if self.io != "calls":
+            apart = _THROUGH_STDIO | _POSITIONED
+        return [name for name, test in _TEST_OF.items() if test not in apart]
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        files, records = self.file_sizes, self.record_sizes
+        for name in self.operations:
+            if name not in _TEST_OF:
+                raise ValueError(f"IOzone has no operation {name!r}. {suggest(name, _TEST_OF)}")
+            if name not in self.allowed():
+                raise ValueError(f"{name} ignores `direct` and `io`. Give it an entry of its own.")
+        if self.direct and self.io == "mmap":
+            raise ValueError("A mapped file always goes through the page cache. Remove `direct`.")
+        if any(size % _PAGE for size in (*files, *records)) or records[-1] > _LARGEST_RECORD:
+            raise ValueError("Sizes are multiples of 4KiB, and a record has 16MiB at most.")
+        if records[0] > files[0] or records[-1] > files[-1]:
+            raise ValueError(
+                "Each file must hold the smallest record, and the largest file the largest record. "
+                "Raise `file_sizes` or lower `record_sizes`."
+            )
+        return self
+
+
+class Iozone(Benchmark[IozoneParameters]):
+    """File operations by file and record size, or by several processes at one pair of sizes."""
+
+    parameters_type = IozoneParameters
+    keys = ("file_size", "record_size")
+
+    def operations(self) -> list[str]:
+        return list(dict.fromkeys(self.parameters.operations)) or self.parameters.allowed()
+
+    def positions(self) -> list[dict[str, Key]]:
+        return [
+            {"file_size": file, "record_size": record}
+            for file in self.parameters.file_sizes
+            for record in self.parameters.record_sizes
+            if record <= file
+        ]
+
+    def metrics(self) -> Mapping[str, Metric]:
+        return metrics_of(self.operations(), self.positions()[-1])
+
+    def program(self, study_folder: Path) -> Program:
+        remedy = install_hint("Debian's package is iozone3, in non-free")
+        return Program(tool_path(self.parameters.path, study_folder), remedy=remedy)
+
+    def layout(self, threads: int) -> Layout:
+        if threads > 1 and len(self.positions()) > 1:
+            raise NotApplicable(
+                "several processes of IOzone take one file size and one record size"
+            )
+        if threads > 1 and _ONE_PROCESS_ONLY.issuperset(self.operations()):
+            raise NotApplicable("IOzone measures these operations with one process only")
+        return Layout(1, threads)
+
+    def resolve(self, facts: NodeFacts, layout: Layout) -> IozoneParameters:
+        fits = layout.threads * self.parameters.file_sizes[0] < facts.memory
+        return self.parameters.model_copy(update={"fits_in_memory": fits})
+
+    def task(self, executable: str, layout: Layout) -> Task:
+        given = self.parameters
+        tests = sorted({0, *map(_TEST_OF.__getitem__, self.operations())})  # 0 makes the file.
+        words = [word for test in tests for word in ("-i", str(test))]
+        words += [word for size in given.file_sizes for word in ("-s", f"{size >> 10}k")]
+        words += [word for size in given.record_sizes for word in ("-r", f"{size >> 10}k")]
+        words += {"calls": [], "mmap": ["-B"], "aio": ["-H", str(given.depth)]}[given.io]
+        words += ["-I"] * given.direct + ["-e"] * given.fsync
+        file = f"{given.directory}/{scratch_name(given.directory, 'iozone')}"
+        if layout.threads > 1:
+            # -x: otherwise the first process to finish stops the others.
+            words += ["-x", "-t", str(layout.threads), "-F"]
+            words += [f"{file}.{number}" for number in range(layout.threads)]
+        else:
+            words += ["-E"] * bool(_POSITIONED.intersection(tests)) + ["-f", file]
+        return Task((Step((executable, *words)),))
+
+    def read(self, outputs: Mapping[str, str]) -> Reading:
+        given = self.parameters
+        reading = only_run(outputs.get("stdout", ""), read_runs, "IOzone")
+        if not isinstance(reading, Run):
+            return reading
+        absent = _ONE_PROCESS_ONLY if reading.threads > 1 else set()
+        names = [name for name in self.operations() if name not in absent]
+        note = PAGE_CACHE if given.fits_in_memory and not given.direct else ""
+        wanted = [(name, keys) for name in names for keys in self.positions()]
+        return as_asked(replace(reading, note=note), names, wanted)

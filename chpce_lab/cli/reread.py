@@ -1,0 +1,31 @@
+"""`chpce reread`: derive the values again from the stored raw output."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
+
+
+def reread(
+    store: StoreFolder = DEFAULT_STORE,
+    benchmark: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this benchmark. Repeatable.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Count the changes, and write nothing.")
+    ] = False,
+) -> None:
+    """Read the stored raw output again, after a reader was mended. Nothing is run."""
+    from chpce_lab.exchange.rereading import reread_store
+
+    report = reread_store(store, benchmark or (), dry_run)
+    for name, count in report.changed.items():
+        print(f"{name}: {count} trials read differently.")
+    for failure in report.failures:
+        print(f"Left as it was: {failure.removesuffix('.')}.")
+    verb = "Would correct" if dry_run else "Corrected"
+    print(f"{verb} {sum(report.changed.values())} of {report.read} trials.")
+    if report.failures:
+        raise typer.Exit(1)

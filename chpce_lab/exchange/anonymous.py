@@ -1,0 +1,87 @@
+"""Replacing host names, user names and paths in what is exported."""
+
+import getpass
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from chpce_lab.store import Store
+
+_PATH = r"(?<![\w.~/])(?:~[\w.-]*|\.{0,2})/[^\s'\",;:=()\[\]{}]+"
+_QUOTED_PATH = r"(?<=['\"])~?/[^'\"\n]+(?=['\"])"
+_ADDRESS = (
+    r"\b[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){0,8}|\b\d{1,3}(?:\.\d{1,3}){3}\b(?![.-]\d)"
+)
+_HOME = re.compile(r"(?:/(?:home\w{0,8}|[Uu]sers?|u|scratch)/|(?<![\w/])~)([\w.-]{2,64})")
+_HOST_IN_OUTPUT = re.compile(r"\[([\w.-]{2,80}):\d+\]|\b(?:on node|ON) ([\w.-]{2,80})")
+_OWN_WORDS = ("unit", "better", "status", "trial", "round", "started", "kernel", "cpu")
+_NOT_PERSONAL = {"root", "user", "localhost"}
+
+
+class Anonymizer:
+    """Gives each name or path one stand-in, so that equal ones stay equal and others apart."""
+
+    def __init__(self, store: Store) -> None:
+        self._stand_ins: dict[str, dict[str, str]] = {}
+        hosts, texts = set(), set(_texts(store))
+        for results in map(store.results, store.benchmarks()):
+            hosts |= {str(context.node.get("host", "")) for context in results.contexts.values()}
+        hosts |= {a or b for text in texts for a, b in _HOST_IN_OUTPUT.findall(text)}
+        hosts |= {host.partition(".")[0] for host in hosts}
+        users = {user for text in texts for user in _HOME.findall(text)}
+        with suppress(KeyError, OSError):
+            users.add(getpass.getuser())
+        patterns = {
+            "path": f"{_QUOTED_PATH}|{_PATH}",
+            "address": _ADDRESS,
+            "host": _any_of(hosts),
+            "user": _any_of(users),
+        }
+        self._regex = re.compile("|".join(f"(?P<{k}>{p})" for k, p in patterns.items()))
+        self.text = cache(self._text)
+
+    def table(self, table: pd.DataFrame) -> pd.DataFrame:
+        table = table.copy()
+        for name in table.select_dtypes("string").columns.drop([*_OWN_WORDS], errors="ignore"):
+            replace = self._whole(name) if name in ("source", "host") else self.text
+            table[name] = table[name].map(replace, na_action="ignore").astype("string")
+        return table
+
+    def dataset(self, dataset: xr.Dataset) -> xr.Dataset:
+        texts = {
+            name: (coord.dims, np.vectorize(self.text, otypes=[object])(coord).astype(str))
+            for name, coord in dataset.coords.items()
+            if coord.dtype.kind in "OUT" and coord.size
+        }
+        attrs = {k: self.text(v) if isinstance(v, str) else v for k, v in dataset.attrs.items()}
+        return dataset.assign_coords(texts).assign_attrs(attrs)
+
+    def _text(self, text: str) -> str:
+        return self._regex.sub(lambda match: self._for(match.lastgroup or "", match[0]), text)
+
+    def _whole(self, column: str) -> Callable[[str], str]:
+        return lambda text: text and self._for("path" if column == "source" else column, text)
+
+    def _for(self, kind: str, name: str) -> str:
+        known = self._stand_ins.setdefault(kind, {})
+        return known.setdefault(name, f"{kind}-{len(known) + 1}")
+
+
+def _texts(store: Store) -> Iterator[str]:
+    """Yield everything in which a home folder, and so a user's name, may stand."""
+    for results in map(store.results, store.benchmarks()):
+        yield from (f"{c.parameters} {c.settings}" for c in results.cells.values())
+        yield from (f"{c.argv} {c.variables}" for c in results.contexts.values())
+        yield from (f"{t['reason']} {t.get('source', '')}" for t in results.trials)
+
+
+def _any_of(names: set[str]) -> str:
+    longest_first = sorted(names - _NOT_PERSONAL - {""}, key=lambda name: (-len(name), name))
+    if not longest_first:
+        return "(?!)"
+    return rf"(?<![^\W_])(?i:{'|'.join(map(re.escape, longest_first))})(?![^\W_])"

@@ -1,0 +1,141 @@
+"""From a run and its labels to the store's cell and trial."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from chpce_lab.benchmarks.base import Key, Metric
+from chpce_lab.errors import LabError
+from chpce_lab.exchange.labels import RESERVED, UNKNOWN, Labels, checked_label
+from chpce_lab.readers import Run
+from chpce_lab.store.journal import Record
+from chpce_lab.store.records import Cell, Trial
+from chpce_lab.store.units import convert
+from chpce_runners.cache import digest
+
+Specs = Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    """A run, and where an import found it."""
+
+    run: Run
+    labels: Labels
+    source: str
+    content: str
+    """A hash that is equal for copies of its file."""
+    position: int | str
+    """What tells it from the file's other runs."""
+    format: str = ""
+    """`table`, the name of a folder's format, or nothing for a tool's output in one file."""
+    started: float = 0.0
+    exported: str = ""
+    """The id that it had in the store from which its table was written."""
+    emulated: bool = False
+
+    @property
+    def benchmark(self) -> str:
+        return checked_label("benchmark", self.labels.benchmark or self.run.benchmark)
+
+
+def cell_of(found: Found, stored: Specs) -> tuple[Cell, list[str]]:
+    """Return a run's cell, and a warning for each label that the output itself overrules."""
+    run, labels = found.run, found.labels
+    stated = {name: value for name, value in run.parameters.items() if name not in labels.ignore}
+    ranks = run.ranks or labels.ranks
+    threads = _threads(run, labels)
+    taken: dict[str, Key] = {**stated, "threads": threads, "ranks": ranks}
+    given: dict[str, Key] = {**labels.parameters, "threads": labels.threads, "ranks": labels.ranks}
+    warnings = [
+        f"its output says {name}={taken[name]}, which overrules the label {label}"
+        for name, label in given.items()
+        if label and taken.get(name, label) != label
+    ]
+    parameters = {**labels.parameters, **stated}
+    metrics = {name: run.metrics[name] for name in dict.fromkeys(v.metric for v in run.values)}
+    keys = {key for one in run.values for key in one.keys}
+    if clash := (keys | metrics.keys()) & parameters.keys() or (keys | RESERVED) & metrics.keys():
+        raise LabError(f"{min(clash)!r} would name two things in its dataset; rename one of them")
+    benchmark, arch, env = found.benchmark, labels.arch or UNKNOWN, labels.env or UNKNOWN
+    workload = digest(benchmark, run.benchmark, arch, threads, ranks, labels.nodes, parameters)
+    cell = Cell(
+        id=digest(workload, env),
+        workload=workload,
+        request=workload,
+        benchmark=benchmark,
+        tool=run.benchmark,
+        env=env,
+        arch=arch,
+        threads=threads,
+        ranks=ranks,
+        nodes=labels.nodes,
+        parameters=parameters,
+        emulated=found.emulated,
+        metrics={name: _as_stored(name, metric, stored) for name, metric in metrics.items()},
+    )
+    return cell, warnings
+
+
+def record_of(found: Found, cell: Cell) -> Record:
+    """Return a run's trial. It belongs to no round, and so is never paired."""
+    run = found.run
+    values = []
+    for one in () if run.problem else run.values:
+        number = _in_unit(one.metric, one.value, one.unit, cell.metrics[one.metric]["unit"])
+        values.append([one.metric, number, dict(one.keys)] if one.keys else [one.metric, number])
+    trial = Trial(
+        id=digest(found.content, found.position, cell.id, found.labels.rep),
+        started=found.started,
+        status="invalid" if run.problem else "ok",
+        reason=run.problem or run.note,
+        values=values,
+    )
+    origin = {"content": found.content, "position": found.position, "format": found.format}
+    return {
+        **vars(trial),
+        "cell": cell.id,
+        "source": found.source,
+        "origin": {**origin, "labels": found.labels.given()},
+    }
+
+
+def _threads(run: Run, labels: Labels) -> int:
+    """An output that names only its ranks leaves room for threads in each of them."""
+    if run.threads_per_rank:
+        return (run.ranks or labels.ranks or 1) * run.threads_per_rank
+    ranks = run.ranks or labels.ranks
+    return labels.threads if labels.threads and labels.threads % (ranks or 1) == 0 else ranks
+
+
+def describe(metric: Metric) -> dict[str, Any]:
+    """Return a metric as a cell records it."""
+    at = {key: list(positions) for key, positions in metric.headline_at.items()}
+    return {
+        "unit": metric.unit,
+        "better": metric.better,
+        "headline": metric.headline,
+        "headline_at": at,
+    }
+
+
+def _as_stored(name: str, metric: Metric, stored: Specs) -> dict[str, Any]:
+    """A metric has one unit in a store, whichever the first of its results had."""
+    earlier = stored.get(name, {})
+    if earlier.get("better", metric.better) != metric.better:
+        raise LabError(f"a {earlier['better']} {name} is better in the store, and here it is not")
+    return describe(metric) | {"unit": earlier.get("unit", metric.unit)}
+
+
+def _in_unit(metric: str, number: float, unit: str, wanted: str) -> float:
+    try:
+        converted = convert(number, unit, wanted)
+    except Exception as error:  # pint fails in many ways, and each means the same here.
+        raise LabError(
+            f"{metric} is in {unit or 'no unit'!r} here and in {wanted or 'no unit'!r} elsewhere, "
+            "and one cannot be converted to the other"
+        ) from error
+    if not math.isfinite(converted):
+        raise LabError(f"{metric} is {converted}")
+    return converted

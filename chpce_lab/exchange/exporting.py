@@ -1,0 +1,130 @@
+"""`chpce export`: a store's results as a table or as NetCDF."""
+
+import io
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import pandas as pd
+import xarray as xr
+
+from chpce_lab.errors import LabError, suggest
+from chpce_lab.exchange.anonymous import Anonymizer
+from chpce_lab.exchange.layout import as_plain_text
+from chpce_lab.exchange.rows import value_table
+from chpce_lab.store import Store
+from chpce_lab.store.folder import draft_beside
+
+_MOST_SHEET_ROWS = 2**20 - 1
+_MOST_CELL_CHARACTERS = 2**15 - 1
+_SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".xlsx": "xlsx", ".parquet": "parquet", ".nc": "netcdf"}
+
+
+def export_store(
+    store: Store,
+    out: Path,
+    format: str | None = None,
+    benchmarks: Sequence[str] = (),
+    anonymize: bool = False,
+) -> list[Path]:
+    """Write the results, and return the files. The format follows from the name unless given."""
+    format = format or _SUFFIXES.get(out.suffix.lower())
+    if not format:
+        raise LabError(f"End the name {out} in {', '.join(_SUFFIXES)}, or pass --format.")
+    if out.resolve().is_relative_to(store.path.resolve()):
+        raise LabError(f"{out} lies inside the store. Name a place outside it.")
+    for name in set(benchmarks) - set(store.benchmarks()):
+        raise LabError(f"{store.path} has no {name!r}. {suggest(name, store.benchmarks())}")
+    names = [n for n in dict.fromkeys(benchmarks or store.benchmarks()) if store.results(n).counted]
+    if not names:
+        raise LabError(f"{store.path} has no finished trial to export. See `chpce status`.")
+    anonymizer = Anonymizer(store) if anonymize else None
+    if format == "netcdf":
+        datasets = [ds for name in names for ds in store.datasets(name, all_variants=True)]
+        files = _netcdf([anonymizer.dataset(ds) if anonymizer else ds for ds in datasets], out)
+    else:
+        table = value_table(store, names)
+        files = {out: _WRITERS[format](anonymizer.table(table) if anonymizer else table)}
+    for path, content in files.items():
+        _write(path, content)
+    return list(files)
+
+
+def _delimited(table: pd.DataFrame, delimiter: str) -> bytes:
+    texts = table.select_dtypes("string")
+    guarded = {name: texts[name].map(as_plain_text, na_action="ignore") for name in texts}
+    text = table.assign(**guarded).to_csv(sep=delimiter, index=False, lineterminator="\r\n")
+    # Without the mark, Excel reads other than ASCII in the system's old encoding.
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig", errors="replace")
+
+
+def _parquet(table: pd.DataFrame) -> bytes:
+    return table.to_parquet(index=False)
+
+
+def _workbook(table: pd.DataFrame) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if len(table) > _MOST_SHEET_ROWS:
+        raise LabError(
+            f"A sheet holds {_MOST_SHEET_ROWS} rows, and these are {len(table)}. "
+            "Choose benchmarks with --benchmark, or write CSV or Parquet."
+        )
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("results")
+
+    def cell(content: object) -> object:
+        if not isinstance(content, str):
+            return content
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", content)[:_MOST_CELL_CHARACTERS])
+        text.data_type = "s"  # Otherwise a leading = would make it a formula.
+        return text
+
+    for row in [list(table.columns), *table.astype(object).where(table.notna(), None).to_numpy()]:
+        sheet.append([cell(content) for content in row])
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
+
+
+_WRITERS: dict[str, Callable[[pd.DataFrame], bytes]] = {
+    "csv": lambda table: _delimited(table, ","),
+    "tsv": lambda table: _delimited(table, "\t"),
+    "xlsx": _workbook,
+    "parquet": _parquet,
+}
+
+
+def _netcdf(datasets: Sequence[xr.Dataset], out: Path) -> dict[Path, bytes]:
+    one_file = out.suffix.lower() == ".nc"
+    if one_file and len(datasets) > 1:
+        raise LabError(
+            f"A NetCDF file holds one dataset, and these are {len(datasets)}. Choose one with "
+            "--benchmark, or pass --format netcdf and name a folder."
+        )
+    files: dict[Path, bytes] = {}
+    for dataset in datasets:
+        stem = quote(dataset.attrs["benchmark"], safe="")
+        paths = (out / f"{stem}{f'@{part}' if part else ''}.nc" for part in range(len(datasets)))
+        content = io.BytesIO()
+        dataset.to_netcdf(content, engine="h5netcdf")
+        files[out if one_file else next(p for p in paths if p not in files)] = content.getvalue()
+    return files
+
+
+def _write(path: Path, content: bytes) -> None:
+    """A failed export leaves the earlier file as it was."""
+    try:
+        if path.exists() and not path.is_file():  # /dev/stdout or a pipe must not be replaced.
+            path.write_bytes(content)
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = draft_beside(path)
+        try:
+            draft.write_bytes(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise LabError(f"Cannot write {path}: {error.strerror}. Name another place.") from error

@@ -1,0 +1,141 @@
+"""What the user says about imported runs, by flags or by a pattern over their paths."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from chpce_lab.analysis.columns import COLUMNS
+from chpce_lab.benchmarks.base import Key
+from chpce_lab.errors import LabError
+from chpce_lab.readers.files import COMPRESSED_SUFFIXES
+
+UNKNOWN = "unknown"
+TEXT_LABELS = ("benchmark", "env", "arch", "rep")
+COUNT_LABELS = ("threads", "ranks", "nodes")
+RESERVED = {
+    *COLUMNS,
+    *TEXT_LABELS,
+    *COUNT_LABELS,
+    *("round", "instance", "cell", "binary", "min_rounds", "max_rounds", "peak_gflops", "store"),
+}
+"""The names of a dataset's coordinates and of the verdicts' columns."""
+
+_MOST_NAME_BYTES = 80
+_MOST_WILDCARDS = 12
+_PART = re.compile(r"\{([^{}:]*)(?::([^{}]+))?\}|\*\*/|\*\*|\*|\?|[^{}*?]+|[{}]")
+_WILDCARDS = {"**/": "(?:[^/]*/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """Empty text and 0 stand for what was not given."""
+
+    benchmark: str = ""
+    env: str = ""
+    arch: str = ""
+    rep: str = ""
+    threads: int = 0
+    ranks: int = 0
+    nodes: int = 0
+    parameters: Mapping[str, Key] = field(default_factory=dict)
+    ignore: list[str] = field(default_factory=list)
+    """Parameters found in the output that are not to keep runs apart."""
+    simultaneous: bool = False
+
+    def given(self) -> dict[str, Any]:
+        """Return the labels that were given, as they are stored."""
+        return {name: label for name, label in vars(self).items() if label}
+
+    def with_text(self, texts: Mapping[str, str]) -> Self:
+        """Return these labels and further ones. Names that are no label are parameters."""
+        changes: dict[str, Any] = {}
+        parameters = dict(self.parameters)
+        for name, text in texts.items():
+            if name in TEXT_LABELS:
+                changes[name] = checked_label(name, text)
+            elif name in COUNT_LABELS:
+                if not re.fullmatch(r"[0-9]{1,9}(?:[.,]0{1,2})?", text):
+                    raise LabError(f"{name} is {text[:40]!r}, which is no whole number")
+                changes[name] = int(re.split("[.,]", text)[0])
+            else:
+                parameters[checked_name(name)] = typed(text)
+        return replace(self, parameters=parameters, **changes)
+
+
+class PathPattern:
+    """A pattern such as `{env}/run-{rep}.out`, which matches the end of a path.
+
+    >>> PathPattern("{env}_{mount:bind|no_bind}*.out").match("a/lxc_no_bind_1.out", "/x/a")
+    {'env': 'lxc', 'mount': 'no_bind'}
+    """
+
+    def __init__(self, pattern: str) -> None:
+        self.text = pattern
+        self.names: list[str] = []
+        parts = list(_PART.finditer(pattern.removeprefix("./").rstrip("/")))
+        if sum(part[0][0] in "{*" for part in parts) > _MOST_WILDCARDS:
+            raise LabError(f"A pattern may have {_MOST_WILDCARDS} placeholders and wildcards.")
+        self._regex = re.compile("".join(map(self._translate, parts)), re.DOTALL)
+        if not self.names and not any(part[0] in _WILDCARDS for part in parts):
+            raise LabError(
+                f"The pattern {pattern!r} labels nothing. Write it like '{{env}}/*.out'."
+            )
+
+    def match(self, relative: str, absolute: str) -> dict[str, str] | None:
+        """Try the path below the folder that was named, then ever longer ends of the whole path."""
+        parts = absolute.split("/")
+        ends = ("/".join(parts[-length:]) for length in range(1, len(parts) + 1))
+        for path in (relative, *ends):
+            unpacked = path.rpartition(".")[0] if path.endswith(COMPRESSED_SUFFIXES) else path
+            if match := self._regex.fullmatch(unpacked) or self._regex.fullmatch(path):
+                return match.groupdict()
+        return None
+
+    def _translate(self, part: re.Match[str]) -> str:
+        word, name, choices = part[0], part[1], part[2]
+        if word in ("{", "}"):
+            raise LabError(f"The pattern {self.text!r} has an unpaired {word!r}. Correct it.")
+        if name is None:
+            return _WILDCARDS.get(word) or re.escape(word)
+        if name in self.names:
+            return f"(?P={name})"
+        body = "[0-9]+" if name in COUNT_LABELS else "[^/]+?"
+        if choices:
+            longest_first = sorted(choices.split("|"), key=len, reverse=True)
+            body = "|".join(map(re.escape, longest_first))
+        if name in ("", "_"):
+            return f"(?:{body})"
+        self.names.append(name if name in (*TEXT_LABELS, *COUNT_LABELS) else checked_name(name))
+        return f"(?P<{name}>{body})"
+
+
+def checked_label(name: str, text: str) -> str:
+    """Return text that is fit to label a coordinate."""
+    if not text.strip() or not text.isprintable() or len(text.encode()) > _MOST_NAME_BYTES:
+        raise LabError(
+            f"{text[:100]!r} cannot be a {name}: give printable text of {_MOST_NAME_BYTES} bytes "
+            "at most"
+        )
+    if name in ("benchmark", "metric") and not text[0].isalnum():
+        raise LabError(f"{text!r} cannot be a {name}: start it with a letter or a digit")
+    return text.strip()
+
+
+def checked_name(name: str) -> str:
+    """Return a name that is fit for a dimension."""
+    if not name.isidentifier() or len(name.encode()) > _MOST_NAME_BYTES:
+        raise LabError(f"{name[:100]!r} cannot name a parameter: use letters, digits and _")
+    if name in RESERVED:
+        raise LabError(f"{name!r} cannot name a parameter, since results have such a column")
+    return name
+
+
+def typed(text: str) -> Key:
+    """Make a number of text only if it prints the same again, so that 007 stays 007."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            if len(text) < 19 and str(kind(text)) == text and text[-1].isdigit():
+                return kind(text)
+    return text

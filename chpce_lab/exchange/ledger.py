@@ -1,0 +1,167 @@
+"""What a store has taken in already, so that an import adds each run once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from chpce_lab import __version__
+from chpce_lab.exchange.conversion import Found, cell_of, record_of
+from chpce_lab.exchange.identity import Action, Entry, against_same_place, telling_names
+from chpce_lab.store import open_store
+from chpce_lab.store.folder import check_usable, is_store
+from chpce_lab.store.raw import pack
+from chpce_lab.store.records import Cell, Context
+from chpce_lab.store.writer import Writer
+from chpce_runners.cache import digest
+
+_CONTEXT = Context(lab_version=__version__)
+_CONTEXT_ID = _CONTEXT.id
+_FAST_COMPRESSION = 3
+
+
+@dataclass(frozen=True)
+class Admission:
+    """What became of a run."""
+
+    action: Action
+    entry: Entry
+    warnings: list[str]
+
+
+class Ledger:
+    """Adds runs to a store, which it makes at the first of them. A dry one only decides."""
+
+    def __init__(self, root: Path, dry: bool = False) -> None:
+        check_usable(root)
+        self._root, self._dry = root, dry
+        self._writer: Writer | None = None
+        self.entries: dict[str, Entry] = {}
+        self._ids: set[str] = set()
+        self._by_content: dict[tuple[str, Any], dict[str, Entry]] = defaultdict(dict)
+        self._by_place: dict[tuple[str, Any], dict[str, Entry]] = defaultdict(dict)
+        self._metrics: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
+        self._swept: dict[str, tuple[str, ...]] = defaultdict(tuple)
+        store = open_store(root) if is_store(root) else None
+        for results in map(store.results, store.benchmarks()) if store else ():
+            self._swept[results.benchmark] = results.swept
+            for cell in results.cells.values():
+                self._metrics[results.benchmark].update(cell.metrics)
+            for trial in results.trials:
+                self._ids.add(trial["id"])
+                if "origin" in trial:
+                    self._enter(Entry(results.cells[trial["cell"]], trial))
+
+    def admit(
+        self, runs: Iterable[Found], outputs: Mapping[str, bytes], overwrite: bool = False
+    ) -> list[Admission]:
+        """Take the runs of one source: all of them, or none where one raises."""
+        admissions, links = [], None
+        for found, entry, warnings in self.convert(runs):
+            action, earlier = self._judge(found, entry, overwrite)
+            if action in ("added", "replaced"):
+                warnings += self._twins(found, entry, earlier)
+                if links is None and not self._dry:
+                    links = self.writer.stage_outputs(pack(outputs, _FAST_COMPRESSION))
+                entry.record |= links or {}
+                self.put(entry, earlier)
+            admissions.append(
+                Admission(action, entry if action == "replaced" else earlier or entry, warnings)
+            )
+        if self._writer:
+            self._writer.flush_if_full()
+        return admissions
+
+    def convert(self, runs: Iterable[Found]) -> list[tuple[Found, Entry, list[str]]]:
+        """Return each run as it would be stored, with the warnings about its labels."""
+        converted = []
+        for found in runs:
+            cell, warnings = cell_of(found, self._metrics[found.benchmark])
+            converted.append((found, Entry(cell, record_of(found, cell)), warnings))
+        return converted
+
+    def put(self, entry: Entry, earlier: Entry | None = None) -> None:
+        """Store a trial, in place of an earlier one if that is given."""
+        record = entry.record
+        if earlier and earlier.cell.benchmark != entry.cell.benchmark:
+            self.withdraw(earlier)
+        elif earlier:
+            record["id"] = earlier.record["id"]
+            record["revision"] = earlier.record.get("revision", 0) + 1
+            self._forget(earlier)
+        # A corrected trial keeps its id, which its former labels would give to a new one too.
+        while "revision" not in record and record["id"] in self.entries:
+            record["id"] = digest(record["id"])
+        record["context"] = _CONTEXT_ID
+        self._enter(entry)
+        self._metrics[entry.cell.benchmark].update(entry.cell.metrics)
+        if not self._dry:
+            self.writer.stage_trial(entry.cell, _CONTEXT, record)
+
+    def has_place(self, found: Found) -> bool:
+        """Tell whether the store has a run from this position of this file, or of a copy."""
+        here, copies = (found.source, found.position), (found.content, found.position)
+        return bool(self._by_place[here] or self._by_content[copies])
+
+    def withdraw(self, entry: Entry) -> None:
+        """Keep a trial in the journal, and out of every dataset."""
+        ending = {"status": "superseded", "reason": "it was read again, as something else"}
+        self.put(Entry(entry.cell, {**entry.record, **ending, "values": []}), entry)
+
+    def close(self, finished: bool) -> None:
+        """Make everything durable. What differs at one position becomes a dimension."""
+        for cell in self._cells_with_new_dimensions() if finished and not self._dry else ():
+            self.writer.stage_cell(cell)
+        if self._writer:
+            with self._writer as writer:
+                writer.flush()
+
+    @property
+    def writer(self) -> Writer:
+        self._writer = self._writer or Writer(self._root)
+        return self._writer
+
+    def _judge(self, found: Found, new: Entry, overwrite: bool) -> tuple[Action, Entry | None]:
+        if found.exported in self._ids:
+            return "known", None
+        for old in reversed(self._by_place[found.source, found.position].values()):
+            if action := against_same_place(old, new, overwrite):
+                return action, old
+        for old in self._by_content[found.content, found.position].values():
+            reps = {old.labels.get("rep"), found.labels.rep or None}
+            if old.cell.id == new.cell.id and (len(reps) == 1 or None in reps):
+                return "copy", old
+        return "added", None
+
+    def _twins(self, found: Found, new: Entry, replaced: Entry | None) -> list[str]:
+        others = self._by_content[found.content, found.position].values()
+        if twin := next((old for old in others if old is not replaced), None):
+            which = "it" if twin.record["source"] == found.source else "the same output"
+            return [f"{which} is in the store under other labels too; --replace corrects labels"]
+        return []
+
+    def _enter(self, entry: Entry) -> None:
+        self.entries[entry.record["id"]] = entry
+        if entry.record["status"] != "superseded":
+            for index in self._indexes(entry):
+                index[entry.record["id"]] = entry
+
+    def _forget(self, entry: Entry) -> None:
+        for index in self._indexes(entry):
+            index.pop(entry.record["id"], None)
+
+    def _indexes(self, entry: Entry) -> tuple[dict[str, Entry], ...]:
+        source, origin = entry.record["source"], entry.record["origin"]
+        position = origin["position"]
+        return self._by_content[origin["content"], position], self._by_place[source, position]
+
+    def _cells_with_new_dimensions(self) -> Iterator[Cell]:
+        by_benchmark: dict[str, dict[str, Cell]] = defaultdict(dict)
+        for entry in self.entries.values():
+            if entry.record["status"] == "ok":
+                by_benchmark[entry.cell.benchmark][entry.cell.workload] = entry.cell
+        for benchmark, by_workload in by_benchmark.items():
+            cells, swept = list(by_workload.values()), self._swept[benchmark]
+            if (needed := telling_names(cells, swept)) != swept:
+                yield replace(cells[0], swept=needed)

@@ -1,0 +1,160 @@
+"""`chpce merge`: copying the trials of other stores. Their content is only ever data."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from chpce_lab.errors import LabError, StoreError
+from chpce_lab.exchange.labels import checked_label
+from chpce_lab.exchange.ledger import Ledger
+from chpce_lab.store import Store, open_store
+from chpce_lab.store.folder import open_folder
+from chpce_lab.store.journal import Record, read_journal
+from chpce_lab.store.raw import read_members
+from chpce_lab.store.records import Cell, Trial
+from chpce_lab.store.results import Results
+from chpce_lab.store.studies import Studies
+from chpce_lab.store.writer import Writer
+from chpce_runners.cache import digest
+
+_CELL, _TRIAL = TypeAdapter(Cell), TypeAdapter(Trial)
+
+
+@dataclass
+class Report:
+    """What a merge took, in trials."""
+
+    added: int = 0
+    corrected: int = 0
+    known: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+def merge_stores(sources: Sequence[Path], target: Path, archs: Sequence[str] = ()) -> Report:
+    """Add what the target lacks. `archs` gives each source's results another label."""
+    if archs and len(archs) != len(sources):
+        raise LabError(f"Give --arch once for each of the {len(sources)} stores, in their order.")
+    labels = [checked_label("arch", arch) for arch in archs] or [""] * len(sources)
+    stores = [open_store(source) for source in sources]
+    for store, arch in zip(stores, labels, strict=True):
+        if store.path.resolve() == target.resolve():
+            raise LabError(f"{store.path} is the store to merge into. Name only the others.")
+        if arch and len(found := {cell.arch for cell in _cells(store)}) > 1:
+            raise LabError(
+                f"{store.path} has several archs ({', '.join(sorted(found))}). Omit --arch."
+            )
+    report = Report()
+    with Writer(target) as writer:
+        merged = open_store(target)
+        for store, arch in zip(stores, labels, strict=True):
+            report.warnings += store.damage
+            for name in store.benchmarks():
+                _Copy(store, arch, writer, report).trials(store.results(name), merged.results(name))
+                writer.flush()
+            writer.add_study_records(_new_study_records(store, target, arch))
+    Ledger(target).close(finished=True)
+    report.warnings += _shared_labels(merged)
+    return report
+
+
+class _Copy:
+    """Copies one benchmark of one store."""
+
+    def __init__(self, source: Store, arch: str, writer: Writer, report: Report) -> None:
+        self._source, self._arch, self._writer, self._report = source, arch, writer, report
+        self._links: dict[str, Record] = {}
+
+    def trials(self, theirs: Results, ours: Results) -> None:
+        revisions = {trial["id"]: trial.get("revision", 0) for trial in ours.trials}
+        cells = {key: _relabelled(cell, self._arch) for key, cell in theirs.cells.items()}
+        # As recorded: that a round is broken off is derived, and a later merge may complete it.
+        recorded = read_journal(open_folder(self._source.path).journal(theirs.benchmark)).records
+        current = {trial["id"]: trial.get("revision", 0) for trial in theirs.trials}
+        for record in recorded:
+            key, revision = record.get("id"), record.get("revision", 0)
+            if record.get("type") != "trial" or current.get(key) != revision:
+                continue
+            del current[key]
+            if revision <= revisions.get(key, -1):
+                self._report.known += 1
+            elif self._stage(record, cells[record["cell"]], theirs):
+                self._report.corrected += key in revisions
+                self._report.added += key not in revisions
+
+    def _stage(self, record: Record, cell: Cell, theirs: Results) -> bool:
+        try:
+            _CELL.validate_python(vars(cell))
+            _TRIAL.validate_python(record)
+            if cell.benchmark != theirs.benchmark or cell.benchmark.strip(".") == "":
+                raise ValueError("it names another benchmark than its journal")
+        except ValueError:
+            self._report.warnings.append(f"{self._source.path}: a malformed trial is left out")
+            return False
+        copy = {**record, "cell": cell.id, **self._copy_outputs(record)}
+        if self._arch and "origin" in record:
+            labels = {**record["origin"]["labels"], "arch": self._arch}
+            copy["origin"] = {**record["origin"], "labels": labels}
+        self._writer.stage_trial(cell, theirs.contexts[record["context"]], copy)
+        self._writer.flush_if_full()
+        return True
+
+    def _copy_outputs(self, record: Record) -> Record:
+        raw, spans = Path(str(record.get("raw"))).name, record.get("outputs", {})
+        if (key := f"{raw} {spans}") not in self._links:  # The runs of one file share its text.
+            try:
+                members = read_members(open_folder(self._source.path).raw / f"{raw}.gz", spans)
+            except StoreError as error:
+                self._report.warnings.append(str(error))
+                members = {}
+            self._links[key] = self._writer.stage_outputs(members)
+        return self._links[key]
+
+
+def _relabelled(cell: Cell, arch: str) -> Cell:
+    if arch in ("", cell.arch):
+        return cell
+    ids = {name: digest(getattr(cell, name), arch) for name in ("id", "workload", "request")}
+    return replace(cell, arch=arch, **ids)  # type: ignore[arg-type]
+
+
+def _new_study_records(source: Store, target: Path, arch: str) -> list[Record]:
+    ours, theirs = Studies(open_folder(target)), Studies(open_folder(source.path))
+    ids = {cell.id: _relabelled(cell, arch).id for cell in _cells(source)}
+    known = {run.id for run in ours.runs}
+    records: list[dict[str, Any]] = []
+    for run in (run for run in theirs.runs if run.id not in known):
+        wants = [
+            replace(
+                want,
+                arch=arch or want.arch,
+                cell=ids.get(want.cell, want.cell),
+                baseline_cell=ids.get(want.baseline_cell, want.baseline_cell),
+            )
+            for want in run.wants
+        ]
+        peaks = {arch or own: peak for own, peak in run.peak_gflops.items()}
+        records.append({"type": "study", **asdict(replace(run, wants=wants, peak_gflops=peaks))})
+    for (run_id, cell), reason in theirs.settled.items():
+        if (run_id, key := ids.get(cell, cell)) not in ours.settled:
+            records.append({"type": "settled", "run": run_id, "cell": key, "reason": reason})
+    return records
+
+
+def _cells(store: Store) -> list[Cell]:
+    return [cell for name in store.benchmarks() for cell in store.results(name).cells.values()]
+
+
+def _shared_labels(store: Store) -> list[str]:
+    processors = defaultdict(set)
+    for cell in _cells(store):
+        processors[cell.arch] |= {cell.cpu} - {""}
+    return [
+        f"the arch {arch} now stands for {' and '.join(sorted(cpus))}. They are not pooled, and "
+        "verdicts show the newest; to see them side by side, merge into a new store with --arch"
+        for arch, cpus in processors.items()
+        if len(cpus) > 1
+    ]

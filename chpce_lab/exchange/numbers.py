@@ -1,0 +1,73 @@
+"""Numbers as spreadsheets write them, in any country."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from chpce_lab.errors import LabError
+
+_MISSING = {"", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "#nv"}
+_GROUPING = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
+_PLAIN = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]{1,3})?")
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{other}\d{{2,3}})*\{other}\d{{3}}(?:\{mark}\d*)?")
+    for mark, other in (".,", ",.")
+}
+
+
+def decimal_mark(cells: Iterable[tuple[str, str]], delimiter: str) -> str:
+    """Return the mark that a column's cells, given with their places, agree on."""
+    proof: dict[str, tuple[str, str]] = {}
+    doubt: dict[str, tuple[str, str]] = {}
+    for place, text in cells:
+        if marks := {mark for mark in ".," if mark in text}:
+            possible = [mark for mark in ".," if _parse(text, mark) is not None]
+            if len(possible) == 1:
+                proof.setdefault(possible[0], (place, text))
+            elif possible:
+                doubt.setdefault(marks.pop(), (place, text))
+    if len(proof) == 2:
+        (here, point), (there, comma) = proof["."], proof[","]
+        raise LabError(
+            f"{here} writes {point} with a decimal point, and {there} writes {comma} with a "
+            "decimal comma; use one of them throughout"
+        )
+    if proof:
+        return next(iter(proof))
+    # Points are decimal, but in the semicolon files of countries that group thousands with them.
+    if open_question := doubt.get(",") or (doubt.get(".") if delimiter == ";" else None):
+        place, text = open_question
+        raise LabError(
+            f"{text} in {place} may be a fraction or a number of thousands; "
+            "say which with --decimal . or --decimal ,"
+        )
+    return "."
+
+
+def number(text: str, mark: str, place: str) -> float | None:
+    """Return a cell's number, or None where it says that there is none.
+
+    >>> number("1.234,5", ",", "line 2"), number("n/a", ".", "line 3")
+    (1234.5, None)
+    """
+    if text.lower() in _MISSING:
+        return None
+    if (parsed := _parse(text, mark)) is None:
+        raise LabError(
+            f"the value {text[:40]!r} in {place} is no number with the decimal mark {mark!r}; "
+            "a unit belongs in the column `unit`"
+        )
+    return parsed
+
+
+def _parse(text: str, mark: str) -> float | None:
+    if len(text) > 100:
+        return None
+    text = _GROUPING.sub("", text.replace("\u2212", "-"))
+    other = "," if mark == "." else "."
+    if other in text:
+        if not _GROUPED[mark].fullmatch(text):
+            return None
+        text = text.replace(other, "")
+    text = text.replace(",", ".")
+    return float(text) if _PLAIN.fullmatch(text) and math.isfinite(float(text)) else None

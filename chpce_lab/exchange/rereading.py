@@ -1,0 +1,147 @@
+"""`chpce reread`: deriving the values again from the stored raw output."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from chpce_lab.benchmarks import BENCHMARKS
+from chpce_lab.benchmarks.base import Benchmark
+from chpce_lab.campaign.logbook import read_values
+from chpce_lab.errors import LabError, suggest
+from chpce_lab.exchange.conversion import Found, describe
+from chpce_lab.exchange.identity import Entry
+from chpce_lab.exchange.importing import runs_in
+from chpce_lab.exchange.labels import Labels
+from chpce_lab.exchange.ledger import Ledger
+from chpce_lab.exchange.tables import TABLE
+from chpce_lab.store import open_store
+from chpce_lab.store.folder import open_folder
+from chpce_lab.store.journal import Record
+from chpce_lab.store.raw import read_outputs
+from chpce_lab.store.records import Cell
+from chpce_lab.store.results import Results
+from chpce_runners.jobs import Outcome
+
+
+@dataclass
+class Report:
+    """How many trials were read, how many of each benchmark changed, and what could not be read."""
+
+    read: int = 0
+    changed: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    failures: dict[str, None] = field(default_factory=dict)
+
+
+def reread_store(root: Path, benchmarks: Sequence[str] = (), dry_run: bool = False) -> Report:
+    """Append a correction for each trial that today's readers read differently."""
+    store = open_store(root)
+    for name in set(benchmarks) - set(store.benchmarks()):
+        raise LabError(f"{root} has no benchmark {name!r}. {suggest(name, store.benchmarks())}")
+    names = list(dict.fromkeys(benchmarks or store.benchmarks()))
+    reader, finished = _Rereader(root, dry_run), False
+    try:
+        for name in names:
+            reader.trials(store.results(name))
+        reader.imports(names)
+        finished = True
+    finally:
+        reader.ledger.close(finished)
+    return reader.report
+
+
+class _Rereader:
+    def __init__(self, root: Path, dry_run: bool) -> None:
+        self.ledger, self.report = Ledger(root, dry_run), Report()
+        self._raw, self._dry = open_folder(root).raw, dry_run
+
+    def trials(self, results: Results) -> None:
+        """Read the trials of studies again. Those that crashed have nothing to read."""
+        for key, trials in results.counted.items():
+            own = [t for t in trials if "origin" not in t and t["status"] in ("ok", "invalid")]
+            try:
+                for trial in own:
+                    self._trial(results.cells[key], trial, results)
+            except LabError as error:
+                self.report.failures[f"{results.benchmark}: {error}"] = None
+
+    def imports(self, benchmarks: Sequence[str]) -> None:
+        """Read each imported source again. A table's values were given, not read."""
+        by_source: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self.ledger.entries.values():
+            record = entry.record
+            if record["origin"]["format"] != TABLE:
+                by_source[f"{record['source']} {record['raw']} {record['outputs']}"].append(entry)
+        for entries in by_source.values():
+            try:
+                if any(entry.cell.benchmark in benchmarks for entry in entries):
+                    self._source(entries)
+            except LabError as error:
+                self.report.failures[f"{entries[0].record['source']}: {error}"] = None
+
+    def _trial(self, cell: Cell, trial: Record, results: Results) -> None:
+        benchmark = _benchmark_of(cell)
+        outputs = {name: text.encode() for name, text in self._outputs(trial).items()}
+        outcome = Outcome("ok", 0, seconds=trial["seconds"], outputs=outputs)
+        outcome = replace(outcome, truncated=trial["truncated"])
+        values, problem = read_values(benchmark, outcome, cell.ranks)
+        ending = {"status": "invalid" if problem else "ok", "values": values}
+        self.report.read += 1
+        if all(trial[name] == ending[name] for name in ending):
+            return
+        self.report.changed[cell.benchmark] += 1
+        if not self._dry:
+            metrics = {name: describe(metric) for name, metric in benchmark.metrics().items()}
+            record = {
+                **trial,
+                **ending,
+                "reason": problem,
+                "revision": trial.get("revision", 0) + 1,
+            }
+            context = results.contexts[trial["context"]]
+            self.ledger.writer.stage_trial(replace(cell, metrics=metrics), context, record)
+            self.ledger.writer.flush_if_full()
+
+    def _source(self, entries: Sequence[Entry]) -> None:
+        first = entries[0].record
+        origin, labels = first["origin"], Labels(**first["origin"]["labels"])
+        about = {"source": first["source"], "started": first["started"], "labels": labels}
+        found = [
+            Found(run=run, content=origin["content"], position=at, format=origin["format"], **about)
+            for at, run in enumerate(runs_in(self._outputs(first), origin["format"], labels))
+        ]
+        current = [entry for entry in entries if entry.record["status"] != "superseded"]
+        earlier = {entry.record["origin"]["position"]: entry for entry in current}
+        for one, entry, _ in self.ledger.convert(found):
+            old = earlier.pop(one.position, None)
+            # Of a file that grew, the first runs were stored with its earlier text.
+            if old is None and self.ledger.has_place(one):
+                continue
+            self.report.read += 1
+            if old is None or not entry.says_the_same_as(old):
+                self.report.changed[entry.cell.benchmark] += 1
+                entry.record |= {"raw": first["raw"], "outputs": first["outputs"]}
+                self.ledger.put(entry, old)
+        for old in earlier.values():
+            self.report.changed[old.cell.benchmark] += 1
+            self.ledger.withdraw(old)
+
+    def _outputs(self, trial: Record) -> dict[str, str]:
+        if not trial["outputs"]:
+            raise LabError("its raw output is not in the store")
+        return read_outputs(self._raw / f"{Path(trial['raw']).name}.gz", trial["outputs"])
+
+
+def _benchmark_of(cell: Cell) -> Benchmark[Any]:
+    """Only the benchmark's reading is used: nothing that its parameters name is built or run."""
+    if cell.tool not in BENCHMARKS:
+        raise LabError(f"its tool, {cell.tool}, is not installed")
+    kind = BENCHMARKS[cell.tool]
+    fields = kind.parameters_type.model_fields
+    # Some settings are refused where they do not apply, even at their default.
+    chosen = {k: v for k, v in cell.parameters.items() if k not in fields or v != fields[k].default}
+    try:
+        return kind(kind.parameters_type.model_validate(chosen))
+    except ValueError as error:
+        raise LabError("this version does not accept its stored parameters") from error

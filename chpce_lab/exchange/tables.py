@@ -1,0 +1,194 @@
+"""From the rows of a table to runs."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from chpce_lab.benchmarks.base import Key, Value
+from chpce_lab.errors import LabError
+from chpce_lab.exchange import layout
+from chpce_lab.exchange.conversion import Found
+from chpce_lab.exchange.labels import COUNT_LABELS, Labels, checked_label, checked_name, typed
+from chpce_lab.exchange.meanings import Mention, metric_of, truth, usual_spellings
+from chpce_lab.exchange.numbers import decimal_mark, number
+from chpce_lab.exchange.sheets import Cell, Sheet
+from chpce_lab.readers import Run
+from chpce_runners.cache import digest
+
+TABLE = "table"
+
+_KNOWN = {
+    *layout.LABELS,
+    *layout.MEASUREMENT,
+    *layout.OF_TRIAL,
+    *layout.PROVENANCE,
+    *layout.REMARKS,
+}
+_OF_CELL = ("benchmark", "env", "arch", *COUNT_LABELS, "parameters")
+
+
+@dataclass
+class _Row:
+    place: str
+    cells: dict[str, str]
+    value: float | None
+    keys: dict[str, Key]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+
+@dataclass
+class _Group:
+    """The rows of one trial, by their metric and keys."""
+
+    labels: Labels
+    first: _Row
+    rows: dict[str, _Row] = field(default_factory=dict)
+
+
+def read_table(
+    sheets: Sequence[Sheet], given: Labels, decimal: str | None, source: str, started: float
+) -> list[Found]:
+    """Return one run for each `rep` of each cell. Flags fill in what a row leaves empty."""
+    rows = [row for sheet in sheets for row in _rows(sheet, decimal)]
+    if not rows:
+        raise LabError("its table has no row with a value")
+    for column in ("benchmark", "env", "arch", "metric"):
+        spellings = usual_spellings(row[column] for row in rows)
+        for row in rows:
+            row.cells[column] = spellings[row[column]]
+    groups = _groups(rows, given)
+    mentions: dict[str, dict[str, list[Mention]]] = defaultdict(lambda: defaultdict(list))
+    for group in groups:
+        for row in (row for row in group.rows.values() if row.value is not None):
+            mention = Mention(row.place, row["unit"], row["better"], row["headline"], row.keys)
+            mentions[group.labels.benchmark][row["metric"]].append(mention)
+    metrics = {
+        benchmark: {name: metric_of(name, said) for name, said in by_metric.items()}
+        for benchmark, by_metric in mentions.items()
+    }
+    found = []
+    for group in groups:
+        labels, first = group.labels, group.first
+        run = replace(_run(group), metrics=metrics.get(labels.benchmark, {}))
+        position = digest(labels.given(), first["trial"])
+        emulated = truth(first["emulated"], "emulated", first.place, False)
+        found.append(
+            Found(
+                run=run,
+                labels=labels,
+                source=source,
+                content=digest(sorted((key, row.value) for key, row in group.rows.items())),
+                position=position,
+                format=TABLE,
+                started=started,
+                exported=first["trial"],
+                emulated=emulated,
+            )
+        )
+    return found
+
+
+def _rows(sheet: Sheet, decimal: str | None) -> Iterator[_Row]:
+    at = sheet.header.index("value")
+    texts = ((place, cell) for place, row in sheet.rows if isinstance(cell := row[at], str))
+    mark = decimal or decimal_mark(texts, sheet.delimiter)
+    further = [name for name in sheet.header if name and name not in _KNOWN]
+    for name in further:
+        checked_name(name)
+    for place, row in sheet.rows:
+        cells = {name: _text(cell) for name, cell in zip(sheet.header, row, strict=True)}
+        cell = row[at]
+        value = number(cell, mark, place) if isinstance(cell, str) else float(cell)
+        if value is None and cells.get("status", "").lower() in ("", "ok"):
+            continue
+        if value is not None and not cells["metric"]:
+            raise LabError(f"{place} has a value and no metric; fill it in, or remove the row")
+        fixed = _parameters(cells.get("parameters", ""), place)
+        keys = {n: _key(cells[n], mark) for n in further if cells[n] and n not in fixed}
+        yield _Row(place, cells, value, keys)
+
+
+def _groups(rows: Sequence[_Row], given: Labels) -> list[_Group]:
+    groups: dict[tuple[str, ...], _Group] = {}
+    seen: Counter[tuple[str, ...]] = Counter()
+    used = {column for column in _OF_CELL[:3] if any(row[column] for row in rows)}
+    for row in rows:
+        for column in used:
+            if not row[column] and not getattr(given, column):
+                raise LabError(f"{row.place} has no {column}, and other rows do; fill it in")
+        cell, what = tuple(row[name] for name in _OF_CELL), f"{row['metric']} {row.keys}"
+        seen[*cell, what] += 1
+        # Without `rep`, the nth row of a metric belongs to the nth run.
+        rep = row["rep"] or f"#{seen[*cell, what]}"
+        if (key := (*cell, rep, row["trial"])) not in groups:
+            groups[key] = _Group(_labels(row, rep, given), row)
+        if (twin := groups[key].rows.setdefault(what, row)) is not row:
+            raise LabError(
+                f"{twin.place} and {row.place} both give {row['metric']} of rep {rep}; "
+                "remove one, or add a column that tells them apart"
+            )
+    return list(groups.values())
+
+
+def _labels(row: _Row, rep: str, given: Labels) -> Labels:
+    texts = {name: row[name] for name in layout.LABELS if row[name]}
+    parameters = _parameters(row["parameters"], row.place)
+    kept = {name: text for name, text in parameters.items() if name not in given.ignore}
+    try:
+        labels = given.with_text({**kept, **texts, "rep": rep})
+        if not labels.benchmark:
+            raise LabError("nothing names the benchmark; add that column, or pass --benchmark")
+    except LabError as error:
+        raise LabError(f"{row.place}: {error}") from error
+    return labels
+
+
+def _run(group: _Group) -> Run:
+    values, problem = [], ""
+    for row in group.rows.values():
+        if row["status"].lower() not in ("", "ok"):
+            problem = row["reason"] or f"its status is {row['status']}"
+        if row.value is not None:
+            if "/" in checked_label("metric", row["metric"]):
+                raise LabError(
+                    f"the metric {row['metric']!r} in {row.place} has a slash; rename it"
+                )
+            values.append(Value(row["metric"], row.value, row["unit"], row.keys))
+    note = "" if problem else group.first["reason"]
+    return Run(benchmark=group.labels.benchmark, values=values, problem=problem, note=note)
+
+
+@lru_cache(maxsize=1024)
+def _split(text: str) -> list[str]:
+    return shlex.split(text)
+
+
+def _parameters(text: str, place: str) -> dict[str, str]:
+    try:
+        return dict(word.split("=", 1) for word in _split(text))
+    except ValueError:
+        raise LabError(
+            f"cannot read the parameters in {place}; write them like n=2000 nb=128"
+        ) from None
+
+
+def _text(cell: Cell) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell)
+
+
+def _key(text: str, mark: str) -> Key:
+    """Return a position as a number where it is one: 1024, 1024.0 and 1,024 are one size."""
+    if text[:1].isdigit() and not (text[0] == "0" and text[1:2].isdigit()):
+        try:
+            found = number(text, mark, "")
+        except LabError:
+            return typed(text)
+        if found is not None and abs(found) < 2**53:
+            return int(found) if found.is_integer() else found
+    return typed(text)
