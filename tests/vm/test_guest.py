@@ -85,8 +85,14 @@ def test_a_full_disk_names_the_setting(guest):
     assert "The guest's disk holds 64M; raise `disk`" in outcome.reason
 
 
+def test_an_illegal_instruction_names_the_processor(guest):
+    assert "under tcg) lacks an instruction" in guest.run(shell_job("kill -ILL $$")).reason
+
+
 def test_running_out_of_memory_names_the_setting_and_only_then(guest):
-    outcome = guest.run(shell_job("exec tail /dev/zero"))
+    # Either buffer alone is granted, so it is the guest's kernel that ends the command.
+    hold = "dd if=/dev/zero bs=300M count=1"
+    outcome = guest.run(shell_job(f"{hold} | dd of=/dev/null bs=300M iflag=fullblock; exit 1"))
     assert "ran out of its 512 MiB; raise `memory`" in outcome.reason
     assert guest.run(shell_job("exit 3")).reason == "exit status 3"
 

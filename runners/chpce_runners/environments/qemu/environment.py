@@ -3,11 +3,8 @@
 import errno
 import os
 import re
-import shutil
 import time
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from chpce_runners.cache import file_digest
@@ -18,12 +15,9 @@ from chpce_runners.environments.qemu import (
     failures,
     furnishing,
     instructions,
-    kvm,
     resources,
 )
-from chpce_runners.environments.qemu.hardware import BOARDS, NIC_MODELS, Hardware
-from chpce_runners.environments.qemu.initramfs import build_agent, build_initramfs
-from chpce_runners.environments.qemu.kernel import Kernel, find_kernel
+from chpce_runners.environments.qemu.design import Design
 from chpce_runners.environments.qemu.machine import (
     REMEDY,
     STDERR,
@@ -34,13 +28,8 @@ from chpce_runners.environments.qemu.machine import (
 )
 from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import node_facts
 from chpce_runners.processes import Finished, run_process
-from chpce_runners.variables import user_variables
 
-_DRIVERS = ("virtio_pci", "virtio_console", "virtio_blk", "9pnet_virtio", "9p", "ext4")
-# Not every kernel has these. ext4 needs a CRC32C, but does not list it as a dependency.
-_OPTIONAL_DRIVERS = ("crc32c_generic", "virtio_rng")
 _BOOT_SECONDS = 300
 _COPY_SECONDS = 3600
 # The guest enforces time limits. This much later, it is taken to have hung.
@@ -55,22 +44,23 @@ class Qemu(Environment[QemuSettings]):
 
     def __init__(self, settings: QemuSettings, site: Site, resident: bool = False) -> None:
         super().__init__(settings, site, resident)
-        self._own_image = settings.image != HOST
+        self._design = Design(settings, site)
         self._held = ExitStack()
         self._machine: Machine | None = None
         self._cpuinfo = ""
         self._trial_folders: set[Path] = set()
 
     def inspect(self) -> Runtime:
-        hardware = self._hardware()
+        hardware, kernel = self._design.hardware(), self._design.kernel
+        own_image = self._design.own_image
         version = re.search(r"version (\S+)", run_process([hardware.program, "--version"]).text)
         measured = {
             "accelerator": hardware.accelerator,
             "cpu": hardware.cpu_model,
             "vcpus": str(hardware.vcpus),
             "memory": f"{hardware.memory_mib}M",
-            "kernel": f"{self._kernel.release}@{file_digest(self._kernel.path)[:16]}",
-            "image": f"sha256:{disks.image_digest(hardware.disks[1])}" if self._own_image else HOST,
+            "kernel": f"{kernel.release}@{file_digest(kernel.path)[:16]}",
+            "image": f"sha256:{disks.image_digest(hardware.disks[1])}" if own_image else HOST,
         }
         return Runtime(
             version=version[1] if version else "",
@@ -80,13 +70,13 @@ class Qemu(Environment[QemuSettings]):
             details={
                 **measured,
                 "nic": self.settings.nic,
-                "mounted": "virtio disk, copy-on-write" if self._own_image else "9p, read-only",
+                "mounted": "virtio disk, copy-on-write" if own_image else "9p, read-only",
                 "work": "ext4 on a virtio disk",
             },
         )
 
     def remedy(self, complaint: str) -> str:
-        if self._own_image:
+        if self._design.own_image:
             return "The image must hold /bin/echo and its libraries, for this node's architecture."
         return REMEDY
 
@@ -102,7 +92,7 @@ class Qemu(Environment[QemuSettings]):
 
     def command(self, launch: Launch) -> list[str]:
         """Return QEMU's command line and then, after `--`, what is sent to the guest's agent."""
-        return [*self._hardware(probe=False).command(), "--", *launch.argv]
+        return [*self._design.hardware(probe=False).command(), "--", *launch.argv]
 
     def outside_processes(self) -> list[int]:
         return [self._machine.pid] if self._machine else []
@@ -116,11 +106,11 @@ class Qemu(Environment[QemuSettings]):
 
     def open(self) -> None:
         disk = self._held.enter_context(disks.formatted_file(self.site.work, self.settings.disk))
-        machine = self._machine = Machine(self._hardware(disk=disk))
+        machine = self._machine = Machine(self._design.hardware(disk=disk))
         self._held.callback(machine.close)
         machine.boot(self.site.temporary, _BOOT_SECONDS, inherit=(disk,))
         for request in furnishing.setup_requests(
-            self.site, machine.hardware.network, self._own_image
+            self.site, machine.hardware.network, self._design.own_image
         ):
             machine.ask(*request)
         self._cpuinfo = machine.ask("read", "/proc/cpuinfo")
@@ -191,49 +181,3 @@ class Qemu(Environment[QemuSettings]):
                 if os.strerror(errno.ENOSPC) not in error.reason:
                     raise
                 raise Unavailable(error.reason, "Raise `disk`, or free space.") from error
-
-    def _hardware(self, probe: bool = True, disk: int | None = None) -> Hardware:
-        settings = self.settings
-        image = [disks.image_disk(settings.image)] if self._own_image else []
-        hardware = replace(
-            self._plain,
-            cpu=settings.cpu,
-            vcpus=settings.vcpus or len(node_facts().cores),
-            memory_mib=resources.guest_memory_mib(settings.memory),
-            nic=NIC_MODELS[settings.nic],
-            disks=(disks.work_disk(settings, self.site.work, disk), *image),
-            shares=furnishing.shares(self.site),
-            kernel_args=settings.kernel_args,
-            args=settings.args,
-        )
-        problem = kvm.kvm_problem(self._plain, probe) if settings.kvm else "it is turned off"
-        if not problem:
-            return replace(hardware, accelerator="kvm")
-        if not settings.emulate:
-            raise Unavailable(
-                f"KVM does not work here: {problem}",
-                "Use a node where it does (this often takes membership of the group kvm), or set "
-                "`emulate: true` for an emulated guest, whose speed says nothing about KVM.",
-            )
-        return hardware
-
-    @cached_property
-    def _kernel(self) -> Kernel:
-        return find_kernel(self.settings.kernel, [*_DRIVERS, NIC_MODELS[self.settings.nic].driver])
-
-    @cached_property
-    def _plain(self) -> Hardware:
-        """The smallest guest that boots this kernel."""
-        board = BOARDS.get(node_facts().arch)
-        if not board:
-            raise Unavailable(
-                f"virtual machines are not supported on {node_facts().arch}",
-                f"Use a node of one of these architectures: {', '.join(BOARDS)}.",
-            )
-        program = shutil.which(board.program, path=user_variables()["PATH"])
-        if not program:
-            raise Unavailable(f"{board.program} is not found", f"Install {board.package}.")
-        drivers = [*_OPTIONAL_DRIVERS, *_DRIVERS, NIC_MODELS[self.settings.nic].driver]
-        drivers += furnishing.ROOT_FILESYSTEMS if self._own_image else ()
-        initramfs = build_initramfs(build_agent(), self._kernel, drivers)
-        return Hardware(program, board, "tcg", self._kernel.path, initramfs)

@@ -1,0 +1,83 @@
+"""From an environment's settings to the hardware of its guest on this node."""
+
+import shutil
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from chpce_runners.environments.base import Site
+from chpce_runners.environments.qemu import (
+    disks,
+    furnishing,
+    kvm,
+    resources,
+)
+from chpce_runners.environments.qemu.hardware import BOARDS, NIC_MODELS, Hardware
+from chpce_runners.environments.qemu.initramfs import build_agent, build_initramfs
+from chpce_runners.environments.qemu.kernel import Kernel, find_kernel
+from chpce_runners.environments.qemu.settings import HOST, QemuSettings
+from chpce_runners.errors import Unavailable
+from chpce_runners.facts import node_facts
+from chpce_runners.variables import user_variables
+
+_DRIVERS = ("virtio_pci", "virtio_console", "virtio_blk", "9pnet_virtio", "9p", "ext4")
+# Not every kernel has these. ext4 needs a CRC32C, but does not list it as a dependency.
+_OPTIONAL_DRIVERS = ("crc32c_generic", "virtio_rng")
+
+
+@dataclass(frozen=True)
+class Design:
+    """What each boot of an environment is made of."""
+
+    settings: QemuSettings
+    site: Site
+
+    @property
+    def own_image(self) -> bool:
+        return self.settings.image != HOST
+
+    def hardware(self, probe: bool = True, disk: int | None = None) -> Hardware:
+        """Return the guest's parts. `disk` is the descriptor of its work disk, if made."""
+        settings = self.settings
+        image = [disks.image_disk(settings.image)] if self.own_image else []
+        hardware = replace(
+            self._plain,
+            cpu=settings.cpu,
+            vcpus=settings.vcpus or len(node_facts().cores),
+            memory_mib=resources.guest_memory_mib(settings.memory),
+            nic=NIC_MODELS[settings.nic],
+            disks=(disks.work_disk(settings, self.site.work, disk), *image),
+            shares=furnishing.shares(self.site),
+            kernel_args=settings.kernel_args,
+            args=settings.args,
+        )
+        problem = kvm.kvm_problem(self._plain, probe) if settings.kvm else "it is turned off"
+        if not problem:
+            return replace(hardware, accelerator="kvm")
+        if not settings.emulate:
+            raise Unavailable(
+                f"KVM does not work here: {problem}",
+                "Use a node where it does (this often takes membership of the group kvm), or set "
+                "`emulate: true` for an emulated guest, whose speed says nothing about KVM.",
+            )
+        return hardware
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return find_kernel(self.settings.kernel, [*_DRIVERS, NIC_MODELS[self.settings.nic].driver])
+
+    @cached_property
+    def _plain(self) -> Hardware:
+        """The smallest guest that boots this kernel."""
+        board = BOARDS.get(node_facts().arch)
+        if not board:
+            raise Unavailable(
+                f"virtual machines are not supported on {node_facts().arch}",
+                f"Use a node of one of these architectures: {', '.join(BOARDS)}.",
+            )
+        program = shutil.which(board.program, path=user_variables()["PATH"])
+        if not program:
+            raise Unavailable(f"{board.program} is not found", f"Install {board.package}.")
+        drivers = [*_OPTIONAL_DRIVERS, *_DRIVERS, NIC_MODELS[self.settings.nic].driver]
+        drivers += furnishing.ROOT_FILESYSTEMS if self.own_image else ()
+        initramfs = build_initramfs(build_agent(), self.kernel, drivers)
+        return Hardware(program, board, "tcg", self.kernel.path, initramfs)
