@@ -27,7 +27,7 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.instruments import INSTRUMENTS, InstrumentSpec, Pass, Subject, plan_passes
 
 # A simulation takes about a hundred times as long, so beyond this the user must ask for it.
-_MOST_SECONDS_TO_SIMULATE = 30
+_MOST_SECONDS_TO_SIMULATE = 20
 _CACHE_MISSES = re.compile(r"l\d[di]?_misses")
 
 
@@ -116,7 +116,12 @@ class _Instrumenting:
             statistics.median(trial["seconds"] for trial in results.good_rounds(cell).values())
             for cell in self._cells.values()
         )
-        if seconds > _MOST_SECONDS_TO_SIMULATE:
+        if self._comparison.baseline_cell.tool == "hpcc":
+            self._say(
+                f"{why}, and {name} cannot tell HPCC's sections apart. For simulated misses of "
+                "its kernels, add micro-stream, micro-dgemm or micro-gups to `benchmarks`."
+            )
+        elif seconds > _MOST_SECONDS_TO_SIMULATE:
             self._say(
                 f"{why}, and {self._benchmark} runs too long to simulate unasked. "
                 f"Add {name} to `instruments`, best with a smaller problem."

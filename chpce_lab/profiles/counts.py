@@ -7,6 +7,7 @@ from chpce_lab.profiles import papi_json, perf_stat
 from chpce_lab.profiles.damage import damaged, shown
 from chpce_lab.profiles.measured import WHOLE, Measured, Output, Spot
 from chpce_lab.profiles.sources import source_of, weakest
+from chpce_lab.readers.detection import find_runs
 from chpce_lab.readers.files import Unreadable
 from chpce_lab.readers.text import by_rank
 from chpce_runners.instruments.events import EVENTS, KERNEL_ONLY, common_name
@@ -20,7 +21,7 @@ def is_seconds(event: str) -> bool:
 
 
 def read_papi(output: Output) -> Measured:
-    measured, refused = Measured(), dict[str, str]()
+    measured, refused = Measured(detail=1), dict[str, str]()
     for rank, event, phase, count in [*_counted(output, refused), *_in_regions(output)]:
         name = common_name(event)
         if event == "rusage::switches" and name in measured.sources and _has_own_switches(output):
@@ -34,17 +35,19 @@ def read_papi(output: Output) -> Measured:
     # A sum over some of the ranks would pass for the whole.
     for name in refused.keys() - {"context_switches"}:
         measured.drop(name)
-        measured.notes.append(f"PAPI could not count {name} in some environment: {refused[name]}.")
+        measured.notes.append(f"PAPI could not count {name}: {refused[name]}.")
     return measured
 
 
 def read_perf(output: Output) -> Measured:
-    texts = list(output.per_rank("perf-stat"))
-    if IMPORTED in output.files:
-        texts = [(IMPORTED, *own) for own in enumerate(by_rank(output.files[IMPORTED]))]
+    texts, earlier = list(output.per_rank("perf-stat")), 0
+    if whole := output.files.get(IMPORTED):
+        texts = [(IMPORTED, *own) for own in enumerate(by_rank(whole))]
+        before = find_runs(whole)[: output.details.get("position", 0)]
+        earlier = sum(run.benchmark == "perf" for run in before)
     measured, lost = Measured(), dict[str, None]()
     for file, rank, text in texts:
-        for block in perf_stat.parse(text)[output.details.get("run", 0) :][:1]:
+        for block in perf_stat.parse(text)[earlier : earlier + 1]:
             if block.problem:
                 raise Unreadable(f"{file}, {block.problem}")
             for count in block.counts:

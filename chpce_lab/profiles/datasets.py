@@ -52,10 +52,8 @@ def counters(
     events = dataset["event"].to_numpy().tolist()
     origins = [_origin(found, chosen[event], event) for event in events]
     dims = (*found.axes, "event")
-    return dataset.assign_coords(
-        {name: (dims, np.stack([one[name] for one in origins], axis=-1)) for name in origins[0]},
-        unit=("event", [_unit(event) for event in events]),
-    )
+    coords = {name: (dims, np.stack([one[name] for one in origins], -1)) for name in origins[0]}
+    return dataset.assign_coords(coords).assign_coords(unit=("event", list(map(_unit, events))))
 
 
 def profile(store: StoreLike, benchmark: str, /, metric: str = TIME, **select: Any) -> xr.Dataset:
@@ -87,7 +85,7 @@ def profile(store: StoreLike, benchmark: str, /, metric: str = TIME, **select: A
     dataset["exclusive"].attrs["units"] = _unit(metric)
     dataset.attrs["metric"] = metric
     kinds = [categories.get(name, COMPUTE) for name in dataset["function"].to_numpy()]
-    return dataset.assign_coords(_origin(found, chosen, metric), category=("function", kinds))
+    return dataset.assign_coords(**_origin(found, chosen, metric), category=("function", kinds))
 
 
 def _source(series: Series, quantity: str) -> str:
@@ -104,9 +102,9 @@ def _choose(found: Gathered, quantity: str, source: str | None) -> list[Series]:
     def way(series: Series) -> tuple[str, str, str]:
         return series.cell.workload, series.instrument, _source(series, quantity)
 
-    def merit(series: Series) -> tuple[int, int, bool]:
-        by_phase = series.instrument in ("papi", "tau")
-        return -envs[way(series)], SOURCES.index(_source(series, quantity)), not by_phase
+    def merit(series: Series) -> tuple[int, int, int]:
+        directness = SOURCES.index(_source(series, quantity))
+        return -envs[way(series)], directness, -series.reps[-1].detail
 
     envs = Counter(key for own in offers.values() for key in {way(series) for series in own})
     return [min(own, key=merit) for own in offers.values()]

@@ -5,8 +5,8 @@ from pathlib import PurePath
 
 COMPUTE, COMMUNICATION, SYNCHRONISATION = "compute", "communication", "synchronisation"
 CATEGORIES = (COMPUTE, COMMUNICATION, SYNCHRONISATION)
-START_UP, SCHEDULER = "start-up", "scheduler"
-"""Neither is the program's work, so shares leave them out."""
+START_UP, SCHEDULER, PROFILER = "start-up", "scheduler", "profiler"
+"""None of these is the program's work, so shares leave them out."""
 
 PREEMPTED, WAITING = "[preempted]", "[waiting]"
 MPI_LIBRARY = "[MPI library]"
@@ -15,7 +15,9 @@ _MPI_LIBRARIES = re.compile(
     r"(lib(p?mpi|open-(pal|rte)|pmix|uc[mpst]|fabric|psm|ibverbs|mlx\d|mca_|hcoll)|mca_)"
 )
 _THREAD_LIBRARIES = re.compile(r"lib(gomp|omp|iomp5)\b")
-_WAITS = re.compile(r"barrier|wait|probe|fence|progress|poll|spin|lock|MPI_Test", re.IGNORECASE)
+_WAITS = re.compile(
+    r"barrier|wait|probe|fence|progress|poll|spin|lock|MPI_Test|Collective Sync", re.IGNORECASE
+)
 _CLONE = re.compile(r"(\.(_omp_fn|constprop|isra|part|cold|lto_priv)(\.\d+)?)+$|@.*")
 
 
@@ -27,6 +29,8 @@ def from_symbol(symbol: str, library: str) -> tuple[str, str]:
     """
     file = re.sub(r"(?<=\.so)[.\d]+$", "", PurePath(library).name.strip("[]"))
     name = _CLONE.sub("", symbol) if symbol not in ("", "[unknown]", "???") else f"[{file}]"
+    if file.startswith("libTAU"):
+        return name, PROFILER
     if _MPI_LIBRARIES.match(file):
         return name, SYNCHRONISATION if _WAITS.search(name) else COMMUNICATION
     if _THREAD_LIBRARIES.match(file) or name in (WAITING, "sched_yield", "__sched_yield"):
@@ -45,7 +49,7 @@ def from_timer(written: str) -> tuple[str, str]:
         name = call[1]
     if re.match(r"MPI_(Init(_thread)?|Finalize)$", name):
         return name, START_UP
-    if name.startswith("MPI_"):
+    if name.startswith(("MPI_", "MPI Collective")):
         return name, SYNCHRONISATION if _WAITS.search(name.replace("block", "")) else COMMUNICATION
     waits = re.search(r"\(barrier |OpenMP_\w*(Sync|BARRIER|WAIT)|^pthread_(join|barrier)", name)
     return name, SYNCHRONISATION if waits else COMPUTE

@@ -87,10 +87,22 @@ class Gathered:
             data[name] = (list(axes), array)
         coords: dict[str, Any] = {name: axis.labels for name, axis in axes.items()}
         coords["emulated"] = self.per_cell(((s.cell, s.cell.emulated) for s in used), False)
-        notes = [note for series in used for rep in series.reps for note in rep.notes]
-        text = "\n".join(dict.fromkeys([*notes, *self.problems]))
+        text = "\n".join([*_notes(used), *self.problems])
         attrs = {"benchmark": self.benchmark, "baseline": self.baseline, "notes": text}
         return xr.Dataset(data, coords, attrs)
+
+
+def _notes(used: Sequence[Series]) -> list[str]:
+    """Return each note once, with its envs unless it holds for all."""
+    envs: dict[str, set[str]] = defaultdict(set)
+    for series in used:
+        for note in (note for rep in series.reps for note in rep.notes):
+            envs[note].add(series.cell.env)
+    every = {series.cell.env for series in used}
+    return [
+        note if own == every else f"In {', '.join(sorted(own))}: {note}"
+        for note, own in envs.items()
+    ]
 
 
 def gather(

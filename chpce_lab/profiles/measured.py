@@ -31,6 +31,8 @@ class Measured:
     sources: dict[str, str] = field(default_factory=dict)
     categories: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    detail: int = 0
+    """Among instruments that measured the same from the same source, the highest is used."""
 
     def add(self, spot: Spot, value: float, calls: float | None = None) -> None:
         """Add a value to its phase, and to the whole run. An empty phase is in no section."""

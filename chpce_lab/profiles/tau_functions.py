@@ -1,1 +1,99 @@
-def read(o): ...
+"""Exclusive time per function, phase and rank, from a TAU profile's timers and samples together."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import PurePath
+
+import numpy as np
+
+from chpce_lab.profiles.counts import is_seconds
+from chpce_lab.profiles.functions import COMPUTE, from_symbol, from_timer
+from chpce_lab.profiles.measured import TIME, Measured, Output, Spot
+from chpce_lab.profiles.sources import source_of
+from chpce_lab.profiles.tau_entries import ARROW, CONTEXT, SAMPLE, entry, unit_of
+from chpce_lab.profiles.tau_file import Numbers, TauFile, parse_file
+from chpce_lab.profiles.tau_folder import places
+from chpce_runners.instruments.events import common_name
+
+UNSAMPLED = "[not sampled]"
+
+_PHASE = re.compile(r"chpce phase (\d+)")
+# These timers enclose the program without being a function of it. Their samples say what ran.
+_ENCLOSING = re.compile(r"\.TAU application|(int )?taupreload_main|chpce phase |\[PTHREAD\] ")
+_CALLS_AND_EXCLUSIVE = [0, 2]
+
+
+def read(output: Output) -> Measured:
+    measured, named = Measured(), output.details.get("names_functions", True)
+    files = [(parse_file(n, output.files[n]), place) for n, place in places(output.files).items()]
+    clocks = {file.metric for file, _ in files if unit_of(file.metric) == "us"}
+    clock = "TIME" if "TIME" in clocks else min(clocks, default="")
+    moved = {file.metric for file, _ in files if file.numbers[:, 2].any()}
+    for file, place in files:
+        if file.metric not in moved:
+            measured.notes.append(f"TAU could not count {file.metric}.")
+        elif file.metric == clock or file.metric not in clocks:
+            event = common_name(file.metric.removeprefix("PAPI_NATIVE_").replace("__", "::"))
+            quantity = TIME if file.metric == clock else event
+            scale = 1e-6 if quantity == TIME else 1e-9 if is_seconds(event) else 1
+            measured.sources[quantity] = "software" if quantity == TIME else source_of(event)
+            for phase, (name, category), value, calls in _functions(file, named):
+                measured.categories[name] = category
+                spot = Spot(quantity, name, output.phase(phase), place.rank)
+                measured.add(spot, value * scale, calls)
+    has_mpi = any(name.startswith("MPI_") for name in measured.categories)
+    measured.detail = 1 if has_mpi or named else -1
+    return measured
+
+
+def _functions(
+    file: TauFile, named: bool
+) -> Iterator[tuple[int, tuple[str, str], float, float | None]]:
+    timers, samples = _by_phase(file, named)
+    for (phase, timer), (calls, exclusive) in timers.items():
+        if not _ENCLOSING.match(timer):
+            if calls > 0:
+                yield phase, from_timer(timer), max(exclusive, 0), calls
+            continue
+        # A sample stands for all the time since the one before, some of it in other timers.
+        own = samples[phase, timer]
+        scale = min(1, max(exclusive, 0) / (sum(own.values()) or 1))
+        yield from ((phase, function, value * scale, None) for function, value in own.items())
+        if (rest := exclusive - sum(own.values())) > 0:
+            yield phase, (UNSAMPLED, COMPUTE), rest, None
+
+
+def _by_phase(
+    file: TauFile,
+    named: bool,
+) -> tuple[dict[tuple[int, str], Numbers], dict[tuple[int, str], dict[tuple[str, str], float]]]:
+    """Return each timer's calls and exclusive value, and its samples. Phase 0 is outside of all."""
+    timers: dict[tuple[int, str], Numbers] = defaultdict(lambda: np.zeros(2))
+    samples: dict[tuple[int, str], dict[tuple[str, str], float]] = defaultdict(dict)
+    for written, numbers in zip(file.names, file.numbers[:, _CALLS_AND_EXCLUSIVE], strict=True):
+        kind, name = entry(written)
+        *callers, leaf = name.split(ARROW)
+        phase = int(found[1]) if (found := _PHASE.search(name)) else 0
+        contexts = [step.removeprefix(CONTEXT).strip() for step in callers if CONTEXT in step]
+        if kind == "function":
+            timers[phase, name] += numbers
+        elif contexts and leaf.startswith(SAMPLE):
+            own, function = samples[phase, contexts[-1]], _sampled(leaf.removeprefix(SAMPLE), named)
+            own[function] = own.get(function, 0) + numbers[1]
+        elif kind == "path" and phase and entry(leaf).kind == "function" and not _PHASE.match(leaf):
+            timers[phase, leaf] += numbers
+            timers[0, leaf] -= numbers
+    return timers, samples
+
+
+def _sampled(name: str, named: bool) -> tuple[str, str]:
+    """Where TAU's names cannot be trusted, the file that holds the code stands for them."""
+    if name.startswith("UNRESOLVED "):
+        return from_symbol("", name.removeprefix("UNRESOLVED ").partition(" ADDR")[0])
+    symbol, _, location = name.partition(" [{")
+    file = location.partition("}")[0]
+    if named:
+        return from_symbol(symbol, file)
+    is_binary = file.startswith("/") and (".so" in file or not PurePath(file).suffix)
+    return from_symbol("", file if is_binary else "unknown")

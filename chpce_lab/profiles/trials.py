@@ -110,7 +110,7 @@ def _instrument(record: Record, tool: str) -> str:
 
 def _about(record: Record, raw: Path) -> dict[str, Any]:
     if ABOUT not in record["outputs"]:
-        return {"details": {"run": record.get("origin", {}).get("run", 0)}}
+        return {"details": {"position": record.get("origin", {}).get("position", 0)}}
     try:
         return dict(json.loads(read_outputs(raw, {ABOUT: record["outputs"][ABOUT]})[ABOUT]))
     except ValueError:

@@ -46,7 +46,8 @@ def plan_passes(spec: InstrumentSpec, subject: Subject) -> list[Pass]:
         raise Unavailable("it would measure the emulator, not the program", "Use a real node.")
     kind = INSTRUMENTS[spec.name]
     try:
-        return [replace(made, instrument=spec.name) for made in kind(spec.settings).passes(subject)]
+        passes = kind(spec.settings).passes(subject)
+        return [replace(made, instrument=made.instrument or spec.name) for made in passes]
     except Unavailable as error:
         if not kind.stand_in:
             raise

@@ -1,5 +1,6 @@
 """What every instrument offers. A tool subclasses Instrument in a file of its own."""
 
+import re
 import shlex
 import shutil
 from abc import ABC, abstractmethod
@@ -19,6 +20,7 @@ FOLDER = "chpce-instrument"
 
 _MOST_REPEATS = 1000
 _PHASES = Native("phases.so", ("instruments/phases.c",), ("-shared", "-fPIC", "-ldl"))
+_SECTION = re.compile(rb"Begin of (?!Summary)\w+ section\.")
 _RANK = "${OMPI_COMM_WORLD_RANK:-${PMIX_RANK:-${PMI_RANK:-${SLURM_PROCID:-0}}}}"
 
 # A real image's own tool comes first: it suits the image's libraries, as the host's may not.
@@ -61,6 +63,7 @@ class Pass:
     notes: tuple[str, ...] = ()
     """What the user should know about its values."""
     instrument: str = ""
+    """Whose reader takes its output, if not that of the instrument that planned it."""
 
 
 S = TypeVar("S", bound=Settings, covariant=True)
@@ -110,9 +113,10 @@ def wrap(
     if tool:
         lines.append(_FIND_TOOL.format(name=shlex.quote(tool.name), path=shlex.quote(str(tool))))
         paths += _installation(tool)
-    if sections and (shim := _phases_library()):
+    if sections and (count := _count_sections(job)) and (shim := _phases_library()):
         paths.append(shim)
         lines += [
+            f"export CHPCE_PHASES={count}",
             f"export CHPCE_PHASES_OF={shlex.quote(Path(measured.argv[0]).name)}",
             'export CHPCE_PHASES_FILE="$out/phases.$rank"',
             f"export LD_PRELOAD={shlex.quote(str(shim))}${{LD_PRELOAD:+:$LD_PRELOAD}}",
@@ -134,6 +138,15 @@ def _installation(tool: Path) -> list[Path]:
     prefix = tool.resolve().parent.parent
     is_system = len(prefix.parts) < 2 or prefix in (Path("/usr"), Path("/usr/local"))
     return [] if is_system else [prefix]
+
+
+def executable_of(job: Job) -> Path | None:
+    return Path(job.program.folder or "/", job.program.executable) if job.program else None
+
+
+def _count_sections(job: Job) -> int:
+    path = executable_of(job)
+    return len(set(_SECTION.findall(path.read_bytes()))) if path else 0
 
 
 def _phases_library() -> Path | None:

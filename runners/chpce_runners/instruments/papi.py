@@ -24,7 +24,7 @@ from chpce_runners.processes import run_process
 from chpce_runners.toolchain import Native, compile_native
 from chpce_runners.variables import user_variables
 
-_COUNTER = Native("count", ("instruments/count.c",), ("-ldl",))
+_COUNTER = Native("count", ("instruments/count.c", "instruments/inherit.c"), ("-rdynamic", "-ldl"))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,13 +3,21 @@
 import mmap
 import re
 import shlex
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.instruments.base import Instrument, Pass, Settings, Subject, find_tool, wrap
+from chpce_runners.instruments.base import (
+    Instrument,
+    Pass,
+    Settings,
+    Subject,
+    executable_of,
+    find_tool,
+    wrap,
+)
 from chpce_runners.instruments.events import check_events, tool_events
-from chpce_runners.jobs import Job
+from chpce_runners.instruments.perf_record import PerfRecord, SamplingSettings
 from chpce_runners.launchers import linked_libraries
 from chpce_runners.processes import run_process
 
@@ -23,6 +31,7 @@ echo 'chpce: error: TAU wrote no profile. It needs a dynamically linked program 
     'normally.' >&2
 exit 1"""
 _DEEPEST = 1000
+_DEPTH_FOR_SECTIONS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +46,8 @@ class TauSettings(Settings):
     """The depth of call paths; 0 for none."""
     metrics: tuple[str, ...] = ()
     """PAPI events that are measured beside the time."""
+    sections: bool = True
+    """Time HPCC's sections apart. An HPCC that was changed to skip some needs this off."""
     tags: tuple[str, ...] = ()
     """Choose among TAU's configurations, as `tau_exec -T` does."""
 
@@ -69,37 +80,62 @@ class Tau(Instrument[TauSettings]):
             "TAU_EBS_PERIOD": settings.period,
             "TAU_EBS_RESOLUTION": "function",
         }
-        compiled_in = _has_tau(_executable(job))
-        tool, command = (None, "") if compiled_in else self._tau_exec(job, bool(metrics))
+        executable, mpi = executable_of(job), any(step.mpi for step in job.steps)
+        compiled_in = _has_tau(executable)
+        tool, command, doubt = None, "", ""
+        if not compiled_in:
+            tool, options, library = self._configuration(executable, mpi, bool(metrics))
+            # tau_exec looks for tau-config on PATH.
+            command = f'PATH="$PATH:${{tool%/*}}" "$tool" {shlex.join(options)}'
+            doubt = _cannot_name_functions(executable, library, mpi) if settings.sampling else ""
         words = shlex.join(f"{name}={value}" for name, value in variables.items())
         script = _SCRIPT.format(variables=words, command=command)
-        details = asdict(settings) | {"compiled_in": compiled_in}
+        details = asdict(settings) | {"compiled_in": compiled_in, "names_functions": not doubt}
         del details["repeats"]
-        sections = subject.hpcc_sections and not compiled_in
-        return [Pass(wrap(job, script, tool=tool, sections=sections, slowdown=4), details)]
+        sections = subject.hpcc_sections and settings.sections and not compiled_in
+        sections = sections and settings.callpath >= _DEPTH_FOR_SECTIONS
+        own = Pass(wrap(job, script, tool=tool, sections=sections, slowdown=4), details)
+        return _with_perf_record(own, subject, doubt) if doubt else [own]
 
-    def _tau_exec(self, job: Job, papi: bool) -> tuple[Path, str]:
+    def _configuration(
+        self, executable: Path | None, mpi: bool, papi: bool
+    ) -> tuple[Path, list[str], Path]:
+        """Return tau_exec, its options, and the library that they make it load."""
         tau_exec = find_tool("tau_exec", "Load TAU's module, or put its bin folder on PATH.")
-        mpi = any(step.mpi for step in job.steps)
         wanted = ["mpi" if mpi else "serial", *["papi"] * papi]
-        # A TAU that was built for MPI alone also profiles a serial program.
         choices = [[*wanted, "pthread"], wanted, ["mpi", *wanted[1:], "pthread"], ["mpi"]]
-        for tags in [self.settings.tags] if self.settings.tags else choices:
+        for tags in [list(self.settings.tags)] if self.settings.tags else choices:
             options = ["-T", ",".join(tags), *["-ebs"] * self.settings.sampling]
             shown = run_process([str(tau_exec), *options, "-s", "true"])
-            library = re.search(r"LD_PRELOAD=\S*?(/[^\s:]*/libTAU\.so)", shown.text)
+            library = re.search(r"LD_PRELOAD=(?:\S*:)?(/[^\s:]*/libTAU\.so)", shown.text)
             if shown.ok and library:
-                _check_same_mpi(Path(library[1]), _executable(job))
-                # tau_exec looks for tau-config on PATH.
-                return tau_exec, f'PATH="$PATH:${{tool%/*}}" "$tool" {shlex.join(options)}'
+                _check_same_mpi(Path(library[1]), executable)
+                return tau_exec, options, Path(library[1])
         raise Unavailable(
             f"this TAU has no configuration for {','.join(self.settings.tags or wanted)}",
             "`tau-config --list-matching mpi` names those that it has; choose one with `tags:`.",
         )
 
 
-def _executable(job: Job) -> Path | None:
-    return Path(job.program.folder or "/", job.program.executable) if job.program else None
+def _cannot_name_functions(executable: Path | None, library: Path, mpi: bool) -> str:
+    """Return why TAU's samples would miss or misname this program's functions, if they would."""
+    if not mpi and "mpi" in library.parent.name.split("-"):
+        return "A TAU that is built for MPI samples only after MPI_Init"
+    with (executable or library).open("rb") as file:
+        head = file.read(18)
+    if head.startswith(b"\x7fELF") and head[16:] in (b"\2\0", b"\0\2"):
+        return ""
+    # It takes the start of the code's mapping for the start of the file.
+    return "TAU misnames samples in a program that is not linked with -no-pie"
+
+
+def _with_perf_record(own: Pass, subject: Subject, doubt: str) -> list[Pass]:
+    try:
+        (beside,) = PerfRecord(SamplingSettings()).passes(subject)
+    except Unavailable as refusal:
+        return [replace(own, notes=(f"{doubt}, and perf cannot name them instead: {refusal}",))]
+    notes = (f"{doubt}, so perf-record runs beside it to name the functions.",)
+    return [replace(own, notes=notes), replace(beside, instrument="perf-record", notes=notes)]
 
 
 def _has_tau(executable: Path | None) -> bool:

@@ -20,6 +20,8 @@
 
 enum { PAPI_NULL = -1, PAPI_LIB_VERSION = 21, PAPI_INHERIT = 28, MOST_EVENTS = 128 };
 
+extern int testing_inheritance;
+
 static void *library;
 static FILE *output;
 static int set = PAPI_NULL, counting;
@@ -44,7 +46,9 @@ static const char *open_set(const char *path)
         (status = PAPI(assign_eventset_component, int (*)(int, int))(set, 0)))
         return describe(status);
     int inherit[64] = {set, 1}; /* As large as PAPI's union of options. */
+    testing_inheritance = 1;
     status = PAPI(set_opt, int (*)(int, void *))(PAPI_INHERIT, inherit);
+    testing_inheritance = 0;
     return status ? describe(status) : NULL;
 }
 

@@ -51,7 +51,9 @@ static void switch_tau_timer(const char *function, int number)
     void (*call)(const char *) = (void (*)(const char *))dlsym(RTLD_DEFAULT, function);
     char name[32];
     snprintf(name, sizeof name, "chpce phase %d", number);
-    if (call && number > 0)
+    /* TAU aborts if a timer still runs when main returns, so none starts after the last section. */
+    const char *sections = getenv("CHPCE_PHASES");
+    if (call && sections && number > 0 && number <= atoi(sections))
         call(name);
 }
 
