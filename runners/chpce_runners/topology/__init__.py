@@ -1,0 +1,6 @@
+"""Where containers and ranks lie on a node's sockets, cores and memory nodes."""
+
+from chpce_runners.topology.memory import bind_memory
+from chpce_runners.topology.policies import POLICIES, Affinity, Pinning, pin
+
+__all__ = ["POLICIES", "Affinity", "Pinning", "bind_memory", "pin"]
