@@ -24,9 +24,10 @@ from chpce_runners.facts import node_facts
 from chpce_runners.jobs import Job
 from chpce_runners.programs import prepare_program
 
-SECONDS, LEAST_ROUNDS = 70, 6
+SECONDS, LEAST_ROUNDS = 70, 5
 LEAST_NOISE, MOST_NOISE = 0.05, 0.5
-HPCC_N = 2000
+# 64 MB for STREAM. Within a cache, its rate shows how the loops were compiled and not the memory.
+HPCC_N = 4000
 SMALL, LARGE = 8, 2_000_000
 # HPCC's figure, and the benchmark, metric and message size that stand beside it.
 PAIRS = {
