@@ -5,13 +5,16 @@ import math
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.textpath import text_to_path
 
 from chpce_lab.plots.labels import literal, wrapped
 from chpce_lab.plots.style import MUTED, Style, house_style
@@ -19,7 +22,7 @@ from chpce_lab.plots.style import MUTED, Style, house_style
 # In inches, as are all lengths here.
 _EDGE = 0.1
 _TITLE_LINE, _LEGEND_LINE, _NOTE_LINE = 0.22, 0.21, 0.14
-_TITLE_LETTER, _LEGEND_LETTER, _NOTE_LETTER = 0.105, 0.072, 0.057
+_TITLE_LETTER, _NOTE_LETTER, _LEGEND_SAMPLE = 0.105, 0.058, 0.55
 
 
 class Plot(Figure):
@@ -85,9 +88,11 @@ def add_panels(plot: Plot, count: int, columns: int) -> list[Axes]:
 
 
 def _legend_columns(names: list[str], inches: float) -> int:
+    font = FontProperties(size=rcParams["legend.fontsize"])
+    widths = [text_to_path.get_text_width_height_descent(n, font, False)[0] / 72 for n in names]
     for columns in range(len(names), 1, -1):
-        longest = sum(max(map(len, names[column::columns])) for column in range(columns))
-        if 0.53 * columns + _LEGEND_LETTER * longest <= inches:
+        text = sum(max(widths[column::columns]) for column in range(columns))
+        if _LEGEND_SAMPLE * columns + text <= inches - 2 * _EDGE:
             return columns
     return 1
 

@@ -42,7 +42,9 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
     notes = [
         *(text for verdict, text in _NOTES.items() if (data["verdict"] == verdict).any()),
         "A bold number is the largest overhead." if set(data["verdict"]) - set(_NOTES) else "",
-        "?: past the margin, but not confirmed." if data["verdict"].str.endswith("?").any() else "",
+        "A question mark: past the margin, but not confirmed."
+        if data["verdict"].str.endswith("?").any()
+        else "",
         f"Each result is from {points.count_text(rows['rounds'])} rounds.",
         "* Oversubscribed, more threads than cores." if data["oversubscribed"].any() else "",
     ]
@@ -80,6 +82,13 @@ def standings(table: pd.DataFrame) -> "pd.Series[str]":
     return table["verdict"].where(table["confirmed"] | (table["verdict"] == "equivalent"), doubtful)
 
 
+def emulation(rows: pd.DataFrame) -> str:
+    """Return the mark for an env whose rows involve an emulator, which may be the baseline."""
+    if not rows["emulated"].any():
+        return ""
+    return "emulated baseline" if rows.attrs.get("emulated_baseline") else "emulated"
+
+
 def telling_rows(table: pd.DataFrame) -> pd.DataFrame:
     """Return the rows with an overhead that are headline or confirmed."""
     finite = table["overhead"].astype(float).abs() < float("inf")
@@ -93,13 +102,15 @@ def tiles(table: pd.DataFrame, tools: Mapping[str, str]) -> pd.DataFrame:
     # Start-up's other rows are in other units, which no single tile can stand for.
     table = table[table["headline"] | (table["subsystem"] != START_UP)]
     table = table.assign(added=table["value"] - table["baseline"])
-    places = [name for name in wording.telling_dimensions(table) if name in ("env", "arch")]
+    telling = wording.telling_dimensions(table)
+    places = [name for name in telling if name in ("env", "arch", table.attrs.get("along"))]
+    places += ["against"] * (table["against"].nunique() > 1)
     kept = [*places, "subsystem", "verdict", "benchmark", "metric", "overhead", "low", "high"]
     found = []
     for _, of_env in table.groupby(places, sort=False):
         name = labels.position_text(dict(of_env[places].iloc[0].items()))
-        emulated = bool(of_env["emulated"].any())
-        name += " (emulated)" * (emulated and "emulated" not in name)
+        emulated = bool(mark := emulation(of_env))
+        name += "" if mark in name else f" ({mark})"
         for part, rows in of_env.groupby("subsystem", sort=False):
             verdict = next(word for word in _FACES if (rows["verdict"] == word).any())
             alike = rows[rows["verdict"] == verdict]

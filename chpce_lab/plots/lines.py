@@ -174,11 +174,9 @@ def draw_line(
     # A hole is NaN and breaks the line, which would otherwise pass a value that nobody measured.
     panel.plot(x, y, ls=dashes if joined else "", lw=1.3, c=style.colour, transform=at, gid=env)
     panel.vlines(x, line["low"], line["high"], style.colour, lw=1.1, transform=at, gid=env)
-    hollow = line["oversubscribed"].eq(True).to_numpy()
-    for chosen, face in ((~hollow, style.colour), (hollow, "white")):
-        if chosen.any():
-            look = {"marker": style.marker, "ms": 5, "mec": style.colour, "mfc": face}
-            panel.plot(x[chosen], y[chosen], ls="", transform=at, zorder=3, **look)
+    for hollow in (False, True):
+        if (chosen := line["oversubscribed"].eq(hollow).to_numpy()).any():
+            panel.plot(x[chosen], y[chosen], ls="", transform=at, zorder=3, **style.look(hollow))
 
 
 def _trace(panel: Axes, x: Floats, y: "pd.Series[float]") -> Floats:

@@ -39,7 +39,8 @@ def forest(
     turn = by_importance(data).groupby("env").cumcount().sort_values(kind="stable")
     shown = data.loc[turn.index[:MOST_ROWS]].sort_index()
     styles = styles_for([*data["against"], *data["env"]], styles)
-    lines = _lines(shown, wording.telling_dimensions(data), tools or {})
+    telling = wording.telling_dimensions(data) + ["against"] * (data["against"].nunique() > 1)
+    lines = _lines(shown, telling, tools or {})
     margins = sorted(shown["margin"].unique())
     notes = [
         f"Bars: 95% intervals from {points.count_text(shown['rounds'])} rounds.",
@@ -110,9 +111,7 @@ def _draw_row(panel: Axes, y: int, row: Row, style: Style) -> None:
     ends = np.clip([row["low"], row["high"]], *panel.get_xlim())
     dashes = "--" if row["emulated"] else "-"
     panel.plot(ends, [y, y], color=style.colour, lw=1.4, ls=dashes, gid="interval")
-    face = "white" if row["oversubscribed"] else style.colour
-    look = {"marker": style.marker, "ms": 5, "mec": style.colour, "mfc": face}
-    panel.plot([row["overhead"]], [y], gid="overhead", **look)
+    panel.plot([row["overhead"]], [y], gid="overhead", **style.look(row["oversubscribed"]))
     font = {"weight": "bold", "color": INK} if row["confirmed"] else {"color": MUTED}
     remarks = [standing(row), *(flag for flag in ("emulated", "control") if row[flag])]
     text = f"{wording.percent(row['overhead'])}  {', '.join(remarks)}"

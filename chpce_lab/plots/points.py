@@ -52,10 +52,15 @@ def _table(found: xr.Dataset, metric: xr.DataArray) -> pd.DataFrame:
 
 
 def split_panels(points: pd.DataFrame, dimensions: Sequence[Hashable]) -> list[Panel]:
-    """Return each position along the dimensions with its points. `arch` changes fastest."""
+    """Return each position along the dimensions with its points.
+
+    `arch` changes fastest if every arch has every position, so that each gets a column.
+    """
     if not dimensions:
         return [({}, points)]
-    order = sorted(dimensions, key=lambda name: name == "arch")
+    positions = points[list(dimensions)].drop_duplicates()
+    regular = len(positions) == positions.nunique(dropna=False).prod()
+    order = sorted(dimensions, key=lambda name: (name == "arch") == regular)
     ranks = [
         points[name] if points[name].dtype.kind in "iuf" else pd.factorize(points[name])[0]
         for name in order

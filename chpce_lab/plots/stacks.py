@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 import seaborn as sns
@@ -71,7 +72,7 @@ def _draw_bars(panel: Axes, rows: pd.DataFrame, fills: dict[str, str], shares: b
     starts = values.cumsum(axis="columns") - values
     few = len(names) <= _MOST_NAMED_BARS
     for part, fill in fills.items():
-        look = {"color": fill, "height": 0.75 if few else 1, "lw": 0}
+        look: dict[str, Any] = {"color": fill, "height": 0.75 if few else 1, "lw": 0}
         drawn = panel.barh(range(len(names)), values[part], left=starts[part], label=part, **look)
         if shares and few:
             texts = [f"{share:.0%}" if share > 0.07 else "" for share in values[part]]

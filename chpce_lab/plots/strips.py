@@ -48,13 +48,12 @@ def _draw_panel(panel: Axes, rows: pd.DataFrame, styles: Styles) -> None:
     by_env = dict(list(rows.groupby("env")))
     envs = [env for env in styles if env in by_env]
     for row, env in enumerate(envs):
-        runs, (colour, marker) = by_env[env], styles[env]
+        runs, colour = by_env[env], styles[env].colour
         # Spread by run order rather than by chance, so that a figure comes out the same twice.
         heights = row + 0.5 * (runs["rep"].rank() / (len(runs) + 1) - 0.5)
         panel.plot(runs["value"], heights, ".", color=colour, alpha=0.4, ms=5, mew=0, gid=env)
         median = runs["value"].median()
-        face = "white" if runs["oversubscribed"].any() else colour
-        panel.plot(median, row, marker=marker, ms=7, mec=colour, mfc=face, clip_on=False)
+        panel.plot(median, row, clip_on=False, **styles[env].look(runs["oversubscribed"].any(), 7))
         panel.text(1.02, row, number(median), va="center", transform=panel.get_yaxis_transform())
     panel.set_xlim(axes.value_limits(values.min(), values.max(), wide))
     panel.set_ylim(len(envs) - 0.5, -0.5)

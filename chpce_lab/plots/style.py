@@ -42,6 +42,11 @@ class Style(NamedTuple):
     colour: str
     marker: str
 
+    def look(self, hollow: bool, size: float = 5) -> dict[str, Any]:
+        """Return matplotlib's options for this marker."""
+        face = "white" if hollow else self.colour
+        return {"marker": self.marker, "ms": size, "mec": self.colour, "mfc": face}
+
 
 Styles = Mapping[str, Style]
 

@@ -86,7 +86,7 @@ class Table:
 
     def _texts(self) -> list[list[str]]:
         names = list(map(str, self.data.columns))
-        rows = self.data.astype(object).where(self.data.notna(), None).to_numpy().tolist()
+        rows = self.data.to_numpy(dtype=object, na_value=None).tolist()
         return [names, *([*map(self._text, names, row)] for row in rows)]
 
     def _text(self, column: str, value: object) -> str:

@@ -31,7 +31,7 @@ def at_last(metric: xr.DataArray, dimensions: Sequence[str]) -> xr.DataArray:
     for dim in (name for name in dimensions if name in metric.dims):
         present = metric.variable.notnull().any([d for d in metric.dims if d not in (dim, "arch")])
         is_last = present & (present.cumsum(dim) == present.sum(dim))
-        metric = without_holes(metric.copy(data=metric.variable.where(is_last).data))
+        metric = without_holes(metric.where(is_last).assign_attrs(metric.attrs))
     return metric
 
 

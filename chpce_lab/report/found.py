@@ -63,9 +63,9 @@ class Found:
         """Draw the metrics whose environments differ in a setting, at their headline positions."""
         page = self.page
         for metric in map(at_headline, self.metrics):
-            if not (sweep := sweep_of(setting, self.cells([metric]), page.baseline)):
+            if not (sweep := sweep_of(setting, self.cells([metric]), metric.attrs["baseline"])):
                 continue
-            shown = of_envs(metric, [page.baseline, *sweep.values])
+            shown = of_envs(metric, [metric.attrs["baseline"], *sweep.values])
             look: dict[str, Any] = {"styles": page.styles, "summary": page.summary}
             plot = plots.against_setting(
                 shown, setting, sweep.values, families=sweep.families, **look
@@ -93,7 +93,7 @@ class Found:
                 continue
             for value in dict.fromkeys(sweep.values.values()):
                 envs = [env for env, its_value in sweep.values.items() if its_value == value]
-                part = of_envs(metric, [self.page.baseline, *envs])
+                part = of_envs(metric, [metric.attrs["baseline"], *envs])
                 parts.append(part.assign_attrs(long_name=f"{metric.name}, {setting} {value}"))
         return Found(self.page, parts)
 
@@ -124,7 +124,7 @@ class Found:
         if self.metrics:
             from chpce_lab.report.results import value_table
 
-            table = value_table(self.metrics, title, self.page.baseline, self.page.summary)
+            table = value_table(self.metrics, title, self.page.summary)
             self.page.show.table(table, _slug(title))
         return self
 
@@ -134,7 +134,7 @@ class Found:
             return self
         from chpce_lab.plots.heat import telling_rows
 
-        if len(rows := telling_rows(self.verdicts())):
+        if len(rows := telling_rows(self.verdicts().assign(headline=True))):
             plot = plots.forest(rows, styles=self.page.styles, tools=self.page.tools)
             self.plots.append(self.page.show.figure(plot, name))
         return self
@@ -146,9 +146,8 @@ class Found:
         table = self.page.verdicts
         parts = [table.iloc[:0]]
         for metric in self.metrics if metrics is None else metrics:
-            ours = table["benchmark"].eq(metric.attrs["benchmark"]) & table["metric"].eq(
-                metric.name
-            )
+            ours = table["benchmark"] == metric.attrs["benchmark"]
+            ours &= table["metric"] == str(metric.name)
             for dim in set(metric.dims) & set(table.columns):
                 ours &= table[dim].isin(metric[dim].to_numpy())
             rows = table[ours]

@@ -10,7 +10,7 @@ _ROWS_IN_ONE_FIGURE = 40
 
 def show_findings(page: Page) -> None:
     """Say how each env compares with the baseline, and draw the verdict map."""
-    if not page.cells:
+    if not page.tools:
         page.absent(_SOME_BENCHMARKS)
         page.show.sentences(page.store.damage, "warning")
         return
@@ -29,7 +29,7 @@ def show_findings(page: Page) -> None:
 
 def show_overheads(page: Page) -> None:
     """Draw the headline and confirmed overheads, and list every row with the method."""
-    if not page.cells or (table := page.verdicts).empty:
+    if not page.tools or (table := page.verdicts).empty:
         page.absent([], "environments:\n  baremetal: {}\n  chpce: {image: host}", "environments")
         return
     import numpy as np
@@ -54,7 +54,7 @@ def show_overheads(page: Page) -> None:
 
 def show_systems(page: Page) -> None:
     """Tabulate the nodes' processors, caches, memory and software."""
-    if page.cells:
+    if page.tools:
         from chpce_lab.report.testbed import system_table
 
         if table := system_table(page):
@@ -66,7 +66,7 @@ def show_systems(page: Page) -> None:
 
 def show_environments(page: Page) -> None:
     """Tabulate each env's runtime, version and settings."""
-    if not page.cells:
+    if not page.tools:
         page.absent(_SOME_BENCHMARKS)
         return
     from chpce_lab.report.testbed import runtime_table
@@ -79,9 +79,10 @@ def _extent(page: Page) -> str:
     from chpce_lab.analysis.wording import counted, some_of
 
     timed = page.trials[page.trials["rep"].notna()]
+    archs = timed["arch"].replace("unknown", "an unknown arch")
     failed = int((timed["status"] != "ok").sum())
     return (
         f"{counted(len(timed), 'timed trial')} of {counted(len(page.tools), 'benchmark')} in "
-        f"{counted(timed['env'].nunique(), 'environment')} on {some_of(timed['arch'])}"
+        f"{counted(timed['env'].nunique(), 'environment')} on {some_of(archs)}"
         + (f"; {failed:,} failed, and chpce status says why." if failed else ".")
     )

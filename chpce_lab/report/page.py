@@ -18,6 +18,8 @@ from chpce_lab.report.showing import Shower
 if TYPE_CHECKING:
     import xarray as xr
 
+# Their imported output is a benchmark of the store, and has its own pages.
+_INSTRUMENTS = ("papi", "perf", "tau")
 _OWN_PROGRAM = """\
 benchmarks:
   - mysolver:
@@ -57,7 +59,8 @@ class Page(Scope):
 
     def own_programs(self, besides: Sequence[str] = ()) -> Found:
         """Return the metrics of the user's commands, and of tools that no other notebook knows."""
-        tools = [t for t in self.tools.values() if subsystem(t) == APPLICATION and t not in besides]
+        others = {*besides, *_INSTRUMENTS}
+        tools = [t for t in self.tools.values() if subsystem(t) == APPLICATION and t not in others]
         if not (metrics := self.metrics(*(f"{tool}:*" for tool in tools))):
             self.absent([], _OWN_PROGRAM, "regex")
         return Found(self, metrics)
@@ -66,12 +69,13 @@ class Page(Scope):
         """Like `find`, for the baseline and the envs that differ in one of these settings."""
         names = [settings] if isinstance(settings, str) else settings
         # The journal alone tells whether it is worth loading any dataset.
-        varying = [name for name in names if sweep_of(name, self.cells, self.baseline)]
+        varying = [name for name in names if sweep_of(name, self.cells, "")]
         found, metrics = Found(self, self.metrics(*wanted) if varying else []), []
         for metric in found:
-            sweeps = (sweep_of(name, found.cells([metric]), self.baseline) for name in varying)
+            baseline = metric.attrs["baseline"]
+            sweeps = (sweep_of(name, found.cells([metric]), baseline) for name in varying)
             if envs := [env for sweep in sweeps if sweep for env in sweep.values]:
-                metrics.append(of_envs(metric, [self.baseline, *envs]))
+                metrics.append(of_envs(metric, [baseline, *envs]))
         if not metrics:
             self.absent(_tools(wanted), entry, names[0])
         return Found(self, metrics)
@@ -99,7 +103,8 @@ class Page(Scope):
     def _matching(self, tool: str, name: str = "") -> Iterator[tuple[int, xr.DataArray]]:
         for benchmark in (b for b, its_tool in self.tools.items() if fnmatchcase(its_tool, tool)):
             for part, dataset in enumerate(self.datasets(benchmark)):
-                about = {key: dataset.attrs[key] for key in ("benchmark", "tool")}
+                about = {"benchmark": benchmark, "tool": dataset.attrs["tool"]}
+                about["baseline"] = self.baseline_of(benchmark)
                 for metric in dataset.data_vars.values():
                     matches = fnmatchcase(str(metric.name).lower(), name.lower())
                     if (matches if name else metric.attrs["headline"]) and metric.count():

@@ -32,12 +32,13 @@ def peak_table(metrics: Sequence[xr.DataArray], title: str, summary: str) -> Tab
     return Table(_without_empty_columns(table), title, note, shares=("share of peak",))
 
 
-def value_table(metrics: Sequence[xr.DataArray], title: str, baseline: str, summary: str) -> Table:
+def value_table(metrics: Sequence[xr.DataArray], title: str, summary: str) -> Table:
     """Return every summary value, and how far it lies above the baseline's in its own unit."""
     rows = []
     for metric in metrics:
         found = points.summary_points(metric, summary)
         places = [str(dim) for dim in metric.dims if dim not in ("env", "rep")]
+        baseline = metric.attrs["baseline"]
         base = found.loc[found["env"] == baseline, [*places, "value"]]
         found = found.merge(base.rename(columns={"value": "baseline"}), on=places, how="left")
         added = (found["value"] - found["baseline"]).where(found["env"] != baseline)
@@ -45,7 +46,8 @@ def value_table(metrics: Sequence[xr.DataArray], title: str, baseline: str, summ
             _names(metric, row) | {"added": difference}
             for row, difference in zip(found.to_dict("records"), added, strict=True)
         ]
-    note = f"{_VALUES_ARE[summary]}. Added: the difference from {baseline}, in the same unit."
+    baselines = wording.some_of(metric.attrs["baseline"] for metric in metrics)
+    note = f"{_VALUES_ARE[summary]}. Added: the difference from {baselines}, in the same unit."
     return Table(_without_empty_columns(pd.DataFrame(rows)), title, note)
 
 
@@ -89,7 +91,7 @@ def verdict_table(table: pd.DataFrame, tools: Mapping[str, str]) -> Table:
         verdict=[standing(row) for row in rows],
         remark=[_remark(row) for row in rows],
     )
-    names = ["benchmark", "metric", "env", "at", "units", "baseline", "value", "rounds"]
+    names = ["benchmark", "metric", "env", "against", "at", "units", "baseline", "value", "rounds"]
     changes = ("overhead", "low", "high")
     shown = shown[[*names, *changes, "verdict", "remark"]]
     note = "Low and high are the ends of the overhead's 95% interval."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,23 +53,33 @@ class Scope:
         self._every_cell = [
             cell for name in self.store.benchmarks() for cell in self._measured_cells(name)
         ]
-        self._named_baseline = (
-            next(iter(self._known("env", [baseline])), None) if baseline else None
-        )
-        self.baseline = self._named_baseline or self._usual_baseline()
+        named = None if baseline is None else self._known("env", [baseline])
+        self._named_baseline: str | None = named[0] if named else None
         wanted = {"env": envs, "arch": arch, "threads": threads}
         self.selection = {
             name: values for name, given in wanted.items() if (values := self._known(name, given))
         }
-        if "env" in self.selection and any(c.env == self.baseline for c in self._every_cell):
-            self.selection["env"] = list(dict.fromkeys([self.baseline, *self.selection["env"]]))
-        self.cells = [
-            cell
-            for cell in self._every_cell
-            if all(getattr(cell, name) in values for name, values in self.selection.items())
-        ]
-        self.tools = {cell.benchmark: cell.tool for cell in self.cells}
+        self.tools = {cell.benchmark: cell.tool for cell in self._chosen(self.selection)}
         self._datasets: dict[str, list[xr.Dataset]] = {}
+
+    @cached_property
+    def baseline(self) -> str:
+        """The baseline that was asked for, else the latest study's, else what `compare` takes."""
+        measured = [cell.env for cell in self._every_cell]
+        for name in (self._named_baseline, self.store.baseline):
+            if name in measured:
+                return str(name)
+        return str(next(iter([*self.verdicts["against"], *measured]))) if measured else ""
+
+    def baseline_of(self, benchmark: str) -> str:
+        """Return one benchmark's baseline. Studies that share a store may each have their own."""
+        table = self.verdicts
+        return str(next(iter(table.loc[table["benchmark"] == benchmark, "against"]), self.baseline))
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """The chosen cells, with their baselines'."""
+        return [c for c in self._chosen(self._with_baselines) if c.benchmark in self.tools]
 
     def datasets(self, benchmark: str) -> list[xr.Dataset]:
         """Return the chosen part of a benchmark's newest results."""
@@ -80,7 +90,7 @@ class Scope:
 
     def narrowed(self, dataset: xr.Dataset) -> xr.Dataset:
         """Return the part of any dataset that the selection keeps."""
-        chosen = {name: values for name, values in self.selection.items() if name in dataset.dims}
+        chosen = {n: values for n, values in self._with_baselines.items() if n in dataset.dims}
         return dataset.isel({n: dataset[n].isin(values).to_numpy() for n, values in chosen.items()})
 
     @cached_property
@@ -88,11 +98,14 @@ class Scope:
         """One table for the whole selection, so that every page confirms the same differences."""
         from chpce_lab.analysis import compare
 
-        if not self.cells:
+        if not self.tools:
             return compare(self.store).iloc[:0]
-        return compare(
-            self.store, self._named_baseline, select=self.selection, summary=self.summary
-        )
+        baseline, select = self._named_baseline, self.selection
+        table = compare(self.store, baseline, select=select, summary=self.summary)
+        baselines = set(table["against"])
+        emulated = {cell.emulated for cell in self._every_cell if cell.env in baselines}
+        table.attrs["emulated_baseline"] = emulated == {True}
+        return table
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -106,7 +119,8 @@ class Scope:
         from chpce_lab.plots import env_styles
 
         measured = sorted({cell.env for cell in self._every_cell})
-        in_order = [self.baseline, *self.store.progress()["env"], *measured]
+        first = self._named_baseline or ("baremetal" if "baremetal" in measured else self.baseline)
+        in_order = [first, *self.store.progress()["env"], *measured]
         return env_styles(env for env in in_order if env in measured)
 
     def _measured_cells(self, benchmark: str) -> list[Cell]:
@@ -115,9 +129,19 @@ class Scope:
         by_age = sorted(results.counted, key=lambda cell: results.counted[cell][-1]["started"])
         return [results.cells[cell] for cell in by_age]
 
-    def _usual_baseline(self) -> str:
-        envs = sorted({cell.env for cell in self._every_cell})
-        return self.store.baseline or ("baremetal" if "baremetal" in envs or not envs else envs[0])
+    @cached_property
+    def _with_baselines(self) -> dict[str, list[Any]]:
+        if "env" not in self.selection:
+            return self.selection
+        baselines = self.verdicts["against"].unique().tolist() or [self.baseline]
+        return self.selection | {"env": [*baselines, *self.selection["env"]]}
+
+    def _chosen(self, selection: Mapping[str, list[Any]]) -> list[Cell]:
+        return [
+            cell
+            for cell in self._every_cell
+            if all(getattr(cell, name) in values for name, values in selection.items())
+        ]
 
     def _known(self, name: str, given: object) -> list[Any]:
         """Return the store's own values for one, a list, or a text with commas."""

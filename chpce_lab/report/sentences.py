@@ -6,7 +6,7 @@ import pandas as pd
 
 from chpce_lab.analysis import wording
 from chpce_lab.analysis.wording import counted, percent, some_of
-from chpce_lab.plots.heat import standings, telling_rows
+from chpce_lab.plots.heat import emulation, standings, telling_rows
 from chpce_lab.plots.labels import position_text
 
 _DIFFERENCES = {
@@ -20,8 +20,11 @@ _DIFFERENCES = {
 def about_envs(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:
     """Return a sentence for each env that differs, then one for each kind of the others."""
     table = telling_rows(table)
-    if table.empty:
-        return []
+    groups = table.groupby("against", sort=False)
+    return [sentence for _, rows in groups for sentence in _against_one(rows, tools)]
+
+
+def _against_one(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:
     places = ["benchmark", "metric", *wording.dimensions(table)]
     places = [name for name in places if name != "env" and table[name].nunique() > 1]
     table = table.assign(verdict=standings(table))
@@ -91,9 +94,8 @@ def _open_question(names: str, rows: pd.DataFrame) -> str:
 
 
 def _name(env: str, rows: pd.DataFrame) -> str:
-    marks = [flag for flag in ("emulated", "control", "oversubscribed") if rows[flag].any()]
-    if "oversubscribed" in marks and not rows["oversubscribed"].all():
-        marks.remove("oversubscribed")
+    marks = [mark] if (mark := emulation(rows)) else []
+    marks += [flag for flag in ("control", "oversubscribed") if rows[flag].all()]
     marks += ["unpaired"] * (not rows["paired"].all())
     return f"{env} ({', '.join(marks)})" if marks else env
 

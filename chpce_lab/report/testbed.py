@@ -23,7 +23,7 @@ def system_table(scope: Scope) -> Table | None:
             kinds.setdefault(key, []).append(facts | {"host": context.node.get("host", "")})
     if not kinds:
         return None
-    columns = {}
+    columns: dict[str, dict[str, str]] = {}
     for (arch, *_), seen in kinds.items():
         name = arch if arch not in columns else f"{arch} ({len(columns) + 1})"
         columns[name] = {fact: _all_of(s[fact] for s in seen) for fact in seen[0] if fact != "host"}

@@ -96,7 +96,7 @@ def full_store(path):
         *cells_of("micro-stream", threads=(1, 2)),
         *cells_of("micro-io"),
         *cells_of("micro-p2p", networks, (2,)),
-        *cells_of("micro-alltoallv", pods, (4,)),
+        *(replace(cell, ranks=4) for cell in cells_of("micro-alltoallv", pods, (4,))),
         *cells_of("startup", metrics=times | {"memory": metric("MB", headline=False)}),
         *cells_of("command", threads=(1, 2, 4), name="solver", metrics={"elapsed": metric()}),
         *cells_of("micro-dgemm", (*USUAL, "vm-generic"), name="models"),

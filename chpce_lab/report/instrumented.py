@@ -1,0 +1,102 @@
+"""What the pages on counters and on profiles share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from chpce_lab.errors import SelectionError
+from chpce_lab.report.page import Page
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+WHOLE_RUN = "all"
+_SOURCES = {
+    "hardware": "hardware counters",
+    "software": "the kernel's software events and timers",
+    "multiplexed": "multiplexed hardware counters, scaled up from a share of the run",
+    "simulated": "a cache simulator",
+}
+
+
+class Instrumented:
+    """A page's datasets of one kind, by benchmark."""
+
+    def __init__(self, page: Page, kind: str, entry: str) -> None:
+        self.page, self._entry = page, entry
+        self.datasets: dict[str, xr.Dataset] = {}
+        if not page.tools:
+            return
+        from chpce_lab import profiles
+
+        table = profiles.available(page.store)
+        for benchmark in table.loc[table[kind] & table["benchmark"].isin(page.tools), "benchmark"]:
+            try:
+                dataset = page.narrowed(getattr(profiles, kind)(page.store, benchmark))
+            except SelectionError as reason:
+                page.show.sentences([str(reason)], "warning")
+                continue
+            if all(dataset.sizes.values()):
+                self.datasets[benchmark] = dataset
+        notes = (ds.attrs.get("notes", "").splitlines() for ds in self.datasets.values())
+        page.show.sentences(dict.fromkeys(line for lines in notes for line in lines), "warning")
+
+    def tables(
+        self, make: Callable[[xr.Dataset], pd.DataFrame], phases: Sequence[str], lacking: str = ""
+    ) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Yield a title and a table for each benchmark and each of these phases that it has.
+
+        One with none of them gives its whole run. Where no table has a row, the page says
+        `lacking`, or what would measure it if there are no datasets at all.
+        """
+        shown = False
+        for benchmark, dataset in self.datasets.items():
+            known = dataset["phase"].to_numpy().tolist()
+            for phase in [name for name in phases if name in known] or [WHOLE_RUN]:
+                if len(table := make(dataset.sel(phase=[phase]))):
+                    shown = True
+                    title = benchmark if phase == WHOLE_RUN else f"{benchmark} {phase}"
+                    yield title, self._with_flags(benchmark, table)
+        if self.datasets and lacking and not shown:
+            self.page.show.note(lacking, kind="absent")
+        elif not shown:
+            self.page.absent([], self._entry, "instruments")
+
+    def _with_flags(self, benchmark: str, table: pd.DataFrame) -> pd.DataFrame:
+        cells = (cell for cell in self.page.cells if cell.benchmark == benchmark)
+        crowded = {(cell.env, cell.arch, cell.threads) for cell in cells if cell.oversubscribed}
+        places = zip(table["env"], table["arch"], table["threads"], strict=True)
+        return table.assign(
+            simulated=table["source"] == "simulated",
+            oversubscribed=[place in crowded for place in places],
+            n=self.datasets[benchmark].sizes["rep"],
+        )
+
+
+def settings_in(table: pd.DataFrame) -> list[str]:
+    """Return the columns that say where a row was measured, other than `env`."""
+    columns = list(table.columns)
+    return [name for name in columns[: columns.index("phase")] if name != "env"]
+
+
+def at_most_threads(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep each arch's rows of the most threads."""
+    return table[table["threads"] == table.groupby("arch")["threads"].transform("max")]
+
+
+def provenance(table: pd.DataFrame) -> str:
+    """Say where a table's values come from, and from how many runs."""
+    sources = [_SOURCES.get(source, source) for source in table["source"].unique()]
+    runs = int(table["n"].max())
+    count = "One run (n = 1)" if runs == 1 else f"Median of up to n = {runs} runs"
+    return f"Source: {'; '.join(sources)}. {count}, apart from the timed ones."
+
+
+def marked_envs(table: pd.DataFrame) -> pd.DataFrame:
+    """Write the flags into the envs' names, for a figure or table that has no marks for them."""
+    flags = ("emulated", "simulated", "oversubscribed")
+    marks = [", ".join(flag for flag in flags if row[flag]) for row in table.to_dict("records")]
+    names = zip(table["env"], marks, strict=True)
+    return table.assign(env=[f"{env} ({mark})" if mark else env for env, mark in names])

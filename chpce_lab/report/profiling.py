@@ -1,0 +1,124 @@
+"""The figures and tables of a store's profiles."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from chpce_lab import plots
+from chpce_lab.report.instrumented import (
+    Instrumented,
+    at_most_threads,
+    marked_envs,
+    provenance,
+    settings_in,
+)
+from chpce_lab.report.page import Page
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+_ENTRY = "instruments: [tau]  # or perf-record, where TAU is not installed"
+_FUNCTIONS = 8
+_NO_MPI = "These profiles have no time in MPI."
+
+
+class Profiles(Instrumented):
+    """A page's profiles. A method's arguments name the HPCC sections that it shows."""
+
+    def __init__(self, page: Page) -> None:
+        super().__init__(page, "profile", _ENTRY)
+
+    def time_shares(self, *phases: str) -> None:
+        """Draw the shares of computation, communication and synchronisation, by threads."""
+        for title, table in self.tables(_time_shares, phases):
+            panels = [name for name in settings_in(table) if name != "threads"]
+            rows = marked_envs(table.sort_values("threads", kind="stable"))
+            plot = plots.stacked(
+                rows.rename(columns={"value": "seconds", "share": "value"}),
+                ["env", "threads"],
+                "category",
+                title=f"{title}: where the time goes",
+                panels=panels,
+                notes=[provenance(table)],
+            )
+            self.page.show.figure(plot, _name(title, "time-shares"))
+            self.page.show.sentences(_share_sentences(rows, panels))
+
+    def functions(self, *phases: str) -> None:
+        """Tabulate the exclusive time of the costliest functions, at the most threads."""
+        for title, table in self.tables(_exclusive_time, phases):
+            rows = marked_envs(at_most_threads(table))
+            places = settings_in(rows)
+            # A function that is costly in any env is listed for all, which shows what moved.
+            top = rows.groupby([*places, "env"])["value"].rank(ascending=False) <= _FUNCTIONS
+            listed = top.groupby([rows[name] for name in (*places, "function")]).transform("any")
+            wide = rows[listed].pivot_table("value", [*places, "function"], "env", sort=False)
+            note = f"Seconds, summed over ranks. {provenance(rows)}"
+            shown = plots.Table(wide.reset_index(), f"{title}: exclusive time", note)
+            self.page.show.table(shown, _name(title, "functions"))
+
+    def mpi_calls(self, *phases: str) -> None:
+        """Draw each env's time in each MPI call, at the most threads."""
+        for title, table in self.tables(_mpi_time, phases, _NO_MPI):
+            self._draw_mpi(table, f"{title}: time in MPI", "env", _name(title, "mpi-calls"))
+
+    def mpi_ranks(self, *phases: str) -> None:
+        """Draw each rank's time in each MPI call, at the most threads."""
+        for title, table in self.tables(_mpi_time, phases, _NO_MPI):
+            self._draw_mpi(
+                table, f"{title}: time in MPI by rank", "rank", _name(title, "mpi-ranks")
+            )
+
+    def _draw_mpi(self, table: pd.DataFrame, title: str, bars: str, name: str) -> None:
+        rows = marked_envs(at_most_threads(table))
+        by_rank = bars == "rank"
+        plot = plots.stacked(
+            rows,
+            [bars],
+            "call",
+            title=title,
+            unit="s" if by_rank else "s, summed over ranks",
+            panels=[*(["env"] if by_rank else []), *settings_in(rows)],
+            notes=[provenance(rows)],
+        )
+        self.page.show.figure(plot, name)
+
+
+def _share_sentences(table: pd.DataFrame, panels: list[str]) -> list[str]:
+    from chpce_lab.plots.labels import position_text
+
+    waiting = table[table["category"] != "compute"]
+    keys = ["env", *(name for name in panels if table[name].nunique() > 1)]
+    sentences = []
+    for place, rows in waiting.groupby(keys, sort=False):
+        shares = rows.groupby("threads")["share"].sum()
+        ends = dict.fromkeys(
+            f"{shares[threads]:.1%} of the time at {position_text({'threads': threads})}"
+            for threads in shares.index[[0, -1]]
+        )
+        name = position_text(dict(zip(keys, place, strict=True)))
+        sentences.append(f"{name}: communication and synchronisation take {', and '.join(ends)}.")
+    return sentences
+
+
+def _name(title: str, what: str) -> str:
+    return "-".join([*title.split(), what])
+
+
+def _time_shares(dataset: xr.Dataset) -> pd.DataFrame:
+    from chpce_lab.analysis.profiles import time_shares
+
+    return time_shares(dataset).dropna(subset="share")
+
+
+def _exclusive_time(dataset: xr.Dataset) -> pd.DataFrame:
+    from chpce_lab.analysis.profiles import exclusive_time
+
+    return exclusive_time(dataset, top=None)
+
+
+def _mpi_time(dataset: xr.Dataset) -> pd.DataFrame:
+    from chpce_lab.analysis.profiles import mpi_time
+
+    return mpi_time(dataset)

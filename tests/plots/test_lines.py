@@ -1,0 +1,109 @@
+import matplotlib as mpl
+import numpy as np
+import pytest
+from matplotlib.collections import LineCollection
+from matplotlib.text import Text
+
+from chpce_lab import LabError, plots
+
+
+def line(panel, env):
+    (found,) = [drawn for drawn in panel.lines if drawn.get_gid() == env]
+    return found
+
+
+def texts(plot):
+    return [text.get_text() for text in plot.findobj(Text)]
+
+
+def test_a_panel_for_each_arch_has_each_envs_medians_and_bars(rate):
+    plot = plots.scaling(rate)
+    x86, power = plot.axes
+    assert [panel.get_title("left") for panel in plot.axes] == ["x86_64", "ppc64le"]
+    assert line(x86, "vm").get_xydata().tolist() == [[1, 5], [2, 10], [4, 20]]
+    assert line(power, "baremetal").get_ydata().tolist() == [30, 60, 120]
+    (bars,) = [c for c in x86.findobj(LineCollection) if c.get_gid() == "baremetal"]
+    assert bars.get_segments()[0][:, 1] == pytest.approx([9.9, 10.1])
+    assert x86.get_ylabel() == "GFLOP/s (higher is better)"
+    assert x86.get_ylim()[0] == 0
+    assert "n = 5" in plot.note
+    assert plot.data["value"].tolist() == rate.median("rep").to_numpy().ravel().tolist()
+
+
+def test_the_inset_shows_the_runs_at_the_chosen_threads(rate):
+    for density_at, peak in ((None, 20), (2, 10)):
+        (inset,) = plots.scaling(rate.isel(arch=[0]), density_at=density_at).axes[0].child_axes
+        x, y = line(inset, "density vm").get_data()
+        assert x[y.argmax()] == pytest.approx(peak, rel=0.01)
+    with pytest.raises(LabError, match="3 threads"):
+        plots.scaling(rate, density_at=3)
+
+
+def test_a_hole_breaks_the_line(rate):
+    rate.loc["vm", :, 2] = np.nan
+    assert np.isnan(line(plots.scaling(rate).axes[0], "vm").get_ydata()[1])
+
+
+def test_emulated_and_oversubscribed_points_are_marked(rate):
+    flags = {"emulated": ("env", [False, True]), "oversubscribed": ("threads", [0, 0, 1])}
+    plot = plots.scaling(rate.isel(arch=[0]).assign_coords(flags))
+    (panel,) = plot.axes
+    assert [line(panel, env).get_linestyle() for env in ("baremetal", "vm")] == ["-", "--"]
+    hollow = [drawn for drawn in panel.lines if drawn.get_markerfacecolor() == "white"]
+    assert [drawn.get_xdata().tolist() for drawn in hollow] == [[4], [4]]
+    assert "vm (emulated)" in texts(plot)
+    assert "oversubscribed" in plot.note
+
+
+def test_an_env_keeps_its_look_when_others_are_left_out(rate):
+    styles = plots.env_styles(["baremetal", "chpce", "vm"])
+    alone = plots.scaling(rate.sel(env=["vm"], arch=["x86_64"]), styles=styles)
+    assert line(alone.axes[0], "vm").get_color() == styles["vm"].colour
+    assert len(set(plots.env_styles(range(60)).values())) == 60
+
+
+def test_message_sizes_are_written_in_bytes_on_logarithmic_axes(rate):
+    sized = rate.isel(arch=[0]).rename(threads="size").assign_coords(size=[8, 1024, 2**20])
+    sized = (sized * sized["size"]).assign_attrs(rate.attrs, tool="osu-bw")
+    (panel,) = plots.curves(sized, "size").axes
+    assert [tick.get_text() for tick in panel.get_xticklabels()] == ["8 B", "1 KiB", "1 MiB"]
+    assert (panel.get_xscale(), panel.get_yscale()) == ("log", "log")
+
+
+def test_envs_stand_at_their_setting_and_the_rest_are_references(rate):
+    metric = (
+        rate.isel(arch=[0], threads=[0], env=[0, 1, 1]) * np.array([1, 1, 0.5])[:, None, None, None]
+    )
+    metric = metric.assign_coords(env=["baremetal", "fast", "slow"])
+    (panel,) = plots.against_setting(metric, "rate", {"fast": "1gbit", "slow": "100mbit"}).axes
+    assert [tick.get_text() for tick in panel.get_xticklabels()] == ["100mbit", "1gbit"]
+    assert line(panel, "slow").get_xydata().tolist() == [[0, 2.5]]
+    assert line(panel, "fast").get_xydata().tolist() == [[1, 5]]
+    assert list(line(panel, "baremetal").get_ydata()) == [10, 10]
+
+
+def test_every_repetition_is_a_dot(rate):
+    metric = rate.isel(arch=[0], threads=[0])
+    (panel,) = plots.repetitions(metric).axes
+    assert line(panel, "vm").get_xdata().tolist() == metric.sel(env="vm").values.ravel().tolist()
+
+
+def test_a_legend_of_many_names_stays_inside_the_figure(rate):
+    names = [f"DOCKER-WWW-{number}" for number in range(9)]
+    plot = plots.curves(rate.isel(env=[0] * 9, arch=[0]).assign_coords(env=names), "threads")
+    assert plot.legends[0].get_window_extent().x1 <= plot.bbox.x1
+
+
+def test_what_cannot_be_drawn_is_refused_with_the_remedy(rate):
+    with pytest.raises(LabError, match="Did you mean 'threads'"):
+        plots.curves(rate, "thread")
+    with pytest.raises(LabError, match="no values"):
+        plots.scaling(rate * np.nan)
+    with pytest.raises(LabError, match="Select with a list"):
+        plots.scaling(rate.sel(env="vm"))
+
+
+def test_the_users_matplotlib_settings_are_left_alone(rate):
+    with mpl.rc_context({"font.size": 23}):
+        plots.repetitions(rate.isel(arch=[0], threads=[0]))
+        assert mpl.rcParams["font.size"] == 23

@@ -1,0 +1,69 @@
+"""Every shipped notebook, through papermill, on every kind of store."""
+
+import pandas as pd
+import pytest
+
+from chpce_lab import compare
+from chpce_lab.report import build_report
+from chpce_lab.report.notebooks import collect
+from support.campaigns import empty_store, full_store, imported_store
+from support.sites import Html, broken_addresses
+
+pytestmark = pytest.mark.slow
+
+
+def built(store, out):
+    report = build_report(store, out, jobs=2)
+    assert [str(failure) for failure in report.failures] == []
+    assert report.rebuilt == len(collect([]))
+    assert broken_addresses(out) == []
+    for page in out.rglob("*.html"):
+        assert "Warning:" not in Html(page).text, page
+    return out
+
+
+def figures(site, notebook):
+    return {path.stem for path in site.glob(f"{notebook}*/*.pdf")}
+
+
+def test_on_an_empty_store_every_page_says_what_to_run(tmp_path):
+    site = built(empty_store(tmp_path / "store"), tmp_path / "report")
+    for page in [site / "index.html", *site.glob("0[1-9]*/index.html"), *site.glob("10*/*.html")]:
+        assert "This store has no results for this." in Html(page).text, page
+
+
+def test_imported_results_are_drawn_and_called_unpaired(tmp_path):
+    site = built(imported_store(tmp_path / "store"), tmp_path / "report")
+    assert "kvm (unpaired) looks slower than native" in Html(site / "index.html").text
+    assert "hpcc-HPL_Tflops-runs" in figures(site, "02")
+    assert "micro-p2p-latency-size" in figures(site, "04")
+    assert "do not record the nodes" in Html(site / "01_testbed_startup/index.html").text
+
+
+def test_a_full_store_fills_the_pages_with_its_own_numbers(tmp_path):
+    store = full_store(tmp_path / "store")
+    site = built(store, tmp_path / "report")
+    expected = {
+        "findings": {"verdicts", "compute", "interconnect"},
+        "01": {"startup-start-runs", "startup-memory-runs"},
+        "02": {"hpcc-HPL_Tflops-threads", "micro-dgemm-dgemm-block", "models-dgemm-by-cpu"},
+        "03": {"hpcc-StarSTREAM_Triad-threads", "micro-stream-kernels-kernel"},
+        "04": {"hpcc-PTRANS_GBs-threads", "micro-p2p-latency-size"},
+        "05": {"micro-io-random_write-record_size", "micro-io-patterns-pattern"},
+        "08": {"micro-p2p-bidirectional_bandwidth-size", "network-overheads"},
+        "09": {"micro-alltoallv-latency-by-affinity", "pairs-of-ranks"},
+        "10": {"solver-elapsed-threads"},
+    }
+    for notebook, names in expected.items():
+        assert names <= figures(site, notebook)
+
+    drawn = pd.read_csv(site / "02_compute/hpcc-HPL_Tflops-threads.csv")
+    medians = store.dataset("hpcc")["HPL_Tflops"].to_series().groupby(["env", "arch", "threads"])
+    assert drawn.set_index(["env", "arch", "threads"])["value"].to_dict() == pytest.approx(
+        medians.median().dropna().to_dict()
+    )
+    listed = pd.read_csv(site / "findings/all-verdicts.csv")["overhead"]
+    assert listed.tolist() == pytest.approx(compare(store)["overhead"].tolist(), nan_ok=True)
+    findings = Html(site / "index.html").text
+    assert "chpce and docker-host are equivalent to baremetal" in findings
+    assert "14 failed" in findings
