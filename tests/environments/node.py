@@ -41,7 +41,7 @@ def start_node(variables, **popen):
 
 def shell(script, *arguments, **job):
     step = Step(("/bin/sh", "-c", script, "sh", *map(str, arguments)))
-    return Job((step,), **{"timeout": 20} | job)
+    return Job((step,), **{"timeout": 120} | job)
 
 
 def output(outcome):

@@ -4,7 +4,7 @@ import pytest
 
 import chpce_lab as lab
 from support import require
-from support.runtimes import NAMES
+from support.runtimes import CONTAINERS, NAMES
 
 pytestmark = pytest.mark.slow
 
@@ -34,4 +34,3 @@ def test_one_study_runs_hpcc_in_every_runtime(runtimes, monkeypatch, tmp_path):
     rates = store.dataset("hpcc")["HPL_Tflops"]
     assert set(rates["env"].values) == set(NAMES)
     assert (rates > 0).all()
-    print(trials["seconds"])

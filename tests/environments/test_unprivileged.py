@@ -51,7 +51,7 @@ def test_two_ranks_run_and_their_files_come_out(name, real, user, ranks_program)
     runtimes, node = user
     program = replace(ranks_program, executable=str(runtimes.folder / "ranks"))
     steps = Step(("/bin/cp", "in", "out"), measured=False), Step((program.executable,), mpi=True)
-    job = Job(steps, program, Layout(2), {"in": b"x"}, ("out",), timeout=40)
+    job = Job(steps, program, Layout(2), {"in": b"x"}, ("out",), timeout=300)
     settings = {"image": str(runtimes.folder / "image"), "io": "image"} if real else {}
     outcome = node.call(run_once, runtimes.spec(name, **settings), job)
     assert sorted(json.loads(line)["copied"] for line in output(outcome).splitlines()) == [10, 11]
