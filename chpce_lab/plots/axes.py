@@ -36,7 +36,7 @@ def number_ticks(axis: Axis) -> None:
         low, high = axis.get_view_interval()
         axis.set_major_locator(LogLocator(subs=(1, 3) if high < 1000 * low else (1,), numticks=8))
         axis.set_minor_locator(NullLocator())
-    else:
+    elif axis.get_scale() == "linear":
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(FuncFormatter(tick_number))
 

@@ -116,4 +116,7 @@ def metric_title(metric: xr.DataArray) -> str:
 
 def tick_number(value: float, _position: object = None) -> str:
     """Return a tick's value whole, where matplotlib would move a factor to the axis' corner."""
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.6g}"
+    for suffix, factor in {"T": 1e12, "G": 1e9, "M": 1e6}.items():
+        if factor <= abs(value) < 1000 * factor:
+            return f"{value / factor:.6g}{suffix}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e6 and value % 1 == 0 else f"{value:.6g}"

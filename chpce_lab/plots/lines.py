@@ -121,11 +121,18 @@ def name_panel(panel: Axes, where: points.Panel, along: str, words: Words, inche
 def scale_values(panel: Axes, rows: pd.DataFrame) -> None:
     """Make room on the vertical axis for these points and their bars."""
     reach = rows[["low", "value", "high"]].to_numpy().ravel()
-    if wide := axes.is_wide(rows["value"].to_numpy()):
+    values = rows["value"].to_numpy()
+    panel.grid(axis="y")
+    if values.min() == 0 and values.any() and axes.is_wide(values[values > 0]):
+        # A count of zero is a result, which a logarithmic axis could not show.
+        smallest = 10.0 ** math.floor(math.log10(values[values > 0].min()))
+        panel.set_yscale("symlog", linthresh=smallest)
+        panel.set_ylim(-0.2 * smallest, 1.5 * np.nanmax(reach))
+        return
+    if wide := axes.is_wide(values):
         panel.set_yscale("log")
         reach = reach[reach > 0]
     panel.set_ylim(axes.value_limits(np.nanmin(reach), np.nanmax(reach), wide))
-    panel.grid(axis="y")
 
 
 def columns_for(panels: Sequence[points.Panel]) -> int:

@@ -58,6 +58,7 @@ class Counts(Instrumented):
         lacking = "Only cache events were counted here. The instruments papi and perf count more."
         for title, table in self.tables(others, phases, lacking):
             rows = at_most_threads(table)
+            rows = rows.assign(event=rows["event"].str.replace("_", " "))
             self._draw(rows, "event", settings_in(rows), f"{title}: events", "events")
 
     def rates(self, *phases: str) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 WHOLE_RUN = "all"
 _SOURCES = {
     "hardware": "hardware counters",
-    "software": "the kernel's software events and timers",
+    "software": "software timers and events",
     "multiplexed": "multiplexed hardware counters, scaled up from a share of the run",
     "simulated": "a cache simulator",
 }
@@ -71,8 +71,16 @@ class Instrumented:
         return table.assign(
             simulated=table["source"] == "simulated",
             oversubscribed=[place in crowded for place in places],
-            n=self.datasets[benchmark].sizes["rep"],
+            n=table["source"].map(_runs_by_source(self.datasets[benchmark])),
         )
+
+
+def _runs_by_source(dataset: xr.Dataset) -> dict[str, int]:
+    """A simulator runs once where the counters beside it run several times."""
+    present = next(iter(dataset.data_vars.values())).notnull()
+    runs = present.any([dim for dim in present.dims if dim not in (*dataset["source"].dims, "rep")])
+    sources = set(dataset["source"].to_numpy().flat)
+    return {s: int(runs.sum("rep").where(dataset["source"] == s, 0).max()) for s in sources}
 
 
 def settings_in(table: pd.DataFrame) -> list[str]:

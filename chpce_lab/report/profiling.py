@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _ENTRY = "instruments: [tau]  # or perf-record, where TAU is not installed"
-_FUNCTIONS = 8
+_FUNCTIONS, _SMALLEST_SHARE = 8, 0.001
 _NO_MPI = "These profiles have no time in MPI."
 
 
@@ -52,9 +52,10 @@ class Profiles(Instrumented):
             places = settings_in(rows)
             # A function that is costly in any env is listed for all, which shows what moved.
             top = rows.groupby([*places, "env"])["value"].rank(ascending=False) <= _FUNCTIONS
+            top &= rows["share"] >= _SMALLEST_SHARE
             listed = top.groupby([rows[name] for name in (*places, "function")]).transform("any")
             wide = rows[listed].pivot_table("value", [*places, "function"], "env", sort=False)
-            note = f"Seconds, summed over ranks. {provenance(rows)}"
+            note = f"Seconds, summed over ranks, of the costliest functions. {provenance(rows)}"
             shown = plots.Table(wide.reset_index(), f"{title}: exclusive time", note)
             self.page.show.table(shown, _name(title, "functions"))
 

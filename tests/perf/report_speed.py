@@ -14,7 +14,7 @@ from chpce_lab.shipped import shipped
 from chpce_lab.store.folder import is_store
 
 LIMITS = {"first build": 90, "unchanged rerun": 3}
-CHPCE = [sys.executable, "-c", "from chpce_lab.cli.main import main; main()"]
+CHPCE = Path(sys.executable).with_name("chpce")
 
 
 def main():
@@ -29,7 +29,7 @@ def main():
             store = full_store(Path(scratch, "synthetic")).path
         for name, limit in LIMITS.items():
             started = time.perf_counter()
-            command = [*CHPCE, "report", "--store", store, "--out", out]
+            command = [CHPCE, "report", "--store", store, "--out", out]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             seconds = time.perf_counter() - started
             missed |= seconds >= limit

@@ -6,7 +6,7 @@ import pytest
 from chpce_lab import compare
 from chpce_lab.report import build_report
 from chpce_lab.report.notebooks import collect
-from support.campaigns import empty_store, full_store, imported_store
+from support.campaigns import empty_store, full_store, import_instrumented, imported_store
 from support.sites import Html, broken_addresses
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,11 @@ def test_on_an_empty_store_every_page_says_what_to_run(tmp_path):
 
 
 def test_imported_results_are_drawn_and_called_unpaired(tmp_path):
-    site = built(imported_store(tmp_path / "store"), tmp_path / "report")
+    store = import_instrumented(imported_store(tmp_path / "store").path, tmp_path / "logs")
+    site = built(store, tmp_path / "report")
+    assert {"perf-cache-misses", "perf-misses-by-threads", "perf-events"} <= figures(site, "06")
+    assert {"tau-time-shares", "tau-mpi-calls", "tau-mpi-ranks"} <= figures(site, "07")
+    assert not figures(site, "10")
     assert "kvm (unpaired) looks slower than native" in Html(site / "index.html").text
     assert "hpcc-HPL_Tflops-runs" in figures(site, "02")
     assert "micro-p2p-latency-size" in figures(site, "04")

@@ -2,7 +2,6 @@
 
 import signal
 import subprocess
-import sys
 import time
 
 import psutil
@@ -10,11 +9,11 @@ import pytest
 
 from chpce_lab.report import build_report, job
 from support.campaigns import empty_store
+from support.commands import CHPCE
 from support.sites import Html, broken_addresses, write_notebook
 from support.stores import fill_store, make_cell, metric
 
 pytestmark = pytest.mark.slow
-CHPCE = [sys.executable, "-c", "from chpce_lab.cli.main import main; main()"]
 ONE_SHIPPED = ["10_applications"]
 
 
@@ -69,7 +68,7 @@ def test_failures_are_named_with_their_cell_and_stop_no_other_notebook(tmp_path)
     (own / "helper.py").write_text("WORD = 'beside me'")
     store = empty_store(tmp_path / "store").path
     options = ["--store", store, "--out", out, "--notebook", own, "--only", "disk", "-p", "n=2"]
-    done = subprocess.run([*CHPCE, "report", *options], capture_output=True, text=True)
+    done = subprocess.run([CHPCE, "report", *options], capture_output=True, text=True)
 
     assert done.returncode == 1
     assert done.stderr.splitlines() == [
@@ -134,7 +133,7 @@ def test_an_interrupt_ends_the_kernels_which_take_no_commands_over_tcp(tmp_path)
         "--only",
         "findings",
     ]
-    with subprocess.Popen([*CHPCE, "report", *options], stderr=subprocess.PIPE) as command:
+    with subprocess.Popen([CHPCE, "report", *options], stderr=subprocess.PIPE) as command:
         try:
             while not started.is_symlink():
                 assert command.poll() is None

@@ -7,6 +7,8 @@ import time
 from dataclasses import asdict, replace
 
 from chpce_lab.benchmarks import BENCHMARKS
+from chpce_lab.exchange.importing import Options, import_paths
+from chpce_lab.exchange.labels import PathPattern
 from chpce_lab.store import open_store
 from chpce_lab.store.records import Context, Trial
 from chpce_lab.store.writer import Writer
@@ -124,6 +126,36 @@ def imported_store(path):
                         id=f"{cell.id}{rep}", started=time.time(), values=values(cell, rep)
                     )
                     writer.add_trial(bare, Context(), trial, {"stdout": b""})
+    return open_store(path)
+
+
+def import_instrumented(path, logs):
+    """Import perf's counts and TAU's profiles of two envs. `logs` is a folder to write them to."""
+    for (env, slow), threads in itertools.product({"native": 1, "kvm": 2}.items(), (1, 2)):
+        counts = {
+            "instructions": 10**6,
+            "cycles": 10**6 * threads,
+            "L1-dcache-load-misses": 5000 * slow * threads,
+            "LLC-load-misses": 100 * slow,
+            "page-faults": 700 + slow + 10 * threads,
+            "context-switches": 9,
+            "cpu-migrations": 0,
+        }
+        lines = "".join(f"{count:>18}      {event}\n" for event, count in counts.items())
+        folder = logs / env / str(threads)
+        (folder / "tau").mkdir(parents=True)
+        (folder / "stat.txt").write_text(
+            f" Performance counter stats for './a':\n\n{lines}\n       1.0 seconds time elapsed\n"
+        )
+        for rank in range(threads):
+            wait = 10**6 * slow * threads
+            (folder / "tau" / f"profile.{rank}.0.0").write_text(
+                "2 templated_functions_MULTI_TIME\n# Name Calls Subrs Excl Incl ProfileCalls #\n"
+                f'"solve" 1 5 4000000 {4000000 + wait} 0 GROUP="TAU_USER"\n'
+                f'"MPI_Allreduce()  " 5 0 {wait} {wait} 0 GROUP="MPI"\n0 aggregates\n'
+            )
+    report = import_paths([logs], path, Options(patterns=[PathPattern("{env}/{threads}/*")]))
+    assert not report.skipped, report.skipped
     return open_store(path)
 
 
