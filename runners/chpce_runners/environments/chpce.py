@@ -16,6 +16,7 @@ from chpce_runners.environments.chpce_engine import (
     options,
     refusal,
 )
+from chpce_runners.environments.chpce_hosts import HOSTS, hosts_text
 from chpce_runners.environments.chpce_instances import HeldInstance
 from chpce_runners.environments.chpce_mounts import (
     gpu_mounts,
@@ -24,8 +25,10 @@ from chpce_runners.environments.chpce_mounts import (
     hidden_software,
     identity_mounts,
 )
-from chpce_runners.environments.containers import Container
+from chpce_runners.environments.containers import Container, Mount
+from chpce_runners.environments.places import Endpoint
 from chpce_runners.errors import Unavailable
+from chpce_runners.networks import Attachment
 from chpce_runners.processes import Finished, run_process
 from chpce_runners.variables import user_variables
 
@@ -41,7 +44,7 @@ class CHPCe(Container[CHPCeSettings]):
     def inspect(self) -> Runtime:
         if self.settings.gpu and not has_gpu():
             raise Unavailable("`gpu` is set, but this node has no GPU device", "Remove `gpu:`.")
-        _ = self._container_options  # Found now, so that no measured start includes it.
+        _ = self._container_options, self._start  # Found now, so that no measured start has to.
         # An instance that ends at once tries the namespaces and limits without a program.
         argv = [self._engine, *self.settings.limit_options(), "--hold", self._name]
         finished = run_process([*argv, *(["--overlay"] if self._layered else [])])
@@ -57,33 +60,52 @@ class CHPCe(Container[CHPCeSettings]):
             return f"It may have needed more than `memory_limit: {self.settings.memory_limit}`."
         if b"Read-only file system" in finished.stderr:
             return "The image is read-only: add the folder to `binds:`, or set `overlay: true`."
+        if finished.timed_out and self._network and self.site.place.nodes > 1:
+            if self.settings.network == "overlay":
+                return f"The nodes' firewalls must pass UDP port {self.settings.vxlan_port}."
+            return "The nodes must share one Ethernet segment that admits further MAC addresses."
         return ""
 
     def open(self) -> None:
         super().open()
-        container = [self._engine, *self._container_options]
+        if self._network:
+            self._network.open()
+        if self._hostname:
+            address_of = self._network.address if self._network else None
+            self._hosts_file.write_text(hosts_text(self.site.place, address_of))
         if self.resident:
-            self._held = HeldInstance(container, self._name)
+            self._held = HeldInstance([*self._start, *self._container_options], self._name)
             self._held.await_start()
+
+    def endpoint(self) -> Endpoint | None:
+        return self._network.endpoint if self._network else None
 
     def command(self, launch: Launch) -> list[str]:
         container = ["--enter", self._name] if self.resident else self._container_options
         own = [*self.settings.affinity_options(), "--cwd", str(launch.cwd), *self.settings.args]
-        return [self._engine, *container, *own, "--", *self.inside(launch)]
+        return [*self._start, *container, *own, "--", *self.inside(launch)]
 
-    def execute(self, launch: Launch) -> Finished:
+    def hand_over(self, launch: Launch) -> dict[str, str]:
+        """Return the variables that `command` must be started with."""
         variables = self.variables(launch)
         if self.settings.gpu and self.image:
             variables |= gpu_variables(variables)
-        return super().execute(replace(launch, variables=variables))
+        return variables
+
+    def execute(self, launch: Launch) -> Finished:
+        return super().execute(replace(launch, variables=self.hand_over(launch)))
 
     def outside_processes(self) -> list[int]:
-        return self._held.pids if self._held else []
+        if not self._held:
+            return []
+        return [*self._held.pids, *(self._network.pids if self._network else ())]
 
     def close(self) -> None:
         held, self._held = self._held, None
         if held:
             held.stop()
+        if self._network:
+            self._network.close()
         if self._layered:
             remove_tree(self._layer)
 
@@ -94,6 +116,27 @@ class CHPCe(Container[CHPCeSettings]):
     @cached_property
     def _name(self) -> str:
         return f"trials-{secrets.token_hex(8)}"
+
+    @cached_property
+    def _network(self) -> Attachment | None:
+        if self.settings.network == "host":
+            return None
+        name = self._name if self.resident else self.site.name
+        return Attachment(self.settings, self.site.place, name)
+
+    @property
+    def _start(self) -> list[str]:
+        """The engine starts in the container's network, where its instance's name then lies."""
+        return [*(self._network.prefix if self._network else ()), self._engine]
+
+    @property
+    def _hostname(self) -> str | None:
+        shares_the_nodes = self.site.place.alone and self.settings.network == "host"
+        return None if shares_the_nodes else self.site.place.hostname
+
+    @property
+    def _hosts_file(self) -> Path:
+        return self.site.temporary / "hosts"
 
     @property
     def _layered(self) -> bool:
@@ -113,8 +156,9 @@ class CHPCe(Container[CHPCeSettings]):
         else:
             variables = user_variables() | self.settings.env
             mounts += hidden_software(self.site.readable, variables, mounts)
+        mounts += [Mount(self._hosts_file, HOSTS)] if self._hostname else []
         return [
-            *options(root=self.image.root if self.image else None),
+            *options(root=self.image.root if self.image else None, hostname=self._hostname),
             *options(overlay_folder=self._layer if self._layered else None),
             *mount_options(mounts),
             *self.settings.limit_options(),

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 from chpce_runners.environments.containers import ContainerSettings, Mount
 from chpce_runners.environments.qemu.settings import MIB, mebibytes
 from chpce_runners.errors import Unavailable
-from chpce_runners.processes import run_process
-from chpce_runners.toolchain import Native, compile_native, find_compilers
+from chpce_runners.networks.settings import NetworkSettings
+from chpce_runners.static import build_static
+from chpce_runners.toolchain import Native
 
 ENGINE = Native("chpce-engine", ("engine/*.c",))
 ENGINE_FAILED = 125
@@ -19,7 +19,7 @@ _NUMBER_LIST = re.compile(r"\d+(-\d+)?(,\d+(-\d+)?)*", re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)
-class CHPCeSettings(ContainerSettings):
+class CHPCeSettings(ContainerSettings, NetworkSettings):
     """What cHPCe offers beyond every container runtime."""
 
     overlay: bool = False
@@ -39,6 +39,9 @@ class CHPCeSettings(ContainerSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.check_network()
+        if self.affinity and (self.cpus is not None or self.memory_nodes is not None):
+            raise ValueError("`affinity` chooses `cpus` and `memory_nodes`; remove it or them")
         for name, value in (("cpus", self.cpus), ("memory_nodes", self.memory_nodes)):
             if value is not None and not _NUMBER_LIST.fullmatch(str(value)):
                 raise ValueError(f"{name} must be a list such as 0-3,8, not {value!r}")
@@ -66,14 +69,8 @@ class CHPCeSettings(ContainerSettings):
 
 
 def build_engine() -> str:
-    """Return the engine's path.
-
-    Linked statically it starts sooner, and a trial's LD_PRELOAD does not reach it. Many sites
-    lack the static C library, though.
-    """
-    library = run_process([*find_compilers(mpi=False)[0], "-print-file-name=libc.a"]).text
-    static = Path(library).is_absolute()
-    return str(compile_native(replace(ENGINE, flags=("-static",)) if static else ENGINE).path)
+    """Return the engine's path."""
+    return build_static(ENGINE)
 
 
 def options(**values: object) -> list[str]:

@@ -41,7 +41,7 @@ struct options {
     const char *instance, *label, *join;
     bool join_ranks;
 
-    const char *root, *overlay_folder, *cgroup;
+    const char *root, *overlay_folder, *cgroup, *hostname;
     bool overlay;
     struct bind *binds;
     size_t bind_count;
@@ -98,6 +98,7 @@ bool next_mount(char **mountinfo, struct mount_entry *entry);
 /* namespaces.c */
 pid_t start_container(int (*init)(void *), void *argument);
 void map_own_ids(void);
+void name_host(const char *name);
 void join_container(pid_t keeper);
 bool drop_privileges(void);
 

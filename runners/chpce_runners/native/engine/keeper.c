@@ -72,7 +72,15 @@ static _Noreturn void shut_down(void)
     _exit(0);
 }
 
-static _Noreturn void serve(bool lasting)
+/* A held instance ends with its holder, even while commands run: their owner may be dead. */
+static bool ends_with(const struct keeping *keeping, int visitor)
+{
+    if (keeping->options->action == HOLD)
+        return visitor == keeping->creator;
+    return keeping->options->action != START && event_count == FIRST_VISITOR + 1;
+}
+
+static _Noreturn void serve(const struct keeping *keeping)
 {
     /* A visitor that was killed together with its minder leaves orphans to us. They arrive a
      * little after its connection ends, so we look for a while. */
@@ -89,7 +97,7 @@ static _Noreturn void serve(bool lasting)
                 continue;
             if (read(events[i].fd, &goodbye, 1) != 1)
                 sweeps_left = SWEEPS;
-            if (!lasting && event_count == FIRST_VISITOR + 1)
+            if (ends_with(keeping, events[i].fd))
                 shut_down();
             close(events[i].fd);
             events[i] = events[--event_count];
@@ -118,6 +126,7 @@ int keep_container(void *argument)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 
     map_own_ids();
+    name_host(keeping->options->hostname);
     make_groups(keeping->options, &greeting.groups);
     build_root(keeping->options);
     strcpy(greeting.label, keeping->options->label);
@@ -125,5 +134,5 @@ int keep_container(void *argument)
     watch(signalfd(-1, &stop, 0));
     fall_silent();
     greet(keeping->creator);
-    serve(keeping->options->action == START);
+    serve(keeping);
 }

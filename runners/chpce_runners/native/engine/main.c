@@ -13,11 +13,13 @@ static void open_channel(void)
         fail("cannot make a socket");
 }
 
-static int init_alone(void *options)
+static int init_alone(void *argument)
 {
+    const struct options *options = argument;
     static struct groups groups;
     close(channel[0]);
     map_own_ids();
+    name_host(options->hostname);
     make_groups(options, &groups);
     open_groups(&groups);
     build_root(options);

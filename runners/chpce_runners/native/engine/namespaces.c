@@ -60,6 +60,12 @@ void map_own_ids(void)
         refuse_user_namespace("use");
 }
 
+void name_host(const char *name)
+{
+    if (name && sethostname(name, strlen(name)))
+        fail("cannot set the host name %s", name);
+}
+
 /* Only this process's later children are in the pid namespace. */
 void join_container(pid_t keeper)
 {

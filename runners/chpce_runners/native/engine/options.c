@@ -9,7 +9,7 @@ static const char USAGE[] =
     "       chpce-engine [COMMAND] --enter NAME -- PROGRAM...\n"
     "       chpce-engine --describe NAME | --stop NAME\n"
     "CONTAINER: --root FOLDER, --bind SOURCE TARGET, --ro-bind SOURCE TARGET,\n"
-    "           --overlay, --overlay-folder FOLDER, --cgroup FOLDER,\n"
+    "           --overlay, --overlay-folder FOLDER, --cgroup FOLDER, --hostname NAME,\n"
     "           --memory-limit BYTES, --cpu-limit MILLICORES, --pids-limit COUNT\n"
     "COMMAND:   --cwd FOLDER, --env NAME=VALUE, --cpus LIST, --memory-nodes LIST";
 
@@ -48,6 +48,7 @@ static void parse_option(const char *option, char ***words, struct options *opti
         {"--root", &options->root, RUN},
         {"--overlay-folder", &options->overlay_folder, RUN},
         {"--cgroup", &options->cgroup, RUN},
+        {"--hostname", &options->hostname, RUN},
         {"--cwd", &options->cwd, RUN},
         {"--cpus", &options->cpus, RUN},
         {"--memory-nodes", &options->memory_nodes, RUN},

@@ -44,6 +44,7 @@ const char *shared_name(const struct options *options)
     uint64_t hash = 0xcbf29ce484222325;
     mix(&hash, key), mix(&hash, options->root), mix(&hash, options->cgroup);
     mix(&hash, options->overlay ? "overlay" : NULL), mix(&hash, options->overlay_folder);
+    mix(&hash, options->hostname);
     for (size_t i = 0; i < LIMITS; i++)
         mix(&hash, format("%llu", options->limits[i]));
     for (const struct bind *b = options->binds; b < options->binds + options->bind_count; b++)

@@ -1,0 +1,6 @@
+"""Networks of their own for the containers of one trial. docs/networks-and-affinity.md."""
+
+from chpce_runners.networks.attachment import Attachment
+from chpce_runners.networks.settings import NetworkSettings, bits_per_second
+
+__all__ = ["Attachment", "NetworkSettings", "bits_per_second"]

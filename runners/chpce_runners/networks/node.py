@@ -1,0 +1,67 @@
+"""What a node must offer before a network is built on it."""
+
+import re
+from ipaddress import IPv4Network
+from pathlib import Path
+
+from chpce_runners.environments.places import Place
+from chpce_runners.errors import Unavailable
+from chpce_runners.facts import read_text
+from chpce_runners.networks.settings import NetworkSettings
+from chpce_runners.networks.tools import NEEDS_ROOT, ask_ip
+from chpce_runners.networks.wiring import Uplink
+
+_CAP_NET_ADMIN = 12
+# Each container lists all others, so the work of building a network grows with the square.
+_MOST_CONTAINERS = 4094
+
+
+def check_addresses(settings: NetworkSettings, place: Place) -> None:
+    """Refuse a subnet that is too small, or that this node already has a use for."""
+    subnet, count = IPv4Network(settings.subnet), place.nodes * place.containers
+    if count > (room := min(subnet.num_addresses - 2, _MOST_CONTAINERS)):
+        raise Unavailable(
+            f"{count} containers are too many for the network {subnet}, which takes {room}",
+            f"Use fewer containers, or a larger `subnet:` for up to {_MOST_CONTAINERS}.",
+        )
+    for route in ask_ip("-4", "route", "show", "table", "all"):
+        used = IPv4Network(route["dst"].replace("default", "0.0.0.0/0"), strict=False)
+        # Wider routes stand for "everything else", as a VPN's two halves do.
+        if used.prefixlen >= 8 and used.overlaps(subnet):
+            raise Unavailable(
+                f"the containers' addresses, {subnet}, overlap this node's route to {used}",
+                "Set `subnet:` to a range that the site does not use.",
+            )
+
+
+def find_uplink(settings: NetworkSettings, place: Place) -> Uplink:
+    """Return the node's interface for a network, if it needs one. Raises Unavailable."""
+    mode = f"`network: {settings.network}`"
+    if settings.network == "bridge":
+        if place.nodes == 1:
+            return Uplink()
+        mode += " between nodes"
+    if not _may_configure():
+        raise Unavailable(f"{mode} needs root, to attach to the node's interface", NEEDS_ROOT)
+    name = place.interface if place.interface not in ("", "lo") else _default_interface(mode)
+    (link,) = ask_ip("link", "show", "dev", name)
+    if settings.network != "overlay" and link["link_type"] != "ether":
+        raise Unavailable(
+            f"{mode} needs Ethernet, and {name} is {link['link_type']}",
+            "Use `network: overlay`, or name another interface as `fabric: tcp:NAME`.",
+        )
+    return Uplink(name, link["mtu"])
+
+
+def _may_configure() -> bool:
+    granted = re.search(r"CapEff:\s*(\w+)", read_text(Path("/proc/self/status")))
+    return bool(granted and int(granted[1], 16) >> _CAP_NET_ADMIN & 1)
+
+
+def _default_interface(mode: str) -> str:
+    routes = [route for route in ask_ip("-4", "route", "show") if route.get("dev", "lo") != "lo"]
+    if not routes:
+        raise Unavailable(
+            f"{mode} needs an interface, and this node has no route", "Use `network: bridge`."
+        )
+    return str(min(routes, key=lambda route: route["dst"] != "default")["dev"])
