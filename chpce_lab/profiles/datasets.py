@@ -85,7 +85,9 @@ def profile(store: StoreLike, benchmark: str, /, metric: str = TIME, **select: A
     dataset["exclusive"].attrs["units"] = _unit(metric)
     dataset.attrs["metric"] = metric
     kinds = [categories.get(name, COMPUTE) for name in dataset["function"].to_numpy()]
-    return dataset.assign_coords(**_origin(found, chosen, metric), category=("function", kinds))
+    return dataset.assign_coords(
+        {**_origin(found, chosen, metric), "category": ("function", kinds)}
+    )
 
 
 def _source(series: Series, quantity: str) -> str:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from chpce_lab.profiles.damage import shown
 
@@ -142,11 +142,11 @@ class _Parser:
             fields = found.groupdict("")
             fields["unit"] += fields["old_unit"]
             block.counts.append(_count(fields, localised(found["count"])))
-        elif not (block.counts and re.match(r"[ \d.,]*(#|Topdown)", line)):
+        elif not (block.counts and re.match(r" *(\d+[.,]\d{9} +)?(#|Topdown)", line)):
             return False
         # The share may stand on the second line of an event that has two ratios.
         if counted := _COUNTED.search(line):
-            block.counts[-1] = Count(**vars(block.counts[-1]) | {"counted": _decimal(counted[1])})
+            block.counts[-1] = replace(block.counts[-1], counted=_decimal(counted[1]))
         if comment := _COMMENT.search(line):
             self._derive(comment[1], comment[2])
         return True

@@ -27,6 +27,7 @@ def read_instruments(entries: Any) -> tuple[InstrumentSpec, ...]:
 
 
 def _entries(entries: Any) -> Iterator[tuple[Place, str, Any]]:
+    placed: list[tuple[Place, Any]]
     if isinstance(entries, list | tuple):
         placed = [((*_PLACE, number), entry) for number, entry in enumerate(entries)]
     else:

@@ -91,7 +91,7 @@ def is_software(name: str) -> bool:
 
 def tool_events(wanted: Sequence[str], tool: str) -> list[str]:
     """Return what `papi` or `perf` calls these presets and events. Other names pass unchanged."""
-    names = []
+    names: list[str] = []
     for name in (member for entry in wanted for member in PRESETS.get(entry, (entry,))):
         if common_name(name) in KERNEL_ONLY:
             name = common_name(name)
@@ -112,7 +112,7 @@ def split_passes(
     events: Sequence[str], attempt: Callable[[Sequence[str]], Collection[str]]
 ) -> list[list[str]]:
     """Group the events that fit together. `attempt` counts some, and returns those that counted."""
-    passes, left = [], list(events)
+    passes, left = list[list[str]](), list(events)
     while left:
         counted = attempt(left)
         if not counted and len(left) > 1:

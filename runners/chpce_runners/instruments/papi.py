@@ -79,7 +79,11 @@ def find_library() -> Path:
             return Path(chosen).resolve()
         raise Unavailable(f"CHPCE_PAPI is {chosen}, which is no file", "Correct or unset it.")
     tool = shutil.which("papi_avail", path=variables["PATH"])
-    prefixes = [variables.get("PAPI_DIR"), tool and Path(tool).resolve().parents[1], sys.prefix]
+    prefixes = [
+        variables.get("PAPI_DIR"),
+        tool and str(Path(tool).resolve().parents[1]),
+        sys.prefix,
+    ]
     folders = [Path(f) for f in variables.get("LD_LIBRARY_PATH", "").split(os.pathsep) if f]
     for prefix in filter(None, [*prefixes, "/usr/local", "/usr"]):
         lib = Path(prefix, "lib")

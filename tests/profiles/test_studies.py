@@ -1,0 +1,141 @@
+"""Whole studies with instruments, on the real tools."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import chpce_lab as lab
+from chpce_lab.analysis.counters import counter_rates, counter_totals
+from chpce_lab.analysis.explain import explain
+from chpce_lab.analysis.profiles import exclusive_time, mpi_time
+from chpce_lab.campaign.progress import Watcher
+from chpce_lab.profiles import counters, profile
+from chpce_runners.facts import node_facts
+from support import require
+from support.commands import chpce, script_study
+
+pytestmark = pytest.mark.slow
+ONCE = {"repeats": 1, "warmup": 0}
+
+
+class Notes(Watcher):
+    text = ""
+
+    def note(self, message):
+        self.text += f"{message}\n"
+
+
+@pytest.fixture
+def without_tau(monkeypatch):
+    folders = os.environ["PATH"].split(os.pathsep)
+    kept = [folder for folder in folders if not shutil.which("tau_exec", path=folder)]
+    monkeypatch.setenv("PATH", os.pathsep.join(kept))
+
+
+def test_a_study_fills_the_datasets_and_explain_finds_the_slowed_function(
+    tmp_path, solver, libpapi, without_tau
+):
+    require("perf", "valgrind")
+    study = {
+        "environments": {"baremetal": {}, "chpce": {"env": {"SLOW": "1"}}},
+        "benchmarks": [{"solver": solver()}],
+        "instruments": ["papi", "tau"],
+        **ONCE,
+    }
+    store = lab.run(study, tmp_path, progress=(notes := Notes()))
+    trials = store.trials()
+    assert set(trials["status"]) == {"ok"}, set(trials["reason"])
+    assert store.dataset("solver").sizes["rep"] == 1
+
+    totals = counter_totals(counters(store, "solver")).set_index(["event", "env"])
+    assert totals["value"]["cpu_time", "chpce"] > 2 * totals["value"]["cpu_time", "baremetal"]
+    assert (totals["value"]["l1d_misses"] > 0).sum() == 2
+    simulated = set(totals["source"]["l1d_misses"]) == {"simulated"}
+    assert simulated == ("cachegrind simulates" in notes.text)
+
+    functions = profile(store, "solver")
+    assert "perf-record stands in for tau" in notes.text
+    assert "perf-record stands in for tau" in functions.attrs["notes"]
+    longest = exclusive_time(functions, None).query("category == 'compute'").groupby("env").first()
+    assert dict(longest["function"]) == {"baremetal": "assemble", "chpce": "relax"}
+
+    first = explain(store, "solver").iloc[0]
+    assert (first["name"], first["clear"]) == ("relax", True)
+    shown = chpce("explain", "--store", tmp_path).stdout.splitlines()
+    assert shown[shown.index(next(s for s in shown if "functions" in s)) + 1].split()[0] == "relax"
+
+    assert len(lab.run(study, tmp_path, progress=False).trials()) == len(trials)
+
+
+def test_simulated_misses_of_a_stream_match_its_array_size(tmp_path):
+    require("valgrind")
+    size, passes = 4 * node_facts().caches["L2"], 2
+    study = {
+        "environments": ["baremetal"],
+        "benchmarks": [{"micro-stream": {"array_size": size, "passes": passes}}],
+        "instruments": ["cachegrind"],
+        **ONCE,
+    }
+    store = lab.run(study, tmp_path, progress=False)
+    line = int(Path("/sys/devices/system/cpu/cpu0/cache/index0/coherency_line_size").read_text())
+    for event in ("l1d_misses", "l2d_misses"):
+        triad = profile(store, "micro-stream", event).sel(function="stream_triad")
+        assert triad["exclusive"].item() == pytest.approx(3 * passes * size / line, rel=0.1)
+        assert triad["source"].item() == "simulated"
+        # Ten arrays in each pass, and three each to fill and to check them.
+        whole = counters(store, "micro-stream")["value"].sel(event=event).item()
+        assert whole == pytest.approx((10 * passes + 6) * size / line, rel=0.1)
+
+
+def test_events_are_split_over_passes_and_a_resume_adds_only_what_is_missing(tmp_path, small_pmu):
+    def run(repeats):
+        study = script_study(instruments=[{"papi": {"repeats": repeats}}], **ONCE)
+        return lab.run(study, tmp_path, progress=False)
+
+    assert list(run(1).trials()["instrument"]).count("papi") == 3 * 2
+    store = run(2)
+    assert list(store.trials()["instrument"]).count("papi") == 3 * 2 * 2
+    assert "cachegrind" not in set(store.trials()["instrument"])
+    dataset = counters(store, "solver")
+    assert "l3d_misses" not in dataset["event"]
+    rates = counter_rates(dataset).query("env == 'other'").set_index("quantity")
+    assert (rates["value"]["ipc"], rates["value"]["l2d_mpki"]) == (2, 5)
+    assert set(rates["source"]) == {"hardware"}
+
+
+def test_a_failing_instrument_costs_one_trial_and_no_result(tmp_path, small_pmu):
+    script = '[ -n "$SIDE" ] && [ -d chpce-instrument ] && exit 3; echo elapsed 1'
+    study = script_study(script, instruments=[{"perf-record": {"repeats": 2}}], **ONCE)
+    require("perf")
+    store = lab.run(study, tmp_path, progress=False)
+    own = store.trials().query("kind == 'instrumented'").groupby("env")["status"].agg(list)
+    assert dict(own) == {"baremetal": ["ok", "ok"], "other": ["failed"]}
+    assert set(store.progress()["state"]) == {"done"}
+
+
+def test_hpcc_is_measured_by_section_and_rank(tmp_path, libpapi):
+    require("hpcc", "perf")
+    study = {
+        "environments": ["chpce"],
+        "benchmarks": [{"hpcc": {"n": 500}}],
+        "threads": 2,
+        "instruments": {
+            "papi": {"repeats": 1, "events": "system"},
+            "perf-record": {"repeats": 1, "frequency": 4999},
+        },
+        **ONCE,
+    }
+    store = lab.run(study, tmp_path, progress=False)
+    cpu_time = counters(store, "hpcc")["value"].sel(event="cpu_time").squeeze()
+    assert cpu_time.sizes == {"phase": 17, "rank": 2}
+    assert (cpu_time > 0).all()
+    assert (cpu_time.drop_sel(phase="all").sum("phase") < cpu_time.sel(phase="all")).all()
+
+    functions = profile(store, "hpcc")
+    times = exclusive_time(functions, None)
+    in_blas = set(times["phase"][times["function"].str.contains("gemm|blas")])
+    assert {"HPL", "StarDGEMM", "SingleDGEMM"} <= in_blas
+    assert not any("RandomAccess" in phase or "STREAM" in phase for phase in in_blas)
+    assert set(mpi_time(functions).query("phase == 'MPIRandomAccess'")["rank"]) == {0, 1}
