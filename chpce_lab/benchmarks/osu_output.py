@@ -85,6 +85,7 @@ def _read(text: str) -> Run | None:
             window=count(r"\[ window size: (\d+) \]", text),
             buffers="".join(re.findall(r"\((M?[HDM])\)", first(r"^# Send Buffer on (.*)", text))),
         ),
+        note="of its datatypes, only the first is read" * (text.count("# Datatype:") > 1),
         ranks=pairs and 2 * pairs,
     )
 

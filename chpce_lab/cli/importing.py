@@ -145,7 +145,9 @@ def _more(total: int, most: int | None) -> Iterator[str]:
 
 def _printable(line: str) -> str:
     """A file's name or content must not steer the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    encoding = sys.stdout.encoding or "ascii"
+    return shown.encode(encoding, errors="backslashreplace").decode(encoding)
 
 
 def _as_json(report: "Report") -> dict[str, object]:

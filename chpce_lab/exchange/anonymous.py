@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from chpce_lab.exchange.rows import text_columns
 from chpce_lab.store import Store
 
 _PATH = r"(?<![\w.~/])(?:~[\w.-]*|\.{0,2})/[^\s'\",;:=()\[\]{}]+"
@@ -47,7 +48,7 @@ class Anonymizer:
 
     def table(self, table: pd.DataFrame) -> pd.DataFrame:
         table = table.copy()
-        for name in table.select_dtypes("string").columns.drop([*_OWN_WORDS], errors="ignore"):
+        for name in (name for name in text_columns(table) if name not in _OWN_WORDS):
             replace = self._whole(name) if name in ("source", "host") else self.text
             table[name] = table[name].map(replace, na_action="ignore").astype("string")
         return table

@@ -11,7 +11,7 @@ import xarray as xr
 from chpce_lab.errors import LabError, suggest
 from chpce_lab.exchange.anonymous import Anonymizer
 from chpce_lab.exchange.layout import as_plain_text
-from chpce_lab.exchange.rows import value_table
+from chpce_lab.exchange.rows import text_columns, value_table
 from chpce_lab.store import Store
 from chpce_lab.store.folder import draft_beside
 
@@ -51,8 +51,7 @@ def export_store(
 
 
 def _delimited(table: pd.DataFrame, delimiter: str) -> bytes:
-    texts = table.select_dtypes("string")
-    guarded = {name: texts[name].map(as_plain_text, na_action="ignore") for name in texts}
+    guarded = {n: table[n].map(as_plain_text, na_action="ignore") for n in text_columns(table)}
     text = table.assign(**guarded).to_csv(sep=delimiter, index=False, lineterminator="\r\n")
     # Without the mark, Excel reads other than ASCII in the system's old encoding.
     return text.encode("utf-8" if text.isascii() else "utf-8-sig", errors="replace")
@@ -81,7 +80,7 @@ def _workbook(table: pd.DataFrame) -> bytes:
         text.data_type = "s"  # Otherwise a leading = would make it a formula.
         return text
 
-    for row in [list(table.columns), *table.astype(object).where(table.notna(), None).to_numpy()]:
+    for row in [list(table.columns), *table.to_numpy(dtype=object, na_value=None)]:
         sheet.append([cell(content) for content in row])
     content = io.BytesIO()
     book.save(content)

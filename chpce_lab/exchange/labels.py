@@ -23,6 +23,7 @@ RESERVED = {
 """The names of a dataset's coordinates and of the verdicts' columns."""
 
 _MOST_NAME_BYTES = 80
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\ud800-\udfff]")
 _MOST_WILDCARDS = 12
 _PART = re.compile(r"\{([^{}:]*)(?::([^{}]+))?\}|\*\*/|\*\*|\*|\?|[^{}*?]+|[{}]")
 _WILDCARDS = {"**/": "(?:[^/]*/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -113,13 +114,13 @@ class PathPattern:
 
 def checked_label(name: str, text: str) -> str:
     """Return text that is fit to label a coordinate."""
-    if not text.strip() or not text.isprintable() or len(text.encode()) > _MOST_NAME_BYTES:
+    if not text.strip() or _CONTROL.search(text) or len(text.encode()) > _MOST_NAME_BYTES:
         raise LabError(
-            f"{text[:100]!r} cannot be a {name}: give printable text of {_MOST_NAME_BYTES} bytes "
+            f"{text[:100]!r} cannot be the {name}: give printable text of {_MOST_NAME_BYTES} bytes "
             "at most"
         )
     if name in ("benchmark", "metric") and not text[0].isalnum():
-        raise LabError(f"{text!r} cannot be a {name}: start it with a letter or a digit")
+        raise LabError(f"{text!r} cannot be the {name}: start it with a letter or a digit")
     return text.strip()
 
 

@@ -41,6 +41,7 @@ class Ledger:
         self._ids: set[str] = set()
         self._by_content: dict[tuple[str, Any], dict[str, Entry]] = defaultdict(dict)
         self._by_place: dict[tuple[str, Any], dict[str, Entry]] = defaultdict(dict)
+        self._by_cell: dict[tuple[Any, ...], dict[str, Entry]] = defaultdict(dict)
         self._metrics: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
         self._swept: dict[str, tuple[str, ...]] = defaultdict(tuple)
         store = open_store(root) if is_store(root) else None
@@ -128,10 +129,11 @@ class Ledger:
         for old in reversed(self._by_place[found.source, found.position].values()):
             if action := against_same_place(old, new, overwrite):
                 return action, old
-        for old in self._by_content[found.content, found.position].values():
-            reps = {old.labels.get("rep"), found.labels.rep or None}
-            if old.cell.id == new.cell.id and (len(reps) == 1 or None in reps):
-                return "copy", old
+        # Equal output is a copy, unless the user gave each of the two a `rep` of its own.
+        equal = found.content, found.position, new.cell.id
+        for rep in (found.labels.rep, "") if found.labels.rep else (None,):
+            if copies := self._by_cell.get((*equal, rep)):
+                return "copy", next(iter(copies.values()))
         return "added", None
 
     def _twins(self, found: Found, new: Entry, replaced: Entry | None) -> list[str]:
@@ -153,8 +155,13 @@ class Ledger:
 
     def _indexes(self, entry: Entry) -> tuple[dict[str, Entry], ...]:
         source, origin = entry.record["source"], entry.record["origin"]
-        position = origin["position"]
-        return self._by_content[origin["content"], position], self._by_place[source, position]
+        content, position = origin["content"], origin["position"]
+        return (
+            self._by_content[content, position],
+            self._by_place[source, position],
+            self._by_cell[content, position, entry.cell.id, None],
+            self._by_cell[content, position, entry.cell.id, origin["labels"].get("rep", "")],
+        )
 
     def _cells_with_new_dimensions(self) -> Iterator[Cell]:
         by_benchmark: dict[str, dict[str, Cell]] = defaultdict(dict)

@@ -55,10 +55,10 @@ def metric_of(name: str, mentions: Sequence[Mention]) -> Metric:
 
 
 def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
-    """Map each text to its most common spelling, where several differ only in letter case."""
+    """Map each text to its most common spelling, where several differ in case or a last point."""
     usual: dict[str, str] = {}
     counted = Counter(texts).most_common()
-    return {text: usual.setdefault(text.casefold(), text) for text, _ in counted}
+    return {text: usual.setdefault(text.casefold().removesuffix("."), text) for text, _ in counted}
 
 
 def _better(name: str, mentions: Sequence[Mention]) -> Literal["higher", "lower"]:

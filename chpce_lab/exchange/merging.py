@@ -149,7 +149,7 @@ def _cells(store: Store) -> list[Cell]:
 
 
 def _shared_labels(store: Store) -> list[str]:
-    processors = defaultdict(set)
+    processors: dict[str, set[str]] = defaultdict(set)
     for cell in _cells(store):
         processors[cell.arch] |= {cell.cpu} - {""}
     return [

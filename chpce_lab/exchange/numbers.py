@@ -55,7 +55,7 @@ def number(text: str, mark: str, place: str) -> float | None:
     if (parsed := _parse(text, mark)) is None:
         raise LabError(
             f"the value {text[:40]!r} in {place} is no number with the decimal mark {mark!r}; "
-            "a unit belongs in the column `unit`"
+            "write the number alone, or leave the cell empty"
         )
     return parsed
 

@@ -85,8 +85,8 @@ class _Rereader:
         outputs = {name: text.encode() for name, text in self._outputs(trial).items()}
         outcome = Outcome("ok", 0, seconds=trial["seconds"], outputs=outputs)
         outcome = replace(outcome, truncated=trial["truncated"])
-        values, problem = read_values(benchmark, outcome, cell.ranks)
-        ending = {"status": "invalid" if problem else "ok", "values": values}
+        values, remark = read_values(benchmark, outcome, cell.ranks)
+        ending = {"status": "ok" if values else "invalid", "values": values}
         self.report.read += 1
         if all(trial[name] == ending[name] for name in ending):
             return
@@ -96,7 +96,7 @@ class _Rereader:
             record = {
                 **trial,
                 **ending,
-                "reason": problem,
+                "reason": remark,
                 "revision": trial.get("revision", 0) + 1,
             }
             context = results.contexts[trial["context"]]

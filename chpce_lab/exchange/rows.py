@@ -27,6 +27,10 @@ def value_table(store: Store, benchmarks: Sequence[str]) -> pd.DataFrame:
     return table.convert_dtypes().astype({"value": "float64"})
 
 
+def text_columns(table: pd.DataFrame) -> list[str]:
+    return [name for name in table.columns if isinstance(table[name].dtype, pd.StringDtype)]
+
+
 def _rows(store: Store, results: Results) -> Iterator[dict[str, Any]]:
     variants = _variant_numbers(store, results)
     for key, trials in results.counted.items():

@@ -14,6 +14,7 @@ from chpce_lab.errors import LabError
 from chpce_lab.exchange.layout import SYNONYMS, from_plain_text
 from chpce_lab.readers.files import MOST_BYTES, decode, is_zip
 from chpce_lab.readers.formats import file_formats
+from chpce_lab.readers.text import without_colours
 
 Cell = str | float
 """A workbook knows which of its cells are numbers. In a text file, all are text."""
@@ -23,6 +24,7 @@ _MOST_COLUMNS = 200
 _MOST_TITLE_ROWS = 50
 _HEAD_BYTES = 2**15
 _DELIMITERS = ",;\t|"
+_AS_ASCII = {0xA0: 32, 0x202F: 32, 0x3000: 32} | {0xFEE0 + code: code for code in range(33, 127)}
 _NO_HEADER = (
     f"none of its first {_MOST_TITLE_ROWS} rows has the columns `metric` and `value`; "
     "docs/importing.md shows the layout of a table"
@@ -84,7 +86,7 @@ def _workbook(content: bytes) -> list[Sheet]:
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             sheets = []
             for page in book.worksheets:
-                page.reset_dimensions()  # type: ignore[attr-defined]
+                page.reset_dimensions()
                 cells = page.iter_rows(values_only=True, max_col=_MOST_COLUMNS + 1)
                 rows = ((f"{page.title}, row {n}", row) for n, row in enumerate(cells, start=1))
                 if page.sheet_state == "visible" and (header := _header(rows)):
@@ -149,10 +151,10 @@ def _cell(cell: object) -> Cell:
         return ""
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return cell
-    text = str(cell)
+    text = without_colours(str(cell))
     if not text.isascii():
         text = unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text))
-        text = re.sub("[\xa0\u202f]", " ", text)
+        text = text.translate(_AS_ASCII)
     return from_plain_text(text.strip())
 
 

@@ -26,6 +26,7 @@ _KNOWN = {
     *layout.PROVENANCE,
     *layout.REMARKS,
 }
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
 _OF_CELL = ("benchmark", "env", "arch", *COUNT_LABELS, "parameters")
 
 
@@ -106,6 +107,8 @@ def _rows(sheet: Sheet, decimal: str | None) -> Iterator[_Row]:
         if value is None and cells.get("status", "").lower() in ("", "ok"):
             continue
         if value is not None and not cells["metric"]:
+            if _SUMMARIES.intersection(text.lower().rstrip(":") for text in cells.values()):
+                continue
             raise LabError(f"{place} has a value and no metric; fill it in, or remove the row")
         fixed = _parameters(cells.get("parameters", ""), place)
         keys = {n: _key(cells[n], mark) for n in further if cells[n] and n not in fixed}

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable
 from io import BufferedIOBase
 from pathlib import Path
+from typing import BinaryIO
 
 from chpce_lab.errors import LabError
 
@@ -16,7 +17,7 @@ MOST_BYTES = 256 * 2**20
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
 
 _CHUNK = 2**16
-_DECOMPRESSORS: dict[bytes, Callable[[BufferedIOBase], BufferedIOBase]] = {
+_DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], BufferedIOBase]] = {
     b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
     b"BZh91": bz2.BZ2File,
     b"\xfd7zXZ": lzma.LZMAFile,

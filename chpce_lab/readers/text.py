@@ -10,6 +10,7 @@ _RANK_PREFIX = re.compile(
     r"|\[(\d{1,7})\](?: |$)"  # Hydra's -prepend-rank
     r"| {0,6}(\d{1,7}):(?: |$)"  # srun --label, flux --label-io
 )
+_TAG_WITHOUT_BLANK = re.compile(r"<stdout>:\S")
 _SOME_PREFIX = re.compile(r"\n(?:\[[^\s\]]{1,110}\]| {0,6}\d{1,7}:)")
 
 
@@ -19,13 +20,16 @@ def by_rank(text: str) -> list[str]:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if "\x1b" in text:
-        text = _ESCAPE.sub("", text)
+        text = without_colours(text)
     if "\0" in text:
         # A write that NFS lost. The digits around the hole must not join into one number.
         text = _HOLE.sub("\ufffd", text)
     lines = [line.rstrip(" ") for line in text.split("\n")]
     if not _SOME_PREFIX.search("\n" + text):
         return ["\n".join(lines)]
+    # Open MPI 5 puts a blank after its tag, and 4 does not.
+    if "<stdout>:" in text and not _TAG_WITHOUT_BLANK.search(text):
+        lines = [line.replace("<stdout>: ", "<stdout>:", 1) for line in lines]
     ranks: dict[int, list[str]] = defaultdict(list)
     for line in lines[:-1]:
         rank, rest = _without_prefix(line)
@@ -42,6 +46,10 @@ def clean(text: str) -> str:
     'Triad: 12.5\\n'
     """
     return "".join(by_rank(text))
+
+
+def without_colours(text: str) -> str:
+    return _ESCAPE.sub("", text)
 
 
 def _without_prefix(line: str) -> tuple[int, str]:

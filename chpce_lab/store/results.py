@@ -66,7 +66,7 @@ class Results:
         if record["type"] == "trial":
             if not record.keys() >= _OF_EVERY_TRIAL:
                 raise KeyError(key)
-            # Not simply the last: files of one second, or of two machines, have no known order.
+            # Not simply the last: the clocks of two machines may differ.
             if key not in trials or record.get("revision", 0) >= trials[key].get("revision", 0):
                 trials[key] = record
         elif record["type"] == "context":

@@ -1,10 +1,10 @@
 """Adding to a store."""
 
 import secrets
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -23,7 +23,8 @@ class Writer:
 
     def __init__(self, root: Path) -> None:
         self.folder = create_folder(root)
-        self.id = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(4)}"
+        # Files are read in the order of their names, and two imports can start in one second.
+        self.id = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}"
         self._files: dict[Path, AppendOnlyFile] = {}
         self._defined: dict[tuple[str, str], Cell | Context] = {}
         self._staged_raw = bytearray()

@@ -1,0 +1,31 @@
+import pytest
+
+from chpce_lab.exchange.importing import Options, import_paths
+from chpce_lab.exchange.labels import Labels, PathPattern
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def take(store):
+    """Import paths into `store`. Keywords are options or labels."""
+
+    def run(*paths, into=store, pattern=None, decimal=None, replace=False, dry_run=False, **labels):
+        options = Options(
+            labels=Labels(**labels),
+            patterns=[PathPattern(pattern)] if pattern else [],
+            decimal=decimal,
+            replace=replace,
+            dry_run=dry_run,
+        )
+        return import_paths(paths, into, options)
+
+    return run
+
+
+@pytest.fixture
+def contents():
+    return lambda folder: {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
