@@ -78,6 +78,8 @@ class Reading:
     """Why the run is invalid; empty if it is valid."""
     ranks: int | None = None
     """The rank count that the tool reports. It is checked against the one asked for."""
+    note: str = ""
+    """A warning about a run that is valid."""
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,17 @@ class Benchmark(ABC, Generic[P]):
             raise NotApplicable(f"{threads} is no multiple of threads_per_rank, {per_rank}")
         return Layout(threads // per_rank, per_rank)
 
+    def check_nodes(self, layout: Layout) -> None:
+        """Raise NotApplicable if it means nothing with the ranks on this many nodes."""
+
+    def check_containers(self, layout: Layout, containers: int) -> None:
+        """The same for an env with so many containers on each node. The baseline is not asked."""
+
     def resolve(self, facts: NodeFacts, layout: Layout) -> P:
-        """Return the parameters with those filled in that depend on the machine."""
+        """Return the parameters with those filled in that depend on the machine.
+
+        `facts.memory` is that of all the layout's nodes together.
+        """
         return self.parameters
 
     @abstractmethod

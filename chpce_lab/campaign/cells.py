@@ -1,7 +1,7 @@
 """A cell's identity: everything that must be equal before two trials may be pooled."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, asdict, fields
+from dataclasses import MISSING, asdict, fields, replace
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -23,10 +23,11 @@ _NOT_IDENTITY = {"timeout"}
 HIDDEN = "(not stored)"
 
 
-def request_of(workload: Workload, station: Station, threads: int) -> str:
+def request_of(workload: Workload, station: Station, layout: Layout) -> str:
     """Return a hash of what the study asks for, before the machine's facts fill it in."""
     asked = _identity(workload.benchmark.parameters)
-    return digest(workload.name, workload.tool, asked, station.arch, station.facts.cpu, threads)
+    where = station.arch, station.facts.cpu, layout.threads, *_several_nodes(layout).values()
+    return digest(workload.name, workload.tool, asked, *where)
 
 
 def resolve(
@@ -34,8 +35,9 @@ def resolve(
 ) -> Benchmark[Any]:
     """Fill in what depends on the machine, as it was filled in when the comparison began."""
     asked = workload.benchmark.parameters
-    resolved = workload.benchmark.resolve(station.facts, layout)
-    request = request_of(workload, station, layout.threads)
+    facts = replace(station.facts, memory=station.facts.memory * layout.nodes)
+    resolved = workload.benchmark.resolve(facts, layout)
+    request = request_of(workload, station, layout)
     for cell in earlier.cells.values() if earlier else ():
         if cell.request == request:
             filled = {name for name, value in resolved if value != getattr(asked, name)}
@@ -51,10 +53,11 @@ def make_cells(
     station: Station,
     benchmark: Benchmark[Any],
     layout: Layout,
-    program: Prepared,
+    programs: Mapping[str, Prepared],
     runtimes: Mapping[str, Runtime],
 ) -> dict[str, Cell]:
-    """Return a comparison's cell in each environment."""
+    """Return a comparison's cell in each environment that has a program."""
+    program = programs[study.baseline]
     shared: dict[str, Any] = {
         "benchmark": workload.name,
         "tool": workload.tool,
@@ -65,26 +68,30 @@ def make_cells(
         "binary": program.binary,
         "inputs": program.inputs,
         "binding": study.outline.binding,
+        **_several_nodes(layout),
     }
     identity = digest(shared, _identity(benchmark.parameters), station.node_type.modules)
     cells = {}
-    for env, runtime in runtimes.items():
-        spec = study.environments[env]
+    for env, own in programs.items():
+        spec, runtime = study.environments[env], runtimes[env]
         settings = chosen_settings(spec)
+        rebuilt = {"binary": own.binary} if own.binary != program.binary else {}
+        cores = station.facts.cores
+        places = sum(map(len, cores)) if spec.settings.smt else len(cores)
         cells[env] = Cell(
-            id=digest(identity, env, spec.runtime, settings, runtime.identity),
+            id=digest(identity, env, spec.runtime, settings, runtime.identity, *rebuilt.values()),
             workload=identity,
-            request=request_of(workload, station, layout.threads),
+            request=request_of(workload, station, layout),
             env=env,
             parameters=benchmark.parameters.model_dump(mode="json", exclude=_NOT_IDENTITY),
-            swept=tuple(workload.sweep),
+            swept=(*workload.sweep, *["nodes"] * (study.outline.nodes != (1,))),
             runtime=spec.runtime,
             settings=_without_secrets(settings),
             image=runtime.identity,
             emulated=runtime.emulated or bool(station.node_type.emulate),
-            oversubscribed=layout.threads > len(station.facts.cores),
+            oversubscribed=layout.threads_per_node > places,
             metrics={name: _describe(metric) for name, metric in benchmark.metrics().items()},
-            **shared,
+            **shared | rebuilt,
         )
     return cells
 
@@ -97,6 +104,10 @@ def chosen_settings(spec: EnvSpec) -> dict[str, Any]:
         if (value := getattr(spec.settings, field.name)) != default:
             chosen[field.name] = to_jsonable_python(value)
     return chosen
+
+
+def _several_nodes(layout: Layout) -> dict[str, int]:
+    return {"nodes": layout.nodes} if layout.nodes > 1 else {}
 
 
 def _identity(parameters: Parameters) -> dict[str, Any]:

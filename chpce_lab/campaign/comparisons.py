@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 from chpce_lab.benchmarks.base import Benchmark, NotApplicable
 from chpce_lab.campaign.cells import make_cells, resolve
+from chpce_lab.campaign.layouts import fit_environments, is_conducted, layout_of, program_in
 from chpce_lab.campaign.stations import Station
 from chpce_lab.errors import LabError
 from chpce_lab.store.records import Cell, Want
@@ -32,6 +34,8 @@ class Comparison:
     layout: Layout
     cells: Mapping[str, Cell]
     plan: Plan
+    conducted: bool = False
+    """The driver leads each trial through its instances; otherwise one node runs the block."""
 
     @property
     def baseline_cell(self) -> Cell:
@@ -41,14 +45,18 @@ class Comparison:
     def label(self) -> str:
         threads = f"{self.layout.threads} thread{'s' * (self.layout.threads > 1)}"
         arch = self.baseline_cell.arch if len(self.study.outline.cluster.node_types) > 1 else ""
-        return ", ".join(
-            filter(None, [self.workload.name, self.workload.sweep_label, arch, threads])
-        )
+        sweep = _sweep_label(self.study, self.workload, self.layout.nodes)
+        return ", ".join(filter(None, [self.workload.name, sweep, arch, threads]))
 
-    def job(self, station: Station) -> Job:
-        """Return one trial's job on a station that `fits`."""
-        program, parameters = station.program(self.workload), self.benchmark.parameters
+    def program(self, station: Station, env: str = "") -> Prepared:
+        """Return an env's program, by default the baseline's, on a station that `fits`."""
+        program = program_in(self.study, self.workload, station, env or self.study.baseline)
         assert isinstance(program, Prepared)
+        return program
+
+    def job(self, station: Station, env: str = "") -> Job:
+        """Return one trial's job, likewise."""
+        program, parameters = self.program(station, env), self.benchmark.parameters
         task = self.benchmark.task(program.executable, self.layout)
         workdir = parameters.workdir
         if workdir and not workdir.startswith(("/", "~", "$")):
@@ -72,9 +80,10 @@ class Comparison:
         cell = self.baseline_cell
         if (station.arch, station.facts.cpu) != (cell.arch, cell.cpu):
             return False
-        program = station.program(self.workload)
-        if isinstance(program, Unavailable) or program.binary != cell.binary:
-            return False
+        for env, own in self.cells.items():
+            program = program_in(self.study, self.workload, station, env)
+            if isinstance(program, Unavailable) or program.binary != own.binary:
+                return False
         runtimes = [(station.runtime(env), own) for env, own in self.cells.items()]
         return all(isinstance(r, Runtime) and r.identity == own.image for r, own in runtimes)
 
@@ -124,38 +133,46 @@ def _add_arch(agenda: Agenda, study: Study, station: Station, earlier: Earlier, 
     lacking = {env: str(found) for env, found in probed.items() if env not in runtimes}
     agenda.skipped += [f"{env}{where}: {reason}" for env, reason in lacking.items()]
     for workload in study.workloads:
-        program = station.program(workload)
-        if isinstance(program, Unavailable):
+        points = list(product(workload.threads, study.outline.nodes))
+        if isinstance(program := program_in(study, workload, station, study.baseline), Unavailable):
             if not workload.benchmark.optional:
                 raise study.error(workload.place, f"It cannot run{where}: {program}")
             agenda.skipped.append(f"{workload.name}{where}: {program}")
             reasons = dict.fromkeys(study.environments, str(program))
-            for threads in workload.threads:
-                agenda.wants += _wants(study, workload, station.arch, threads, {}, reasons)
+            for point in points:
+                agenda.wants += _wants(study, workload, station.arch, *point, {}, reasons)
             continue
         results = earlier(workload.name)
-        for layout in _layouts(agenda, workload):
+        for threads, nodes in points:
+            at = f"threads: {threads}" + f", nodes: {nodes}" * (study.outline.nodes != (1,))
             try:
-                benchmark = resolve(workload, station, layout, results)
-            except LabError as error:
-                raise study.error(workload.place, str(error)) from error
-            cells = make_cells(study, workload, station, benchmark, layout, program, runtimes)
-            plan = Plan(study, cells, results)
-            agenda.comparisons.append(Comparison(study, workload, benchmark, layout, cells, plan))
-            agenda.wants += _wants(study, workload, station.arch, layout.threads, cells, lacking)
-            if layout.threads > (cores := len(station.facts.cores)):
+                layout = layout_of(workload, threads, nodes)
+            except NotApplicable as reason:
+                agenda.notes.append(f"{workload.name} is left out at {at}: {reason}.")
+                continue
+            programs, unfit = fit_environments(study, workload, station, layout, runtimes)
+            agenda.skipped += [f"{e} in {workload.name}{where} at {at}: {unfit[e]}" for e in unfit]
+            cells: dict[str, Cell] = {}
+            if study.baseline in unfit:
+                unfit |= dict.fromkeys(programs, f"the baseline cannot: {unfit[study.baseline]}")
+            else:
+                try:
+                    benchmark = resolve(workload, station, layout, results)
+                except LabError as error:
+                    raise study.error(workload.place, str(error)) from error
+                cells = make_cells(study, workload, station, benchmark, layout, programs, runtimes)
+                conducted = is_conducted(study, layout, programs) and not type(benchmark).procedure
+                plan = Plan(study, cells, results)
+                agenda.comparisons.append(
+                    Comparison(study, workload, benchmark, layout, cells, plan, conducted)
+                )
+            reasons = lacking | unfit
+            agenda.wants += _wants(study, workload, station.arch, threads, nodes, cells, reasons)
+            if any(cell.oversubscribed for cell in cells.values()):
                 agenda.notes.append(
-                    f"{layout.threads} threads{where} share {cores} cores. "
+                    f"{threads} threads{where} share {len(station.facts.cores) * nodes} cores. "
                     "These results are flagged as oversubscribed."
                 )
-
-
-def _layouts(agenda: Agenda, workload: Workload) -> Iterator[Layout]:
-    for threads in workload.threads:
-        try:
-            yield workload.benchmark.layout(threads)
-        except NotApplicable as reason:
-            agenda.notes.append(f"{workload.name} is left out at threads: {threads}: {reason}.")
 
 
 def _wants(
@@ -163,17 +180,22 @@ def _wants(
     workload: Workload,
     arch: str,
     threads: int,
+    nodes: int,
     cells: Mapping[str, Cell],
     reasons: Mapping[str, str],
 ) -> Iterator[Want]:
+    sweep = _sweep_label(study, workload, nodes)
     for env in study.environments:
-        want = Want(
-            benchmark=workload.name, env=env, arch=arch, threads=threads, sweep=workload.sweep_label
-        )
+        want = Want(benchmark=workload.name, env=env, arch=arch, threads=threads, sweep=sweep)
         if env in cells:
             yield replace(want, cell=cells[env].id, baseline_cell=cells[study.baseline].id)
         else:
             yield replace(want, skipped=reasons[env])
+
+
+def _sweep_label(study: Study, workload: Workload, nodes: int) -> str:
+    count = f"nodes={nodes}" if study.outline.nodes != (1,) else ""
+    return ", ".join(filter(None, [workload.sweep_label, count]))
 
 
 def _positions(metric: Mapping[str, Any]) -> int:

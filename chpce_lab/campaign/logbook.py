@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -15,7 +15,6 @@ from chpce_lab.store.units import convert
 from chpce_lab.store.writer import Writer
 from chpce_runners.environments import Runtime
 from chpce_runners.jobs import Outcome
-from chpce_runners.programs import Prepared
 
 
 class Logbook:
@@ -26,7 +25,13 @@ class Logbook:
         self._lock = threading.Lock()
 
     def add(
-        self, comparison: Comparison, station: Station, env: str, outcome: Outcome, trial: Trial
+        self,
+        comparison: Comparison,
+        station: Station,
+        env: str,
+        outcome: Outcome,
+        trial: Trial,
+        peers: Sequence[Station] = (),
     ) -> Trial:
         """Complete a trial, which so far says only where in its round it stands, and store it."""
         trial = replace(
@@ -41,11 +46,11 @@ class Logbook:
             conditions=vars(outcome.conditions),
         )
         if outcome.status == "ok" and trial.kind != "instrumented":
-            values, problem = read_values(comparison.benchmark, outcome, comparison.layout.ranks)
-            trial = replace(trial, values=values)
-            if problem:
-                trial = replace(trial, status="invalid", reason=problem)
-        context = _context(comparison, station, env, outcome)
+            values, remark = read_values(comparison.benchmark, outcome, comparison.layout.ranks)
+            trial = replace(
+                trial, values=values, status="ok" if values else "invalid", reason=remark
+            )
+        context = _context(comparison, station, env, outcome, peers)
         with self._lock:
             self._writer.add_trial(comparison.cells[env], context, trial, outcome.outputs)
         return trial
@@ -57,7 +62,10 @@ class Logbook:
 
 
 def read_values(benchmark: Benchmark[Any], outcome: Outcome, ranks: int) -> tuple[list[Any], str]:
-    """Return a trial's values in long form and in the stored units, or why it is invalid."""
+    """Return a trial's values in long form and in the stored units, and any warning.
+
+    An invalid trial has no values, and the reason in place of the warning.
+    """
     texts = {name: content.decode(errors="replace") for name, content in outcome.outputs.items()}
     reading, metrics = benchmark.read(texts), benchmark.metrics()
     if reading.ranks not in (None, ranks):
@@ -74,24 +82,29 @@ def read_values(benchmark: Benchmark[Any], outcome: Outcome, ranks: int) -> tupl
             return [], f"{found.metric} is {found.value}"
         number = convert(found.value, found.unit, metrics[found.metric].unit)
         values.append([found.metric, number, *([dict(found.keys)] if found.keys else [])])
-    return values, "" if values else "its output holds no value"
+    return values, reading.note if values else "its output holds no value"
 
 
-def _context(comparison: Comparison, station: Station, env: str, outcome: Outcome) -> Context:
-    runtime, program = station.runtime(env), station.program(comparison.workload)
+def _context(
+    comparison: Comparison, station: Station, env: str, outcome: Outcome, peers: Sequence[Station]
+) -> Context:
+    runtime, program = station.runtime(env), comparison.program(station, env)
     assert isinstance(runtime, Runtime)
-    assert isinstance(program, Prepared)
     repeats = comparison.study.outline.repeats
     node: Mapping[str, Any] = asdict(station.node.facts)
+    hosts = " ".join(each.node.facts.host for each in (station, *peers))
     return Context(
         node=node,
         runtime_version=runtime.version,
-        runtime_details=runtime.details,
+        runtime_details={**runtime.details, **({"hosts": hosts} if peers else {})},
         mpi=str(program.launcher or ""),
         build=program.recipe,
         argv=outcome.argv,
         variables=outcome.variables,
         filesystem=outcome.filesystem,
+        job=getattr(station.node, "job", ""),
+        modules=" ".join(station.modules(comparison.workload)),
+        shared=not comparison.study.outline.cluster.exclusive,
         lab_version=__version__,
         min_rounds=repeats.min,
         max_rounds=repeats.max,

@@ -1,16 +1,20 @@
-"""Running one block of rounds on one station."""
+"""Running one block of rounds on one station, or across several."""
 
 import secrets
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from chpce_lab.campaign.comparisons import Comparison
 from chpce_lab.campaign.logbook import Logbook
 from chpce_lab.campaign.stations import Station
 from chpce_lab.store.records import Trial
 from chpce_lab.study.plan import Round
-from chpce_runners.block import Block, run_block
-from chpce_runners.jobs import Job
+from chpce_runners.block import Block, planned_commands, run_block
+from chpce_runners.errors import Unavailable
+from chpce_runners.jobs import Job, Outcome
+from chpce_runners.multinode.conductor import conduct
+from chpce_runners.multinode.node import Part, planned_across, serve_part
 
 
 def run_rounds(
@@ -21,15 +25,18 @@ def run_rounds(
     job: Job | None = None,
     instrument: str = "",
     peers: Sequence[Station] = (),
+    peer_jobs: Sequence[Job] = (),
 ) -> Generator[tuple[str, Trial], None, None]:
-    """Yield each env and its trial once that is stored. Closing the generator ends the block."""
-    block = Block(
-        job or comparison.job(station),
-        {env: comparison.study.environments[env] for env in comparison.cells},
-        tuple(planned.order for planned in rounds),
-    )
-    modules = station.modules(comparison.workload)
-    with closing(station.node.stream(run_block, block, modules=modules)) as outcomes:
+    """Yield each env and its trial once that is stored. Closing the generator ends the block.
+
+    `job` replaces the baseline's own, and `peer_jobs` does so on each of the other nodes.
+    """
+    stations = [station, *peers]
+    given = [job, *peer_jobs] if job else [None] * len(stations)
+    if not len(stations) == len(given) == comparison.layout.nodes:
+        raise Unavailable(f"this cannot run on {comparison.layout.nodes} nodes", "")
+    jobs = [_jobs(comparison, *each) for each in zip(stations, given, strict=True)]
+    with closing(_outcomes(comparison, stations, jobs, rounds)) as outcomes:
         for planned in rounds:
             round_id = secrets.token_hex(8)
             for position, env in enumerate(planned.order):
@@ -41,4 +48,53 @@ def run_rounds(
                     round_size=len(planned.order),
                     position=position,
                 )
-                yield env, logbook.add(comparison, station, env, next(outcomes), place)
+                yield env, logbook.add(comparison, station, env, next(outcomes), place, peers)
+
+
+def planned(comparison: Comparison, station: Station, env: str) -> list[list[str]]:
+    """Return the first node's command line for each step of an env's trial."""
+    return station.node.call(
+        planned_across if comparison.conducted else planned_commands,
+        comparison.study.environments[env],
+        comparison.job(station, env),
+        modules=station.modules(comparison.workload),
+    )
+
+
+def _outcomes(
+    comparison: Comparison,
+    stations: Sequence[Station],
+    jobs: Sequence[Mapping[str, Job]],
+    rounds: Sequence[Round],
+) -> Generator[Outcome, None, None]:
+    specs = {env: comparison.study.environments[env] for env in comparison.cells}
+    orders, modules = tuple(r.order for r in rounds), stations[0].modules(comparison.workload)
+    if not comparison.conducted:
+        usual = jobs[0][comparison.study.baseline]
+        own = {env: job for env, job in jobs[0].items() if job is not usual}
+        return stations[0].node.stream(run_block, Block(usual, specs, orders, own), modules=modules)
+    name = f"chpce-{secrets.token_hex(4)}"
+    parts = [Part(name, number, own_jobs, specs) for number, own_jobs in enumerate(jobs)]
+    lines = [
+        station.node.stream(serve_part, part, modules=modules)
+        for station, part in zip(stations, parts, strict=True)
+    ]
+    return conduct(lines, parts[0], (env for order in orders for env in order))
+
+
+def _jobs(comparison: Comparison, station: Station, given: Job | None) -> dict[str, Job]:
+    """Return each env's job on a station. They differ only where an env has its own MPI."""
+    usual = given or comparison.job(station)
+    old, jobs = comparison.program(station), {}
+    for env in comparison.cells:
+        if (new := comparison.program(station, env)) == old:
+            jobs[env] = usual
+        elif usual.program != old:
+            raise Unavailable("it needs a build of its own, which `mpi:` does not get", "")
+        else:
+            steps = tuple(
+                replace(s, argv=tuple(new.executable if w == old.executable else w for w in s.argv))
+                for s in usual.steps
+            )
+            jobs[env] = replace(usual, steps=steps, program=new)
+    return jobs

@@ -9,7 +9,9 @@ from typing import Any
 from chpce_lab.errors import EntryError, StudyError, suggest
 from chpce_lab.study.document import MOST_DEPTH, Document, Place, read_document
 from chpce_lab.study.environments import read_environments
+from chpce_lab.study.instruments import read_instruments
 from chpce_lab.study.schema import Outline
+from chpce_lab.study.structures import check_structures
 from chpce_lab.study.validation import check_name, validate
 from chpce_lab.study.workloads import Workload, read_workloads
 from chpce_runners.environments import EnvSpec
@@ -64,9 +66,9 @@ def _check(document: Document, folder: Path, default_name: str) -> Study:
         if "emulated" not in check_name(arch, place) and node_type.emulate:
             remedy = f"Call it {node_type.emulate}-emulated."
             raise EntryError(place, f"An emulated machine's name must say so. {remedy}")
-    if outline.nodes != (1,):
-        raise EntryError(("nodes",), "A trial can use one node only. Remove `nodes`.")
+    read_instruments(outline.instruments)
     environments = read_environments(outline.environments, folder)
+    check_structures(environments, outline.environments)
     baseline = outline.baseline or (
         "baremetal" if "baremetal" in environments else next(iter(environments))
     )

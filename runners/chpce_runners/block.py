@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from chpce_runners.environments import Environment, EnvSpec, Runtime, Site
@@ -25,6 +25,8 @@ class Block:
     job: Job
     environments: Mapping[str, EnvSpec]
     rounds: tuple[tuple[str, ...], ...]
+    own_jobs: Mapping[str, Job] = field(default_factory=dict)
+    """For the environments whose program was built with another MPI."""
 
 
 def run_block(block: Block) -> Iterator[Outcome]:
@@ -32,13 +34,16 @@ def run_block(block: Block) -> Iterator[Outcome]:
     with open_site(block.job) as site, ExitStack() as closing:
         filesystem = filesystem_of(site.work)
         slots = {name: _Slot(spec, site) for name, spec in block.environments.items()}
+        for name, job in block.own_jobs.items():
+            slots[name] = _Slot(block.environments[name], plan_site(job, site.name))
         for slot in slots.values():
             closing.callback(slot.close)
         order = (name for names in block.rounds for name in names)
         for number, name in enumerate(order, start=1):
-            if block.job.program:
-                block.job.program.check_unchanged()
-            yield replace(slots[name].run(block.job, number), filesystem=filesystem)
+            job = block.own_jobs.get(name, block.job)
+            if job.program:
+                job.program.check_unchanged()
+            yield replace(slots[name].run(job, number), filesystem=filesystem)
 
 
 def probe_environment(spec: EnvSpec) -> Runtime:

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import socket
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -34,6 +35,8 @@ class NodeFacts:
     """Bytes: the node's memory, or its control group's limit where that is lower."""
     kernel: str
     system: str
+    socket_cores: tuple[int, ...] = ()
+    """How many of `cores` lie on each socket."""
 
 
 def read_text(path: Path) -> str:
@@ -65,6 +68,7 @@ def node_facts() -> NodeFacts:
         memory=_usable_memory(),
         kernel=platform.release(),
         system=_system_name(),
+        socket_cores=tuple(Counter(_topology(c[0], "physical_package_id") for c in cores).values()),
     )
 
 

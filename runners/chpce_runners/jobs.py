@@ -22,6 +22,10 @@ class Layout:
     def threads(self) -> int:
         return self.ranks * self.threads_per_rank
 
+    @property
+    def threads_per_node(self) -> int:
+        return self.threads // self.nodes
+
 
 @dataclass(frozen=True)
 class Step:

@@ -57,21 +57,30 @@ def plan_site(job: Job, name: str = ANY_SITE) -> Site:
 def open_site(job: Job) -> Iterator[Site]:
     """Make the folders for a block of trials, and remove them afterwards."""
     site = plan_site(job, f"chpce-{secrets.token_hex(4)}")
-    with _folders(site.work, site.temporary):
+    with open_folders(site.work, site.temporary):
         yield site
 
 
 @contextmanager
 def open_scratch(site: Site, job: Job, number: int) -> Iterator[Scratch]:
     """Make a trial's folders with the job's files in them, and remove them afterwards."""
-    scratch = Scratch.at(site, f"trial-{number:06d}")
-    with _folders(scratch.work, scratch.temporary):
-        if job.program and job.program.folder:
-            shutil.copytree(job.program.folder, scratch.work, symlinks=True, dirs_exist_ok=True)
-        for name, content in job.files.items():
-            (scratch.work / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch.work / name).write_bytes(content)
+    scratch = Scratch.at(site, trial_name(number))
+    with open_folders(scratch.work, scratch.temporary):
+        fill_scratch(scratch.work, job)
         yield scratch
+
+
+def trial_name(number: int) -> str:
+    return f"trial-{number:06d}"
+
+
+def fill_scratch(work: Path, job: Job) -> None:
+    """Put the program's folder and the job's files into a trial's working folder."""
+    if job.program and job.program.folder:
+        shutil.copytree(job.program.folder, work, symlinks=True, dirs_exist_ok=True)
+    for name, content in job.files.items():
+        (work / name).parent.mkdir(parents=True, exist_ok=True)
+        (work / name).write_bytes(content)
 
 
 def collect_files(scratch: Scratch, job: Job) -> dict[str, Capture]:
@@ -82,18 +91,19 @@ def collect_files(scratch: Scratch, job: Job) -> dict[str, Capture]:
     return {str(path.relative_to(scratch.work)): Capture.of_file(path, limit) for path in paths}
 
 
-def generalise(argv: Sequence[str], site: Site) -> tuple[str, ...]:
+def generalise(argv: Sequence[str], site_name: str) -> tuple[str, ...]:
     """Return a command line without the names that differ from trial to trial."""
     return tuple(
-        re.sub(r"(?<=/)trial-\d{6,}", ANY_TRIAL, word).replace(site.name, ANY_SITE)
-        if site.name in word
+        re.sub(r"(?<=/)trial-\d{6,}", ANY_TRIAL, word).replace(site_name, ANY_SITE)
+        if site_name in word
         else word
         for word in argv
     )
 
 
 @contextmanager
-def _folders(*folders: Path) -> Iterator[None]:
+def open_folders(*folders: Path) -> Iterator[None]:
+    """Make private folders, and remove them afterwards."""
     try:
         for folder in folders:
             try:

@@ -2,9 +2,11 @@
 
 import signal
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from chpce_runners.capture import Capture
 from chpce_runners.conditions import Conditions, Watch
 from chpce_runners.environments import Environment, Launch
 from chpce_runners.facts import node_facts
@@ -18,24 +20,37 @@ def plan_launch(environment: Environment[Any], job: Job, step: Step, scratch: Sc
     """Return a step with its launcher, variables and binding, which are equal in every env."""
     layout, cores = job.layout, node_facts().cores
     bind = job.bind and layout.threads <= len(cores)
-    program = job.program
-    prefix = program.prefix if program and step.argv[0] == program.executable else ()
-    argv, cpus = (*step.wrapper, *prefix, *step.argv), tuple[int, ...]()
+    argv, cpus = step_command(job, step), tuple[int, ...]()
+    variables = step_variables(environment, job, scratch, bind)
     if step.mpi:
         assert job.program
         assert job.program.launcher
         cores_per_rank = layout.threads_per_rank if bind else None
         argv = (*job.program.launcher.command(layout.ranks, cores_per_rank), *argv)
+        variables = job.program.launcher.usable_variables(variables)
     elif bind:
         cpus = tuple(cpu for core in cores[: layout.threads] for cpu in core)
-    variables = environment.usable_variables(trial_variables(layout.threads_per_rank, bind))
+    return Launch(argv, scratch.work, variables, cpus, job.timeout, job.output_limit)
+
+
+def step_command(job: Job, step: Step) -> tuple[str, ...]:
+    """Return what each rank runs."""
+    program = job.program
+    prefix = program.prefix if program and step.argv[0] == program.executable else ()
+    return (*step.wrapper, *prefix, *step.argv)
+
+
+def step_variables(
+    environment: Environment[Any], job: Job, scratch: Scratch, bind: bool
+) -> dict[str, str]:
+    """Return all of a step's variables."""
+    variables = environment.usable_variables(trial_variables(job.layout.threads_per_rank, bind))
     variables |= {"PWD": str(scratch.work), "TMPDIR": str(scratch.temporary)}
-    variables |= {
-        **(program.variables if program else {}),
+    return variables | {
+        **(job.program.variables if job.program else {}),
         **job.variables,
         **environment.settings.env,
     }
-    return Launch(argv, scratch.work, variables, cpus, job.timeout, job.output_limit)
 
 
 def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
@@ -56,6 +71,23 @@ def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
         files = collect_files(scratch, job)
     step, launch, finished, conditions = reported
     explanation = "" if finished.ok else environment.explain(finished)
+    return replace(
+        outcome_of(job, step, finished, explanation, files, started),
+        argv=generalise(environment.command(launch), environment.site.name),
+        variables=storable(launch.variables),
+        conditions=conditions,
+    )
+
+
+def outcome_of(
+    job: Job,
+    step: Step,
+    finished: Finished,
+    explanation: str,
+    files: Mapping[str, Capture],
+    started: float,
+) -> Outcome:
+    """Return how a trial ended, given the step that is reported."""
     return Outcome(
         status="ok" if finished.ok else "timeout" if finished.timed_out else "failed",
         reason=". ".join(filter(None, [_reason(step, finished, job.timeout), explanation])),
@@ -65,9 +97,6 @@ def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
         outputs={name: file.content() for name, file in files.items()}
         | {"stdout": finished.stdout, "stderr": finished.stderr},
         truncated=finished.truncated or any(file.truncated for file in files.values()),
-        argv=generalise(environment.command(launch), environment.site),
-        variables=storable(launch.variables),
-        conditions=conditions,
     )
 
 

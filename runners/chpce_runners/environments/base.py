@@ -92,6 +92,8 @@ class Environment(ABC, Generic[S]):
     settings_type: ClassVar[type[Settings]] = Settings
     runs_as_child: ClassVar[bool] = True
     """False where a daemon or a guest does the work, whose CPU time then looks foreign."""
+    divides_nodes: ClassVar[bool] = True
+    """Several instances on one node are apart enough for MPI to take them for hosts."""
 
     def __init__(self, settings: S, site: Site, resident: bool = False) -> None:
         self.settings = settings

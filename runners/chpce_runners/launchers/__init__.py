@@ -12,6 +12,7 @@ from pathlib import Path
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers.base import Launcher
+from chpce_runners.launchers.srun import Srun
 from chpce_runners.processes import run_process
 from chpce_runners.registry import Registry
 from chpce_runners.variables import user_variables
@@ -39,6 +40,8 @@ def find_launcher(binary: Path, chosen: str | None = None) -> Launcher:
 
     For a script or a static binary there is nothing to go by, and PATH decides.
     """
+    if chosen and Path(chosen).name == "srun":
+        return Srun.find(chosen, find_launcher(binary))
     libraries = linked_libraries(binary)
     if absent := [name for name, path in libraries.items() if not path]:
         raise Unavailable(

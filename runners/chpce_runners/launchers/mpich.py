@@ -2,13 +2,15 @@
 
 from collections.abc import Collection
 
-from chpce_runners.launchers.base import Launcher
+from chpce_runners.launchers.base import Hosts, Launcher, library_variables
+from chpce_runners.launchers.fabric import Link
 
 
 class MPICH(Launcher):
     title = "MPICH"
     program_names = ("mpiexec.mpich", "mpiexec.hydra", "mpiexec")
     version_pattern = r"(?s)(?:HYDRA build details|Intel\(R\) MPI).*?Version:?\s+([\w.]+)"
+    watches_shell = True
 
     @classmethod
     def serves(cls, libraries: Collection[str]) -> bool:
@@ -17,3 +19,18 @@ class MPICH(Launcher):
     def command(self, ranks: int, cores_per_rank: int | None) -> list[str]:
         binding = "none" if cores_per_rank is None else f"core:{cores_per_rank}"
         return [self.path, "-n", str(ranks), "-bind-to", binding]
+
+    def command_across(self, hosts: Hosts) -> list[str]:
+        return [
+            *self.command(hosts.ranks, None),
+            *("-hosts", ",".join(f"{label}:{hosts.ranks_each}" for label in hosts.labels)),
+            *("-launcher", "rsh", "-launcher-exec", hosts.shell, "-rmk", "user"),
+            # Each rank keeps the variables of its own instance, and finds its own folder.
+            *("-localhost", hosts.links[0].address, "-genvnone", "-wdir", "/"),
+        ]
+
+    def rank_variables(self, link: Link, crowded: bool, shared_memory: str) -> dict[str, str]:
+        if not link.interface:
+            return {}
+        # Hydra would give the older ch3 device the host's label as its address.
+        return library_variables(link) | {"MPIR_CVAR_CH3_INTERFACE_HOSTNAME": link.address}

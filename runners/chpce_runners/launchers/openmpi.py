@@ -2,13 +2,16 @@
 
 from collections.abc import Collection
 
-from chpce_runners.launchers.base import Launcher
+from chpce_runners.launchers.base import Hosts, Launcher, library_variables
+from chpce_runners.launchers.fabric import Link
 
 
 class OpenMPI(Launcher):
     title = "Open MPI"
     program_names = ("mpiexec.openmpi", "mpiexec", "mpirun")
     version_pattern = r"\((?:Open MPI|OpenRTE)\) (\S+)"
+    rank_variable = "OMPI_COMM_WORLD_RANK"
+    slurm_interface = "pmix"
 
     @classmethod
     def serves(cls, libraries: Collection[str]) -> bool:
@@ -21,3 +24,34 @@ class OpenMPI(Launcher):
         if cores_per_rank is None:
             return [*argv, "--oversubscribe", "--bind-to", "none"]
         return [*argv, "--map-by", f"slot:PE={cores_per_rank}", "--bind-to", "core"]
+
+    def command_across(self, hosts: Hosts) -> list[str]:
+        options = {
+            "plm": "rsh",
+            # Every daemon checks that the first word exists, though only the launcher runs it.
+            "plm_rsh_agent": f"/bin/sh {hosts.shell}",
+            "plm_rsh_no_tree_spawn": "1",
+            # The user's login shell may be csh, and a daemon's command is read by sh.
+            "plm_rsh_assume_same_shell": "0",
+            "oob_tcp_if_include": ",".join(dict.fromkeys(link.interface for link in hosts.links)),
+        }
+        return [
+            *(self.path, "--allow-run-as-root", "-n", str(hosts.ranks)),
+            *("--host", ",".join(f"{label}:{hosts.ranks_each}" for label in hosts.labels)),
+            *("--map-by", "slot", "--bind-to", "none", "--leave-session-attached"),
+            *(word for option in options.items() for word in ("--mca", *option)),
+        ]
+
+    def rank_variables(self, link: Link, crowded: bool, shared_memory: str) -> dict[str, str]:
+        # Its files are named after the host, and some runtimes share the name and /dev/shm.
+        options = {"btl_vader_backing_directory": shared_memory} if shared_memory else {}
+        if link.interface:
+            options["btl_tcp_if_include"] = link.interface
+        if link.kind == "tcp":
+            options |= {"pml": "ob1", "btl": "self,vader,tcp", "osc": "^ucx"}
+        if link.kind == "rdma":
+            options |= {"pml": "ucx", "btl": "^tcp"}
+        if crowded:
+            options["mpi_yield_when_idle"] = "1"
+        own = {f"OMPI_MCA_{name}": value for name, value in options.items()}
+        return own | (library_variables(link) if link.kind else {})

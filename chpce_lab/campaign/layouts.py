@@ -1,0 +1,69 @@
+"""How a workload is divided among nodes, and what each environment makes of that."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from chpce_lab.benchmarks.base import NotApplicable
+from chpce_lab.campaign.stations import Station
+from chpce_lab.study import Study
+from chpce_lab.study.workloads import Workload
+from chpce_runners.errors import Unavailable
+from chpce_runners.jobs import Layout
+from chpce_runners.multinode.arrangement import is_plain
+from chpce_runners.multinode.pinning import check_node
+from chpce_runners.programs import Prepared
+
+
+def layout_of(workload: Workload, threads: int, nodes: int) -> Layout:
+    """Return the layout at one point of the study. Raises NotApplicable."""
+    layout = replace(workload.benchmark.layout(threads), nodes=nodes)
+    if nodes > 1 and not workload.program.mpi:
+        raise NotApplicable("only an MPI program can use several nodes")
+    if layout.ranks % nodes:
+        ranks = f"{layout.ranks} rank{'s' * (layout.ranks > 1)}"
+        raise NotApplicable(f"{ranks} cannot be divided equally among {nodes} nodes")
+    workload.benchmark.check_nodes(layout)
+    return layout
+
+
+def program_in(
+    study: Study, workload: Workload, station: Station, env: str
+) -> Prepared | Unavailable:
+    """Return the workload's program for an env, which may name the MPI to build it with."""
+    if (mpi := study.environments[env].settings.mpi) and workload.program.mpi:
+        workload = replace(workload, program=replace(workload.program, implementation=mpi))
+    return station.program(workload)
+
+
+def is_conducted(study: Study, layout: Layout, programs: Mapping[str, Prepared]) -> bool:
+    """Tell whether the driver leads each trial. If one env needs that, all get it, to be alike."""
+    launchers = [program.launcher for program in programs.values() if program.launcher]
+    return (
+        layout.nodes > 1
+        or not all(is_plain(study.environments[env]) for env in programs)
+        or not all(launcher.starts_daemons for launcher in launchers)
+        # A launcher would bind ranks to the node's first cores, whichever are this trial's share.
+        or bool(launchers and not study.outline.cluster.exclusive)
+    )
+
+
+def fit_environments(
+    study: Study, workload: Workload, station: Station, layout: Layout, envs: Iterable[str]
+) -> tuple[dict[str, Prepared], dict[str, str]]:
+    """Return the program of each env that can run a layout, and why the others cannot."""
+    programs, reasons = {}, {}
+    for env in envs:
+        if isinstance(program := program_in(study, workload, station, env), Unavailable):
+            reasons[env] = str(program)
+            continue
+        spec, containers = study.environments[env], 1
+        try:
+            if is_conducted(study, layout, {env: program}):
+                containers = station.node.call(check_node, spec, layout, program.launcher)
+            if env != study.baseline:
+                workload.benchmark.check_containers(layout, containers)
+        except (Unavailable, NotApplicable) as refusal:
+            reasons[env] = str(refusal)
+        else:
+            programs[env] = program
+    return programs, reasons

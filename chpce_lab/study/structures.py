@@ -1,0 +1,41 @@
+"""The settings with which an environment divides a trial: MPI, fabric, containers, structure."""
+
+from collections.abc import Mapping
+
+from chpce_lab.errors import EntryError, suggest
+from chpce_runners.environments import RUNTIMES, EnvSpec
+from chpce_runners.launchers import LAUNCHERS
+from chpce_runners.launchers.fabric import parse_fabric
+
+MOST_CONTAINERS = 1024
+
+
+def check_structures(environments: Mapping[str, EnvSpec], written: Mapping[str, object]) -> None:
+    """Refuse what could not work on any node."""
+    for env, spec in environments.items():
+        if problem := _problem(spec):
+            # A sweep has added its values to the name that the study gives.
+            entry = max((name for name in written if env.startswith(name)), key=len)
+            raise EntryError(("environments", entry, problem[0]), problem[1])
+
+
+def _problem(spec: EnvSpec) -> tuple[str, str] | None:
+    settings, runtime = spec.settings, RUNTIMES[spec.runtime]
+    mpi, containers, structure = settings.mpi, settings.containers, settings.structure
+    if mpi is not None and mpi not in LAUNCHERS and not mpi.startswith(("/", "~")):
+        return "mpi", f"Unknown MPI. {suggest(mpi, LAUNCHERS)} Or give the path of an mpicc."
+    try:
+        parse_fabric(settings.fabric)
+    except ValueError as error:
+        return "fabric", str(error)
+    if not 1 <= containers <= MOST_CONTAINERS:
+        return "containers", f"This must be from 1 to {MOST_CONTAINERS}."
+    if containers > 1 and structure in ("outside", "per-rank"):
+        return "containers", f"`structure: {structure}` decides this itself. Remove one of them."
+    if (containers > 1 or structure == "per-rank") and not runtime.divides_nodes:
+        key = "containers" if containers > 1 else "structure"
+        return key, f"{spec.runtime} has only one instance on a node. Remove this."
+    if structure == "outside" and not runtime.runs_as_child:
+        reason = f"A rank in {spec.runtime} cannot reach a launcher outside."
+        return "structure", f"{reason} Use `inside` or `per-rank`."
+    return None

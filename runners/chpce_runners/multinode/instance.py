@@ -1,0 +1,207 @@
+"""One environment instance's part in trials. It lives in a process of its own."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from chpce_runners.cache import remove_tree
+from chpce_runners.conditions import Conditions, Watch
+from chpce_runners.environments import Environment, EnvSpec, Launch, Site
+from chpce_runners.environments.baremetal import BareMetal
+from chpce_runners.errors import Unavailable
+from chpce_runners.jobs import Job, Step
+from chpce_runners.launchers import Launcher
+from chpce_runners.launchers.base import Hosts
+from chpce_runners.launchers.fabric import Link
+from chpce_runners.launchers.srun import node_name
+from chpce_runners.multinode.arrangement import Arrangement, launcher_of
+from chpce_runners.multinode.pinning import is_crowded
+from chpce_runners.multinode.scripts import script_variable, selector, start_script
+from chpce_runners.multinode.shell import RemoteShell, label
+from chpce_runners.processes import Finished
+from chpce_runners.scratch import Scratch, open_folders
+from chpce_runners.topology import Pinning, bind_memory
+from chpce_runners.trial import step_command, step_variables
+from chpce_runners.variables import storable, user_variables
+
+
+@dataclass(frozen=True)
+class Seat:
+    """What the launcher's instance must know about an instance."""
+
+    link: Link
+    node: str
+    script: str = ""
+    """Only for a launcher without daemons, which takes all variables from its own node."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    """One instance's command, after its end."""
+
+    finished: Finished
+    conditions: Conditions
+    explanation: str
+    argv: tuple[str, ...]
+    variables: Mapping[str, str]
+
+
+class Instance:
+    """Making the object starts nothing, so dry runs use it too."""
+
+    def __init__(
+        self, spec: EnvSpec, site: Site, job: Job, plan: Arrangement, share: Pinning, link: Link
+    ) -> None:
+        self._environment = spec.at(site, resident=True)
+        self._site, self._job, self._plan, self._share, self._link = site, job, plan, share, link
+        self._held = ExitStack()
+        self._shared_memory = f"/dev/shm/{site.name}" if not site.place.alone else ""
+        self.shell = RemoteShell(site.temporary / "launch")
+
+    def open(self) -> None:
+        self._held.enter_context(open_folders(self._site.temporary))
+        if self._shared_memory:
+            self._held.callback(remove_tree, Path(self._shared_memory))
+        if self._share.memory_nodes:
+            bind_memory(self._share.memory_nodes)
+        self._held.callback(self._environment.close)
+        self._environment.open()
+        if own := self._environment.endpoint():
+            if self._plan.outside:
+                raise Unavailable(
+                    "ranks in a network of their own cannot reach a launcher outside",
+                    "Use the node's network, or let the launcher run inside.",
+                )
+            self._link = replace(self._link, address=own.address, interface=own.interface)
+
+    def close(self) -> None:
+        self._held.close()
+
+    def resume(self) -> None:
+        self._environment.resume()
+
+    def rest(self, trial: str, uses: int) -> bool:
+        """Pause after a trial if the instance can serve another, and tell whether it can."""
+        remove_tree(Scratch.at(self._site, trial).temporary)
+        if again := uses < self._environment.rounds_per_instance:
+            self._environment.pause()
+        return again
+
+    def is_replicate(self) -> bool:
+        return self._environment.rounds_per_instance > 1
+
+    def seat(self, step: Step, trial: str) -> Seat:
+        self.shell.clear()
+        Scratch.at(self._site, trial).temporary.mkdir(mode=0o700, exist_ok=True)
+        script = "" if self._launcher.starts_daemons else self._script(step, trial)
+        return Seat(self._link, node_name(), script)
+
+    def run_alone(self, step: Step, trial: str, seconds: float) -> Ended:
+        """Run a step that is not MPI."""
+        Scratch.at(self._site, trial).temporary.mkdir(mode=0o700, exist_ok=True)
+        launch = replace(self._launch(step, trial), timeout=seconds)
+        return self._execute(self._environment, launch, launch)
+
+    def run_launcher(self, step: Step, trial: str, seconds: float, seats: Sequence[Seat]) -> Ended:
+        own, launcher = self._for_launcher(step, trial, seconds), self._launcher
+        scripts = {script_variable(n): seat.script for n, seat in enumerate(seats) if seat.script}
+        start = selector(launcher.rank_variable, self._plan.ranks_each)
+        argv = (*self._launcher_command(seats), *start)
+        launch = replace(own, argv=argv, variables={**own.variables, **scripts})
+        return self._execute(self._host, launch, self._shown(step, trial, seats))
+
+    def run_daemon(self, step: Step, trial: str, seconds: float, command: str) -> Ended:
+        launch = replace(self._for_launcher(step, trial, seconds), argv=("/bin/sh", "-c", command))
+        return self._execute(self._host, launch, launch)
+
+    def planned(self, step: Step, trial: str, seats: Sequence[Seat]) -> list[str]:
+        if step.mpi:
+            return self._host.command(self._shown(step, trial, seats))
+        return self._environment.command(self._launch(step, trial))
+
+    @property
+    def _launcher(self) -> Launcher:
+        launcher = launcher_of(self._job)
+        assert launcher
+        return launcher
+
+    @property
+    def _host(self) -> Environment[Any]:
+        """Where the launcher and its daemons run."""
+        if self._plan.outside:
+            return BareMetal(self._environment.settings, self._site)
+        return self._environment
+
+    def _launch(self, step: Step, trial: str) -> Launch:
+        job, scratch = self._job, Scratch.at(self._site, trial)
+        variables = step_variables(self._environment, job, scratch, bool(self._share.ranks))
+        if self._environment.settings.smt and "OMP_PLACES" in variables:
+            variables |= {"OMP_PLACES": "threads", **self._environment.settings.env}
+        argv = step_command(job, step)
+        return Launch(argv, scratch.work, variables, self._share.cpus, 0, job.output_limit)
+
+    def _for_launcher(self, step: Step, trial: str, seconds: float) -> Launch:
+        launch = self._launch(step, trial)
+        variables = self._launcher.usable_variables(launch.variables)
+        variables[script_variable(self._site.place.index)] = self._script(step, trial)
+        return replace(launch, variables=variables, timeout=seconds)
+
+    def _launcher_command(self, seats: Sequence[Seat]) -> list[str]:
+        if len(seats) == 1:
+            return self._launcher.command(self._plan.ranks_each, None)
+        labels = tuple(map(label, range(len(seats))))
+        nodes, links = tuple(s.node for s in seats), tuple(s.link for s in seats)
+        hosts = Hosts(labels, nodes, links, self._plan.ranks_each, str(self.shell.path))
+        return self._launcher.command_across(hosts)
+
+    def _rank_variables(self) -> dict[str, str]:
+        crowded = is_crowded(self._environment.settings, self._job.layout)
+        chosen = self._launcher.rank_variables(self._link, crowded, self._shared_memory)
+        # The user's own choices yield to `fabric` alone.
+        kept = {*self._environment.settings.env, *(() if self._link.kind else os.environ)}
+        return {name: value for name, value in chosen.items() if name not in kept}
+
+    def _script(self, step: Step, trial: str) -> str:
+        launch, environment = self._launch(step, trial), self._environment
+        # Hydra leaves the topology in /tmp, which a rank that has entered a container lacks.
+        first = ['[ -e "$HWLOC_XMLFILE" ] || unset HWLOC_XMLFILE'] * self._plan.outside
+        if self._shared_memory:
+            first += [f"mkdir -p -m 700 {self._shared_memory}"]
+            first += [f": > {shlex.quote(str(self.shell.started))}"]
+        script = start_script(
+            environment.inside(launch),
+            launch.cwd,
+            self._rank_variables(),
+            self._launcher.rank_variable,
+            self._share.ranks or [self._share.cpus] * bool(self._share.cpus and self._plan.outside),
+            first,
+        )
+        if not self._plan.outside:
+            return script
+        entering, users = replace(launch, argv=("/bin/sh", "-c", script)), user_variables()
+        changed = {n: v for n, v in environment.hand_over(entering).items() if users.get(n) != v}
+        return start_script(environment.command(entering), launch.cwd, changed)
+
+    def _shown(self, step: Step, trial: str, seats: Sequence[Seat]) -> Launch:
+        """Return the launch as it is recorded: with the first rank's command after the launcher."""
+        launch = self._launch(step, trial)
+        rank = self._environment.command(launch) if self._plan.outside else launch.argv
+        variables = {**launch.variables, **self._rank_variables()}
+        return replace(launch, argv=(*self._launcher_command(seats), *rank), variables=variables)
+
+    def _execute(self, host: Environment[Any], launch: Launch, shown: Launch) -> Ended:
+        launcher = launcher_of(self._job)
+        ours = host.runs_as_child and (not launcher or launcher.starts_daemons)
+        watch = Watch()
+        finished = host.execute(launch)
+        return Ended(
+            finished,
+            watch.conditions(ours and self._plan.containers == 1),
+            "" if finished.ok else self._environment.explain(finished),
+            tuple(host.command(shown)),
+            storable(shown.variables),
+        )
