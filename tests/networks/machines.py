@@ -18,11 +18,8 @@ def machine(sockets, cores, smt=1, siblings_adjacent=False, memory_nodes=None):
         f"node{number}": ",".join(str(cpu) for core in all_cores[at:][:each] for cpu in core)
         for number, at in zip(numbers, range(0, total, each), strict=True)
     }
-    return with_cores(replace(node_facts(), numa=numa, smt=smt), all_cores, [cores] * sockets)
-
-
-def with_cores(facts, cores, per_socket):
-    return replace(facts, cores=cores, sockets=len(per_socket))
+    facts = replace(node_facts(), numa=numa, smt=smt, cores=all_cores)
+    return replace(facts, sockets=sockets, socket_cores=(cores,) * sockets)
 
 
 XEON = machine(2, 18)

@@ -12,8 +12,20 @@ from chpce_runners.environments.chpce import CHPCeSettings
 from chpce_runners.environments.places import Place
 from chpce_runners.errors import Unavailable
 
+ORDINARY_ID = 54321
 
-def serve(settings, place, closing):
+
+def become_ordinary():
+    """After the imports, since this Python may be installed where only root can read."""
+    os.setgroups([])
+    os.setgid(ORDINARY_ID)
+    os.setuid(ORDINARY_ID)
+    os.environ["CHPCE_CACHE"] = f"/tmp/cache-{ORDINARY_ID}"
+
+
+def serve(settings, place, ordinary, closing):
+    if ordinary:
+        become_ordinary()
     folder = Path(closing.enter_context(tempfile.TemporaryDirectory()))
     spec, instances = EnvSpec("chpce", CHPCeSettings(**settings)), []
     for container in range(place["containers"]):

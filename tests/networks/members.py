@@ -43,7 +43,7 @@ class Box:
 
 
 @contextmanager
-def boxes(nodes, containers=1, job=None, prefix=(), **settings):
+def boxes(nodes, containers=1, job=None, ordinary=False, **settings):
     """Yield each node's open containers. Raises Refused."""
     place = {"job": job or secrets.token_hex(4), "containers": containers}
     if len(nodes) > 1:
@@ -51,8 +51,8 @@ def boxes(nodes, containers=1, job=None, prefix=(), **settings):
     with ExitStack() as stack:
         members = []
         for number, node in enumerate(nodes):
-            asked = json.dumps([settings, place | {"node": number}])
-            argv = node.command(*prefix, sys.executable, MEMBER, asked, **_variables(node))
+            asked = json.dumps([settings, place | {"node": number}, ordinary])
+            argv = node.command(sys.executable, MEMBER, asked, **_variables(node))
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             members.append(stack.enter_context(subprocess.Popen(argv, **pipes, text=True)))
         opened = []

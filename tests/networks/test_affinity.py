@@ -92,6 +92,16 @@ def test_x86_siblings_are_far_apart_in_number_and_too_many_threads_are_not_pinne
     assert pin(None, False, 1, 12, 1, desktop) == [Pinning(span(0, 11))]
 
 
+def test_a_job_with_an_uneven_share_of_the_sockets_stays_within_it():
+    share = replace(XEON, cores=XEON.cores[16:24], socket_cores=(2, 6))
+    assert pin("cpumem", False, 2, 2, 1, share) == [
+        Pinning((16, 17), (0,)),
+        Pinning((18, 19), (1,)),
+    ]
+    with pytest.raises(Unavailable, match="needs 4 on a socket that offers 2"):
+        pin("cpumem", False, 2, 4, 1, share)
+
+
 def test_smt_is_refused_where_there_is_none():
     with pytest.raises(Unavailable, match="this node offers one"):
         pin(None, True, 1, 2, 1, XEON)

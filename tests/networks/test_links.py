@@ -71,6 +71,20 @@ def test_the_rate_is_an_upper_bound(hosts, network):
     assert "overlimits 0 " not in queue
 
 
+def test_an_ordinary_user_gets_a_limited_bridge_on_one_node_and_a_remedy_beyond(hosts):
+    with boxes(hosts.nodes[:1], 2, ordinary=True, network="bridge", rate="1gbit") as (pair,):
+        assert answers(pair[0], pair[1].address)
+        assert pair[1].run("id -u; ls /sys/class/net").split() == ["54321", "chpce0", "lo"]
+        queue = pair[0].run("tc qdisc del dev chpce0 root || tc qdisc show dev chpce0")
+        assert "rate 1Gbit" in queue
+    for nodes, network in ((2, "bridge"), (1, "macvlan"), (1, "overlay")):
+        with (
+            pytest.raises(Refused, match=f"{network}.* needs root.*`network: host`"),
+            boxes(hosts.nodes[:nodes], ordinary=True, network=network),
+        ):
+            pass
+
+
 @pytest.mark.parametrize("network", MODES)
 def test_two_jobs_with_the_same_addresses_do_not_meet(hosts, network):
     with (
@@ -127,7 +141,7 @@ def opens(nodes, job, **settings):
 )
 def test_a_network_that_cannot_be_made_is_refused_and_leaves_nothing(hosts, settings, words):
     node = hosts.nodes[0]
-    node.run(*"ip link add site up type vxlan external dstport 5001".split())
+    node.run("sh", "-c", "ip link add site up type vxlan external dstport 5001")
     try:
         before = state(node)
         with (

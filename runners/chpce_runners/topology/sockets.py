@@ -55,4 +55,4 @@ def _slots_of(core: tuple[int, ...], smt: bool, whole: bool) -> list[Slot]:
 
 
 def _cores_per_socket(facts: NodeFacts) -> list[int]:
-    return list(getattr(facts, "socket_cores", ())) or divide(len(facts.cores), facts.sockets)
+    return list(facts.socket_cores) or divide(len(facts.cores), facts.sockets)
