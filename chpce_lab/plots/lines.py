@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.transforms import ScaledTranslation, Transform
+from matplotlib.transforms import ScaledTranslation
 
 from chpce_lab.analysis.ranks import Floats
 from chpce_lab.errors import SelectionError, suggest
@@ -15,10 +15,8 @@ from chpce_lab.plots import axes, labels, points
 from chpce_lab.plots.canvas import Plot, add_panels, new_plot
 from chpce_lab.plots.inset import add_density
 from chpce_lab.plots.labels import Words
-from chpce_lab.plots.style import Style, Styles, house_style, styles_for
-
-# Inches, by the number of panels side by side.
-PANEL_SIZES = {1: (6.2, 3.3), 2: (4.4, 3.3), 3: (3.7, 3.1)}
+from chpce_lab.plots.panels import PANEL_SIZES, columns_for, draw_line, name_panel, scale_values
+from chpce_lab.plots.style import Styles, house_style, styles_for
 
 
 def scaling(
@@ -91,57 +89,26 @@ def table_lines(
     styles = styles_for(data["env"].unique(), styles)
     every_panel = points.split_panels(data, panels)
     shown = every_panel[: points.MOST_PANELS]
+    common = [n for n in panels if len(shown) > 1 and data[n].nunique(dropna=False) == 1]
+    shared = labels.position_text({name: data[name].iloc[0] for name in common}, words.tool)
     columns = columns_for(shown)
     width, height = PANEL_SIZES[columns]
     flags = points.flag_notes(data, lines=data[along].dtype.kind in "iuf")
     plot = new_plot(
         table,
-        words.title,
+        f"{words.title} ({shared})" if shared else words.title,
         points.legend_entries(data, styles),
         [*words.notes, *flags, points.left_out_note(every_panel)],
         (columns * width, math.ceil(len(shown) / columns) * height),
     )
     for panel, where in zip(add_panels(plot, len(shown), columns), shown, strict=True):
         taken = _draw_panel(panel, where[1], along, styles, words.tool, width - 0.9)
-        name_panel(panel, where, labels.dimension_text(along), words, width)
+        own = {name: value for name, value in where[0].items() if name not in common}
+        name_panel(panel, (own, where[1]), labels.dimension_text(along), words, width)
         if finish:
             finish(panel, where, taken)
         axes.number_ticks(panel.yaxis)
     return plot
-
-
-def name_panel(panel: Axes, where: points.Panel, along: str, words: Words, inches: float) -> None:
-    """Give a panel its title and name its axes."""
-    title = labels.wrapped(points.panel_title(where, words.tool), int(10.5 * inches))
-    panel.set_title(title, loc="left", y=1)
-    panel.set_xlabel(labels.literal(along))
-    panel.set_ylabel(labels.wrapped(words.axis, 34))
-
-
-def scale_values(panel: Axes, rows: pd.DataFrame) -> None:
-    """Make room on the vertical axis for these points and their bars."""
-    reach = rows[["low", "value", "high"]].to_numpy().ravel()
-    values = rows["value"].to_numpy()
-    panel.grid(axis="y")
-    if values.min() == 0 and values.any() and axes.is_wide(values[values > 0]):
-        # A count of zero is a result, which a logarithmic axis could not show.
-        smallest = 10.0 ** math.floor(math.log10(values[values > 0].min()))
-        panel.set_yscale("symlog", linthresh=smallest)
-        panel.set_ylim(-0.2 * smallest, 1.5 * np.nanmax(reach))
-        return
-    if wide := axes.is_wide(values):
-        panel.set_yscale("log")
-        reach = reach[reach > 0]
-    panel.set_ylim(axes.value_limits(np.nanmin(reach), np.nanmax(reach), wide))
-
-
-def columns_for(panels: Sequence[points.Panel]) -> int:
-    """Return how many panels stand side by side: one for each arch, where all have the same."""
-    archs = [position.get("arch") for position, _ in panels]
-    row = list(dict.fromkeys(archs))
-    if 1 < len(row) <= max(PANEL_SIZES) and archs == row * (len(archs) // len(row)):
-        return len(row)
-    return 2 if len(panels) == 4 else min(len(panels), max(PANEL_SIZES))
 
 
 def _draw_panel(
@@ -170,20 +137,6 @@ def _draw_panel(
         draw_line(panel, x, line, env, styles[env], numeric, panel.transData + shift)
         taken += [_trace(panel, x, line[edge].fillna(line["value"])) for edge in ("low", "high")]
     return np.vstack(taken)
-
-
-def draw_line(
-    panel: Axes, x: Floats, line: pd.DataFrame, env: str, style: Style, joined: bool, at: Transform
-) -> None:
-    """Draw one env's points with their bars, marked where they are not plain measurements."""
-    y = line["value"].to_numpy(dtype=float)
-    dashes = "--" if line[list(points.UNREAL)].eq(True).any(axis=None) else "-"
-    # A hole is NaN and breaks the line, which would otherwise pass a value that nobody measured.
-    panel.plot(x, y, ls=dashes if joined else "", lw=1.3, c=style.colour, transform=at, gid=env)
-    panel.vlines(x, line["low"], line["high"], style.colour, lw=1.1, transform=at, gid=env)
-    for hollow in (False, True):
-        if (chosen := line["oversubscribed"].eq(hollow).to_numpy()).any():
-            panel.plot(x[chosen], y[chosen], ls="", transform=at, zorder=3, **style.look(hollow))
 
 
 def _trace(panel: Axes, x: Floats, y: "pd.Series[float]") -> Floats:

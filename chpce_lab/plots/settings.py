@@ -13,7 +13,7 @@ from matplotlib.transforms import ScaledTranslation
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots import axes, labels, points
 from chpce_lab.plots.canvas import Plot, add_panels, new_plot
-from chpce_lab.plots.lines import PANEL_SIZES, columns_for, draw_line, name_panel, scale_values
+from chpce_lab.plots.panels import PANEL_SIZES, columns_for, draw_line, name_panel, scale_values
 from chpce_lab.plots.style import Styles, house_style, styles_for
 
 _LINK = "#b5b5b5"

@@ -53,7 +53,7 @@ def _draw_panel(panel: Axes, rows: pd.DataFrame, styles: Styles) -> None:
         heights = row + 0.5 * (runs["rep"].rank() / (len(runs) + 1) - 0.5)
         panel.plot(runs["value"], heights, ".", color=colour, alpha=0.4, ms=5, mew=0, gid=env)
         median = runs["value"].median()
-        panel.plot(median, row, clip_on=False, **styles[env].look(runs["oversubscribed"].any(), 7))
+        panel.plot(median, row, clip_on=False, **styles[env].look(any(runs["oversubscribed"]), 7))
         panel.text(1.02, row, number(median), va="center", transform=panel.get_yaxis_transform())
     panel.set_xlim(axes.value_limits(values.min(), values.max(), wide))
     panel.set_ylim(len(envs) - 0.5, -0.5)

@@ -19,7 +19,7 @@ _PATTERNS = {
     ),
     "memory": ("stream:*", "micro-stream:*", "micro-gups:*", "hpcc:*STREAM*", "hpcc:*RandomAcc*"),
     "interconnect": ("osu-*", "imb-*", "micro-p2p:*", "micro-alltoallv:*", "hpcc:*"),
-    "disk": ("iozone:*", "fio:*", "micro-io:*"),
+    "disk": ("iozone*", "fio:*", "micro-io:*"),
 }
 SUBSYSTEMS = (*_PATTERNS, APPLICATION)
 

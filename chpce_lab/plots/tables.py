@@ -86,7 +86,7 @@ class Table:
 
     def _texts(self) -> list[list[str]]:
         names = list(map(str, self.data.columns))
-        rows = self.data.to_numpy(dtype=object, na_value=None).tolist()
+        rows = self.data.astype(object).mask(self.data.isna(), "").to_numpy().tolist()
         return [names, *([*map(self._text, names, row)] for row in rows)]
 
     def _text(self, column: str, value: object) -> str:
@@ -95,7 +95,7 @@ class Table:
         if isinstance(value, bool):
             return "yes" if value else "no"
         if not isinstance(value, float):
-            return "" if value is None else str(value)
+            return str(value)
         if column in self.changes:
             return percent(value)
         return f"{value:.1%}" if column in self.shares else number(value)

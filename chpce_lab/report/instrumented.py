@@ -68,11 +68,13 @@ class Instrumented:
         cells = (cell for cell in self.page.cells if cell.benchmark == benchmark)
         crowded = {(cell.env, cell.arch, cell.threads) for cell in cells if cell.oversubscribed}
         places = zip(table["env"], table["arch"], table["threads"], strict=True)
-        return table.assign(
+        order = {env: rank for rank, env in enumerate(self.page.styles)}
+        flagged = table.assign(
             simulated=table["source"] == "simulated",
             oversubscribed=[place in crowded for place in places],
             n=table["source"].map(_runs_by_source(self.datasets[benchmark])),
         )
+        return flagged.sort_values("env", key=lambda envs: envs.map(order), kind="stable")
 
 
 def _runs_by_source(dataset: xr.Dataset) -> dict[str, int]:

@@ -61,7 +61,7 @@ class Page(Scope):
         """Return the metrics of the user's commands, and of tools that no other notebook knows."""
         others = {*besides, *_INSTRUMENTS}
         tools = [t for t in self.tools.values() if subsystem(t) == APPLICATION and t not in others]
-        if not (metrics := self.metrics(*(f"{tool}:*" for tool in tools))):
+        if not (metrics := self.metrics("command:*", *tools)):
             self.absent([], _OWN_PROGRAM, "regex")
         return Found(self, metrics)
 
