@@ -1,17 +1,25 @@
 """Finding out what works on the nodes, by trying it."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from chpce_lab.benchmarks import BENCHMARKS
-from chpce_lab.campaign.clusters import open_nodes
-from chpce_lab.campaign.stations import Station, assign_node_types
+from chpce_lab.campaign.clusters import Note
+from chpce_lab.campaign.fleet import open_fleet
+from chpce_lab.campaign.node import Node
+from chpce_lab.campaign.stations import Station
 from chpce_lab.study import Study, load_study
+from chpce_lab.study.instruments import read_instruments
 from chpce_lab.study.validation import field_types
 from chpce_runners.environments import RUNTIMES
 from chpce_runners.errors import Unavailable
 from chpce_runners.facts import NodeFacts
+from chpce_runners.instruments import INSTRUMENTS, Subject, plan_passes
+from chpce_runners.jobs import Job, Step
 from chpce_runners.launchers.check import check_launcher
+
+_NODES_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -40,14 +48,22 @@ class Checkup:
         return f"{facts.host}: {self.arch}, {facts.cpu}, {size}, Linux {facts.kernel}"
 
 
-def examine(study: Study | None = None) -> list[Checkup]:
+def examine(study: Study | None = None, note: Note = lambda _: None) -> list[Checkup]:
     """Try a study's environments and benchmarks on each of its nodes; without one, all here."""
-    study = study or _everything()
-    with open_nodes() as nodes:
+    checked = study or _everything()
+
+    def check(node: Node) -> list[Checkup]:
         return [
-            Checkup(station.arch, station.node.facts, list(_findings(study, station)))
-            for station in assign_node_types(study, nodes)
+            Checkup(station.arch, node.facts, list(_findings(checked, station)))
+            for station in fleet.stations_of(node)
         ]
+
+    with open_fleet(checked, note=note) as fleet, ThreadPoolExecutor(_NODES_AT_ONCE) as threads:
+        try:
+            fleet.stations()
+            return [checkup for found in threads.map(check, fleet.nodes) for checkup in found]
+        finally:
+            fleet.end_work()
 
 
 def _findings(study: Study, station: Station) -> Iterator[Finding]:
@@ -57,6 +73,7 @@ def _findings(study: Study, station: Station) -> Iterator[Finding]:
             yield _refused("environment", env, runtime)
         else:
             detail = [runtime.version, "emulated" if runtime.emulated else ""]
+            detail += [f"on {hosts}" for hosts in study.environments[env].hosts]
             yield Finding("environment", env, True, ", ".join(filter(None, detail)))
     launchers = {}
     for name, workload in {w.name: w for w in study.workloads}.items():
@@ -74,6 +91,19 @@ def _findings(study: Study, station: Station) -> Iterator[Finding]:
             yield Finding("launcher", str(launcher), True, launcher.path)
         except Unavailable as refusal:
             yield _refused("launcher", str(launcher), refusal)
+    yield from _instrument_findings(study, station)
+
+
+def _instrument_findings(study: Study, station: Station) -> Iterator[Finding]:
+    subject, modules = Subject(Job((Step(("true",)),))), station.node_type.modules
+    for spec in read_instruments(study.outline.instruments):
+        try:
+            first = station.node.call(plan_passes, spec, subject, modules=modules)[0]
+            yield Finding(
+                "instrument", spec.name, first.instrument == spec.name, " ".join(first.notes)
+            )
+        except Unavailable as refusal:
+            yield _refused("instrument", spec.name, refusal)
 
 
 def _refused(kind: str, name: str, refusal: Unavailable) -> Finding:
@@ -98,6 +128,7 @@ def _everything() -> Study:
                 for name in BENCHMARKS
                 if _is_valid({"environments": ["baremetal"], "benchmarks": [name]})
             ],
+            "instruments": list(INSTRUMENTS),
         }
     )
 

@@ -1,154 +1,181 @@
-"""The run loop: which comparison gets its next block, on which node, and when all is done."""
+"""The run loop: which comparison gets its next block, on which nodes, and when all is done."""
 
-import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from typing import Any
 
-from chpce_lab.campaign.comparisons import Agenda, Comparison
+from chpce_lab.campaign.blocks import instrument, occupied, run_at
+from chpce_lab.campaign.comparisons import Comparison
 from chpce_lab.campaign.logbook import Logbook
 from chpce_lab.campaign.node import Node, NodeLost
+from chpce_lab.campaign.placement import Seat, survey
+from chpce_lab.campaign.preparation import Campaign
 from chpce_lab.campaign.progress import Watcher
-from chpce_lab.campaign.rounds import run_rounds
-from chpce_lab.campaign.stations import Station
+from chpce_lab.campaign.timekeeping import Clock
 from chpce_lab.errors import ClusterError
-from chpce_lab.study import Study
 from chpce_runners.errors import Unavailable
 
 _MOST_ROUNDS_IN_A_BLOCK = 1000
 # Short blocks spread a time budget over all comparisons.
 _MOST_ROUNDS_ON_A_BUDGET = 6
-_MOST_LOSSES_IN_A_ROW = 3
+_MOST_LOSSES_OF_A_NODE = 3
+_MOST_LOSSES_OF_A_COMPARISON = 5
+_MOST_THREADS = 10_000
+_GLANCE_SECONDS = 0.25
 
 
 class Loop:
-    """Gives each node the comparison that has had the fewest blocks, until none needs more.
-
-    A comparison stays on the node where it began, and the others run beside it on other nodes.
-    """
+    """Gives free nodes to the comparisons that have had the fewest blocks, until all are done."""
 
     def __init__(
-        self,
-        study: Study,
-        agenda: Agenda,
-        logbook: Logbook,
-        watcher: Watcher,
-        stop: threading.Event,
+        self, campaign: Campaign, logbook: Logbook, watcher: Watcher, stop: threading.Event
     ) -> None:
-        self._study, self._agenda, self._logbook, self._watcher = study, agenda, logbook, watcher
-        self._stop = stop
-        self._deadline = time.monotonic() + (study.outline.budget or math.inf)
-        self._table_rows = agenda.headline_rows()
-        self._homes: dict[Comparison, Node] = {}
+        self._campaign, self._logbook, self._watcher = campaign, logbook, watcher
+        self._study, self._agenda = campaign.study, campaign.agenda
+        self._fleet, self._floor = campaign.fleet, campaign.floor
+        self._stop, self._ending = stop, threading.Event()
+        self._clock = Clock(self._study.outline.budget, self._fleet.ends)
+        self._cut_short = False
+        self._table_rows = self._agenda.headline_rows()
         self._blocks: Counter[Comparison] = Counter()
-        self._lock = threading.Lock()
+        self._losses: Counter[Comparison | str] = Counter()
+        """Of each comparison and each node's name, since its last whole round."""
 
-    def run(self, stations: Sequence[Station]) -> None:
-        """Return when all is done, the budget is spent or `stop` is set."""
+    def run(self) -> None:
+        """Return when all is done, the time is spent or `stop` is set."""
         for comparison in self._agenda.comparisons:
             comparison.plan.look(self._table_rows)
         self._watcher.begin(self._agenda)
-        nodes = list(dict.fromkeys(station.node for station in stations))
-        while self._waiting() and not self._must_end():
-            lost = self._run_on(nodes, stations)
-            nodes = [node for node in nodes if node not in lost]
-            if self._waiting() and not self._must_end() and not (lost and nodes):
-                raise ClusterError(
-                    f"No node is left for {self._waiting()[0].label}. Finished trials are kept: "
-                    "run the same command again when the nodes are back."
-                )
+        with ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="chpce-block") as threads:
+            try:
+                self._dispatch(threads)
+                self._instrument(threads)
+            finally:
+                self._ending.set()
+                self._fleet.end_work()
         self._record_early_stops()
 
-    def _run_on(self, nodes: list[Node], stations: Sequence[Station]) -> list[Node]:
-        """Keep every node at work in a thread of its own. Return those that were lost."""
-        with ThreadPoolExecutor(len(nodes), thread_name_prefix="chpce-node") as pool:
-            try:
-                serving = {
-                    pool.submit(self._serve, [s for s in stations if s.node is node]): node
-                    for node in nodes
-                }
-                while not self._stop.is_set():
-                    done, running = wait(serving, timeout=0.25, return_when=FIRST_EXCEPTION)
-                    lost = [serving[future] for future in done if not future.result()]
-                    if not running:
-                        return lost
-            except BaseException:
-                self._stop.set()
-                raise
-            finally:
-                for node in nodes if self._stop.is_set() else ():
-                    node.close()
-        return []
+    def _dispatch(self, threads: ThreadPoolExecutor) -> None:
+        running: dict[Future[None], Seat | Node] = {}
+        seen: list[Node] = []
+        while self._may_go_on():
+            may_grow = self._fleet.may_grow
+            if seen != (nodes := self._fleet.all_nodes) or not running:
+                seen = nodes
+                self._start_work(threads, running)
+            if running:
+                for future in wait(running, _GLANCE_SECONDS, FIRST_COMPLETED).done:
+                    del running[future]
+                    future.result()
+                    seen = []
+            elif not (waiting := self._waiting()):
+                return
+            elif may_grow:
+                self._stop.wait(_GLANCE_SECONDS)
+            else:
+                raise ClusterError(
+                    f"No node is left for {waiting[0].label}. Finished trials are kept: "
+                    "run the same command again when the nodes are back."
+                )
 
-    def _serve(self, stations: Sequence[Station]) -> bool:
-        """Run blocks on one node while there is work for it. Return whether it is still there."""
-        node, losses = stations[0].node, 0
-        while not self._must_end():
-            try:
-                if not (taken := self._take(stations)):
-                    break
-                self._run_block(*taken)
-                losses = 0
-            except NodeLost as loss:
-                if self._stop.is_set():
-                    break
-                losses += 1
-                if losses == _MOST_LOSSES_IN_A_ROW:
-                    self._watcher.note(f"{node.name} is given up. {loss}")
-                    with self._lock:
-                        self._homes = {c: n for c, n in self._homes.items() if n is not node}
-                    return False
-                self._watcher.note(f"{loss} A round that was under way is run again.")
-        return True
+    def _instrument(self, threads: ThreadPoolExecutor) -> None:
+        if self._study.outline.instruments and self._may_go_on():
+            work = threads.submit(
+                instrument, self._campaign, self._logbook, self._watcher, self._ending
+            )
+            while self._may_go_on() and not wait([work], _GLANCE_SECONDS).done:
+                pass
+            if work.done():
+                work.result()
 
-    def _take(self, stations: Sequence[Station]) -> tuple[Comparison, Station] | None:
-        node = stations[0].node
-        for comparison in sorted(self._waiting(), key=lambda c: self._blocks[c]):
-            if self._homes.get(comparison, node) is not node:
-                continue
-            if station := next(filter(comparison.fits, stations), None):
-                with self._lock:
-                    if self._homes.setdefault(comparison, node) is node:
-                        self._blocks[comparison] += 1
-                        return comparison, station
-        return None
+    def _may_go_on(self) -> bool:
+        self._cut_short = self._clock.allocation_is_over
+        return not (self._stop.is_set() or self._cut_short)
 
-    def _run_block(self, comparison: Comparison, station: Station) -> None:
-        plan, budget = comparison.plan, self._study.outline.budget
+    def _start_work(self, threads: ThreadPoolExecutor, running: dict[Any, Seat | Node]) -> None:
+        seats = [work for work in running.values() if isinstance(work, Seat)]
+        seated = {seat.comparison for seat in seats}
+        waiting = [comparison for comparison in self._waiting() if comparison not in seated]
+        known = {*self._floor.surveys, *running.values()}
+        for node in self._fleet.nodes if waiting else ():
+            if not (node in known or node.lost or node.name in self._floor.barred):
+                running[threads.submit(self._survey, node)] = node
+        for seat in self._floor.seat(waiting, seats, self._blocks.__getitem__):
+            self._blocks[seat.comparison] += 1
+            running[threads.submit(self._serve, seat)] = seat
+
+    def _survey(self, node: Node) -> None:
+        try:
+            self._floor.surveys[node] = survey(self._fleet, node, self._agenda.comparisons)
+        except (NodeLost, Unavailable) as loss:
+            self._blame([node], str(loss))
+
+    def _serve(self, seat: Seat) -> None:
+        comparison = seat.comparison
+        try:
+            with occupied(seat) as ready:
+                self._run_block(ready)
+        except Unavailable as refusal:
+            raise self._study.error(comparison.workload.place, str(refusal)) from refusal
+        except NodeLost as loss:
+            if self._ending.is_set():
+                return
+            self._watcher.note(f"{loss} A round that was under way is run again.")
+            self._blame([node for node in seat.nodes if node.lost] or seat.nodes, str(loss))
+            self._losses[comparison] += 1
+            if self._losses[comparison] == _MOST_LOSSES_OF_A_COMPARISON:
+                raise ClusterError(
+                    f"{comparison.label} keeps losing its nodes before a round is over. {loss} "
+                    "Check that it fits their memory and `walltime`. Finished trials are kept."
+                ) from loss
+        comparison.plan.look(self._table_rows)
+        self._watcher.block_ended(comparison)
+
+    def _run_block(self, seat: Seat) -> None:
+        comparison, budget = seat.comparison, self._study.outline.budget
+        plan = comparison.plan
         rounds = plan.next_block(_MOST_ROUNDS_ON_A_BUDGET if budget else _MOST_ROUNDS_IN_A_BLOCK)
         self._watcher.block(comparison)
         finished: dict[str, Any] = {}
-        try:
-            with closing(run_rounds(comparison, station, self._logbook, rounds)) as trials:
-                for env, trial in trials:
-                    finished[env] = vars(trial)
-                    self._watcher.trial(comparison, env, trial)
-                    if len(finished) < trial.round_size:
-                        continue
-                    if trial.kind == "timed":
-                        plan.add_round(finished)
-                    if self._must_end() or any(map(plan.given_up, finished)):
-                        break
-                    finished = {}
-        except Unavailable as refusal:
-            raise self._study.error(comparison.workload.place, str(refusal)) from refusal
-        plan.look(self._table_rows)
-        self._watcher.block_ended(comparison)
+        began = time.monotonic()
+        with closing(run_at(seat, self._logbook, rounds)) as trials:
+            for env, trial in trials:
+                finished[env] = vars(trial)
+                self._watcher.trial(comparison, env, trial)
+                if len(finished) < trial.round_size:
+                    continue
+                self._clock.note_round(comparison, time.monotonic() - began)
+                if trial.kind == "timed":
+                    plan.add_round(finished)
+                    for cleared in (comparison, *(node.name for node in seat.nodes)):
+                        self._losses.pop(cleared, None)
+                out_of_time = not self._clock.allows_a_round(comparison)
+                if self._stop.is_set() or out_of_time or any(map(plan.given_up, finished)):
+                    break
+                finished, began = {}, time.monotonic()
 
-    def _waiting(self) -> list[Comparison]:
+    def _blame(self, nodes: list[Node], reason: str) -> None:
+        for name in (node.name for node in nodes if not self._ending.is_set()):
+            self._losses[name] += 1
+            if self._losses[name] == _MOST_LOSSES_OF_A_NODE:
+                self._floor.barred.add(name)
+                self._watcher.note(f"{name} is given up. {reason}")
+
+    def _unfinished(self) -> list[Comparison]:
         return [comparison for comparison in self._agenda.comparisons if comparison.plan.active]
 
-    def _must_end(self) -> bool:
-        return self._stop.is_set() or time.monotonic() > self._deadline
+    def _waiting(self) -> list[Comparison]:
+        return list(filter(self._clock.allows_a_round, self._unfinished()))
 
     def _record_early_stops(self) -> None:
-        out_of_time = time.monotonic() > self._deadline and self._waiting()
+        out_of_time = self._clock.budget_is_spent and self._unfinished()
         if out_of_time:
             self._watcher.note("The time budget is spent. The same command goes on from here.")
+        elif (self._cut_short or self._unfinished()) and not self._stop.is_set():
+            self._watcher.allocation_ended()
         fewest = self._study.outline.repeats.min
         for comparison in self._agenda.comparisons:
             plan = comparison.plan

@@ -1,49 +1,44 @@
-"""The driver's line to one node's agent, through a Dask worker."""
+"""The driver's hold on one node's agent."""
 
-import asyncio
 import secrets
 import threading
-from collections.abc import Callable, Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-import cloudpickle
-from distributed import Client
-
 from chpce_lab.campaign import relay
+from chpce_lab.campaign.line import Line, NodeLost
 from chpce_lab.campaign.shipping import RUNNERS, runners_archive
-from chpce_lab.errors import ClusterError
-from chpce_runners.agent import Call, Reply, decode, encode
+from chpce_runners.agent import Call, Reply, decode, encode, release_node
+from chpce_runners.errors import Unavailable
 from chpce_runners.facts import NodeFacts, node_facts
+
+__all__ = ["Node", "NodeLost"]
 
 T = TypeVar("T")
 
-cloudpickle.register_pickle_by_value(relay)
-
-_ANSWER_SECONDS = 45.0
-
-
-class NodeLost(ClusterError):
-    """A node's worker or agent ended, or no longer answers."""
-
 
 class Node:
-    """Runs functions of `chpce_runners` on a node, one at a time.
+    """Runs functions of `chpce_runners` on a node, one at a time."""
 
-    Calls go straight to the worker and are no Dask tasks, which Dask would merge where they are
-    equal and silently run again where a worker died.
-    """
-
-    def __init__(self, client: Client, address: str, *, in_process: bool = False) -> None:
-        self.address = address
+    def __init__(self, line: Line, *, in_process: bool = False, cpus: Sequence[int] = ()) -> None:
+        self.name, self.machine = line.host, line.about["machine"]
+        self.job = line.about["job"]
+        """The id of the batch job that its worker runs in."""
+        self.ssh_name = line.about.get("ssh_name", "")
+        self.node_type = line.about.get("node_type", "")
+        """The type that it was asked for as, if any."""
         self.on_busy: Callable[[], None] = lambda: None
         """Called before waiting for another study to release the node."""
-        self._client, self._in_process = client, in_process
+        self._line, self._in_process, self._cpus = line, in_process, cpus
+        self._variables: Mapping[str, str] = {}
         self._key = ""
         self._closed = False
-        self._starting = threading.Lock()
+        self._holders = 0
+        self._shares: list[Node] = []
+        self._starting, self._holding = threading.Lock(), threading.Lock()
 
     @cached_property
     def facts(self) -> NodeFacts:
@@ -51,32 +46,70 @@ class Node:
         return facts
 
     @property
-    def name(self) -> str:
-        return self.facts.host if "facts" in vars(self) else self.address
+    def lost(self) -> bool:
+        return bool(self._line.lost)
 
     def call(self, function: Callable[..., T], *arguments: Any, modules: tuple[str, ...] = ()) -> T:
         """Return a function's result. Raises Unavailable if it does."""
-        result: T = self._ask(Call(function, arguments, modules=modules)).value
+        result: T = self._ask(Call(function, arguments, not self._cpus, modules=modules)).value
         return result
 
     def stream(
         self, function: Callable[..., Any], *arguments: Any, modules: tuple[str, ...] = ()
-    ) -> Generator[Any, None, None]:
+    ) -> Generator[Any, Any, None]:
         """Yield a generator's items. The node makes the next only when it is asked for."""
-        reply = self._ask(Call(function, arguments, modules=modules))
+        _ = self.facts  # They cannot be asked for in the middle of a stream.
+        reply = self._ask(Call(function, arguments, not self._cpus, modules=modules))
         while reply.kind == "item":
             try:
-                yield reply.value
+                answer = yield reply.value
             except GeneratorExit:
                 with suppress(NodeLost):
                     self._exchange(False)
                 raise
-            reply = self._exchange(True)
+            reply = self._exchange(True if answer is None else answer)
+
+    def set_variables(self, variables: Mapping[str, str]) -> None:
+        """Give later calls these variables. The node expands `~` and `$NAME` in them."""
+        if variables != self._variables:
+            self._variables = variables
+            self._stop_agent()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep other studies off the node between calls too. Threads may share the hold."""
+        with self._holding:
+            if not self._holders:
+                self._ask(Call(node_facts, keep=True))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._holding, suppress(NodeLost):
+                self._holders -= 1
+                if not self._holders and self._key:
+                    self._exchange(Call(release_node, exclusive=False))
+
+    @contextmanager
+    def share(self, cpus: Sequence[int]) -> Iterator["Node"]:
+        """Yield some CPUs of a node that is held, as a node with an agent of its own."""
+        part = Node(self._line, in_process=self._in_process, cpus=cpus)
+        part.set_variables(self._variables)
+        with self._starting:
+            part._closed = self._closed
+            self._shares.append(part)
+        try:
+            yield part
+        finally:
+            part.close()
+            self._shares.remove(part)
 
     def close(self) -> None:
         """End whatever runs, and wait for its clean-up. Any thread may call this."""
         with self._starting:
             self._closed = True
+        for part in list(self._shares):
+            part.close()
         self._stop_agent()
 
     def _ask(self, call: Call) -> Reply:
@@ -90,7 +123,7 @@ class Node:
     def _exchange(self, message: object) -> Reply:
         line, unsent = None, encode(message)
         while line is None:
-            line = self._on_worker(relay.exchange, key=self._key, message=unsent)
+            line = self._line.run(relay.exchange, key=self._key, message=unsent)
             unsent = b""
         if not line:
             self._stop_agent()
@@ -106,30 +139,24 @@ class Node:
         with self._starting:
             if self._closed:
                 raise NodeLost("The run was stopped.")
-            if not self._key:
-                key = secrets.token_hex(8)
-                home, archive = (
-                    (str(RUNNERS.parent), None) if self._in_process else runners_archive()
+            if self._key:
+                return
+            key = secrets.token_hex(8)
+            home, archive = (str(RUNNERS.parent), None) if self._in_process else runners_archive()
+            setting = {"variables": dict(self._variables), "cpus": list(self._cpus)}
+            if problem := self._line.run(
+                relay.start, key=key, home=home, archive=archive, **setting
+            ):
+                remedy = (
+                    "Set `cache:` and `tmpdir:` in the cluster to folders that you can write to."
                 )
-                self._on_worker(relay.start, key=key, home=home, archive=archive)
-                self._key = key
+                raise Unavailable(f"{self.name} cannot start its work: {problem}", remedy)
+            self._line.add_agent(key)
+            self._key = key
 
     def _stop_agent(self) -> None:
         key, self._key = self._key, ""
         if key:
             with suppress(NodeLost):
-                self._on_worker(relay.stop, 2 * _ANSWER_SECONDS + 30, key=key)
-
-    def _on_worker(
-        self, function: Callable[..., Any], limit: float = _ANSWER_SECONDS, **arguments: Any
-    ) -> Any:
-        async def ask() -> Any:
-            answer = self._client.run(function, workers=[self.address], **arguments)
-            return (await asyncio.wait_for(answer, limit))[self.address]
-
-        try:
-            return self._client.sync(ask)
-        except Exception as error:
-            self._key = ""
-            cause = str(error) or "it does not answer"
-            raise NodeLost(f"The Dask worker on {self.name} failed: {cause}.") from error
+                self._line.run(relay.stop, key=key)
+            self._line.drop_agent(key)

@@ -1,4 +1,4 @@
-"""What a run would do, without running a trial or touching the store."""
+"""What a run would do, without running a trial, queueing a job or touching the store."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,14 @@ from pathlib import Path
 
 from distributed import Client
 
-from chpce_lab.campaign.comparisons import Comparison
-from chpce_lab.campaign.progress import Watcher
-from chpce_lab.campaign.running import prepared, remarks
-from chpce_lab.campaign.stations import Station
+from chpce_lab.campaign.clusters import slurm
+from chpce_lab.campaign.clusters.batch import job_header, job_sizes
+from chpce_lab.campaign.estimates import Estimate, estimate, estimates, refuse_impossible
+from chpce_lab.campaign.instrumented import describe_instruments
+from chpce_lab.campaign.packing import Bins, decreasing
+from chpce_lab.campaign.placement import Seat
+from chpce_lab.campaign.preparation import Campaign, earlier_results, prepared
+from chpce_lab.campaign.running import remarks
 from chpce_lab.study import Study
 from chpce_runners.block import planned_commands
 
@@ -17,28 +21,116 @@ _ROUNDS_SHOWN = 3
 
 
 def preview(study: Study, store: Path, client: Client | None = None) -> list[str]:
-    """Return the lines of a dry run. Environments are probed and programs are built for it."""
-    with prepared(study, store.expanduser().absolute(), client, Watcher()) as (agenda, stations):
-        lines = []
+    """Return the lines of a dry run. Nodes that need no queueing are probed, and build programs."""
+    root, cluster = store.expanduser().absolute(), study.outline.cluster
+    if client is None and cluster.batch and not slurm.uses_allocation(cluster):
+        return list(_without_nodes(study, root))
+    with prepared(study, root, client) as campaign:
+        agenda, lines = campaign.agenda, []
         for comparison in agenda.comparisons:
             comparison.plan.look(agenda.headline_rows())
-            lines += [*_describe(comparison, stations), ""]
-    repeats = study.outline.repeats
-    bound = "At most " if repeats.min < repeats.max or study.outline.budget else ""
-    total = f"{bound}{agenda.most_trials():,} trials would run, warm-ups included."
-    return [*lines, *(f"Warning: {remark}" for remark in remarks(study, agenda)), total]
+        waves = list(_waves(campaign))
+        seats = {seat.comparison: seat for wave in waves for seat in wave}
+        for comparison in agenda.comparisons:
+            lines.append(f"{comparison.label}: {comparison.plan.most_trials():,} trials to run")
+            lines += [*(_describe(seats[comparison]) if comparison in seats else ()), ""]
+        work = [_work_at(seat, campaign) for seat in seats.values()]
+    lines += _placement([[(_where(s), s.comparison.label) for s in wave] for wave in waves])
+    warnings = [f"Warning: {remark}" for remark in remarks(study, agenda)]
+    return [*lines, *warnings, *_totals(study, work, agenda.most_trials())]
 
 
-def _describe(comparison: Comparison, stations: Sequence[Station]) -> Iterator[str]:
-    plan, station = comparison.plan, next(filter(comparison.fits, stations))
-    yield f"{comparison.label}: {plan.most_trials():,} trials to run"
-    job, modules = comparison.job(station), station.modules(comparison.workload)
+def _waves(campaign: Campaign) -> Iterator[list[Seat]]:
+    """Yield what would run side by side if all comparisons took equally long."""
+    waiting = [comparison for comparison in campaign.agenda.comparisons if comparison.plan.active]
+    while wave := campaign.floor.seat(waiting):
+        seated = {seat.comparison for seat in wave}
+        waiting = [comparison for comparison in waiting if comparison not in seated]
+        yield wave
+
+
+def _describe(seat: Seat) -> Iterator[str]:
+    comparison, plan = seat.comparison, seat.comparison.plan
     for env in comparison.cells:
+        station = seat.elsewhere.get(env, seat.stations)[0]
         stored = f" ({plan.rounds(env)} rounds are stored)" if plan.rounds(env) else ""
-        yield f"  {env}{stored}"
-        spec = comparison.study.environments[env]
-        for argv in station.node.call(planned_commands, spec, job, modules=modules):
+        yield f"  {env}{f' on {station.node.name}' * (env in seat.elsewhere)}{stored}"
+        spec, modules = comparison.study.environments[env], station.modules(comparison.workload)
+        for argv in station.node.call(
+            planned_commands, spec, comparison.job(station), modules=modules
+        ):
             yield f"    {shlex.join(argv)}"
     rounds = [planned for planned in plan.next_block(_ROUNDS_SHOWN) if planned.kind == "timed"]
     if rounds and len(comparison.cells) > 1:
         yield f"  next rounds: {'; '.join(', '.join(planned.order) for planned in rounds)}"
+    yield from describe_instruments(comparison, seat.stations[0])
+
+
+def _where(seat: Seat) -> str:
+    cpus = ",".join(str(cpu) for core in seat.cores for cpu in core)
+    return " ".join(node.name for node in seat.nodes) + f" (CPUs {cpus})" * bool(cpus)
+
+
+def _work_at(seat: Seat, campaign: Campaign) -> tuple[Estimate, float]:
+    """Return a comparison's estimate, and its trials times the nodes that each occupies."""
+    comparison, station = seat.comparison, seat.stations[0]
+    workload, layout = comparison.workload, comparison.layout
+    results = campaign.earlier(workload.name)
+    found = estimate(campaign.study, workload, station.arch, layout.threads, layout.nodes, results)
+    nodes = len(seat.cores) / len(station.facts.cores) or len(seat.nodes)
+    return found, comparison.plan.most_trials() * nodes
+
+
+def _without_nodes(study: Study, root: Path) -> Iterator[str]:
+    earlier = earlier_results(root)
+    refuse_impossible(study, earlier)
+    left = [each for each in estimates(study, earlier) if each.trials_left]
+    sizes, cluster = job_sizes(study), study.outline.cluster
+    for name, nodes in sizes.items():
+        jobs, each = (1, nodes) if cluster.slurm else (nodes, 1)
+        yield f"{jobs} {cluster.kind} job{'s' * (jobs > 1)}{f' for {name}' * bool(name)}:"
+        yield from (f"  {line}" for line in job_header(study, name, each))
+        yield ""
+    yield from _placement(list(_nominal_waves(left, sizes)))
+    work = [(each, float(each.trials_left * each.nodes)) for each in left]
+    yield "Commands are shown inside an allocation only, where the nodes can be asked."
+    yield from _totals(study, work, sum(each.trials_left for each in left))
+
+
+def _nominal_waves(left: list[Estimate], sizes: dict[str, int]) -> Iterator[list[tuple[str, str]]]:
+    """Place comparisons on whole nodes whose names and sizes are not known yet."""
+    left = [left[job] for job in decreasing([[-(-e.threads // e.nodes)] for e in left])]
+    while left:
+        bins, wave, later = {name: Bins([[1]] * n) for name, n in sizes.items()}, [], []
+        for each in left:
+            name = each.arch if each.arch in sizes else max(sizes, key=sizes.__getitem__)
+            if numbers := bins[name].take([1], min(each.nodes, sizes[name])):
+                wave.append((" ".join(f"{name or 'node'}#{n + 1}" for n in numbers), each.label))
+            else:
+                later.append(each)
+        left = later
+        yield wave
+
+
+def _placement(waves: Sequence[Sequence[tuple[str, str]]]) -> list[str]:
+    width = max((len(where) for wave in waves for where, _ in wave), default=0)
+    rows = [
+        f"  {number:>3}  {where:<{width}}  {label}"
+        for number, wave in enumerate(waves, start=1)
+        for where, label in wave
+    ]
+    return ["Placement (those with one number run side by side):", *rows, ""] if rows else []
+
+
+def _totals(study: Study, work: Sequence[tuple[Estimate, float]], trials: int) -> Iterator[str]:
+    for measured, wording in (
+        (True, "About {} node-hours for {}, by earlier trials."),
+        (False, "At most {} node-hours for {} without earlier trials, by `timeout`."),
+    ):
+        if part := [e.trial_seconds * amount for e, amount in work if e.is_measured == measured]:
+            hours = sum(part) / 3600
+            shown = f"{hours:,.0f}" if hours >= 10 else f"{hours:.2g}" if hours >= 0.01 else "0.01"
+            yield wording.format(shown, f"{len(part)} comparison{'s' * (len(part) > 1)}")
+    repeats = study.outline.repeats
+    bound = "At most " if repeats.min < repeats.max or study.outline.budget else ""
+    yield f"{bound}{trials:,} trials would run, warm-ups included."

@@ -41,6 +41,10 @@ class Watcher:
     def block_ended(self, comparison: Comparison) -> None:
         """The comparison may now need fewer trials than were expected."""
 
+    def allocation_ended(self) -> None:
+        """The run ends with work left, because its batch job has no time for more."""
+        self.note("The allocation is nearly over. The same command goes on from here.")
+
 
 class ProgressBar(Watcher):
     """A bar in a terminal or notebook, and a line per comparison in a log file."""
@@ -63,6 +67,7 @@ class ProgressBar(Watcher):
         self._done: Counter[Comparison] = Counter()
         self._expected: Counter[Comparison] = Counter()
         self._failures: set[tuple[Comparison, str]] = set()
+        self._warnings: set[str] = set()
         self.failed_trials = 0
 
     def __enter__(self) -> Self:
@@ -88,6 +93,9 @@ class ProgressBar(Watcher):
         self._done[comparison] += 1
         self._bar.advance(self._task)
         self.failed_trials += trial.status != "ok" and trial.kind != "warm-up"
+        if trial.status == "ok" and trial.reason and trial.reason not in self._warnings:
+            self._warnings.add(trial.reason)
+            self.note(f"{comparison.label}, in {env}: {trial.reason}")
         if trial.status != "ok" and (comparison, env) not in self._failures:
             self._failures.add((comparison, env))
             self.note(f"A trial of {comparison.label} failed in {env}: {trial.reason}")

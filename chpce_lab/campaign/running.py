@@ -3,27 +3,25 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 
 from distributed import Client
 
 from chpce_lab.analysis.stopping import rounds_to_confirm
-from chpce_lab.campaign.clusters import open_nodes
-from chpce_lab.campaign.comparisons import Agenda, draw_up
+from chpce_lab.campaign.clusters.pool import Stopped
+from chpce_lab.campaign.comparisons import Agenda
+from chpce_lab.campaign.driver_lock import sole_driver
 from chpce_lab.campaign.logbook import Logbook
 from chpce_lab.campaign.loop import Loop
+from chpce_lab.campaign.preparation import prepared
 from chpce_lab.campaign.progress import ProgressBar, Watcher
-from chpce_lab.campaign.stations import Station, assign_node_types
-from chpce_lab.errors import ClusterError
 from chpce_lab.store import Store, open_store
-from chpce_lab.store.folder import check_usable, is_store
+from chpce_lab.store.folder import create_folder
 from chpce_lab.store.records import StudyRun
 from chpce_lab.store.writer import Writer
 from chpce_lab.study import Study, load_study
 from chpce_lab.study.loader import CONTROL, StudySource
-from chpce_runners.errors import Unavailable
 
 
 def run(
@@ -41,35 +39,23 @@ def run(
     Failed trials and skipped environments raise nothing: `Store.progress()` lists them.
     """
     study = study if isinstance(study, Study) else load_study(study)
-    root = Path(store).expanduser().absolute()
+    root, stop = Path(store).expanduser().absolute(), stop or threading.Event()
     watcher = ProgressBar() if progress is True else progress or Watcher()
-    with watcher, prepared(study, root, client, watcher) as (agenda, stations):
-        for message in remarks(study, agenda):
+    with (
+        sole_driver(root, study.name),
+        watcher,
+        suppress(Stopped),
+        prepared(study, root, client, watcher.note, stop) as campaign,
+    ):
+        for message in remarks(study, campaign.agenda):
             watcher.note(message)
         with Writer(root) as writer:
-            writer.add_study(_start_of(study, agenda, writer.id))
-            Loop(study, agenda, Logbook(writer), watcher, stop or threading.Event()).run(stations)
+            writer.add_study(_start_of(study, campaign.agenda, writer.id))
+            Loop(campaign, Logbook(writer), watcher, stop).run()
+    create_folder(root)
     results = open_store(store)
     results.write_netcdf()
     return results
-
-
-@contextmanager
-def prepared(
-    study: Study, root: Path, client: Client | None, watcher: Watcher
-) -> Iterator[tuple[Agenda, list[Station]]]:
-    """Reach the nodes and make everything ready there. The store is only read."""
-    check_usable(root)
-    earlier = open_store(root).results if is_store(root) else lambda _: None
-    try:
-        with open_nodes(client) as nodes:
-            for node in nodes:
-                message = f"Another study is running on {node.name}. This one waits for its turn."
-                node.on_busy = lambda message=message: watcher.note(message)  # type: ignore[misc]
-            stations = assign_node_types(study, nodes)
-            yield draw_up(study, stations, earlier), stations
-    except Unavailable as refusal:
-        raise ClusterError(f"A node cannot be used: {refusal}") from refusal
 
 
 def remarks(study: Study, agenda: Agenda) -> list[str]:
@@ -79,7 +65,8 @@ def remarks(study: Study, agenda: Agenda) -> list[str]:
     if rows and (needed := rounds_to_confirm(rows, repeats.min, repeats.max)) > repeats.max:
         found.append(
             f"{repeats.max} rounds cannot confirm a difference among {rows} headline rows, so "
-            f"`chpce compare --fail-on` will not pass. Set `repeats` to {needed} or more."
+            "`chpce compare --fail-on` fails on any that is slower or undecided. "
+            f"Set `repeats` to {needed} or more."
         )
     return found
 

@@ -1,6 +1,7 @@
 """A node in the role of a node type, and what has been made ready on it."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping
 from dataclasses import replace
 
 from chpce_lab.campaign.node import Node
@@ -14,13 +15,25 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.facts import NodeFacts
 from chpce_runners.programs import Prepared, Program, prepare_program
 
+Elsewhere = Mapping[str, tuple[str, Runtime | Unavailable]]
+"""The architecture and runtime of each environment that has its own hosts."""
+
+_FAMILIES = ("x86_64", "aarch64", "ppc64le", "riscv64", "s390x")
+
 
 class Station:
     """Probes each environment and prepares each program once. A refusal is remembered too."""
 
-    def __init__(self, study: Study, node: Node, arch: str, node_type: NodeType) -> None:
+    def __init__(
+        self,
+        study: Study,
+        node: Node,
+        arch: str,
+        node_type: NodeType,
+        elsewhere: Elsewhere | None = None,
+    ) -> None:
         self.node, self.arch, self.node_type = node, arch, node_type
-        self._study = study
+        self._study, self._elsewhere = study, elsewhere or {}
         self._runtimes: dict[str, Runtime | Unavailable] = {}
         self._programs: list[tuple[Program, tuple[str, ...], Prepared | Unavailable]] = []
 
@@ -28,11 +41,22 @@ class Station:
     def facts(self) -> NodeFacts:
         return replace(self.node.facts, arch=self.node_type.emulate or self.node.facts.arch)
 
+    def on(self, share: Node) -> "Station":
+        """Return this station on a part of its node."""
+        moved = copy.copy(self)
+        moved.node = share
+        return moved
+
     def modules(self, workload: Workload) -> tuple[str, ...]:
         return (*self.node_type.modules, *workload.benchmark.parameters.modules)
 
     def runtime(self, env: str) -> Runtime | Unavailable:
         """Return what an environment is here, or why a command does not run in it."""
+        if env in self._elsewhere:
+            machine, runtime = self._elsewhere[env]
+            if machine == self.facts.arch:
+                return runtime
+            return Unavailable(f"its hosts are {machine}", f"Name {self.facts.arch} hosts for it.")
         spec, modules = self._study.environments[env], self.node_type.modules
         if (key := repr(spec)) not in self._runtimes:
             try:
@@ -64,25 +88,32 @@ class Station:
         return Emulation(arch, root) if arch else None
 
 
-def assign_node_types(study: Study, nodes: Sequence[Node]) -> list[Station]:
-    """Return each node under its value of `arch`, and again under each emulated one."""
-    types = study.outline.cluster.node_types
-    if not types:
-        return [Station(study, node, node.facts.arch, NodeType()) for node in nodes]
-    real = [name for name, node_type in types.items() if not node_type.emulate]
-    families = {node.facts.arch for node in nodes}
-    stations = []
-    for name, node_type in types.items():
-        is_a_label = real == [name] and len(families) == 1 and name not in _FAMILIES
-        serving = [n for n in nodes if node_type.emulate or is_a_label or n.facts.arch == name]
-        if not serving:
-            raise study.error(
-                ("cluster", "node_types", name),
-                f"No node is of this type: the cluster has {', '.join(sorted(families))}. "
-                "Remove it, or run on a cluster that has such nodes.",
-            )
-        stations += [Station(study, node, name, node_type) for node in serving]
-    return stations
+def stations_on(study: Study, node: Node, elsewhere: Elsewhere) -> list[Station]:
+    """Return a node under its value of `arch`, and again under each emulated one."""
+    cluster = study.outline.cluster
+    real = _type_of(node, cluster.real_types())
+    node.set_variables(_variables(cluster.node_type(real or "")))
+    if not cluster.node_types:
+        return [Station(study, node, node.machine, cluster.node_type(), elsewhere)]
+    return [
+        Station(study, node, name, cluster.node_type(name), elsewhere)
+        for name, node_type in cluster.node_types.items()
+        if name == real or node_type.emulate
+    ]
 
 
-_FAMILIES = ("x86_64", "aarch64", "ppc64le", "riscv64", "s390x")
+def _type_of(node: Node, types: Mapping[str, NodeType]) -> str | None:
+    """Go by what the node was asked for as, then by its name, and then by its architecture."""
+    listed = (name for name, node_type in types.items() if node.name in node_type.hosts)
+    if name := node.node_type or next(listed, ""):
+        return name
+    rest = [name for name, node_type in types.items() if not node_type.hosts]
+    if node.machine in rest:
+        return node.machine
+    return rest[0] if len(rest) == 1 and rest[0] not in _FAMILIES else None
+
+
+def _variables(node_type: NodeType) -> dict[str, str]:
+    path = ":".join([*node_type.path, "$PATH"]) if node_type.path else None
+    given = {"PATH": path, "TMPDIR": node_type.tmpdir, "CHPCE_CACHE": node_type.cache}
+    return {name: value for name, value in given.items() if value}

@@ -26,8 +26,9 @@ def doctor(
     from chpce_lab.campaign.checkup import examine
     from chpce_lab.study import load_study
 
-    with Console(stderr=True).status("Trying each environment and benchmark"):
-        checkups = examine(load_study(study) if study else None)
+    console = Console(stderr=True)
+    with console.status("Trying each environment and benchmark"):
+        checkups = examine(load_study(study) if study else None, lambda s: console.print(Text(s)))
     if as_json:
         print(json.dumps({"nodes": [asdict(checkup) for checkup in checkups]}, indent=2))
     for checkup in () if as_json else checkups:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from chpce_lab.errors import EntryError, suggest
+from chpce_lab.study.cluster import read_hosts
 from chpce_lab.study.document import Place
 from chpce_lab.study.sweeps import unfold
 from chpce_lab.study.validation import check_name, field_types
@@ -28,7 +29,8 @@ def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, En
     if not isinstance(entry, dict):
         raise EntryError(place, f"Expected settings like {{image: host}}, but found {entry!r}.")
     settings = dict(entry)
-    runtime = settings.pop("runtime", name)
+    hosts = read_hosts(settings.pop("ssh", ()), (*place, "ssh"))
+    runtime = settings.pop("runtime", "baremetal" if hosts and name not in RUNTIMES else name)
     if not isinstance(runtime, str) or runtime not in RUNTIMES:
         remedy = suggest(str(runtime), RUNTIMES)
         if "runtime" in entry:
@@ -42,7 +44,7 @@ def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, En
     for key in (settings.keys() & field_types(kind).keys()) - {"env"}:
         settings[key] = _anchored(settings[key], study_folder)
     return [
-        ("-".join([name, *(Path(v).name or v for v in choice.values())]), EnvSpec(runtime, made))
+        ("-".join([name, *(Path(v).name or v for v in choice.values())]), EnvSpec(runtime, made, hosts))
         for choice, made in unfold(kind, _as_text(settings), place)
     ]
 

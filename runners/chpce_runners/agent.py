@@ -11,12 +11,13 @@ import base64
 import os
 import pickle
 import queue
+import shutil
 import signal
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Generator
-from contextlib import closing, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal
 
@@ -24,12 +25,12 @@ from chpce_runners import orphans
 from chpce_runners.errors import Unavailable
 from chpce_runners.facts import node_facts
 from chpce_runners.interruption import Interrupted, interrupt_on_signals, uninterrupted
+from chpce_runners.jobs import Job
 from chpce_runners.lock import NodeBusy, node_lock
 from chpce_runners.modules import loaded_modules
+from chpce_runners.scratch import plan_site
 
-# A driver on another machine can vanish without a word. The node must not stay locked for it.
-_PATIENCE_SECONDS = 120
-_IDLE_SECONDS = 3600
+_held: list[ExitStack] = []
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,13 @@ class Call:
     """Wait for that lock; otherwise the reply is `busy`."""
     modules: tuple[str, ...] = ()
     """Environment modules to load meanwhile."""
+    keep: bool = False
+    """Keep the lock afterwards, until `release_node` is called."""
 
 
 @dataclass(frozen=True)
 class Reply:
-    """The agent's answer. After an `item`, it expects True to go on or False to stop."""
+    """The agent's answer. After an `item`, it expects False to stop, or what to send on."""
 
     kind: Literal["item", "result", "busy", "unavailable", "crash"]
     value: Any = None
@@ -62,8 +65,21 @@ def decode(line: bytes) -> Any:
     return pickle.loads(base64.b64decode(line))
 
 
+def release_node() -> None:
+    """Give up the lock that a call kept."""
+    while _held:
+        _held.pop().close()
+
+
+def free_disk(workdir: str | None) -> int:
+    """Return the free bytes where a job's scratch folders would be made."""
+    folder = plan_site(Job((), workdir=workdir)).work
+    return shutil.disk_usage(next(path for path in folder.parents if path.exists())).free
+
+
 def main() -> None:
     """Serve calls from standard input until it ends."""
+    _stand_guard()
     # Replies get a descriptor of their own, so that a stray print cannot corrupt them.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -71,13 +87,26 @@ def main() -> None:
     orphans.adopt_orphans()
     interrupt_on_signals()
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    with suppress(Interrupted, BrokenPipeError, queue.Empty):
+    with suppress(Interrupted, BrokenPipeError):
         threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
         while True:
-            _send(replies, _serve(inbox.get(timeout=_IDLE_SECONDS), inbox, replies))
+            _send(replies, _serve(inbox.get(), inbox, replies))
     with suppress(Interrupted), uninterrupted():
         orphans.end_children()
     os._exit(0)  # A normal exit would wait for the listener's hold on standard input.
+
+
+def _stand_guard() -> None:
+    """Go on in a child. Should that be killed, the parent ends the trial that it leaves running."""
+    orphans.adopt_orphans()
+    if not (child := os.fork()):
+        return
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda number, _: os.kill(child, number))
+    os.close(0)
+    os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+    orphans.end_children(spare=[child])
+    os._exit(0)
 
 
 def _listen(inbox: queue.SimpleQueue[bytes]) -> None:
@@ -91,24 +120,28 @@ def _listen(inbox: queue.SimpleQueue[bytes]) -> None:
 def _serve(request: bytes, inbox: queue.SimpleQueue[bytes], replies: BinaryIO) -> Reply:
     try:
         call: Call = decode(request)
+        if call.keep:
+            lock = ExitStack()
+            lock.enter_context(node_lock(call.wait))
+            _held.append(lock)
         with (
-            node_lock(call.wait) if call.exclusive else nullcontext(),
+            node_lock(call.wait) if call.exclusive and not _held else nullcontext(),
             loaded_modules(call.modules),
         ):
             result = call.function(*call.arguments)
             if not isinstance(result, Generator):
                 return Reply("result", result)
-            with closing(result):
-                for item in result:
-                    _send(replies, Reply("item", item))
-                    if not decode(inbox.get(timeout=_PATIENCE_SECONDS)):
-                        break
+            with closing(result), suppress(StopIteration):
+                answer = None
+                while answer is not False:
+                    _send(replies, Reply("item", result.send(answer)))
+                    answer = decode(inbox.get())
             return Reply("result")
     except NodeBusy:
         return Reply("busy")
     except Unavailable as error:
         return Reply("unavailable", error)
-    except (BrokenPipeError, queue.Empty):
+    except BrokenPipeError:
         raise
     except Exception:
         return Reply("crash", traceback.format_exc())

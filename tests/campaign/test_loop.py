@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import chpce_lab as lab
-from chpce_lab.campaign.clusters.local import local_client
+from chpce_lab.campaign.clusters.scheduler import own_scheduler
 from chpce_lab.campaign.progress import Watcher
 from support.commands import script_study
 
@@ -54,7 +54,8 @@ def test_the_local_cluster_listens_on_loopback_and_refuses_strangers():
         return {c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"}
 
     before = listening()
-    with local_client() as client:
+    with own_scheduler(with_worker=True) as scheduler:
+        client = scheduler.client
         assert all(ipaddress.ip_address(ip).is_loopback for ip, _ in listening() - before)
         stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE

@@ -104,7 +104,7 @@ class Hosts:
     def cluster(self, count=None):
         """Return the `cluster:` of a study that the test's own process runs on the first nodes."""
         names = [node.name for node in self.nodes[:count]]
-        return {"ssh": {"hosts": names, "config": str(self.ssh_config)}}
+        return {"ssh": names, "ssh_config": str(self.ssh_config)}
 
     def set_link(self, node, up):
         self.front.run("ip", "link", "set", f"to-{node.name}", "up" if up else "down")

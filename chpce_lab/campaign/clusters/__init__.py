@@ -1,40 +1,67 @@
-"""Starting or joining a Dask cluster, and finding its nodes."""
+"""Starting or joining the Dask cluster that a study names."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 
 from distributed import Client
 
-from chpce_lab.campaign.clusters.local import local_client
-from chpce_lab.campaign.node import Node
-from chpce_lab.errors import ClusterError
+from chpce_lab.campaign.clusters import slurm
+from chpce_lab.campaign.clusters.address import check_client, connect
+from chpce_lab.campaign.clusters.batch import BatchJob, job_sizes, reachable_address
+from chpce_lab.campaign.clusters.piped import Door, PipedWorker
+from chpce_lab.campaign.clusters.pool import Pool
+from chpce_lab.campaign.clusters.scheduler import own_scheduler
+from chpce_lab.campaign.clusters.ssh import ssh_doors
+from chpce_lab.study import Study
 
-_WORKER_SECONDS = 60
+Note = Callable[[str], None]
 
 
 @contextmanager
-def open_nodes(client: Client | None = None) -> Iterator[list[Node]]:
-    """Yield one Node per machine, however many workers it has. Without a client, this machine."""
-    with ExitStack() as closing:
-        own = client is None
-        if client is None:
-            client = closing.enter_context(local_client())
-        by_host: dict[str, Node] = {}
-        for address in _worker_addresses(client):
-            node = Node(client, address, in_process=own)
-            closing.callback(node.close)
-            if by_host.setdefault(node.facts.host, node) is not node:
-                node.close()
-        yield list(by_host.values())
+def open_pool(
+    study: Study,
+    client: Client | None = None,
+    note: Note = lambda _: None,
+    stop: threading.Event | None = None,
+    hosts: Sequence[str] = (),
+) -> Iterator[Pool]:
+    """Yield the nodes once all are there: those of `hosts`, of `client`, or of `cluster:`."""
+    with ExitStack() as stack:
+        pool = stack.enter_context(closing(_make_pool(study, client, hosts, note, stack)))
+        pool.fill(stop or threading.Event())
+        yield pool
 
 
-def _worker_addresses(client: Client) -> list[str]:
-    if not isinstance(client, Client) or client.asynchronous or client.status != "running":
-        raise ClusterError("`client=` takes a running, synchronous distributed.Client.")
-    try:
-        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-        return sorted(client.nthreads())
-    except (OSError, TimeoutError) as error:
-        raise ClusterError(
-            f"The Dask cluster has no worker after {_WORKER_SECONDS} s. Start one, and try again."
-        ) from error
+def _make_pool(
+    study: Study, client: Client | None, hosts: Sequence[str], note: Note, stack: ExitStack
+) -> Pool:
+    cluster = study.outline.cluster
+
+    def through(doors: Sequence[Door]) -> Pool:
+        scheduler = stack.enter_context(own_scheduler())
+        workers = [PipedWorker(scheduler, cluster, door) for door in doors]
+        return Pool(scheduler.client, workers, cluster.patience, note)
+
+    if client is not None or (cluster.address and not hosts):
+        client = stack.enter_context(connect(study)) if client is None else client
+        check_client(client)
+        return Pool(client, (), cluster.patience, note)
+    if hosts or cluster.ssh:
+        return through(ssh_doors(study, hosts or cluster.ssh))
+    if slurm.uses_allocation(cluster):
+        pool = through(doors := slurm.allocation_doors(study))
+        pool.ends = time.monotonic() + slurm.seconds_left()
+        note(f"Using the nodes of Slurm job {slurm.current_job()}: {len(doors)} in all.")
+        return pool
+    if cluster.batch:
+        scheduler = stack.enter_context(own_scheduler(reachable_address(study)))
+        jobs = [
+            BatchJob(scheduler, study, name, size, note)
+            for name, nodes in job_sizes(study).items()
+            for size in ([nodes] if cluster.slurm else [1] * nodes)
+        ]
+        return Pool(scheduler.client, jobs, cluster.patience, note)
+    scheduler = stack.enter_context(own_scheduler(with_worker=True))
+    return Pool(scheduler.client, (), cluster.patience, note, in_process=True)

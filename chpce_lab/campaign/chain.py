@@ -1,0 +1,157 @@
+"""A study as a chain of Slurm jobs. Each has the driver inside, and queues its own successor."""
+
+import os
+import platform
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+
+from chpce_lab.campaign.clusters import slurm
+from chpce_lab.campaign.clusters.batch import job_sizes
+from chpce_lab.campaign.estimates import refuse_impossible
+from chpce_lab.campaign.preparation import earlier_results
+from chpce_lab.errors import ClusterError, StoreError
+from chpce_lab.store import open_store
+from chpce_lab.store.folder import create_folder, make_folders
+from chpce_lab.study import Study
+from chpce_runners.cache import digest
+
+_MOST_FRUITLESS_JOBS = 3
+_MAIN = "from chpce_lab.cli.main import main; main()"
+
+
+@dataclass(frozen=True)
+class Link:
+    """What a job is told by the one before it."""
+
+    number: int = 0
+    trials_before: int = -1
+    """How many good trials the store had when that one began."""
+    fruitless: int = 0
+    """How many jobs in a row had added none by then."""
+
+
+class Chain:
+    """The jobs that run one study into one store. They all have one name."""
+
+    def __init__(self, study: Study, source: Path, store: Path) -> None:
+        if not (batch := study.outline.cluster.slurm):
+            message = "`chpce submit` needs `cluster: {slurm: {...}}`. Otherwise use `chpce run`."
+            raise study.error(("cluster",), message)
+        self._study, self._batch = study, batch
+        self._source, self._root = (path.expanduser().absolute() for path in (source, store))
+        self.logs = self._root / "logs"
+        word = re.sub(r"[^\w-]", "_", study.name, flags=re.ASCII)[:24]
+        self.name = f"chpce-{word}-{digest(study.name, str(self._root.resolve()))[:6]}"
+
+    def script(self, link: Link) -> str:
+        """Return a job's script. Several node types make a heterogeneous job."""
+        cluster, sizes = self._study.outline.cluster, job_sizes(self._study)
+        # The driver runs in the first part, with this machine's Python.
+        types = sorted(sizes, key=lambda name: name != platform.machine())
+        log = f"{str(self.logs).replace('%', '%%')}/slurm-%j.out"
+        lines = ["#!/bin/bash", f'#SBATCH --output="{log}"', "#SBATCH --open-mode=append"]
+        exports = []
+        for part, name in enumerate(types):
+            options = slurm.directives(self._batch, cluster.node_type(name), sizes[name])
+            options = ["hetjob"] * bool(part) + [f"--job-name={self.name}", *options]
+            lines += [f"#SBATCH {option}" for option in options]
+            suffix = f"_HET_GROUP_{part}" * (len(types) > 1)
+            exports += [f"export CHPCE_NODE_TYPE{suffix}={shlex.quote(name)}"] * bool(name)
+        command = [sys.executable, "-c", _MAIN, "submit", self._source, "--store", self._root]
+        command += ["--link", *astuple(link)]
+        return "\n".join([*lines, *exports, f"exec {shlex.join(map(str, command))}", ""])
+
+    def check(self) -> None:
+        """Refuse a study that no job could finish."""
+        batch = self._batch.model_copy(update={"use_allocation": False})
+        refuse_impossible(self._with(cluster={"slurm": batch}), earlier_results(self._root))
+        if re.search(r'["\\\n]', str(self._root)):
+            raise StoreError(f"Slurm cannot write logs to {self._root}. Name a plainer folder.")
+
+    def begin(self) -> str:
+        """Submit the first job, and return its id."""
+        self.check()
+        if queued := self._jobs():
+            raise ClusterError(
+                f"This study is already submitted to this store, as job {queued[0]}. "
+                f"Wait for it, or end it with `scancel --name {self.name}`."
+            )
+        create_folder(self._root)
+        make_folders(self.logs)
+        return self._submit(Link())
+
+    @contextmanager
+    def inside(self, link: Link) -> Iterator[Study]:
+        """Yield the study to run in this job. If it is cut short, the next job goes on.
+
+        That one is queued first, since a job that is killed can queue nothing.
+        """
+        trials = self._good_trials()
+        fruitless = link.fruitless + 1 if trials == link.trials_before else 0
+        if fruitless >= _MOST_FRUITLESS_JOBS:
+            raise ClusterError(
+                f"{fruitless} jobs in a row have ended before a round was over. "
+                f"Look at their logs in {self.logs}, or raise `walltime`, and submit again."
+            )
+        self.end()  # A job that was requeued has queued one before.
+        self._submit(Link(link.number + 1, trials, fruitless), after=self._own_id())
+        try:
+            yield self._study_for(link)
+        except BaseException:
+            if not self._was_cut_short():
+                self.end()
+            raise
+
+    def end(self) -> None:
+        """Cancel the job that would follow this one."""
+        if waiting := [job for job in self._jobs("PENDING") if job != self._own_id()]:
+            slurm.ask("scancel", *waiting)
+
+    def _submit(self, link: Link, after: str = "") -> str:
+        script = self.script(link)
+        if after:
+            script = script.replace("\n", f"\n#SBATCH --dependency=afterany:{after}\n", 1)
+        variables = slurm.outside_variables()
+        said = slurm.ask("sbatch", "--parsable", script=script, variables=variables)
+        return said.partition(";")[0]
+
+    def _jobs(self, states: str = "PENDING,CONFIGURING,RUNNING,SUSPENDED") -> list[str]:
+        mine = f"--user={os.getuid()}", f"--name={self.name}", f"--states={states}"
+        listed = slurm.ask("squeue", "--noheader", "--format=%i", *mine).split()
+        return list(dict.fromkeys(job.partition("+")[0] for job in listed))
+
+    def _own_id(self) -> str:
+        return os.environ.get("SLURM_JOB_ID_HET_GROUP_0") or slurm.current_job()
+
+    def _was_cut_short(self) -> bool:
+        """Tell whether Slurm took the nodes away, rather than the user or a mistake."""
+        with suppress(ClusterError):
+            state = slurm.ask("scontrol", "--oneliner", "show", "job", self._own_id())
+            signs = (
+                r"JobState=(TIMEOUT|PREEMPTED|NODE_FAIL)|Reason=(TimeLimit|NodeDown)|PreemptTime=\d"
+            )
+            return bool(re.search(signs, state))
+        return True
+
+    def _good_trials(self) -> int:
+        store = open_store(self._root)
+        counted = (store.results(name).counted for name in {w.name for w in self._study.workloads})
+        return sum(
+            t["status"] == "ok" for cells in counted for each in cells.values() for t in each
+        )
+
+    def _study_for(self, link: Link) -> Study:
+        """Use this job's nodes, and count each job before it against the budget."""
+        batch, budget = self._batch, self._study.outline.budget
+        left = budget and max(budget - link.number * batch.walltime, 1e-3)
+        return self._with({"slurm": batch.model_copy(update={"use_allocation": True})}, budget=left)
+
+    def _with(self, cluster: dict[str, object], **changes: object) -> Study:
+        outline = self._study.outline
+        changes["cluster"] = outline.cluster.model_copy(update=cluster)
+        return replace(self._study, outline=outline.model_copy(update=changes))

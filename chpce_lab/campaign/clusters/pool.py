@@ -1,0 +1,161 @@
+"""The nodes that a Dask cluster has at the moment."""
+
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from distributed import Client
+
+from chpce_lab.campaign.clusters.source import Source
+from chpce_lab.campaign.line import Line, NodeLost
+from chpce_lab.campaign.node import Node
+from chpce_lab.errors import ClusterError
+
+_CALM_SECONDS = 5.0
+_EAGER_SECONDS = 0.1
+
+
+class Pool:
+    """Watches the workers from a thread, and has their sources replace those that end.
+
+    A machine is one node, however many workers it has. Without sources the cluster is someone
+    else's, and `patience` is how long to wait for them to supply a worker.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        sources: Sequence[Source],
+        patience: float,
+        note: Callable[[str], None],
+        *,
+        in_process: bool = False,
+    ) -> None:
+        self.ends = math.inf
+        """When the nodes will be taken away for good, on the monotonic clock."""
+        self.nodes: list[Node] = []
+        self._client, self._sources, self._patience, self._note = client, sources, patience, note
+        self._in_process = in_process
+        self._lines: dict[str, Line] = {}
+        self._last_change = time.monotonic()
+        self._missing = len(sources) or 1
+        self._crash: Exception | None = None
+        self._wake, self._closing = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="chpce-pool", daemon=True)
+
+    @property
+    def failures(self) -> list[str]:
+        return [source.failure for source in self._sources if source.failure]
+
+    @property
+    def may_grow(self) -> bool:
+        """Whether more nodes are on their way."""
+        if self._crash:
+            raise self._crash
+        if any(node.lost for node in self.nodes):
+            return True
+        if self._sources:
+            return self._missing > 0
+        return not self._in_process and time.monotonic() < self._last_change + self._patience
+
+    def fill(self, stop: threading.Event) -> None:
+        """Wait until all nodes are there. Raises ClusterError, naming each that will not come."""
+        self._refresh() if self._in_process else self._thread.start()
+        while self.may_grow and (self._sources or not self.nodes) and not stop.wait(0.05):
+            if self.failures and self._sources[0].queues:
+                break
+        if stop.is_set():
+            raise Stopped
+        if self.failures:
+            raise ClusterError("\n".join(self.failures))
+        if not self.nodes:
+            waited = f"The Dask cluster has no worker after {self._patience:g} s."
+            raise ClusterError(f"{waited} Start one, and try again.")
+
+    def close(self) -> None:
+        """End the nodes' work, wait for their clean-up, and give them back."""
+        self._closing.set()
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        close_all(self.nodes)
+        for line in self._lines.values():
+            line.cut("The run was stopped.")
+        for source in self._sources:
+            source.hang_up()
+        for source in self._sources:
+            source.stop()
+
+    def _watch(self) -> None:
+        try:
+            while not self._closing.is_set():
+                self._wake.clear()
+                self._refresh()
+                waited = time.monotonic() - self._last_change
+                eager = min(_EAGER_SECONDS + waited / 30, _CALM_SECONDS)
+                self._wake.wait(eager if self.may_grow and self._missing else _CALM_SECONDS)
+        except Exception as error:
+            self._crash = error
+
+    def _refresh(self) -> None:
+        self._meet_workers()
+        live = [line for line in self._lines.values() if not line.lost]
+        by_host = {node.name: node for node in self.nodes if not node.lost}
+        for line in live:
+            if line.host not in by_host:
+                by_host[line.host] = Node(line, in_process=self._in_process)
+        workers = Counter(line.about.get("token") for line in live)
+        for source in self._sources:
+            had_failed = source.failure
+            source.tend(workers[source.token])
+            if source.failure and not had_failed and source.ever_delivered:
+                self._note(source.failure)
+        short = [s for s in self._sources if not s.failure and workers[s.token] < s.size]
+        nodes = sorted(by_host.values(), key=lambda node: node.name)
+        if nodes != self.nodes:
+            self._last_change = time.monotonic()
+        # In this order, so that there is no moment at which nothing seems to be on its way.
+        missing = len(short) if self._sources else int(len(nodes) < max(len(self.nodes), 1))
+        self._missing = max(self._missing, missing)
+        self.nodes = nodes
+        self._missing = missing
+
+    def _meet_workers(self) -> None:
+        try:
+            addresses = set(self._client.nthreads())
+        except (OSError, RuntimeError) as error:
+            raise ClusterError(
+                f"The Dask scheduler is gone: {error}. Finished trials are kept: "
+                "run the same command again when it is back."
+            ) from error
+        for address, line in list(self._lines.items()):
+            if address not in addresses:
+                self._lines.pop(address).cut(f"The Dask worker on {line.host} has ended.")
+            elif line.lost and not self._sources:
+                del self._lines[address]  # It may have been silent for a while only.
+            elif line.lost:
+                # Should it still hear this, it ends, and its source replaces it.
+                dismiss = self._client.scheduler.unregister
+                self._client.sync(dismiss, address=address, stimulus_id="chpce")
+        for address in sorted(addresses - self._lines.keys()):
+            patience = math.inf if self._in_process else self._patience
+            self._lines[address] = line = Line(self._client, address, patience, self._wake.set)
+            try:
+                line.greet()
+            except NodeLost:
+                continue
+
+
+class Stopped(Exception):
+    """The run was called off while it waited for its nodes."""
+
+
+def close_all(nodes: Sequence[Node]) -> None:
+    """Close nodes side by side, since each may take a while to clean up."""
+    threads = [threading.Thread(target=node.close, daemon=True) for node in nodes]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()

@@ -1,0 +1,86 @@
+"""A Dask scheduler inside the driver's own process, with TLS and temporary credentials."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import dask.config
+from distributed import Client, LocalCluster
+
+from chpce_lab.campaign.clusters.worker import silence
+
+LOOPBACK = "127.0.0.1"
+
+# By default an idle cluster takes a twelfth of a core from whatever is being measured.
+_QUIET = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.client.heartbeat": "60s",
+    "distributed.client.scheduler-info-interval": "60s",
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.worker-ttl": None,
+}
+# Dask's HTTP servers have no TLS. They are closed once started, and until then serve nothing.
+_NO_HTTP: dict[str, list[str]] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    """A running scheduler, and what a worker needs to join it."""
+
+    client: Client
+    address: str
+    credentials: dict[str, str]
+
+    @property
+    def port(self) -> int:
+        return int(self.address.rpartition(":")[2])
+
+    def worker_settings(self, patience: float, **about: str) -> dict[str, Any]:
+        """Return what `worker.main` takes. The worker repeats `about` when it is asked."""
+        return {
+            "scheduler": self.address,
+            "credentials": self.credentials,
+            "config": _QUIET | _NO_HTTP,
+            "patience": patience,
+            "about": about,
+            "contact": "",
+            "interface": None,
+        }
+
+
+@contextmanager
+def own_scheduler(host: str = LOOPBACK, *, with_worker: bool = False) -> Iterator[Scheduler]:
+    """Start a scheduler that listens on one address, and if asked a worker beside it."""
+    with (
+        dask.config.set(_QUIET | _NO_HTTP),
+        LocalCluster(
+            n_workers=int(with_worker),
+            threads_per_worker=1,
+            processes=False,
+            protocol="tls://",
+            host=host,
+            security=True,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+
+        async def silence_all() -> None:
+            for server in (cluster.scheduler, *cluster.workers.values()):
+                silence(server)
+
+        client.sync(silence_all)
+        names = ("tls_ca_file", "tls_worker_cert", "tls_worker_key")
+        credentials = {name: getattr(cluster.security, name) for name in names}
+        yield Scheduler(client, cluster.scheduler_address, credentials)

@@ -1,0 +1,117 @@
+"""Slurm's commands, and the nodes of the allocation that the driver runs in."""
+
+import math
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+
+from chpce_lab.campaign.clusters.piped import Door
+from chpce_lab.errors import ClusterError
+from chpce_lab.study import Study
+from chpce_lab.study.cluster import Batch, Cluster, NodeType
+
+# A step that has the whole node, and leaves it free for the steps that trials start.
+SRUN = ("srun", "--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--export=ALL", "--quiet")
+_ANSWER_SECONDS = 120
+
+
+def ask(*argv: str, script: str = "", variables: Mapping[str, str] | None = None) -> str:
+    """Return what one of Slurm's commands prints."""
+    try:
+        done = subprocess.run(
+            argv,
+            input=script,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=variables,
+            timeout=_ANSWER_SECONDS,
+        )
+    except OSError as error:
+        remedy = "Run this on a login node of the cluster."
+        raise ClusterError(f"Cannot run `{argv[0]}`: {error.strerror}. {remedy}") from None
+    except subprocess.TimeoutExpired:
+        raise ClusterError(f"`{argv[0]}` does not answer. Check Slurm with `sinfo`.") from None
+    if done.returncode:
+        said = " ".join(done.stderr.split()).rstrip(".")
+        raise ClusterError(f"Slurm refuses: {said}. Check the study's `cluster:`.")
+    return done.stdout.strip()
+
+
+def outside_variables() -> dict[str, str]:
+    """Return this process's variables without those of its job, which a new one would inherit."""
+    kept = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
+    return {k: v for k, v in os.environ.items() if not k.startswith("SLURM_") or k in kept}
+
+
+def directives(batch: Batch, node_type: NodeType, nodes: int) -> list[str]:
+    """Return the options that ask for whole nodes of a type. The user's come last, and win."""
+    values = {
+        "account": batch.account,
+        "partition": node_type.partition or batch.partition,
+        "time": clock(batch.walltime),
+        "nodes": nodes,
+        "mem": f"{math.ceil(batch.memory / 2**20)}M" if batch.memory else "0",
+        "mincpus": batch.cores,
+    }
+    options = [f"--{name}={value}" for name, value in values.items() if value]
+    return [*options, "--exclusive", *batch.options, *node_type.options]
+
+
+def clock(seconds: float) -> str:
+    """Return a wall time as batch systems write it.
+
+    >>> clock(5400), clock(100 * 3600)
+    ('01:30:00', '100:00:00')
+    """
+    minutes, rest = divmod(math.ceil(seconds), 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{rest:02}"
+
+
+def current_job() -> str:
+    return os.environ.get("SLURM_JOB_ID", "")
+
+
+def uses_allocation(cluster: Cluster) -> bool:
+    """Tell whether the study runs on the nodes of the job that the driver is in."""
+    return cluster.allocation or bool(
+        cluster.slurm and cluster.slurm.use_allocation and current_job()
+    )
+
+
+def seconds_left() -> float:
+    """Return how long the driver's job may still run."""
+    left = ask("squeue", "--noheader", f"--jobs={current_job()}", "--format=%L").split()
+    if not left or not re.fullmatch(r"[\d:-]+", left[0]):
+        return math.inf
+    parts = reversed(re.split("[-:]", left[0]))
+    return sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
+
+
+def allocation_doors(study: Study) -> list[Door]:
+    """Return a way to each node of this job, whose parts may be of several partitions."""
+    if not current_job():
+        message = "This is not inside a Slurm job. Use `salloc` first, or `cluster: slurm`."
+        raise study.error(("cluster",), message)
+    types, doors = study.outline.cluster.real_types(), []
+    parts = int(os.environ.get("SLURM_HET_SIZE", 0))
+    for part in range(parts or 1):
+        job = _variables_of(part if parts else None)
+        partition = job.get("SLURM_JOB_PARTITION", "")
+        here = [name for name, t in types.items() if partition in (t.partition or "").split(",")]
+        name = job.get("CHPCE_NODE_TYPE") or (here[0] if len(here) == 1 else "")
+        lines = "\n".join(f"{key}={value}" for key, value in job.items() if "\n" not in value)
+        for host in ask("scontrol", "show", "hostnames", job["SLURM_JOB_NODELIST"]).split():
+            where = [f"--het-group={part}"] * bool(parts) + [f"--nodelist={host}"]
+            argv = [*SRUN, "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", *where, "bash", "-s"]
+            doors.append(Door(host, argv, name, {"CHPCE_JOB_VARIABLES": lines}))
+    return doors
+
+
+def _variables_of(part: int | None) -> dict[str, str]:
+    """Return the job's variables, as they would be if one of its parts were the whole job."""
+    every = {k: v for k, v in os.environ.items() if k.startswith(("SLURM_", "CHPCE_NODE_TYPE"))}
+    suffix = f"_HET_GROUP_{part}"
+    own = {key.removesuffix(suffix): value for key, value in every.items() if key.endswith(suffix)}
+    return {key: value for key, value in every.items() if "_HET_" not in key} | own

@@ -1,0 +1,104 @@
+"""The driver's line to one Dask worker."""
+
+import asyncio
+import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+import cloudpickle
+from distributed import Client
+
+from chpce_lab.campaign import relay
+from chpce_lab.errors import ClusterError
+
+cloudpickle.register_pickle_by_value(relay)
+
+_BEATS_PER_PATIENCE = 4
+
+
+class NodeLost(ClusterError):
+    """A node's worker or agent ended, or no longer answers."""
+
+
+class Line:
+    """Runs `relay`'s functions on a worker, and keeps telling it that the driver is still there.
+
+    Calls go straight to the worker and are no Dask tasks, which Dask would merge where they are
+    equal and silently run again where a worker died. A line that is lost stays lost.
+    """
+
+    def __init__(
+        self, client: Client, address: str, patience: float, on_loss: Callable[[], None]
+    ) -> None:
+        self.address, self.patience = address, patience
+        self.about: dict[str, str] = {}
+        self.lost = ""
+        """Why the worker is given up."""
+        self._agents: set[str] = set()
+        self._client, self._on_loss = client, on_loss
+        self._calls: set[Future[Any]] = set()
+        self._ended = threading.Event()
+
+    @property
+    def host(self) -> str:
+        return self.about.get("host", self.address)
+
+    def greet(self) -> None:
+        """Learn which node the worker is on."""
+        self.about = self.run(relay.describe, seconds=self.patience)
+        if math.isfinite(self.patience):
+            threading.Thread(target=self._beat, name="chpce-beat", daemon=True).start()
+
+    def run(self, function: Callable[..., Any], seconds: float = math.inf, **arguments: Any) -> Any:
+        """Return a function's result, or raise NodeLost."""
+
+        async def ask() -> Any:
+            answer = self._client.run(function, workers=[self.address], **arguments)
+            return await asyncio.wait_for(answer, seconds if math.isfinite(seconds) else None)
+
+        if self.lost:
+            raise NodeLost(self.lost)
+        call = asyncio.run_coroutine_threadsafe(ask(), self._client.loop.asyncio_loop)
+        self._calls.add(call)
+        try:
+            if self.lost:
+                call.cancel()
+            return call.result()[self.address]
+        except TimeoutError as error:
+            self.cut(f"{self.host} has been silent for {seconds:g} s.")
+            raise NodeLost(self.lost) from error
+        except Exception as error:
+            cause = "has ended" if isinstance(error, OSError) else f"failed: {error!r}"
+            self.cut(f"The Dask worker on {self.host} {cause}.")
+            raise NodeLost(self.lost) from error
+        finally:
+            self._calls.discard(call)
+            call.cancel()
+
+    def add_agent(self, key: str) -> None:
+        """Have an agent live for as long as this line does, and no longer."""
+        self._agents.add(key)
+        if math.isfinite(self.patience):
+            self._tell_agents()
+
+    def drop_agent(self, key: str) -> None:
+        self._agents.discard(key)
+
+    def cut(self, reason: str) -> None:
+        """Give the worker up, and end the calls that wait for it."""
+        self.lost = self.lost or reason
+        self._ended.set()
+        for call in list(self._calls):
+            call.cancel()
+        self._on_loss()
+
+    def _beat(self) -> None:
+        with suppress(NodeLost):
+            while not self._ended.wait(self.patience / _BEATS_PER_PATIENCE):
+                self._tell_agents()
+
+    def _tell_agents(self) -> None:
+        self.run(relay.beat, self.patience, keys=list(self._agents), patience=self.patience)

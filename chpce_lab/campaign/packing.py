@@ -1,0 +1,54 @@
+"""First-fit-decreasing vector bin packing. A job or a node is a row of whole amounts."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Amounts = NDArray[np.int64]
+
+
+def decreasing(demands: ArrayLike) -> list[int]:
+    """Order jobs by the sum of their demands, each as a share of the largest. Ties keep order.
+
+    >>> decreasing([[1, 100], [4, 10], [3, 90]])
+    [2, 0, 1]
+    """
+    rows = np.asarray(demands, dtype=np.int64)
+    if not rows.size:
+        return []
+    sizes = (rows / np.maximum(rows.max(axis=0), 1)).sum(axis=1)
+    return [int(job) for job in np.argsort(-sizes, kind="stable")]
+
+
+class Bins:
+    """What is still free on each node."""
+
+    def __init__(self, capacities: ArrayLike) -> None:
+        # One row per resource, so that a search reads contiguous memory.
+        self.free: Amounts = np.array(capacities, dtype=np.int64).T.copy()
+
+    def take(
+        self, demand: ArrayLike, count: int = 1, allowed: NDArray[np.bool_] | None = None
+    ) -> list[int]:
+        """Take a demand from each of the first `count` nodes with room. Return them, or none."""
+        if not self.free.size:
+            return []
+        column = np.asarray(demand, dtype=np.int64)[:, None]
+        has_room = (self.free >= column).all(axis=0)
+        found = np.flatnonzero(has_room if allowed is None else has_room & allowed)[:count]
+        if len(found) < count:
+            return []
+        self.free[:, found] -= column
+        return [int(node) for node in found]
+
+
+def pack(demands: ArrayLike, capacities: ArrayLike) -> list[int | None]:
+    """Return each job's node, or None where none has room left.
+
+    >>> pack([[1], [3], [2], [4]], [[4], [4]])
+    [1, 1, None, 0]
+    """
+    rows, bins = np.asarray(demands, dtype=np.int64), Bins(capacities)
+    placed: list[int | None] = [None] * len(rows)
+    for job in decreasing(rows):
+        placed[job] = next(iter(bins.take(rows[job])), None)
+    return placed

@@ -1,0 +1,60 @@
+"""`chpce submit`: run a study as a Slurm job that resubmits itself."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
+
+if TYPE_CHECKING:
+    from chpce_lab.campaign.chain import Chain, Link
+
+
+def submit(
+    study: Annotated[Path, Argument(help="The study file.")],
+    store: StoreFolder = DEFAULT_STORE,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the job's script, and submit nothing.")
+    ] = False,
+    link: Annotated[tuple[int, int, int] | None, Option(hidden=True)] = None,
+) -> None:
+    """Run a study as a Slurm job that resubmits itself until the study is done."""
+    from chpce_lab.campaign.chain import Chain, Link
+    from chpce_lab.study import load_study
+
+    chain = Chain(load_study(study), study, store)
+    if link:
+        _run_inside(chain, Link(*link), store)
+    elif dry_run:
+        chain.check()
+        print(chain.script(Link()), end="")
+    else:
+        print(f"Submitted job {chain.begin()}. Its log will be in {chain.logs}.")
+        print(f"For the progress: chpce status --store {shlex.quote(str(store))}")
+        print(f"To stop it: scancel --name {chain.name}")
+
+
+def _run_inside(chain: "Chain", link: "Link", store: Path) -> None:
+    from chpce_lab.campaign import run
+    from chpce_lab.campaign.progress import ProgressBar
+
+    class Log(ProgressBar):
+        goes_on = False
+
+        def allocation_ended(self) -> None:
+            self.goes_on = True
+            self.note("This job's time is nearly over. The next job goes on from here.")
+
+    log = Log()
+    with chain.inside(link) as study:
+        progress = run(study, store, progress=log).progress()
+    if log.goes_on:
+        return
+    chain.end()
+    states = progress.loc[progress["study"] == study.name, "state"]
+    print(f"{(states == 'done').sum()} of {len(states)} cells are done.")
+    if log.failed_trials or (states != "done").any():
+        raise typer.Exit(1)
