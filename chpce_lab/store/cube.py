@@ -14,6 +14,8 @@ from chpce_lab.store.records import Cell
 from chpce_lab.store.results import Results
 
 MOST_VALUES = 20_000_000
+_SMALL = 100_000
+_LEAST_FILL = 0.1
 
 
 class Axis:
@@ -67,6 +69,12 @@ class Cube:
             for metric in self._metrics
         )
         return math.prod(map(len, self.axes.values())) * len(self._reps) * (per_trial + 2)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether it is large and most of it would be NaN."""
+        stored = sum(len(found.values) for found in self._found.values())
+        return self.size > max(_SMALL, stored / _LEAST_FILL)
 
     def dataset(self) -> xr.Dataset:
         places = {

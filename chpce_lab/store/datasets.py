@@ -51,16 +51,19 @@ def _newest_first(results: Results, runs: Sequence[StudyRun]) -> list[Cell]:
     return [results.cells[key] for key in sorted(recency, key=lambda key: -recency[key])]
 
 
-def _parts(results: Results, cells: Sequence[Cell]) -> Iterator[cube.Cube]:
-    """Halve a cube that is too large along its longest setting, never between environments."""
+def _parts(results: Results, cells: Sequence[Cell], halved: bool = False) -> Iterator[cube.Cube]:
+    """Halve a cube that is too large along its longest setting, never between environments.
+
+    Its parts are halved on until they are dense, or together they would still be mostly NaN.
+    """
     whole = cube.Cube(results, cells)
     name, axis = max(list(whole.axes.items())[1:], key=lambda item: len(item[1]))
-    if whole.size <= cube.MOST_VALUES or len(axis) == 1:
+    if len(axis) == 1 or (whole.size <= cube.MOST_VALUES and not (halved and whole.is_sparse)):
         yield whole
         return
     for upper in (False, True):
         half = [c for c in cells if (axis.place[c.value_of(name)] >= len(axis) // 2) == upper]
-        yield from _parts(results, half)
+        yield from _parts(results, half, halved=True)
 
 
 def _with_design(dataset: xr.Dataset, runs: Sequence[StudyRun]) -> xr.Dataset:

@@ -4,11 +4,13 @@ Each file has one writer in its whole life. That is what makes a store safe on N
 where appends from several clients interleave and locks may be off.
 """
 
+import gc
 import json
 import os
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -84,6 +86,18 @@ def segments(folder: Path) -> list[Path]:
 def segment_sizes(folder: Path) -> list[tuple[str, int]]:
     """Return what changes whenever a journal does."""
     return [(path.name, path.stat().st_size) for path in segments(folder)]
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Pause the cycle collector, which would walk a million new records again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def read_journal(folder: Path) -> Contents:

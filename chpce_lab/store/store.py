@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.store.folder import open_folder
-from chpce_lab.store.journal import segment_sizes
+from chpce_lab.store.journal import segment_sizes, without_collection
 from chpce_lab.store.raw import read_outputs
 from chpce_lab.store.results import Results
 from chpce_lab.store.studies import Studies
@@ -109,7 +109,8 @@ class Store:
         """Return one row per trial, with its status and provenance. Only timed ones have a rep."""
         from chpce_lab.store.tables import trial_table
 
-        return trial_table(map(self.results, self.benchmarks()))
+        with without_collection():
+            return trial_table(map(self.results, self.benchmarks()))
 
     def progress(self) -> pd.DataFrame:
         """Return how far each cell of each study has come: done, incomplete or skipped."""
@@ -141,7 +142,8 @@ class Store:
         """Return a benchmark's journal as it is now."""
         sizes = segment_sizes(self._folder.journal(benchmark))
         if benchmark not in self._results or self._results[benchmark][0] != sizes:
-            self._results[benchmark] = sizes, Results(self._folder, benchmark)
+            with without_collection():
+                self._results[benchmark] = sizes, Results(self._folder, benchmark)
         return self._results[benchmark][1]
 
     def _studies(self) -> Studies:
@@ -164,7 +166,8 @@ class Store:
         from chpce_lab.store.datasets import build_datasets
 
         runs = self._studies().of_benchmark(benchmark)
-        return build_datasets(self.results(benchmark), runs, select)
+        with without_collection():
+            return build_datasets(self.results(benchmark), runs, select)
 
 
 def open_store(path: str | os.PathLike[str]) -> Store:
