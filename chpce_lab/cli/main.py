@@ -7,7 +7,24 @@ from typing import Annotated
 import typer
 
 from chpce_lab import __version__
-from chpce_lab.cli import compare, demo, doctor, execute, image, instance, report, run, status
+from chpce_lab.cli import (
+    compare,
+    demo,
+    doctor,
+    execute,
+    explain,
+    export,
+    image,
+    importing,
+    instance,
+    merge,
+    report,
+    reread,
+    run,
+    schema,
+    status,
+    submit,
+)
 from chpce_lab.errors import LabError
 from chpce_runners.errors import Unavailable
 
@@ -24,9 +41,16 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(doctor.doctor)
 app.command()(run.run)
+app.command()(submit.submit)
 app.command()(status.status)
 app.command()(compare.compare)
+app.command()(explain.explain)
 app.command()(report.report)
+app.command("import")(importing.import_)
+app.command()(export.export)
+app.command()(merge.merge)
+app.command()(reread.reread)
+app.command()(schema.schema)
 app.command("exec")(execute.execute)
 app.add_typer(instance.app, name="instance")
 app.add_typer(image.app, name="image")

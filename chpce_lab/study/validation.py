@@ -87,7 +87,7 @@ def _field_types(kind: Any) -> dict[str, Any]:
 
 def takes_a_collection(annotation: Any) -> bool:
     """Tell whether a list given for this type is its value, rather than a sweep."""
-    return any((get_origin(part) or part) in (tuple, list, dict) for part in _parts(annotation))
+    return any((get_origin(part) or part) in (tuple, list, dict) for part in type_parts(annotation))
 
 
 @cache
@@ -95,11 +95,12 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def _parts(annotation: Any) -> Iterator[Any]:
+def type_parts(annotation: Any) -> Iterator[Any]:
+    """Yield a type and all the types that it is made of."""
     yield annotation
     arguments = get_args(annotation)
     for argument in arguments[:1] if get_origin(annotation) is Annotated else arguments:
-        yield from _parts(argument)
+        yield from type_parts(argument)
 
 
 def _message(kind: type, error: ErrorDetails) -> str:
@@ -126,7 +127,7 @@ def _keys_at(kind: type, place: Place) -> list[str]:
     skip_name = False
     for part in place:
         annotation = None if skip_name else field_types(kind).get(str(part))
-        parts = list(_parts(annotation))
+        parts = list(type_parts(annotation))
         skip_name = any(get_origin(each) is dict for each in parts)
         models = (each for each in parts if isinstance(each, type) and issubclass(each, BaseModel))
         kind = next(models, kind)

@@ -44,7 +44,7 @@ def values(_):
 
 def grow(writer, comparisons, trials):
     # Without fsync, or filling the store would take minutes. Appends are timed with it.
-    with mock.patch.object(os, "fsync", lambda _: None):
+    with mock.patch.object(os, "fsync", os.fstat):
         for number in range(trials // 4):
             add_round(writer, comparisons[number % len(comparisons)], values, conditions=CONDITIONS)
     os.sync()
