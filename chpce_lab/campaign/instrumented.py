@@ -25,6 +25,7 @@ from chpce_lab.study.instruments import read_instruments
 from chpce_lab.study.plan import Round
 from chpce_runners.errors import Unavailable
 from chpce_runners.instruments import INSTRUMENTS, InstrumentSpec, Pass, Subject, plan_passes
+from chpce_runners.jobs import Job
 
 # A simulation takes about a hundred times as long, so beyond this the user must ask for it.
 _MOST_SECONDS_TO_SIMULATE = 20
@@ -52,10 +53,13 @@ def run_instrumented(
         if stop.is_set() or comparison.plan.active:
             continue
         try:
-            if station := next(filter(comparison.fits, stations), None):
-                _Instrumenting(comparison, station, logbook, Store(root), watcher, stop, say).run(
-                    specs
-                )
+            one_per_node = {s.node: s for s in reversed(stations) if comparison.fits(s)}
+            seat = list(reversed(one_per_node.values()))[: comparison.layout.nodes]
+            if len(seat) == comparison.layout.nodes:
+                run = _Instrumenting(comparison, seat, logbook, Store(root), watcher, stop, say)
+                run.run(specs)
+            else:
+                say(f"Too few nodes are left for the instrumented trials of {comparison.label}.")
         except NodeLost as loss:
             if not stop.is_set():
                 remedy = "Finished trials are kept: run the same command again."
@@ -83,19 +87,19 @@ def _plan(comparison: Comparison, station: Station, spec: InstrumentSpec) -> lis
 
 
 class _Instrumenting:
-    """One comparison's instrumented trials on one station."""
+    """One comparison's instrumented trials, on a station for each of its nodes."""
 
     def __init__(
         self,
         comparison: Comparison,
-        station: Station,
+        stations: Sequence[Station],
         logbook: Logbook,
         store: Store,
         watcher: Watcher,
         stop: threading.Event,
         say: Callable[[str], None],
     ) -> None:
-        self._comparison, self._station, self._logbook = comparison, station, logbook
+        self._comparison, self._stations, self._logbook = comparison, stations, logbook
         self._store, self._watcher, self._stop, self._say = store, watcher, stop, say
         self._benchmark = comparison.baseline_cell.benchmark
         # What fails on its own would only fail again under an instrument.
@@ -134,12 +138,16 @@ class _Instrumenting:
         if self._stop.is_set() or not self._cells:
             return
         try:
-            for made in _plan(self._comparison, self._station, spec):
-                self._run_pass(replace(made, notes=(*notes, *made.notes)), spec.settings.repeats)
+            plans = [_plan(self._comparison, station, spec) for station in self._stations]
+            if len({tuple(describe(made)["key"] for made in plan) for plan in plans}) > 1:
+                raise Unavailable("the nodes differ in what it can measure", "")
+            for made, *of_peers in zip(*plans, strict=True):
+                noted = replace(made, notes=(*notes, *made.notes))
+                self._run_pass(noted, [own.job for own in of_peers], spec.settings.repeats)
         except Unavailable as refusal:
             self._say(" ".join([*notes, f"Skipped {spec.name} for {self._benchmark}: {refusal}"]))
 
-    def _run_pass(self, made: Pass, repeats: int) -> None:
+    def _run_pass(self, made: Pass, peer_jobs: Sequence[Job], repeats: int) -> None:
         about = describe(made)
         done = Counter(t.record["cell"] for t in self._stored() if t.key == about["key"])
         job = replace(made.job, files={**made.job.files, ABOUT: json.dumps(about).encode()})
@@ -154,8 +162,9 @@ class _Instrumenting:
             self._watcher.block(self._comparison)
             # Each trial is a round of its own, so that no interruption supersedes a finished one.
             rounds = [Round("instrumented", (env,)) for env in order]
-            where = self._comparison, self._station, self._logbook
-            with closing(run_rounds(*where, rounds, job, made.instrument)) as trials:
+            first, *peers = self._stations
+            what = rounds, job, made.instrument, peers, peer_jobs
+            with closing(run_rounds(self._comparison, first, self._logbook, *what)) as trials:
                 for env, trial in trials:
                     order.pop(0)
                     if trial.status != "ok":

@@ -147,6 +147,11 @@ def _read(found: Gathered, cells: Mapping[str, Cell], trials: Sequence[Instrumen
         except LabError as error:
             found.problems.append(f"Trial {trial.record['id']} is left out: {error}")
             continue
+        ranks = len({spot.rank for spot in measured.values})
+        if 0 < ranks < cell.ranks and trial.record["kind"] == "instrumented":
+            why = f"only {ranks} of its {cell.ranks} ranks have output."
+            found.problems.append(f"Trial {trial.record['id']} is left out: {why}")
+            continue
         series = by_key.pop((cell.id, trial.key), None) or Series(cell, trial.instrument)
         series.reps.append(measured)
         by_key[cell.id, trial.key] = series

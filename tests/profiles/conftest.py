@@ -40,15 +40,17 @@ def tau_bin():
     return Path(found).parent
 
 
-@pytest.fixture(scope="session")
-def solver():
+@pytest.fixture
+def solver(monkeypatch):
     """Return the entry of a program whose `relax` works eight times as long if SLOW is set."""
+
+    monkeypatch.chdir(HERE)
 
     def entry(*flags, compiler="cc", **more):
         require(compiler)
         return {
             "command": ["./solver"],
-            "inputs": [str(HERE / "solver.c")],
+            "inputs": ["solver.c"],
             "build": [compiler, "-O1", *flags, "solver.c", "-o", "solver"],
             "metrics": {"elapsed": {"regex": r"elapsed (\S+)", "unit": "s", "better": "lower"}},
             **more,

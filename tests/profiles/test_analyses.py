@@ -1,6 +1,7 @@
 """Datasets and analyses, on synthetic output whose answers are known."""
 
 import json
+from dataclasses import replace
 
 import pytest
 import typer
@@ -168,3 +169,11 @@ def test_a_damaged_trial_is_left_out_and_named(tmp_path):
     assert "papi.0, line 1" in dataset.attrs["notes"]
     with pytest.raises(lab.LabError, match="Add tau"):
         profile(tmp_path, "solver")
+
+
+def test_a_sum_over_some_of_the_ranks_never_passes_for_the_whole(tmp_path):
+    with Writer(tmp_path) as writer:
+        cell = replace(make_cell("native"), ranks=2)
+        add_instrumented(writer, cell, "papi", {"papi.0": papi(TOT_INS=5)})
+    with pytest.raises(lab.LabError, match="only 1 of its 2 ranks"):
+        counters(tmp_path, "solver")

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -52,16 +53,21 @@ def test_exclusive_values_add_up_to_the_root():
 
 
 def test_totals_agree_with_pprof(tau_bin):
+    def without_place(name):
+        return name.partition(" [{")[0].strip()
+
     folders = {(folder / e["file"]).parent for folder, e in expectations("tau")}
     for folder in folders:
         dump = subprocess.check_output([tau_bin / "pprof", "-d"], cwd=folder, text=True)
         totals = re.findall(r'^t \d+ "(.*)" excl (\S+) \S+ GROUP', dump, re.MULTILINE)
         flat = [(entry(n).name, float(v)) for n, v in totals if entry(n).kind == "function"]
-        ours = lab.read_profile(folder)["exclusive"].sum(["metric", "rank", "thread"])
-        assert len(flat) >= ours.sizes["function"]
-        for name in ours["function"].to_numpy():
-            theirs = sum(value for other, value in flat if other == name)
-            assert ours.sel(function=name).item() == pytest.approx(theirs, rel=1e-6), name
+        sums = lab.read_profile(folder)["exclusive"].sum(["metric", "rank", "thread"])
+        ours, theirs = Counter(), Counter()
+        for name, value in sums.to_series().items():
+            ours[without_place(name)] += value
+        for name, value in flat:
+            theirs[without_place(name)] += value
+        assert dict(ours) == pytest.approx(dict(theirs), rel=1e-6)
 
 
 def test_perf_stat_gives_its_values():
