@@ -54,9 +54,9 @@ def test_an_instance_is_its_owners_alone(user, ordinary, instance):
 def test_a_held_instance_ends_with_its_holder(user, name):
     with user.started(user.engine, "--hold", name) as holder:
         keeper = int(holder.stdout.readline())
-        assert user.shell("echo in", "--enter", name) == "in"
-        holder.kill()
-    eventually(lambda: not alive(keeper))
+        with user.running("echo ready; sleep 600", "--enter", name):
+            holder.kill()
+            eventually(lambda: not alive(keeper))
 
 
 def test_a_start_that_fails_frees_the_name(user, name):
