@@ -12,6 +12,7 @@ from chpce_runners.cache import cached, digest, file_digest
 from chpce_runners.emulation import MPI_VARIABLES, Emulation, Emulator, matching_launcher
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers import Launcher, find_launcher
+from chpce_runners.launchers.choice import check_choice, using_mpi
 from chpce_runners.processes import run_process
 from chpce_runners.toolchain import Native, compile_native, compiler_identity, processor
 from chpce_runners.variables import user_variables
@@ -42,6 +43,8 @@ class Program:
     launcher: str | None = None
     """The user's choice of mpiexec, for a program whose MPI cannot be told from its binary."""
     remedy: str = "Install it on the node, or give its full path."
+    implementation: str | None = None
+    """The MPI to build with: an environment's `mpi`."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,14 @@ def prepare_program(
 
     Pass `portable` where any of the study's runtimes has `needs_portable_builds`.
     """
+    with using_mpi(program.implementation):
+        prepared = _prepare(program, portable, emulation)
+    if program.implementation and prepared.launcher:
+        check_choice(program.implementation, Path(prepared.executable).name, prepared.launcher)
+    return prepared
+
+
+def _prepare(program: Program, portable: bool, emulation: Emulation | None) -> Prepared:
     emulator = Emulator.find(emulation) if emulation else None
     if emulator and program.build:
         program = replace(program, build=_cross_build(program.build, emulator))

@@ -1,6 +1,9 @@
 """`micro-p2p`: latency and bandwidth of MPI messages."""
 
 from collections.abc import Mapping
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from chpce_lab.benchmarks.base import Count, Metric, NotApplicable
 from chpce_lab.benchmarks.micro.base import Argument
@@ -13,6 +16,14 @@ class PointToPointParameters(MessageParameters):
 
     peer: Count | None = None
     """The partner of rank 0; by default the last rank, which lies on the last node."""
+    pair: Literal["intra-container", "inter-container", "inter-node"] | None = None
+    """Chooses that partner by what lies between the two."""
+
+    @model_validator(mode="after")
+    def _one_choice(self) -> Self:
+        if self.peer and self.pair:
+            raise ValueError("`peer` and `pair` both choose the partner. Keep one.")
+        return self
 
 
 class PointToPoint(Messages[PointToPointParameters]):
@@ -37,5 +48,22 @@ class PointToPoint(Messages[PointToPointParameters]):
             raise NotApplicable(f"`peer` is rank {peer}, and the last is {layout.ranks - 1}")
         return layout
 
+    def check_nodes(self, layout: Layout) -> None:
+        pair = self.parameters.pair
+        if pair == "inter-node" and layout.nodes < 2:
+            raise NotApplicable("an inter-node pair needs at least 2 nodes")
+        if pair in ("intra-container", "inter-container") and layout.ranks < 2 * layout.nodes:
+            raise NotApplicable(f"an {pair} pair needs at least 2 ranks on a node")
+
+    def check_containers(self, layout: Layout, containers: int) -> None:
+        pair = self.parameters.pair
+        if pair == "inter-container" and containers < 2:
+            raise NotApplicable("an inter-container pair needs `containers: 2` or more")
+        if pair == "intra-container" and layout.ranks < 2 * layout.nodes * containers:
+            raise NotApplicable("an intra-container pair needs at least 2 ranks in a container")
+
     def arguments(self, layout: Layout) -> Mapping[str, Argument]:
-        return {**super().arguments(layout), "peer": self.parameters.peer or layout.ranks - 1}
+        # Containers and nodes are filled in order, so these are the same ranks in every env.
+        peers = {"intra-container": 1, "inter-container": layout.ranks // layout.nodes - 1}
+        peer = self.parameters.peer or peers.get(self.parameters.pair or "", layout.ranks - 1)
+        return {**super().arguments(layout), "peer": peer}

@@ -1,7 +1,7 @@
 """What every environment offers. A runtime subclasses Environment in a file of its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, TypeVar
@@ -49,6 +49,11 @@ class Site:
     """Which of those is the MPI launcher: a real image brings its own."""
     place: Place = field(default_factory=Place)
 
+    @property
+    def exchange(self) -> Path:
+        """Where an instance that is not alone and its node see each other's files at once."""
+        return self.temporary / "launch"
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -94,6 +99,7 @@ class Environment(ABC, Generic[S]):
     """False where a daemon or a guest does the work, whose CPU time then looks foreign."""
     divides_nodes: ClassVar[bool] = True
     """Several instances on one node are apart enough for MPI to take them for hosts."""
+    most_nodes: ClassVar[int | None] = None
 
     def __init__(self, settings: S, site: Site, resident: bool = False) -> None:
         self.settings = settings
@@ -116,6 +122,17 @@ class Environment(ABC, Generic[S]):
     def usable_variables(self, variables: dict[str, str]) -> dict[str, str]:
         """Return the user's variables without those that cannot work in this instance."""
         return variables
+
+    def announce(self) -> str:
+        """Return what the trial's other instances must know, such as a port. See `meet`."""
+        return ""
+
+    def meet(self, announcements: Sequence[str]) -> None:
+        """Take what each has announced. All instances do this at once, before any is opened."""
+
+    def cpus_inside(self, cpus: Sequence[int]) -> Sequence[int]:
+        """Return the numbers that these CPUs of the node have in the open instance."""
+        return cpus
 
     def endpoint(self) -> Endpoint | None:
         """Return where the open instance is reached; None if it uses the node's own network."""

@@ -21,6 +21,8 @@ class Place:
     cpus: tuple[int, ...] = ()
     """The logical CPUs that `affinity` gives this instance; empty for any."""
     memory_nodes: tuple[int, ...] = ()
+    shares_work: bool = False
+    """The working folder is that of another node too."""
 
     @property
     def nodes(self) -> int:

@@ -53,6 +53,8 @@ def arrange(spec: EnvSpec, layout: Layout, launcher: Launcher | None) -> Arrange
             f"a rank in {spec.runtime} cannot reach a launcher outside",
             "Remove `launcher:` or `structure:`, so that the launcher runs inside.",
         )
+    if runtime.most_nodes and layout.nodes > runtime.most_nodes:
+        raise Unavailable(f"{spec.runtime} can join {runtime.most_nodes} nodes at most", "")
     if getattr(settings, "io", None) == "image":
         raise Unavailable(
             "`io: image` needs a trial that is one command in one container", "Use `io: bind`."

@@ -70,7 +70,8 @@ class _Conductor:
             ask(env, Crew.resume)
             return
         job_id, addresses = secrets.token_hex(4), tuple(ask(env, Crew.address))
-        replicate = any(ask(env, Crew.open, job_id, addresses))
+        said = [each for node in ask(env, Crew.gather, job_id, addresses) for each in node]
+        replicate = any(ask(env, Crew.open, said))
         self._instance_id = secrets.token_hex(8) if replicate else ""
 
     def _run_steps(self, trial: str) -> Outcome:

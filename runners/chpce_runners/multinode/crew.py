@@ -6,7 +6,7 @@ from dataclasses import replace
 from multiprocessing.connection import wait
 from typing import Any
 
-from chpce_runners.environments import EnvSpec, Place, Site
+from chpce_runners.environments import EnvSpec, Site
 from chpce_runners.interruption import uninterrupted
 from chpce_runners.jobs import Job, Step
 from chpce_runners.launchers.fabric import Link, find_link
@@ -22,9 +22,9 @@ _REQUEST_POLL_SECONDS = 0.004
 class Crew:
     """Instances are numbered across all nodes. The first node's first runs the launcher."""
 
-    def __init__(self, spec: EnvSpec, site: Site, job: Job, node: int) -> None:
+    def __init__(self, spec: EnvSpec, site: Site, job: Job) -> None:
         self.site, self.job = site, job
-        self._spec, self._node = spec, node
+        self._spec = spec
         self._members: dict[int, Member] = {}
         self._running: set[int] = set()
         self._uses = 0
@@ -32,15 +32,21 @@ class Crew:
     def address(self) -> str:
         return self._link().address
 
-    def open(self, job_id: str, addresses: tuple[str, ...]) -> bool:
-        """Start the instances. Return whether they serve several trials."""
-        first, *others = self._instances(job_id, addresses).items()
+    def gather(self, job_id: str, addresses: tuple[str, ...]) -> list[str]:
+        """Start a process for each instance, and return their announcements."""
+        for index, instance in self._instances(job_id, addresses).items():
+            self._members[index] = Member(instance)
+        return self._on_all(Instance.announce)
+
+    def open(self, announcements: Sequence[str]) -> bool:
+        """Open the instances. Return whether they serve several trials."""
+        self._on_all(Instance.meet, announcements)
+        first, *others = self._members.values()
         for group in ([first], others):
-            for index, instance in group:
-                self._members[index] = Member(instance)
-                self._members[index].ask(Instance.open)
-            for index, _ in group:
-                self._members[index].answer()
+            for member in group:
+                member.ask(Instance.open)
+            for member in group:
+                member.answer()
         self._uses = 0
         return any(self._on_all(Instance.is_replicate))
 
@@ -134,8 +140,10 @@ class Crew:
         spec, job, link = self._spec, self.job, self._link()
         plan, instances = arrange(spec, job.layout, launcher_of(job)), {}
         for number, share in enumerate(divide_node(spec.settings, job.layout, job.bind, plan)):
-            place = Place(job_id, self._node, number, plan.containers, cpus=share.cpus)
-            place = replace(place, memory_nodes=share.memory_nodes)
+            place = replace(
+                self.site.place, job=job_id, container=number, containers=plan.containers
+            )
+            place = replace(place, cpus=share.cpus, memory_nodes=share.memory_nodes)
             if link.address:
                 place = replace(place, addresses=addresses, interface=link.interface)
             name = f"{self.site.name}-{place.index}"

@@ -60,15 +60,21 @@ class Instance:
         self._site, self._job, self._plan, self._share, self._link = site, job, plan, share, link
         self._held = ExitStack()
         self._shared_memory = f"/dev/shm/{site.name}" if not site.place.alone else ""
-        self.shell = RemoteShell(site.temporary / "launch")
+        self.shell = RemoteShell(site.exchange)
 
-    def open(self) -> None:
-        self._held.enter_context(open_folders(self._site.temporary))
+    def announce(self) -> str:
+        self._held.enter_context(open_folders(self._site.temporary, self._site.exchange))
         if self._shared_memory:
             self._held.callback(remove_tree, Path(self._shared_memory))
+        self._held.callback(self._environment.close)
+        return self._environment.announce()
+
+    def meet(self, announcements: Sequence[str]) -> None:
+        self._environment.meet(announcements)
+
+    def open(self) -> None:
         if self._share.memory_nodes:
             bind_memory(self._share.memory_nodes)
-        self._held.callback(self._environment.close)
         self._environment.open()
         if own := self._environment.endpoint():
             if self._plan.outside:
@@ -172,12 +178,14 @@ class Instance:
         if self._shared_memory:
             first += [f"mkdir -p -m 700 {self._shared_memory}"]
             first += [f": > {shlex.quote(str(self.shell.started))}"]
+        masks = self._share.ranks or [self._share.cpus] * self._plan.outside
+        rank_cpus = [environment.cpus_inside(mask) for mask in masks]
         script = start_script(
             environment.inside(launch),
             launch.cwd,
             self._rank_variables(),
             self._launcher.rank_variable,
-            self._share.ranks or [self._share.cpus] * bool(self._share.cpus and self._plan.outside),
+            rank_cpus if all(rank_cpus) else (),
             first,
         )
         if not self._plan.outside:

@@ -9,7 +9,7 @@ from typing import Any
 from chpce_runners import orphans
 from chpce_runners.cache import remove_tree
 from chpce_runners.capture import Capture
-from chpce_runners.environments import EnvSpec, Site
+from chpce_runners.environments import EnvSpec, Place, Site
 from chpce_runners.errors import Unavailable
 from chpce_runners.facts import filesystem_of, node_facts
 from chpce_runners.interruption import uninterrupted
@@ -71,21 +71,20 @@ def serve_part(part: Part) -> Generator[Any, Order, None]:
 
 def planned_across(spec: EnvSpec, job: Job) -> list[list[str]]:
     """Return the first node's command line for each step, without running any."""
-    return Crew(spec, _site(job, ANY_SITE, 0, 0), job, 0).planned()
+    return Crew(spec, _site(job, ANY_SITE, Place(), 0), job).planned()
 
 
 class Stage:
     """The block's folders on this node, and each environment's crew."""
 
     def __init__(self, part: Part, held: ExitStack) -> None:
-        self.crews = {
-            env: Crew(
-                spec, _site(part.jobs[env], part.name, part.node, n), part.jobs[env], part.node
-            )
-            for n, (env, spec) in enumerate(part.environments.items())
-        }
-        site = next(iter(self.crews.values())).site
+        site = _site(next(iter(part.jobs.values())), part.name, Place(node=part.node), 0)
         self._owner = part.node == 0 or not _is_ours(site)
+        place = replace(site.place, shares_work=not self._owner)
+        self.crews = {
+            env: Crew(spec, _site(part.jobs[env], part.name, place, number), part.jobs[env])
+            for number, (env, spec) in enumerate(part.environments.items())
+        }
         self._earlier = orphans.children()
         held.enter_context(open_folders(site.temporary, *[site.work] * self._owner))
         if not self._owner:
@@ -119,10 +118,10 @@ class Stage:
             orphans.end_children(spare=[*self._earlier, *living])
 
 
-def _site(job: Job, name: str, node: int, env: int) -> Site:
+def _site(job: Job, name: str, place: Place, env: int) -> Site:
     site = plan_site(job, name)
-    temporary = site.temporary.with_name(f"{name}-{node}.tmp")
-    return replace(site, name=f"{name}-{env}", temporary=temporary)
+    temporary = site.temporary.with_name(f"{name}-{place.node}.tmp")
+    return replace(site, name=f"{name}-{env}", temporary=temporary, place=place)
 
 
 def _is_ours(site: Site) -> bool:

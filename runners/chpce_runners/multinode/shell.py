@@ -39,7 +39,6 @@ class RemoteShell:
 
     def clear(self) -> None:
         """Forget the step before."""
-        self.folder.mkdir(mode=0o700, exist_ok=True)
         for file in self.folder.iterdir():
             file.unlink()
 

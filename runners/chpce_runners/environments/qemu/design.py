@@ -11,6 +11,7 @@ from chpce_runners.environments.qemu import (
     kvm,
     resources,
 )
+from chpce_runners.environments.qemu.cable import guest_network
 from chpce_runners.environments.qemu.hardware import BOARDS, NIC_MODELS, Hardware
 from chpce_runners.environments.qemu.initramfs import build_agent, build_initramfs
 from chpce_runners.environments.qemu.kernel import Kernel, find_kernel
@@ -35,8 +36,10 @@ class Design:
     def own_image(self) -> bool:
         return self.settings.image != HOST
 
-    def hardware(self, probe: bool = True, disk: int | None = None) -> Hardware:
-        """Return the guest's parts. `disk` is the descriptor of its work disk, if made."""
+    def hardware(
+        self, probe: bool = True, disk: int | None = None, cable: int | None = None
+    ) -> Hardware:
+        """Return the guest's parts. `disk` and `cable` are descriptors, once there are any."""
         settings = self.settings
         image = [disks.image_disk(settings.image)] if self.own_image else []
         hardware = replace(
@@ -45,6 +48,7 @@ class Design:
             vcpus=settings.vcpus or len(node_facts().cores),
             memory_mib=resources.guest_memory_mib(settings.memory),
             nic=NIC_MODELS[settings.nic],
+            network=guest_network(self.site.place, cable),
             disks=(disks.work_disk(settings, self.site.work, disk), *image),
             shares=furnishing.shares(self.site),
             kernel_args=settings.kernel_args,

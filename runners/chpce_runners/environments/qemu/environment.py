@@ -4,12 +4,14 @@ import errno
 import os
 import re
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from chpce_runners.cache import file_digest
 from chpce_runners.capture import Capture
 from chpce_runners.environments.base import Environment, Launch, Runtime, Site
+from chpce_runners.environments.places import Endpoint
 from chpce_runners.environments.qemu import (
     disks,
     failures,
@@ -17,6 +19,7 @@ from chpce_runners.environments.qemu import (
     instructions,
     resources,
 )
+from chpce_runners.environments.qemu.cable import Cable
 from chpce_runners.environments.qemu.design import Design
 from chpce_runners.environments.qemu.machine import (
     REMEDY,
@@ -41,12 +44,15 @@ class Qemu(Environment[QemuSettings]):
 
     settings_type = QemuSettings
     runs_as_child = False
+    divides_nodes = False
+    most_nodes = 2
 
     def __init__(self, settings: QemuSettings, site: Site, resident: bool = False) -> None:
         super().__init__(settings, site, resident)
         self._design = Design(settings, site)
         self._held = ExitStack()
         self._machine: Machine | None = None
+        self._cable = Cable(site.place, self._held)
         self._cpuinfo = ""
         self._trial_folders: set[Path] = set()
 
@@ -104,11 +110,31 @@ class Qemu(Environment[QemuSettings]):
             return 1
         return self.settings.rounds_per_boot
 
+    def announce(self) -> str:
+        if self.site.place.shares_work:
+            reason = "each guest copies its own disk back, and the nodes share the working folder"
+            raise Unavailable(reason, "Set `workdir:` to a folder on each node's own disk.")
+        if (self.settings.fabric or "").startswith("rdma") and not self.site.place.alone:
+            raise Unavailable("a guest has no RDMA adapter", "Use `fabric: tcp` or `ipoib`.")
+        return "" if self.site.place.alone else self._cable.announce()
+
+    def meet(self, announcements: Sequence[str]) -> None:
+        if announcements[0]:
+            self._cable.connect(announcements[0])
+
+    def endpoint(self) -> Endpoint | None:
+        network = self._guest.hardware.network
+        return None if self.site.place.alone else Endpoint(network.address, "eth0")
+
+    def cpus_inside(self, cpus: Sequence[int]) -> Sequence[int]:
+        return resources.vcpus_for(cpus, self._guest.hardware.vcpus)
+
     def open(self) -> None:
+        cable = () if self.site.place.alone else (self._cable.descriptor,)
         disk = self._held.enter_context(disks.formatted_file(self.site.work, self.settings.disk))
-        machine = self._machine = Machine(self._design.hardware(disk=disk))
+        machine = self._machine = Machine(self._design.hardware(True, disk, *cable))
         self._held.callback(machine.close)
-        machine.boot(self.site.temporary, _BOOT_SECONDS, inherit=(disk,))
+        machine.boot(self.site.temporary, _BOOT_SECONDS, inherit=(disk, *cable))
         for request in furnishing.setup_requests(
             self.site, machine.hardware.network, self._design.own_image
         ):

@@ -13,7 +13,7 @@ from chpce_runners.launchers import linked_libraries
 Request = tuple[object, ...]
 
 # Mounts in the initramfs, which only the agent sees.
-NODE_ROOT, NODE_WORK, _DISK = "node", "share", "disk"
+NODE_ROOT, NODE_WORK, _DISK, _EXCHANGE = "node", "share", "disk", "exchange"
 ROOT_FILESYSTEMS = ("ext4", "xfs")
 
 _NINE_P = "trans=virtio,version=9p2000.L,msize=512000"
@@ -22,7 +22,8 @@ _KERNEL_MOST_FILES = 2**20
 
 
 def shares(site: Site) -> tuple[Share, ...]:
-    return Share(NODE_ROOT, Path("/")), Share(NODE_WORK, site.work, writable=True)
+    exchange = [] if site.place.alone else [Share(_EXCHANGE, site.exchange, writable=True)]
+    return Share(NODE_ROOT, Path("/")), Share(NODE_WORK, site.work, writable=True), *exchange
 
 
 def setup_requests(site: Site, network: Network, own_image: bool) -> Iterator[Request]:
@@ -38,6 +39,8 @@ def setup_requests(site: Site, network: Network, own_image: bool) -> Iterator[Re
     for name, folder in (("work", site.work), ("temporary", site.temporary)):
         yield "folder", f"{_DISK}/{name}"
         yield "bind", f"{_DISK}/{name}", folder
+    if not site.place.alone:
+        yield "mount", _EXCHANGE, site.exchange, "9p", _NINE_P
 
 
 def _root(own_image: bool) -> Iterator[Request]:
