@@ -20,10 +20,16 @@ lint: env
 	$(BIN)/mypy
 
 # One after the other, so that none disturbs another. A miss does not hide the rest.
-bench: env
-	@missed=; for script in tests/perf/[!_]*.py; do \
+bench: env .venv/peers/installed
+	@missed=; for script in tests/perf/*.py; do \
 		echo "== $$script"; $(BIN)/python $$script || missed="$$missed $$script"; \
 	done; test -z "$$missed" || { echo "Missed:$$missed"; exit 1; }
+
+# ReFrame, which `make bench` measures against, apart from the project's own packages.
+.venv/peers/installed: .venv/installed
+	$(BIN)/python -m venv .venv/peers
+	.venv/peers/bin/python -m pip install --quiet reframe-hpc
+	touch $@
 
 env: .venv/installed
 

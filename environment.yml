@@ -46,3 +46,4 @@ dependencies:
   - editables
   - pandas-stubs
   - types-pyyaml
+  - types-openpyxl
