@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from chpce_runners.cache import digest
-from chpce_runners.environments import devices
+from chpce_runners.environments import devices, oci_network
 from chpce_runners.environments.base import Launch, Runtime
 from chpce_runners.environments.containers import ContainerSettings
 from chpce_runners.environments.detached import run_detaching, supervised_tree
@@ -26,6 +26,7 @@ from chpce_runners.environments.external import (
     usable_cpus,
 )
 from chpce_runners.environments.oci_layer import Layer
+from chpce_runners.environments.places import Endpoint
 from chpce_runners.environments.roots import Skeleton
 from chpce_runners.facts import read_text
 from chpce_runners.processes import Finished, run_process
@@ -131,6 +132,15 @@ class OciRuntime(ExternalRuntime[OciSettings]):
     def start(self) -> None:
         self.checked(run_detaching([*self._run(["--detach"]), *IDLE]), "start a container")
 
+    def endpoint(self) -> Endpoint | None:
+        if self.settings.network == "host" or self.site.place.alone:
+            return None
+        networks, interfaces = (
+            self.checked(run_process([self.tool, *question]), "tell a container's address")
+            for question in oci_network.questions(self.site.name)
+        )
+        return oci_network.read_endpoint(self.settings.network, networks, interfaces)
+
     def stop(self) -> None:
         run_process([self.tool, "rm", *self.remove_options, self.site.name])
 
@@ -141,6 +151,8 @@ class OciRuntime(ExternalRuntime[OciSettings]):
     def _run(self, options: Sequence[str], cpus: Sequence[int] = ()) -> list[str]:
         argv = [self.tool, "run", "--rm", f"--name={self.site.name}", "--pull=never", *options]
         argv += [f"--network={self.settings.network}", "--log-driver=none"]
+        place = self.site.place
+        argv += oci_network.place_options(self.settings.network, place)
         # For MPI: its shared memory, single-copy transfers, and placing memory on NUMA nodes.
         argv += [f"--shm-size={devices.shared_memory_bytes()}"]
         argv += ["--cap-add=SYS_PTRACE", "--cap-add=SYS_NICE"]
@@ -149,7 +161,8 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         argv += [f"--ulimit={name}={soft}:{hard}" for name, (soft, hard) in _limits().items()]
         argv += self._engine.options
         if not self._engine.rootless:
-            argv += [f"--cpuset-cpus={cpu_list(cpus or usable_cpus())}"]
+            argv += [f"--cpuset-cpus={cpu_list(cpus or place.cpus or usable_cpus())}"]
+            argv += [f"--cpuset-mems={cpu_list(place.memory_nodes)}"] if place.memory_nodes else []
             argv += [f"--user={os.getuid()}:{os.getgid()}"]
             argv += [f"--group-add={group}" for group in os.getgroups()]
         mounts = self._skeleton.mounts if self.on_host else self.mounts()
