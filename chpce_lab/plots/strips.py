@@ -51,7 +51,7 @@ def _draw_panel(panel: Axes, rows: pd.DataFrame, styles: Styles) -> None:
         runs, colour = by_env[env], styles[env].colour
         # Spread by run order rather than by chance, so that a figure comes out the same twice.
         heights = row + 0.5 * (runs["rep"].rank() / (len(runs) + 1) - 0.5)
-        panel.plot(runs["value"], heights, ".", color=colour, alpha=0.4, ms=5, mew=0, gid=env)
+        panel.plot(runs["value"], heights, ".", color=colour, alpha=0.55, ms=6, mew=0, gid=env)
         median = runs["value"].median()
         panel.plot(median, row, clip_on=False, **styles[env].look(any(runs["oversubscribed"]), 7))
         panel.text(1.02, row, number(median), va="center", transform=panel.get_yaxis_transform())

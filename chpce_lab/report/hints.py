@@ -1,17 +1,25 @@
 """What to run where a store has nothing for a figure."""
 
+import fnmatch
 import re
 from collections.abc import Sequence
 
 from chpce_lab.shipped import shipped
 
+_IMPORT = "chpce import LOGS --store DIR --env NAME"
+
 
 def how_to_measure(tools: Sequence[str], entry: str = "", key: str = "") -> tuple[str, str]:
-    """Return a sentence and the lines of a study that measure one of these tools.
+    """Return a sentence and the lines of a study that measure one of these tools (or patterns).
 
     `entry` replaces those lines. `key` is a word that a fitting study must also contain.
     """
+    from chpce_lab.benchmarks import BENCHMARKS
+
     sentence = "This store has no results for this."
+    tools = list(dict.fromkeys(name for tool in tools for name in fnmatch.filter(BENCHMARKS, tool)))
+    if not tools and not entry:
+        return f"{sentence} No study runs this tool; take in its output:", _IMPORT
     if studies := _studies_with(tools, key):
         sentence += f" The study {' or '.join(studies[:2])} measures them; or add to your own:"
     else:

@@ -115,8 +115,11 @@ class Lane:
         self._end_kernel()
         manager = self._manager = _Manager()
         # The user's IPython profile stays out, and a home that cannot be written does no harm.
+        own = {"IPYTHONDIR": str(manager.folder)}
+        if not os.access(os.environ.get("HOME", "/"), os.W_OK):
+            own["MPLCONFIGDIR"] = os.environ.get("MPLCONFIGDIR", str(manager.folder))
         starting = manager.start_kernel(
-            env={**os.environ, **variables, "IPYTHONDIR": str(manager.folder)},
+            env={**os.environ, **variables, **own},
             cwd=str(manager.folder if notebook.shipped else notebook.path.parent),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

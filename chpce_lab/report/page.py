@@ -112,5 +112,4 @@ class Page(Scope):
 
 
 def _tools(wanted: Sequence[str]) -> list[str]:
-    tools = dict.fromkeys(pattern.partition(":")[0] for pattern in wanted)
-    return [tool for tool in tools if "*" not in tool]
+    return [pattern.partition(":")[0] for pattern in wanted]

@@ -5,33 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from chpce_lab import plots
+from chpce_lab.analysis.pairs import pair_shares
 from chpce_lab.report.page import Page
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ENTRY = "environments:\n  docker: {containers: [1, 2, 4]}"
-
-
-def pair_shares(ranks: int, nodes: int, containers: int) -> dict[str, float]:
-    """Return the share of each kind among the pairs of evenly spread ranks.
-
-    `containers` is their number on each node.
-
-    >>> pair_shares(8, 2, 2)["inter-node"] == 4 / 7
-    True
-    """
-    nodes = min(nodes, ranks)
-    on_nodes = _split(ranks, nodes)
-    in_containers = [size for count in on_nodes for size in _split(count, containers)]
-    everywhere, on_a_node, in_a_container = (
-        sum(size * (size - 1) for size in sizes) for sizes in ([ranks], on_nodes, in_containers)
-    )
-    return {
-        "intra-container": in_a_container / everywhere,
-        "inter-container": (on_a_node - in_a_container) / everywhere,
-        "inter-node": (everywhere - on_a_node) / everywhere,
-    }
+_ENTRY = "environments:\n  chpce: {containers: [1, 2, 4]}"
 
 
 def show_pair_shares(page: Page) -> None:
@@ -67,7 +47,3 @@ def _table(layouts: list[tuple[int, int, int]]) -> pd.DataFrame:
         for share in pair_shares(ranks, nodes, containers).items()
     ]
     return pd.DataFrame(rows, columns=["nodes", "ranks", "containers", "pair", "value"])
-
-
-def _split(total: int, parts: int) -> list[int]:
-    return [total // parts + (part < total % parts) for part in range(parts)]

@@ -66,7 +66,8 @@ def _output(output: Mapping[str, Any]) -> dict[str, Any]:
         return {"kind": "error", "text": strip_ansi("\n".join(output["traceback"]))}
     if output["output_type"] == "stream":
         # A progress bar redraws its line; only the last state is kept.
-        return {"kind": "text", "text": re.sub(r".*\r(?!\n)", "", strip_ansi(output["text"]))}
+        text = re.sub(r".*\r(?!\n)", "", strip_ansi(output["text"]))
+        return {"kind": output["name"], "text": text}
     data, ours = output["data"], output["metadata"].get(METADATA, {})
     if ours.get("files"):
         return {**ours, "html": Markup(data.get("text/html", ""))}

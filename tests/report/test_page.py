@@ -2,15 +2,13 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from chpce_lab import LabError
 from chpce_lab.report import Page, showing
 from chpce_lab.report.notebooks import collect
-from chpce_lab.report.placement import pair_shares
 from chpce_lab.report.settings import sweep_of
 from support.campaigns import cells_of, values
 from support.stores import fill_store, make_cell
@@ -122,17 +120,6 @@ def test_a_setting_that_is_left_out_has_its_default():
     assert sweep_of("cpu", cells, "baremetal") is None
 
 
-@given(st.integers(1, 4), st.integers(1, 4), st.integers(1, 3))
-def test_the_shares_of_pairs_equal_those_counted_one_by_one(nodes, containers, each):
-    places = list(itertools.product(range(nodes), range(containers), range(each + 1)))
-    pairs = list(itertools.combinations(places, 2))
-    shares = pair_shares(len(places), nodes, containers)
-    assert shares["inter-node"] == pytest.approx(sum(a[0] != b[0] for a, b in pairs) / len(pairs))
-    together = sum(a[:2] == b[:2] for a, b in pairs)
-    assert shares["intra-container"] == pytest.approx(together / len(pairs))
-    assert sum(shares.values()) == pytest.approx(1)
-
-
 @pytest.mark.parametrize("notebook", collect([]), ids=lambda notebook: notebook.name)
 def test_a_shipped_notebook_has_one_parameters_cell_and_no_outputs(notebook):
     cells = json.loads(notebook.text)["cells"]
@@ -151,3 +138,17 @@ def test_each_study_of_a_store_keeps_its_own_baseline(tmp_path):
         ("docker-host", "docker-host", "docker-bridge"),
     ]
     assert next(iter(page.styles)) == "baremetal"
+
+
+def test_each_fabric_gets_its_own_figure_of_the_network_modes(tmp_path, shown):
+    baremetal, container = cells_of("micro-p2p", ("baremetal", "chpce"), (2,))
+    cells = [baremetal]
+    for fabric, network in itertools.product(("eth0", "ib0"), ("host", "bridge")):
+        env, settings = f"{network}-{fabric}", {"fabric": fabric, "network": network}
+        cells.append(replace(container, id=env, env=env, settings=settings))
+    store = fill_store(tmp_path, cells, lambda cell, rep: values(baremetal, rep), 2)
+    found = Page(store).among("network", "micro-p2p:latency").for_each("fabric").draw("size")
+    assert {plot.title: set(plot.data["env"]) for plot in found.plots} == {
+        f"micro-p2p: latency, fabric {name}": {"baremetal", f"host-{name}", f"bridge-{name}"}
+        for name in ("eth0", "ib0")
+    }
