@@ -19,8 +19,10 @@ def merge(
 ) -> None:
     """Copy the trials of other stores into one, with their raw output."""
     from chpce_lab.exchange.merging import merge_stores
+    from chpce_lab.store import open_store
 
     report = merge_stores(sources, store, arch or ())
+    open_store(store).write_netcdf()
     for warning in list(dict.fromkeys(report.warnings))[:_MOST_WARNINGS]:
         print(f"Warning: {warning.removesuffix('.')}.")
     print(

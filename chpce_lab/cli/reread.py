@@ -19,8 +19,11 @@ def reread(
 ) -> None:
     """Read the stored raw output again, after a reader was mended. Nothing is run."""
     from chpce_lab.exchange.rereading import reread_store
+    from chpce_lab.store import open_store
 
     report = reread_store(store, benchmark or (), dry_run)
+    if report.changed and not dry_run:
+        open_store(store).write_netcdf()
     for name, count in report.changed.items():
         print(f"{name}: {count} trials read differently.")
     for failure in report.failures:

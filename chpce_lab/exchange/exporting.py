@@ -73,14 +73,14 @@ def _workbook(table: pd.DataFrame) -> bytes:
     book = Workbook(write_only=True)
     sheet = book.create_sheet("results")
 
-    def cell(content: object) -> object:
+    def cell(content: str | float) -> object:
         if not isinstance(content, str):
-            return content
+            return None if pd.isna(content) else content
         text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", content)[:_MOST_CELL_CHARACTERS])
         text.data_type = "s"  # Otherwise a leading = would make it a formula.
         return text
 
-    for row in [list(table.columns), *table.to_numpy(dtype=object, na_value=None)]:
+    for row in [list(table.columns), *table.to_numpy(dtype=object)]:
         sheet.append([cell(content) for content in row])
     content = io.BytesIO()
     book.save(content)

@@ -16,7 +16,6 @@ from chpce_lab.exchange.tables import TABLE, read_table
 from chpce_lab.readers import Run
 from chpce_lab.readers.detection import find_runs, folder_runs, load_members
 from chpce_lab.readers.files import COMPRESSED_SUFFIXES, decode, load
-from chpce_lab.readers.text import clean
 from chpce_lab.store.records import Cell
 from chpce_runners.cache import digest
 
@@ -24,6 +23,7 @@ OUTPUT = "output"
 """The name under which the text of an imported file is stored."""
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+_CHANGED_BY_EDITORS = b" \t\r\n"
 # Two real runs can print the same few numbers. Only more than that prove a copy.
 _FEWEST_TELLING_VALUES = 4
 
@@ -122,7 +122,7 @@ def _read(source: Source, options: Options) -> tuple[list[Found], dict[str, byte
         texts = {OUTPUT: decode(content)}
     outputs = {name: text.encode(errors="replace") for name, text in texts.items()}
     found = runs_in(texts, source.format, labels)
-    fingerprint, started = _fingerprint(source, texts, found), _changed_at(source)
+    fingerprint, started = _fingerprint(source, outputs, found), _changed_at(source)
     return [
         Found(
             run=run,
@@ -146,10 +146,10 @@ def _labels(source: Source, options: Options) -> Labels:
     raise LabError("its path does not match the pattern")
 
 
-def _fingerprint(source: Source, texts: Mapping[str, str], runs: Sequence[Run]) -> str:
+def _fingerprint(source: Source, outputs: Mapping[str, bytes], runs: Sequence[Run]) -> str:
     content = hashlib.sha256()
-    for name in sorted(texts):
-        content.update(clean(texts[name]).strip().encode(errors="replace"))
+    for name in sorted(outputs):
+        content.update(outputs[name].translate(None, _CHANGED_BY_EDITORS))
     if sum(len(run.values) + len(run.details) for run in runs) >= _FEWEST_TELLING_VALUES:
         return digest(content.hexdigest())
     name = source.path.stem if source.path.suffix in COMPRESSED_SUFFIXES else source.path.name

@@ -46,7 +46,9 @@ def find_sheets(content: bytes, named_as_table: bool) -> list[Sheet]:
     if is_zip(content):
         return _workbook(content)
     head = decode(content[:_HEAD_BYTES]).lower()
-    if "metric" in head and "value" in head and (sheet := _delimited(decode(content))):
+    lines = head.splitlines()[: 2 * _MOST_TITLE_ROWS] if "metric" in head else []
+    has_header = any("metric" in line and "value" in line for line in lines)
+    if has_header and (sheet := _delimited(decode(content))):
         return [sheet]
     if named_as_table and re.search(r"(?m)^[^\n,;\t]*+(?:[,;\t][^\n,;\t]*+){2}", head):
         markers = (marker.lower() for tool in file_formats().values() for marker in tool.markers)

@@ -26,8 +26,6 @@ class Run(Reading):
     parameters: Mapping[str, Key] = field(default_factory=dict)
     """The problem that was solved. Runs that differ here are never pooled."""
     threads_per_rank: int | None = None
-    note: str = ""
-    """A warning about a run that is valid."""
     copies: Sequence["Run"] = ()
     """The simultaneous copies whose mean this is."""
     at: int = 0

@@ -11,7 +11,7 @@ _RANK_PREFIX = re.compile(
     r"| {0,6}(\d{1,7}):(?: |$)"  # srun --label, flux --label-io
 )
 _TAG_WITHOUT_BLANK = re.compile(r"<stdout>:\S")
-_SOME_PREFIX = re.compile(r"\n(?:\[[^\s\]]{1,110}\]| {0,6}\d{1,7}:)")
+_SOME_PREFIX = re.compile(r"\n(?:\[[^\s\]]{1,110}\]| {0,6}+\d{1,7}+:[ \n])")
 
 
 def by_rank(text: str) -> list[str]:
@@ -24,9 +24,11 @@ def by_rank(text: str) -> list[str]:
     if "\0" in text:
         # A write that NFS lost. The digits around the hole must not join into one number.
         text = _HOLE.sub("\ufffd", text)
-    lines = [line.rstrip(" ") for line in text.split("\n")]
+    if " \n" in text or text.endswith(" "):
+        text = "\n".join([line.rstrip(" ") for line in text.split("\n")])
     if not _SOME_PREFIX.search("\n" + text):
-        return ["\n".join(lines)]
+        return [text]
+    lines = text.split("\n")
     # Open MPI 5 puts a blank after its tag, and 4 does not.
     if "<stdout>:" in text and not _TAG_WITHOUT_BLANK.search(text):
         lines = [line.replace("<stdout>: ", "<stdout>:", 1) for line in lines]

@@ -41,7 +41,7 @@ def test_the_public_iozone_study_takes_one_command(store):
 
 
 def test_from_logs_through_every_command(tmp_path, store):
-    write(tmp_path / "logs" / "a.out", stream_text() + stream_text()[:600])
+    write(tmp_path / "logs" / "a.out", stream_text() + stream_text()[:1000])
     write(tmp_path / "logs" / "\x1b[2Jnotes", "hello")
     words = ("import", tmp_path / "logs", "--store", store, "--env", "vm", "--label", "nodes=4")
     said = chpce(*words, "--dry-run")

@@ -91,6 +91,8 @@ def test_iozone(run, tmp_path):
     by_io = counts.squeeze().to_series().to_dict()
     assert by_io == {"calls": 17 * 3, "mmap": 9 * 3, "aio": 9 * 3}
     assert store.dataset("processes")["write"].item() > 0
+    warned = store.trials().query("reason.str.contains('page cache')")
+    assert set(warned["benchmark"]) == {"iozone", "processes"}
     trial = store.trials().query("benchmark == 'direct'")["trial"].item()
     assert all(said in store.output(trial)["stdout"] for said in ("O_DIRECT", str(chosen)))
     assert list(chosen.iterdir()) == []
