@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from chpce_lab.campaign.comparisons import Agenda
 from chpce_lab.campaign.instrumented import run_instrumented
 from chpce_lab.campaign.logbook import Logbook
+from chpce_lab.campaign.node import Node
 from chpce_lab.campaign.placement import Seat
 from chpce_lab.campaign.preparation import Campaign
 from chpce_lab.campaign.progress import Watcher
@@ -26,9 +27,7 @@ def occupied(seat: Seat) -> Iterator[Seat]:
     """Yield the seat, ready for calls, while no other study can use its nodes."""
     with ExitStack() as stack:
         if seat.cores or len(seat.nodes) > 1:
-            # Every driver takes them in this order, so none waits for one who waits for it.
-            for node in sorted(seat.nodes, key=lambda node: node.name):
-                stack.enter_context(node.held())
+            _hold(seat.nodes, stack)
         if seat.cores:
             cpus = [cpu for core in seat.cores for cpu in core]
             part = stack.enter_context(seat.stations[0].node.share(cpus))
@@ -55,7 +54,17 @@ def instrument(
         if study.baseline in here
     ]
     stations = [s for s in campaign.fleet.stations() if not s.node.lost]
-    run_instrumented(study, Agenda(comparisons), stations, logbook, campaign.root, watcher, stop)
+    with ExitStack() as stack:
+        if any(each.layout.nodes > 1 for each in comparisons):
+            _hold({station.node for station in stations}, stack)
+        agenda = Agenda(comparisons)
+        run_instrumented(study, agenda, stations, logbook, campaign.root, watcher, stop)
+
+
+def _hold(nodes: Iterable[Node], stack: ExitStack) -> None:
+    # Every driver takes them in this order, so none waits for one who waits for it.
+    for node in sorted(nodes, key=lambda node: node.name):
+        stack.enter_context(node.held())
 
 
 def _run_apart(seat: Seat, logbook: Logbook, rounds: Sequence[Round]) -> Trials:

@@ -11,7 +11,7 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from chpce_lab.campaign.clusters import slurm
-from chpce_lab.campaign.clusters.batch import job_sizes
+from chpce_lab.campaign.clusters.jobs import job_sizes
 from chpce_lab.campaign.estimates import refuse_impossible
 from chpce_lab.campaign.preparation import earlier_results
 from chpce_lab.errors import ClusterError, StoreError

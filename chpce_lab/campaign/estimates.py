@@ -9,8 +9,9 @@ from statistics import median
 
 from chpce_lab.benchmarks.base import NotApplicable
 from chpce_lab.campaign.clusters import slurm
-from chpce_lab.campaign.clusters.batch import job_sizes
+from chpce_lab.campaign.clusters.jobs import job_sizes
 from chpce_lab.campaign.comparisons import Earlier
+from chpce_lab.campaign.layouts import layout_of
 from chpce_lab.errors import suggest
 from chpce_lab.store.results import Results
 from chpce_lab.study import Study
@@ -64,7 +65,7 @@ def estimate(
     """Look for earlier trials with the parameters that the study gives."""
     parameters = workload.benchmark.parameters
     given = parameters.model_dump(mode="json", include=parameters.model_fields_set)
-    times = defaultdict(list)
+    times: dict[str, list[float]] = defaultdict(list)
     for cell in results.cells.values() if results else ():
         same_size = (cell.arch, cell.threads, cell.nodes) == (arch or cell.arch, threads, nodes)
         if same_size and all(cell.parameters.get(key, v) == v for key, v in given.items() if v):
@@ -82,7 +83,7 @@ def estimates(study: Study, earlier: Earlier) -> Iterator[Estimate]:
         results = earlier(workload.name)
         for threads, nodes in product(workload.threads, study.outline.nodes):
             try:
-                workload.benchmark.layout(threads)
+                layout_of(workload, threads, nodes)
             except NotApplicable:
                 continue
             yield estimate(study, workload, arch, threads, nodes, results)
@@ -97,7 +98,7 @@ def refuse_impossible(study: Study, earlier: Earlier, own_cluster: bool = True) 
     if not own_cluster or not (cluster.batch or (slurm.current_job() and cluster.allocation)):
         return
     inside = slurm.uses_allocation(cluster)
-    limit = slurm.seconds_left() if inside or not cluster.batch else cluster.batch.walltime
+    limit = slurm.time_limit() if inside or not cluster.batch else cluster.batch.walltime
     sizes = {} if inside else job_sizes(study)
     for each in (each for each in estimates(study, earlier) if each.trials_left):
         if each.nodes > (size := sizes.get(each.arch, math.inf)):

@@ -24,11 +24,10 @@ class Fleet:
         self._study, self._cluster, self._own, self._note = study, cluster, own, note
         self._pools = [cluster, *([own] if own else [])]
         self._stations: dict[Node, list[Station]] = {}
-        self._elsewhere = {
-            env: self._probe_elsewhere(env, spec.hosts)
-            for env, spec in study.environments.items()
-            if spec.hosts
-        }
+        self._elsewhere: dict[str, tuple[str, Runtime | Unavailable]] = {}
+        for env, spec in study.environments.items():
+            if spec.hosts:
+                self._elsewhere[env] = self._probe_elsewhere(env, spec.hosts)
 
     @property
     def nodes(self) -> list[Node]:
@@ -71,8 +70,14 @@ class Fleet:
         nodes = [n for n in (self._own.nodes if self._own else ()) if n.ssh_name in hosts]
         for node in (node for node in nodes if node not in self._stations):
             self._announce_waits(node)
-            self._stations[node] = [Station(self._study, node, node.machine, NodeType())]
+            station = Station(self._study, node, node.machine, NodeType(), self._elsewhere)
+            self._stations[node] = [station]
         return [self._stations[node][0] for node in nodes if not node.lost]
+
+    def keep_only(self, archs: set[str]) -> None:
+        """Give back the batch jobs of all other node types. Any node may serve an emulated one."""
+        if archs <= self._study.outline.cluster.real_types().keys():
+            self._cluster.keep_only(archs)
 
     def end_work(self) -> None:
         close_all(self.all_nodes)

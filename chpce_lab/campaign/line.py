@@ -39,6 +39,7 @@ class Line:
         """Why the worker is given up."""
         self._agents: set[str] = set()
         self._client, self._on_loss = client, on_loss
+        self._loop = client.loop.asyncio_loop  # type: ignore[union-attr]
         self._calls: set[Future[Any]] = set()
         self._ended = threading.Event()
 
@@ -61,7 +62,7 @@ class Line:
 
         if self.lost:
             raise NodeLost(self.lost)
-        call = asyncio.run_coroutine_threadsafe(ask(), self._client.loop.asyncio_loop)
+        call = asyncio.run_coroutine_threadsafe(ask(), self._loop)
         self._calls.add(call)
         try:
             if self.lost:

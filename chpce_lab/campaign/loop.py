@@ -99,6 +99,8 @@ class Loop:
         seats = [work for work in running.values() if isinstance(work, Seat)]
         seated = {seat.comparison for seat in seats}
         waiting = [comparison for comparison in self._waiting() if comparison not in seated]
+        if not self._study.outline.instruments:
+            self._fleet.keep_only({c.baseline_cell.arch for c in (*seated, *self._unfinished())})
         known = {*self._floor.surveys, *running.values()}
         for node in self._fleet.nodes if waiting else ():
             if not (node in known or node.lost or node.name in self._floor.barred):
@@ -150,8 +152,9 @@ class Loop:
                 self._clock.note_round(comparison, time.monotonic() - began)
                 if trial.kind == "timed":
                     plan.add_round(finished)
-                    for cleared in (comparison, *(node.name for node in seat.nodes)):
-                        self._losses.pop(cleared, None)
+                    del self._losses[comparison]
+                    for node in seat.nodes:
+                        del self._losses[node.name]
                 out_of_time = not self._clock.allows_a_round(comparison)
                 if self._stop.is_set() or out_of_time or any(map(plan.given_up, finished)):
                     break

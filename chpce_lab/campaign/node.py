@@ -143,7 +143,7 @@ class Node:
                 return
             key = secrets.token_hex(8)
             home, archive = (str(RUNNERS.parent), None) if self._in_process else runners_archive()
-            setting = {"variables": dict(self._variables), "cpus": list(self._cpus)}
+            setting: dict[str, Any] = {"variables": dict(self._variables), "cpus": list(self._cpus)}
             if problem := self._line.run(
                 relay.start, key=key, home=home, archive=archive, **setting
             ):

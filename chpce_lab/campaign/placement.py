@@ -56,8 +56,7 @@ def survey(fleet: Fleet, node: Node, comparisons: Sequence[Comparison]) -> Surve
 def demand(comparison: Comparison) -> tuple[int, int, int]:
     """Return the cores, memory and disk that a comparison takes of each of its nodes."""
     needs = comparison.study.outline.cluster.needs.get(comparison.workload.name, Needs())
-    layout = comparison.layout
-    return -(-layout.threads // layout.nodes), needs.memory or 0, needs.disk or 0
+    return comparison.layout.threads_per_node, needs.memory or 0, needs.disk or 0
 
 
 class Floor:

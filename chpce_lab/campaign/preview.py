@@ -7,15 +7,15 @@ from pathlib import Path
 from distributed import Client
 
 from chpce_lab.campaign.clusters import slurm
-from chpce_lab.campaign.clusters.batch import job_header, job_sizes
+from chpce_lab.campaign.clusters.jobs import job_header, job_sizes
 from chpce_lab.campaign.estimates import Estimate, estimate, estimates, refuse_impossible
 from chpce_lab.campaign.instrumented import describe_instruments
 from chpce_lab.campaign.packing import Bins, decreasing
 from chpce_lab.campaign.placement import Seat
 from chpce_lab.campaign.preparation import Campaign, earlier_results, prepared
+from chpce_lab.campaign.rounds import planned
 from chpce_lab.campaign.running import remarks
 from chpce_lab.study import Study
-from chpce_runners.block import planned_commands
 
 _ROUNDS_SHOWN = 3
 
@@ -55,14 +55,11 @@ def _describe(seat: Seat) -> Iterator[str]:
         station = seat.elsewhere.get(env, seat.stations)[0]
         stored = f" ({plan.rounds(env)} rounds are stored)" if plan.rounds(env) else ""
         yield f"  {env}{f' on {station.node.name}' * (env in seat.elsewhere)}{stored}"
-        spec, modules = comparison.study.environments[env], station.modules(comparison.workload)
-        for argv in station.node.call(
-            planned_commands, spec, comparison.job(station), modules=modules
-        ):
+        for argv in planned(comparison, station, env):
             yield f"    {shlex.join(argv)}"
-    rounds = [planned for planned in plan.next_block(_ROUNDS_SHOWN) if planned.kind == "timed"]
+    rounds = [each for each in plan.next_block(_ROUNDS_SHOWN) if each.kind == "timed"]
     if rounds and len(comparison.cells) > 1:
-        yield f"  next rounds: {'; '.join(', '.join(planned.order) for planned in rounds)}"
+        yield f"  next rounds: {'; '.join(', '.join(each.order) for each in rounds)}"
     yield from describe_instruments(comparison, seat.stations[0])
 
 

@@ -25,15 +25,10 @@ class Station:
     """Probes each environment and prepares each program once. A refusal is remembered too."""
 
     def __init__(
-        self,
-        study: Study,
-        node: Node,
-        arch: str,
-        node_type: NodeType,
-        elsewhere: Elsewhere | None = None,
+        self, study: Study, node: Node, arch: str, node_type: NodeType, elsewhere: Elsewhere
     ) -> None:
         self.node, self.arch, self.node_type = node, arch, node_type
-        self._study, self._elsewhere = study, elsewhere or {}
+        self._study, self._elsewhere = study, elsewhere
         self._runtimes: dict[str, Runtime | Unavailable] = {}
         self._programs: list[tuple[Program, tuple[str, ...], Prepared | Unavailable]] = []
 

@@ -9,7 +9,8 @@ from distributed import Client
 
 from chpce_lab.campaign.clusters import slurm
 from chpce_lab.campaign.clusters.address import check_client, connect
-from chpce_lab.campaign.clusters.batch import BatchJob, job_sizes, reachable_address
+from chpce_lab.campaign.clusters.batch import BatchJob, reachable_address
+from chpce_lab.campaign.clusters.jobs import job_sizes
 from chpce_lab.campaign.clusters.piped import Door, PipedWorker
 from chpce_lab.campaign.clusters.pool import Pool
 from chpce_lab.campaign.clusters.scheduler import own_scheduler

@@ -1,6 +1,7 @@
 """Joining a Dask cluster that someone else runs."""
 
 import warnings
+from typing import Any
 
 from distributed import Client, Security
 
@@ -39,7 +40,8 @@ def check_client(client: Client) -> None:
     """Refuse a client that cannot be used, or whose workers could not read what is sent."""
     if not isinstance(client, Client) or client.asynchronous or client.status != "running":
         raise ClusterError("`client=` takes a running, synchronous distributed.Client.")
-    for address, report in client.get_versions()["workers"].items():
+    reports: Any = client.get_versions()
+    for address, report in reports["workers"].items():
         python, dask = (report["packages"][name] for name in ("python", "distributed"))
         if (found := [".".join(python.split(".")[:2]), dask]) != versions():
             message = mismatch().format(f"The worker at {address}", *found)

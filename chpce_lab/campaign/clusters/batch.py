@@ -1,13 +1,11 @@
-"""Workers in batch jobs, which dask-jobqueue words and submits for each scheduler."""
+"""Submitting, watching and cancelling the batch jobs that workers run in."""
 
-import math
 import shlex
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -16,6 +14,7 @@ from typing import Any
 from distributed.utils import get_ip_interface
 
 from chpce_lab.campaign.clusters import slurm
+from chpce_lab.campaign.clusters.jobs import make_job
 from chpce_lab.campaign.clusters.scheduler import Scheduler
 from chpce_lab.campaign.clusters.source import Source
 from chpce_lab.campaign.clusters.startup import complaint, worker_script
@@ -23,26 +22,8 @@ from chpce_lab.errors import ClusterError
 from chpce_lab.study import Study
 from chpce_runners.cache import cache_root
 
-_SPELLINGS = {"moab": "Moab", "htcondor": "HTCondor"}
 _MOST_SECONDS_BETWEEN_QUERIES = 60
 _GOING_ON = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "SUSPENDED", "REQUEUE")
-# These put a job's commands on a command line, so its credentials go through a file.
-_WITHOUT_SCRIPT = ("oar", "htcondor")
-# What went wrong comes back in the job's comment, which needs no shared filesystem.
-_IN_SLURM = """\
-export CHPCE_JOB_VARIABLES="$(env | grep '^SLURM_[A-Z_]*=')"
-trap : TERM
-report() {{ scontrol update JobId="$SLURM_JOB_ID" Comment="$(tail -n 3 | tr '\\n' ' ')"; }}
-{srun} --nodes={nodes} --ntasks={nodes} --ntasks-per-node=1 bash -s <<'END' 2>&1 | report
-{script}END"""
-
-
-def job_sizes(study: Study) -> dict[str, int]:
-    """Return how many nodes to ask for of each type."""
-    cluster = study.outline.cluster
-    assert cluster.batch
-    usual = cluster.batch.nodes or max(study.outline.nodes)
-    return {name: each.nodes or usual for name, each in cluster.real_types().items()}
 
 
 def reachable_address(study: Study) -> str:
@@ -55,49 +36,6 @@ def reachable_address(study: Study) -> str:
         remedy = "Set `interface:` to the network that the nodes reach, such as ib0."
         message = f"This machine's address is unknown: {str(error).rstrip('.')}. {remedy}"
         raise study.error(("cluster", "interface"), message) from None
-
-
-def make_job(study: Study, type_name: str, nodes: int, script: str, folder: Path) -> Any:
-    """Return dask-jobqueue's job that runs a script on each node. `folder` takes its files."""
-    import dask_jobqueue
-
-    cluster = study.outline.cluster
-    kind, batch, node_type = cluster.kind, cluster.batch, cluster.node_type(type_name)
-    assert batch
-    options: dict[str, Any] = {"cores": batch.cores or 1, "memory": batch.memory or 1}
-    extra: Any = [*batch.options, *node_type.options]
-    command = f"bash -s <<'END'\n{script}END"
-    if kind == "slurm":
-        extra = ["--output=/dev/null", *slurm.directives(batch, node_type, nodes)]
-        options["job_directives_skip"] = ["-n 1", "--cpus-per-task", "--mem", "#SBATCH -t "]
-        command = _IN_SLURM.format(srun=shlex.join(slurm.SRUN), nodes=nodes, script=script)
-    elif kind == "htcondor":
-        options |= {"disk": "1GB", "log_directory": str(folder)}
-        extra = {key.strip(): value.strip() for key, _, value in (o.partition("=") for o in extra)}
-    else:
-        minutes = math.ceil(batch.walltime / 60)
-        options |= {
-            "queue": node_type.partition or batch.partition,
-            "account" if kind in ("pbs", "moab") else "project": batch.account,
-            "walltime": minutes if kind == "lsf" else slurm.clock(batch.walltime),
-            "log_directory": str(folder),
-        }
-    if kind in _WITHOUT_SCRIPT:
-        command = f"bash -s < {shlex.quote(str(folder / 'worker.sh'))}"
-    job_type = getattr(dask_jobqueue, kind).__dict__[f"{_SPELLINGS.get(kind, kind.upper())}Job"]
-    with warnings.catch_warnings(action="ignore"):
-        job = job_type(name="chpce", job_name="chpce-worker", job_extra_directives=extra, **options)
-    # Its own command would start a busy worker, with the paths of its keys as arguments.
-    job._command_template = command
-    return job
-
-
-def job_header(study: Study, type_name: str, nodes: int) -> list[str]:
-    """Return the directives that a job would have."""
-    with tempfile.TemporaryDirectory() as folder:
-        job = make_job(study, type_name, nodes, "", Path(folder))
-    lines = (job.job_header or job.job_script()).replace(folder, str(cache_root() / "job-XXXXXXXX"))
-    return [line for line in lines.splitlines() if line and not line.startswith("#!")]
 
 
 class BatchJob(Source):
@@ -116,7 +54,7 @@ class BatchJob(Source):
         cluster = study.outline.cluster
         title = f"The {cluster.kind} job{f' for {type_name}' * bool(type_name)}"
         super().__init__(title, nodes, cluster.patience)
-        self._scheduler, self._study, self._type_name, self._note = (
+        self._scheduler, self._study, self.node_type, self._note = (
             scheduler,
             study,
             type_name,
@@ -128,7 +66,7 @@ class BatchJob(Source):
         self._submitted = self._next_query = 0.0
 
     def start(self) -> None:
-        cluster, name = self._cluster, self._type_name
+        cluster, name = self._cluster, self.node_type
         settings = self._scheduler.worker_settings(
             cluster.patience, token=self.token, node_type=name
         )

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from distributed import Client
 
@@ -38,6 +39,7 @@ class Pool:
         self.nodes: list[Node] = []
         self._client, self._sources, self._patience, self._note = client, sources, patience, note
         self._in_process = in_process
+        self._unwanted: list[Source] = []
         self._lines: dict[str, Line] = {}
         self._last_change = time.monotonic()
         self._missing = len(sources) or 1
@@ -74,6 +76,11 @@ class Pool:
             waited = f"The Dask cluster has no worker after {self._patience:g} s."
             raise ClusterError(f"{waited} Start one, and try again.")
 
+    def keep_only(self, node_types: set[str]) -> None:
+        self._unwanted = [s for s in self._sources if s.node_type not in {"", *node_types}]
+        for source in self._unwanted:
+            source.hang_up()
+
     def close(self) -> None:
         """End the nodes' work, wait for their clean-up, and give them back."""
         self._closing.set()
@@ -107,12 +114,13 @@ class Pool:
             if line.host not in by_host:
                 by_host[line.host] = Node(line, in_process=self._in_process)
         workers = Counter(line.about.get("token") for line in live)
-        for source in self._sources:
+        wanted = [source for source in self._sources if source not in self._unwanted]
+        for source in wanted:
             had_failed = source.failure
             source.tend(workers[source.token])
             if source.failure and not had_failed and source.ever_delivered:
                 self._note(source.failure)
-        short = [s for s in self._sources if not s.failure and workers[s.token] < s.size]
+        short = [s for s in wanted if not s.failure and workers[s.token] < s.size]
         nodes = sorted(by_host.values(), key=lambda node: node.name)
         if nodes != self.nodes:
             self._last_change = time.monotonic()
@@ -137,8 +145,8 @@ class Pool:
                 del self._lines[address]  # It may have been silent for a while only.
             elif line.lost:
                 # Should it still hear this, it ends, and its source replaces it.
-                dismiss = self._client.scheduler.unregister
-                self._client.sync(dismiss, address=address, stimulus_id="chpce")
+                scheduler: Any = self._client.scheduler
+                self._client.sync(scheduler.unregister, address=address, stimulus_id="chpce")
         for address in sorted(addresses - self._lines.keys()):
             patience = math.inf if self._in_process else self._patience
             self._lines[address] = line = Line(self._client, address, patience, self._wake.set)

@@ -82,7 +82,16 @@ def uses_allocation(cluster: Cluster) -> bool:
 
 def seconds_left() -> float:
     """Return how long the driver's job may still run."""
-    left = ask("squeue", "--noheader", f"--jobs={current_job()}", "--format=%L").split()
+    return _job_time("%L")
+
+
+def time_limit() -> float:
+    """Return the wall time of the driver's job."""
+    return _job_time("%l") or math.inf
+
+
+def _job_time(field: str) -> float:
+    left = ask("squeue", "--noheader", f"--jobs={current_job()}", f"--format={field}").split()
     if not left or not re.fullmatch(r"[\d:-]+", left[0]):
         return math.inf
     parts = reversed(re.split("[-:]", left[0]))

@@ -12,6 +12,8 @@ class Source(ABC):
 
     queues = False
     """Whether its workers may take hours to come."""
+    node_type = ""
+    """The one type that it supplies, if its nodes cost something while they are idle."""
 
     def __init__(self, title: str, size: int, patience: float) -> None:
         self.title, self.size = title, size

@@ -42,7 +42,7 @@ trap : TERM
 
 def versions() -> list[str]:
     """Return the versions of Python and Dask, which must be the same on every node."""
-    return ["{}.{}".format(*sys.version_info[:2]), distributed.__version__]
+    return ["{}.{}".format(*sys.version_info[:2]), distributed.__version__]  # type: ignore[attr-defined]
 
 
 def mismatch() -> str:

@@ -38,7 +38,7 @@ def main(settings: dict[str, Any], tunnel_type: Any) -> None:
 
 async def _serve(settings: dict[str, Any], tunnel_type: Any) -> None:
     import dask.config
-    from distributed import Security, Worker
+    import distributed
 
     dask.config.set(settings["config"])
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
@@ -50,7 +50,9 @@ async def _serve(settings: dict[str, Any], tunnel_type: Any) -> None:
         scheduler = f"tls://127.0.0.1:{tunnel.port}"
         listening = {"host": "127.0.0.1", "contact_address": settings["contact"]}
 
-    class Quiet(Worker):
+    worker_type: Any = distributed.Worker
+
+    class Quiet(worker_type):  # type: ignore[misc]
         chpce = settings["about"]
         chpce_heard = time.monotonic() + _FIRST_WORD_SECONDS
 
@@ -61,7 +63,7 @@ async def _serve(settings: dict[str, Any], tunnel_type: Any) -> None:
 
     worker = Quiet(
         scheduler,
-        security=Security(require_encryption=True, **settings["credentials"]),
+        security=distributed.Security(require_encryption=True, **settings["credentials"]),
         protocol="tls",
         nthreads=1,
         memory_limit=0,
@@ -109,4 +111,4 @@ def _leave_job_step() -> None:
     if job_variables := os.environ.pop("CHPCE_JOB_VARIABLES", ""):
         for name in [name for name in os.environ if name.startswith(("SLURM_", "SRUN_", "PMI"))]:
             del os.environ[name]
-        os.environ.update(line.split("=", 1) for line in job_variables.splitlines())
+        os.environ.update(line.partition("=")[::2] for line in job_variables.splitlines())
