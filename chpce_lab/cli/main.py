@@ -1,5 +1,6 @@
 """The `chpce` command: its subcommands and its exit status."""
 
+import io
 import signal
 import sys
 from typing import Annotated
@@ -75,6 +76,8 @@ def main() -> None:
     """Run the command line. What the user can mend is said without a traceback."""
     # A batch system ends a job with SIGTERM, which deserves the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # Batch jobs often have an ASCII locale.
     try:
         app(prog_name="chpce")
     except (LabError, Unavailable) as error:

@@ -75,6 +75,8 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError:
         text = content.decode("cp1252", errors="replace")
     text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    # The fence of a pasted example. Its line stays, so that line numbers hold.
+    text = re.sub(r"(?m)^```\w*$", "", text)
     # YAML refuses a tab even at the end of a line, where nobody can see it.
     return re.sub(r"(?m)(?<![ \t])[ \t]*\t[ \t]*$", "", text)
 

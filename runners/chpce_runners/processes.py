@@ -1,6 +1,7 @@
 """Running one command under a time limit, with bounded output and nothing left behind."""
 
 import os
+import re
 import selectors
 import signal
 import subprocess
@@ -42,6 +43,7 @@ class Finished:
     def complaint(self) -> str:
         """The line of output that most likely says what went wrong."""
         output = (self.stderr.strip() or self.stdout)[-20_000:].decode(errors="replace")
+        output = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output)  # Colour codes.
         lines = [line.strip() for line in output.splitlines() if any(map(str.isalnum, line))]
         errors = [line for line in lines if "error:" in line.lower()]
         return (errors[:1] or lines[-1:] or [""])[0][:300]

@@ -9,6 +9,7 @@ import pytest
 from chpce_lab import open_store
 from support import missing, require
 from support.commands import CHPCE, chpce, script_study, write_study
+from support.stores import fill_store, make_cell
 
 
 def test_a_dry_run_shows_the_commands_that_the_run_then_uses(tmp_path):
@@ -108,3 +109,9 @@ def test_the_command_and_the_package_load_no_heavy_library():
         [sys.executable, "-c", code], text=True, env=os.environ
     ).split()
     assert not {"dask", "distributed", "matplotlib", "numpy", "pandas", "pydantic"} & set(loaded)
+
+
+def test_names_that_the_locale_cannot_print_do_not_end_the_command(tmp_path):
+    fill_store(tmp_path, [make_cell("baremetal", benchmark="löser")], lambda *_: [["elapsed", 1]])
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "l\\xf6ser" in chpce("status", "--store", tmp_path, env=ascii_only).stdout

@@ -68,6 +68,7 @@ def test_provenance_says_where_and_what_ran(run):
     ("script", "status", "reason"),
     [
         ("echo error: no mesh >&2; exit 3", "failed", "exit status 3: error: no mesh"),
+        (r"printf '\033[31mFATAL\033[0m: x'; exit 1", "failed", "exit status 1: FATAL: x"),
         ("kill -SEGV $$", "failed", "signal 11"),
         ("echo elapsed nan", "invalid", "elapsed is nan"),
         ("echo elapsed soon", "invalid", "not a number"),

@@ -71,8 +71,9 @@ def test_words_that_yaml_would_convert_stay_as_written(tmp_path):
         STUDY.replace("\n  ", "\n\xa0\xa0").encode(),
         f"# Größe\n{STUDY}".encode("cp1252"),
         f"---\n{STUDY.rstrip()}".encode(),
+        f"```yaml\n{STUDY}```\n".encode(),
     ],
-    ids=["bom", "crlf", "cr", "utf-16", "trailing", "pasted", "cp1252", "marker"],
+    ids=["bom", "crlf", "cr", "utf-16", "trailing", "pasted", "cp1252", "marker", "fence"],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
     assert meaning(load(tmp_path, saved)) == meaning(load(tmp_path, STUDY))
