@@ -92,12 +92,15 @@ def _pairs(terms: Sequence[str]) -> dict[str, str]:
 
 
 def _finish(store: Path, baseline: str | None, report: "Report", quiet: bool) -> None:
-    from chpce_lab.exchange.baseline import set_baseline
     from chpce_lab.store import open_store
 
     if baseline:
+        from chpce_lab.exchange.baseline import set_baseline
+
         set_baseline(store, baseline)
-    open_store(store).write_netcdf()
+    # Making the copies takes longer than most imports, but those that exist must not go stale.
+    if (store / "datasets").exists():
+        open_store(store).write_netcdf()
     if baseline and not quiet:
         from chpce_lab.cli.compare import compare
 
