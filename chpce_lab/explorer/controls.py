@@ -1,0 +1,112 @@
+"""The explorer's controls, which offer only what the chosen benchmark has."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import ipywidgets as widgets
+import xarray as xr
+
+from chpce_lab.explorer.fields import Choice, box, captioned
+from chpce_lab.explorer.views import Snapshot, View, first_position, positions
+from chpce_lab.plots.labels import dimension_text, shortened, tick_text
+
+ALL = ...
+"""The choice of every value of a dimension."""
+
+
+class Controls:
+    """`start` holds the values of `env`, `arch` and `threads` to open with."""
+
+    def __init__(
+        self, snapshot: Snapshot, start: Mapping[str, list[Any]], changed: Callable[[], None]
+    ) -> None:
+        self._snapshot, self._changed = snapshot, changed
+        self._start = {name: values[0] for name, values in start.items() if len(values) == 1}
+        self._first_envs = start.get("env")
+        self.benchmark = Choice("benchmark", self._benchmark_changed)
+        self.metric = Choice("metric", self._metric_changed)
+        self.baseline = Choice("baseline", changed)
+        self.positions: dict[str, Choice] = {}
+        self.envs: dict[str, Any] = {}
+        self._shown: list[str] = []
+        self._row, self._chips = box([], "chpce-row"), box([], "chpce-chips")
+        envs = captioned("environments", self._chips)
+        self.box = widgets.VBox([self._row, envs])
+        self.load(snapshot)
+
+    def load(self, snapshot: Snapshot) -> None:
+        """Offer what a store has now, and keep the choices that still apply."""
+        self._snapshot, before = snapshot, self.benchmark.value
+        parts = snapshot.parts()
+        widest = sorted((at for _, at in parts), key=self._appeal, reverse=True)
+        self.benchmark.offer(parts, before, *widest)
+        if parts:
+            self._fill(keep=self.benchmark.value == before)
+
+    def view(self, overhead: bool) -> View:
+        benchmark, part = self.benchmark.value
+        chosen = {name: self.positions[name].value for name in self._shown}
+        return View(
+            benchmark,
+            part,
+            self.metric.value,
+            tuple(env for env in self._env_names() if self.envs[env].value),
+            tuple((name, value) for name, value in chosen.items() if value is not ALL),
+            self.baseline.value,
+            overhead,
+        )
+
+    @property
+    def _dataset(self) -> xr.Dataset:
+        return self._snapshot.dataset(*self.benchmark.value)
+
+    def _appeal(self, at: tuple[str, int]) -> tuple[bool, bool, int]:
+        """Open on a comparison that has lines to draw, and many of them."""
+        sizes = self._snapshot.dataset(*at).sizes
+        return sizes["env"] > 1, sizes["threads"] > 1, sizes["env"]
+
+    def _env_names(self) -> list[str]:
+        return [str(env) for env in self._dataset["env"].to_numpy()]
+
+    def _benchmark_changed(self) -> None:
+        self._fill(keep=False)
+        self._changed()
+
+    def _metric_changed(self) -> None:
+        self._fill_positions(keep=True)
+        self._changed()
+
+    def _fill(self, keep: bool) -> None:
+        metrics = self._dataset.data_vars
+        measured = [str(name) for name in metrics if metrics[name].variable.notnull().any()]
+        names = sorted(
+            measured or map(str, metrics), key=lambda n: not metrics[n].attrs["headline"]
+        )
+        self.metric.offer([(name, name) for name in names], self.metric.value if keep else None)
+        envs, usual = self._env_names(), self._snapshot.page.baseline_of(self.benchmark.value[0])
+        self.baseline.offer([(e, e) for e in envs], self.baseline.value if keep else None, usual)
+        self._chips.children = [self._chip(env, usual) for env in envs]
+        self._fill_positions(keep)
+
+    def _chip(self, env: str, baseline: str) -> Any:
+        if env not in self.envs:
+            chosen = self._first_envs is None or env in (*self._first_envs, baseline)
+            self.envs[env] = widgets.ToggleButton(chosen, description=shortened(env), tooltip=env)
+            self.envs[env].observe(lambda _: self._changed(), "value")
+        self.envs[env].layout.border_left = f"7px solid {self._snapshot.page.styles[env].colour}"
+        return self.envs[env]
+
+    def _fill_positions(self, keep: bool) -> None:
+        metric, tool = self._dataset[self.metric.value], self._dataset.attrs["tool"]
+        first = first_position(metric, self._start)
+        for name in positions(metric):
+            if name not in self.positions:
+                self.positions[name] = Choice(dimension_text(name), self._changed)
+            choice, values = self.positions[name], metric[name].to_numpy().tolist()
+            options = [("all", ALL)] * (len(values) > 1)
+            options += [(tick_text(name, value, tool), value) for value in values]
+            kept = choice.value if keep and name in self._shown else None
+            choice.offer(options, kept, first.get(name, ALL))
+        self._shown = positions(metric)
+        fields = [self.benchmark, self.metric, *map(self.positions.__getitem__, self._shown)]
+        self._row.children = [field.box for field in (*fields, self.baseline)]

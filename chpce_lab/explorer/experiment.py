@@ -1,0 +1,196 @@
+"""A study that runs beside the notebook, with a panel to start, watch and stop it."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import ipywidgets as widgets
+from IPython.display import display
+
+from chpce_lab.analysis.wording import counted, some_of
+from chpce_lab.errors import LabError
+from chpce_lab.explorer import markup
+from chpce_lab.explorer.browser import Explorer, explore
+from chpce_lab.explorer.fields import box, button, errors_in, frame, set_visible
+from chpce_lab.report.showing import Shower, in_report
+from chpce_lab.store import Store, open_store
+from chpce_lab.store.folder import is_store
+from chpce_lab.study import load_study
+from chpce_lab.study.loader import StudySource
+from chpce_runners.errors import Unavailable
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from chpce_lab.explorer.arrivals import Arrivals
+
+# Drawing takes processor time from the trials.
+_SECONDS_BETWEEN_UPDATES = 1.0
+_SECONDS_TO_CLEAN_UP = 30
+_NOT_IN_A_REPORT = "A report starts no experiment. To run this one, open it with chpce lab."
+
+
+class Experiment:
+    """A study that waits for its Start button, or for `start()`. A report never starts it.
+
+    `state` is `ready`, `running`, `stopping`, `stopped`, `finished` or `failed`.
+    """
+
+    def __init__(
+        self,
+        study: StudySource,
+        store: str | os.PathLike[str] = "results",
+        *,
+        client: Client | None = None,
+    ) -> None:
+        self._study, self._client = load_study(study), client
+        self.path = Path(store).expanduser().absolute()
+        self.state = "ready"
+        self.explorer: Explorer | None = None
+        self._error: Exception | None = None
+        self._stop, self._ended = threading.Event(), threading.Event()
+        self._ended.set()
+        self._drawing = threading.RLock()
+        self._arrivals: Arrivals | None = None
+        self.start_button = button("Start", self.start, icon="play", button_style="primary")
+        self.stop_button = button("Stop", self.stop, icon="stop")
+        self.explore_button = button("Explore", self.explore, icon="line-chart")
+        self.bar = widgets.IntProgress(layout={"width": "180px"})
+        self.status, self.results, self.verdicts = widgets.HTML(), widgets.HTML(), widgets.HTML()
+        self._below = widgets.VBox()
+        top = [self.start_button, self.stop_button, self.explore_button, self.bar, self.status]
+        self.widget = frame(box(top, "chpce-row"), self.results, self.verdicts, self._below)
+        self._update()
+
+    def start(self) -> Experiment:
+        """Run what the store lacks of the study, and return at once."""
+        if in_report() or not self._ended.is_set():
+            return self
+        from chpce_lab.explorer.arrivals import Arrivals
+
+        self._arrivals, self._error, self.state = Arrivals(), None, "running"
+        self._stop, self._ended = threading.Event(), threading.Event()
+        self.verdicts.value = ""
+        self._update()
+        atexit.register(self._end_with_the_kernel)
+        for work, argument in ((self._run, self._arrivals), (self._watch, self._ended)):
+            threading.Thread(target=work, args=[argument], name="chpce-live", daemon=True).start()
+        return self
+
+    def stop(self) -> None:
+        """Ask the run to end, and return at once. Finished trials are kept."""
+        with self._drawing:
+            if self.state == "running":
+                self.state = "stopping"
+                self._stop.set()
+                self._update()
+
+    def wait(self, seconds: float | None = None) -> Store:
+        """Return the store once the run has ended. Raises what ended it, or TimeoutError."""
+        if not self._ended.wait(seconds):
+            raise TimeoutError(f"The study is still {self.state} after {seconds} s.")
+        if self._error:
+            raise self._error
+        return open_store(self.path)
+
+    def explore(self) -> None:
+        """Open an explorer on the results so far below the panel, or bring it up to date."""
+        with errors_in(self.verdicts):
+            if self.explorer:
+                self.explorer.reload()
+            else:
+                self.explorer = explore(self.path)
+                self._below.children = [self.explorer.widget]
+
+    def _run(self, arrivals: Arrivals) -> None:
+        state = "failed"
+        try:
+            from chpce_lab.campaign import run
+
+            store = run(
+                self._study, self.path, client=self._client, progress=arrivals, stop=self._stop
+            )
+            self.verdicts.value = _verdicts(store, [each.name for each in self._study.workloads])
+            state = "stopped" if self._stop.is_set() else "finished"
+        except Exception as error:  # Nobody would see what a thread raises.
+            self._error, self.verdicts.value = error, _failure(error)
+        finally:
+            with self._drawing:
+                self.state = state
+                self._update()
+                self._ended.set()
+            atexit.unregister(self._end_with_the_kernel)
+
+    def _watch(self, ended: threading.Event) -> None:
+        while not ended.wait(_SECONDS_BETWEEN_UPDATES):
+            self._update()
+
+    def _end_with_the_kernel(self) -> None:
+        self._stop.set()
+        self._ended.wait(_SECONDS_TO_CLEAN_UP)
+
+    def _update(self) -> None:
+        with self._drawing:
+            active, arrivals = self.state in ("running", "stopping"), self._arrivals
+            self.start_button.disabled = active
+            self.start_button.description = "Resume" if self.state == "stopped" else "Start"
+            self.stop_button.disabled = self.state != "running"
+            self.explore_button.disabled = not is_store(self.path)
+            set_visible(self.bar, active)
+            self.status.value = markup.paragraph(self._status())
+            if arrivals:
+                done, most = arrivals.counts()
+                self.bar.max, self.bar.value = max(most, 1), done
+                self.results.value = arrivals.html() + markup.sentences(arrivals.notes(), "warning")
+
+    def _status(self) -> str:
+        if not (arrivals := self._arrivals):
+            benchmarks = some_of(workload.name for workload in self._study.workloads)
+            return f"Ready: {benchmarks} in {some_of(self._study.environments)}."
+        done, most = arrivals.counts()
+        failed = f", {arrivals.failed} failed" * bool(arrivals.failed)
+        if self.state == "running":
+            return f"Running: {arrivals.activity}." + f" {done} of {most} trials{failed}." * bool(
+                most
+            )
+        if self.state == "stopping":
+            return "Stopping. Finished trials are kept."
+        if self.state == "finished" and not done:
+            return "Finished: the store already has all that can be measured here."
+        return f"{self.state.capitalize()} after {counted(done, 'trial')}{failed}."
+
+    def _ipython_display_(self) -> None:
+        if in_report():
+            Shower(None).note(_NOT_IN_A_REPORT)
+        else:
+            display(self.widget)  # type: ignore[no-untyped-call]
+
+
+def start(
+    study: StudySource, store: str | os.PathLike[str] = "results", *, client: Client | None = None
+) -> Experiment:
+    """Like `run`, but return at once with a panel that shows the results as they arrive."""
+    return Experiment(study, store, client=client).start()
+
+
+def _verdicts(store: Store, benchmarks: list[str]) -> str:
+    from chpce_lab.report import Page
+    from chpce_lab.report.sentences import about_envs
+
+    page = Page(store)
+    table = page.verdicts
+    said = about_envs(table[table["benchmark"].isin(benchmarks)], page.tools) if len(table) else []
+    cautions = table.attrs["warnings"]
+    title = counted(len(cautions), "caution")
+    return markup.sentences(said) + markup.folded(title, markup.sentences(cautions, "warning"))
+
+
+def _failure(error: Exception) -> str:
+    if isinstance(error, LabError | Unavailable):
+        return markup.paragraph(str(error), "warning")
+    return markup.verbatim("".join(traceback.format_exception(error)))

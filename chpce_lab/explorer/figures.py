@@ -1,0 +1,51 @@
+"""The tab with the figure."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import ipywidgets as widgets
+
+from chpce_lab.analysis.wording import counted
+from chpce_lab.explorer import markup
+from chpce_lab.explorer.views import Snapshot, View
+
+_REMEMBERED_VIEWS = 64
+_OTHER_BASELINE = (
+    "Against this baseline, differences are confirmed among this benchmark's rows. "
+    "Against the study's, among the whole store's, which takes more evidence."
+)
+
+
+class FigureTab:
+    """A view's figure, what its verdicts are, and its code."""
+
+    def __init__(self, snapshot: Snapshot, changed: Callable[[], None]) -> None:
+        self.mode = widgets.ToggleButtons(
+            options=[("Absolute", False), ("Overhead", True)],
+            tooltips=["The measured values", "The cost against the baseline, with 95% intervals"],
+            style={"button_width": "100px"},
+        )
+        self.mode.observe(lambda _: changed(), "value")
+        self.pane = widgets.HTML()
+        self.box = widgets.VBox([self.mode, self.pane])
+        self.load(snapshot)
+
+    def load(self, snapshot: Snapshot) -> None:
+        self._content = lru_cache(_REMEMBERED_VIEWS)(partial(_content, snapshot))
+
+    def show(self, view: View) -> None:
+        self.pane.value = self._content(view)
+
+
+def _content(snapshot: Snapshot, view: View) -> str:
+    cautions = snapshot.cautions
+    title = f"{counted(len(cautions), 'caution')} about this store"
+    return "".join(
+        [
+            markup.picture(snapshot.figure(view)),
+            markup.sentences(snapshot.sentences(view)),
+            "" if snapshot.has_usual_baseline(view) else markup.paragraph(_OTHER_BASELINE, "note"),
+            markup.folded(title, markup.sentences(cautions, "warning")),
+            markup.python(snapshot.code(view)),
+        ]
+    )

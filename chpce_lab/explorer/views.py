@@ -1,0 +1,181 @@
+"""What the controls choose: its figure, its verdicts, and the Python that draws it again."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from chpce_lab import plots
+from chpce_lab.analysis import compare
+from chpce_lab.errors import SelectionError
+from chpce_lab.report import Page
+from chpce_lab.report.arrays import without_holes
+from chpce_lab.report.scope import Where
+from chpce_lab.report.sentences import about_envs
+
+
+@dataclass(frozen=True)
+class View:
+    """`part` counts a benchmark's datasets. A dimension that `at` leaves out is shown whole."""
+
+    benchmark: str
+    part: int
+    metric: str
+    envs: tuple[str, ...]
+    at: tuple[tuple[str, Any], ...]
+    baseline: str
+    overhead: bool = False
+
+    @property
+    def selection(self) -> dict[str, list[Any]]:
+        return {"env": list(self.envs), **{name: [value] for name, value in self.at}}
+
+
+class Snapshot:
+    """A store as it was when it was opened, so that figures and verdicts belong together."""
+
+    def __init__(self, store: Where | None, baseline: object, summary: str) -> None:
+        self.page = page = Page(store, baseline, summary=summary)
+        self._named_baseline = None if baseline is None else page.baseline
+        self._datasets = {name: page.datasets(name) for name in page.tools}
+        self.cautions: list[str] = page.verdicts.attrs["warnings"]
+        self._against: dict[tuple[str, int, str], pd.DataFrame] = {}
+
+    def parts(self) -> list[tuple[str, tuple[str, int]]]:
+        """Return a label, and the benchmark and part, of each dataset."""
+        return [
+            (name if len(parts) == 1 else f"{name}, part {part + 1}", (name, part))
+            for name, parts in self._datasets.items()
+            for part in range(len(parts))
+        ]
+
+    def dataset(self, benchmark: str, part: int) -> xr.Dataset:
+        return self._datasets[benchmark][part]
+
+    def figure(self, view: View) -> plots.Plot:
+        page, metric = self.page, self._metric(view)
+        if view.overhead:
+            if (rows := self.verdicts(view))["overhead"].isna().all():
+                raise SelectionError(
+                    f"No chosen environment was measured beside {view.baseline} here. "
+                    "Choose other environments, another baseline or another position."
+                )
+            return plots.forest(rows, styles=page.styles, tools=page.tools)
+        if not (axis := _axis(metric)):
+            return plots.repetitions(metric, styles=page.styles)
+        if axis == "threads":
+            return plots.scaling(metric, styles=page.styles, summary=page.summary)
+        return plots.curves(metric, axis, styles=page.styles, summary=page.summary)
+
+    def verdicts(self, view: View) -> pd.DataFrame:
+        """Return the view's rows. They are picked from a larger table, and not judged alone.
+
+        Otherwise a user could browse until chance confirmed something.
+        """
+        table, key = self.page.verdicts, (view.benchmark, view.part, view.baseline)
+        if not self.has_usual_baseline(view):
+            if key not in self._against:
+                dataset = self.dataset(view.benchmark, view.part)
+                self._against[key] = compare(dataset, view.baseline, summary=self.page.summary)
+            table = self._against[key]
+        wanted = _wanted_rows(view)
+        if not wanted.keys() <= set(table.columns):
+            return table.iloc[:0]
+        return table[table[list(wanted)].isin(wanted).all(axis="columns")]
+
+    def has_usual_baseline(self, view: View) -> bool:
+        return view.baseline == self.page.baseline_of(view.benchmark)
+
+    def sentences(self, view: View) -> list[str]:
+        """Say how each chosen env compares with the baseline."""
+        rows = self.verdicts(view)
+        return about_envs(rows.assign(headline=True), self.page.tools) if len(rows) else []
+
+    def code(self, view: View) -> str:
+        """Return Python that makes the same figure as `figure`."""
+        lines = [
+            "import chpce_lab as lab",
+            "from chpce_lab import plots",
+            "",
+            f"store = lab.open_store({str(self.page.store.path.absolute())!r})",
+            f"styles = plots.env_styles({list(self.page.styles)!r})",
+        ]
+        dataset = f"store.datasets({view.benchmark!r})[{view.part}]"
+        summary = f", summary={self.page.summary!r}" * (self.page.summary != "median")
+        if view.overhead:
+            named = f", {self._named_baseline!r}" * bool(self._named_baseline)
+            usual = self.has_usual_baseline(view)
+            compared = f"store{named}" if usual else f"{dataset}, {view.baseline!r}"
+            tools = {view.benchmark: self.page.tools[view.benchmark]}
+            lines += [
+                f"table = lab.compare({compared}{summary})",
+                f"wanted = {_wanted_rows(view)!r}",
+                "rows = table[table[list(wanted)].isin(wanted).all(axis='columns')]",
+                f"plots.forest(rows, styles=styles, tools={tools!r})",
+            ]
+            return "\n".join(lines)
+        metric = self._metric(view)
+        whole = self.dataset(view.benchmark, view.part)
+        kept = {dim: metric[dim].to_numpy().tolist() for dim in map(str, metric.dims)}
+        cut = {d: at for d, at in kept.items() if d != "rep" and len(at) < whole.sizes[d]}
+        about = ", ".join(f"{name}={metric.attrs[name]!r}" for name in ("benchmark", "tool"))
+        axis = _axis(metric)
+        calls = {
+            "": "repetitions(metric, styles=styles)",
+            "threads": f"scaling(metric, styles=styles{summary})",
+        }
+        lines += [
+            f"metric = {dataset}[{view.metric!r}]" + f".sel({cut!r})" * bool(cut),
+            f"metric = metric.assign_attrs({about})",
+            "plots." + calls.get(axis, f"curves(metric, {axis!r}, styles=styles{summary})"),
+        ]
+        return "\n".join(lines)
+
+    def _metric(self, view: View) -> xr.DataArray:
+        if not view.envs:
+            raise SelectionError("No environment is chosen. Choose at least one.")
+        metric = self.dataset(view.benchmark, view.part)[view.metric].sel(view.selection)
+        if not metric.count():
+            raise SelectionError(
+                f"{view.metric} has no value here. Choose another position, or see under Trials "
+                "whether its runs failed."
+            )
+        about = {"benchmark": view.benchmark, "tool": self.page.tools[view.benchmark]}
+        return without_holes(metric).assign_attrs(about)
+
+
+def positions(metric: xr.DataArray) -> list[str]:
+    """Return the dimensions that say where a value was measured."""
+    return [str(name) for name in metric.dims if name not in ("env", "rep")]
+
+
+def _axis(metric: xr.DataArray) -> str:
+    """Return the longest dimension, which leaves the fewest panels; none if there is one point."""
+    several = [name for name in positions(metric) if name != "arch" and metric.sizes[name] > 1]
+    return max(several, key=lambda name: metric.sizes[name], default="")
+
+
+def first_position(metric: xr.DataArray, wished: dict[str, Any]) -> dict[str, Any]:
+    """Return a measured position for all dimensions but one, which makes a figure of one panel."""
+    if not metric.count():
+        return {}
+    chosen, metric = {}, without_holes(metric)
+    for name in positions(metric):
+        values = metric[name].to_numpy().tolist()
+        if wished.get(name) in values:
+            chosen[name] = wished[name]
+        elif name == "arch":
+            counts = metric.count([dim for dim in metric.dims if dim != name])
+            chosen[name] = values[int(counts.to_numpy().argmax())]
+        elif name != _axis(metric):
+            headline = pd.Series(metric.attrs.get(f"headline_{name}", [])).tolist()
+            chosen[name] = ([value for value in values if value in headline] or values)[-1]
+        else:
+            continue
+        metric = without_holes(metric.sel({name: [chosen[name]]}))
+    return chosen
+
+
+def _wanted_rows(view: View) -> dict[str, list[Any]]:
+    return {"benchmark": [view.benchmark], "metric": [view.metric], **view.selection}
