@@ -33,9 +33,12 @@ def read_papi(output: Output) -> Measured:
         if source == "hardware" and name not in moved:
             refused[name] = "it stayed at zero"
     # A sum over some of the ranks would pass for the whole.
-    for name in refused.keys() - {"context_switches"}:
+    refused.pop("context_switches", None)  # The kernel's accounting has them.
+    for name in refused:
         measured.drop(name)
-        measured.notes.append(f"PAPI could not count {name}: {refused[name]}.")
+    for reason in dict.fromkeys(refused.values()):
+        names = ", ".join(name for name in refused if refused[name] == reason)
+        measured.notes.append(f"PAPI could not count {names}: {reason}.")
     return measured
 
 

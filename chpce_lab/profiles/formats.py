@@ -12,6 +12,11 @@ from chpce_lab.readers.formats import FolderFormat, Format
 from chpce_lab.readers.runs import Run
 
 _TIME_UNITS = ("msec", "ns", "us", "seconds")
+_PAPI_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(papi_version|cpu in mhz)"')
+_PERF_WORDS = ("counter stats for", "counter-value", "unit events")
+# The CSV form has no heading. Its lines hold a running time and a percentage, side by side.
+_PERF_CSV_WORDS = ("100.00", "100,00", "cycles", "instructions", "-misses")
+_PERF_CSV = re.compile(r"[\w/%]([,;| ])\d++\1\d{1,3}+[.,]\d\d(?:\1|$)", re.MULTILINE)
 
 
 def _metrics(values: Iterable[Value], headline: str = "elapsed") -> dict[str, Metric]:
@@ -50,6 +55,12 @@ def _perf_run(block: perf_stat.Block) -> Run:
         problem=block.problem,
         at=block.at,
     )
+
+
+def _perf_runs(text: str) -> list[Run]:
+    if any(word in text for word in _PERF_WORDS) or _PERF_CSV.search(text):
+        return [_perf_run(block) for block in perf_stat.parse(text)]
+    return []
 
 
 def _papi_values(name: str, text: str, **rank: int) -> list[Value]:
@@ -119,14 +130,7 @@ def _tau_folder(texts: Mapping[str, str]) -> list[Run]:
     ]
 
 
-_PAPI_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(papi_version|cpu in mhz)"')
-_PERF_MARKERS = ("counter stats for", "counter-value", "100.00", "100,00", "cycles", "-misses")
-
-PERF = Format(
-    (*_PERF_MARKERS, "instructions", "unit events"),
-    lambda text: [_perf_run(block) for block in perf_stat.parse(text)],
-    mpi=False,
-)
+PERF = Format((*_PERF_WORDS, *_PERF_CSV_WORDS), _perf_runs, mpi=False)
 PAPI = Format(('"papi_version"', '"cpu in mhz"'), _papi_file)
 PAPI_FOLDER = FolderFormat(_papi_members, _papi_folder)
 TAU_FOLDER = FolderFormat(tau_folder.members, _tau_folder)

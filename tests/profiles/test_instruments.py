@@ -130,6 +130,8 @@ def test_inside_each_container(name, libpapi, monkeypatch):
             assert any("page_faults" in note for note in measured.notes)
         else:
             assert total(measured, "page_faults") > 10
+        outcome, _ = run("perf", "true", spec=spec)
+        assert outcome.status == "ok" or (guarded and "Allow perf_event_open" in outcome.reason)
 
 
 @pytest.mark.slow

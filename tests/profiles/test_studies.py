@@ -15,6 +15,7 @@ from chpce_lab.profiles import counters, profile
 from chpce_runners.facts import node_facts
 from support import require
 from support.commands import chpce, script_study
+from support.hosts import ssh_hosts
 
 pytestmark = pytest.mark.slow
 ONCE = {"repeats": 1, "warmup": 0}
@@ -119,11 +120,11 @@ def test_hpcc_is_measured_by_section_and_rank(tmp_path, libpapi):
     require("hpcc", "perf")
     study = {
         "environments": ["chpce"],
-        "benchmarks": [{"hpcc": {"n": 500}}],
+        "benchmarks": [{"hpcc": {"n": 800}}],
         "threads": 2,
         "instruments": {
             "papi": {"repeats": 1, "events": "system"},
-            "perf-record": {"repeats": 1, "frequency": 4999},
+            "perf-record": {"repeats": 1, "frequency": 9973},
         },
         **ONCE,
     }
@@ -139,3 +140,19 @@ def test_hpcc_is_measured_by_section_and_rank(tmp_path, libpapi):
     assert {"HPL", "StarDGEMM", "SingleDGEMM"} <= in_blas
     assert not any("RandomAccess" in phase or "STREAM" in phase for phase in in_blas)
     assert set(mpi_time(functions).query("phase == 'MPIRandomAccess'")["rank"]) == {0, 1}
+
+
+def test_ranks_on_two_nodes_are_all_measured(tmp_path, solver):
+    require("perf", "mpicc")
+    with ssh_hosts(2) as hosts:
+        study = {
+            "environments": ["baremetal"],
+            "benchmarks": [{"solver": solver("-DWITH_MPI", compiler="mpicc", mpi=True)}],
+            "instruments": {"perf-record": {"repeats": 1}},
+            "cluster": hosts.cluster(),
+            **ONCE | {"threads": 2, "nodes": 2, "binding": "none"},
+        }
+        store = lab.run(study, tmp_path, progress=False)
+    assert set(store.trials()["status"]) == {"ok"}, set(store.trials()["reason"])
+    assemble = profile(store, "solver")["exclusive"].sel(function="assemble").squeeze()
+    assert list(assemble["rank"][assemble > 0.02]) == [0, 1]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from chpce_runners.instruments.base import FOLDER, Instrument, Pass, Settings, Subject, wrap
-from chpce_runners.instruments.perf_stat import KEEP_STATUS, find_perf
+from chpce_runners.instruments.perf_stat import CHECK_ALLOWED, KEEP_STATUS, find_perf
 from chpce_runners.toolchain import NATIVE
 
 # User space only, since a container may not sample the kernel; the switches give its time instead.
@@ -37,7 +37,7 @@ class PerfRecord(Instrument[SamplingSettings]):
 
     def passes(self, subject: Subject) -> list[Pass]:
         period = 10**9 // self.settings.frequency
-        script = _SCRIPT.format(period=period, command=KEEP_STATUS, folder=FOLDER)
+        script = CHECK_ALLOWED + _SCRIPT.format(period=period, command=KEEP_STATUS, folder=FOLDER)
         job = wrap(subject.job, script, tool=find_perf(), sections=subject.hpcc_sections)
         summing = {f"{FOLDER}/samples.awk": (NATIVE / "instruments/samples.awk").read_bytes()}
         job = replace(job, files={**job.files, **summing})

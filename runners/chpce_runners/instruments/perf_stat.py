@@ -11,6 +11,14 @@ from chpce_runners.processes import run_process
 
 # perf exits with 0 when its command dies of a signal. A shell between them keeps the failure.
 KEEP_STATUS = """/bin/sh -c '"$@"; exit $?' sh "$@\""""
+# perf's own message for this starts with a bare "Error:".
+CHECK_ALLOWED = """\
+"$tool" stat -e task-clock:u -o /dev/null -- /bin/sh -c : 2>/dev/null || {
+    echo 'chpce: error: perf may not count in this environment. Allow perf_event_open in its' \\
+        'seccomp profile, or use cachegrind or TAU.' >&2
+    exit 1
+}
+"""
 
 
 class PerfStat(Instrument[CounterSettings]):
@@ -29,7 +37,9 @@ class PerfStat(Instrument[CounterSettings]):
             f"-e {shlex.quote(','.join(events))} -- {KEEP_STATUS}"
         )
         notes = (f"perf does not know {', '.join(unknown)}.",) if unknown else ()
-        return [Pass(wrap(subject.job, script, tool=perf), {"events": events}, notes)]
+        return [
+            Pass(wrap(subject.job, CHECK_ALLOWED + script, tool=perf), {"events": events}, notes)
+        ]
 
 
 def find_perf() -> Path:
