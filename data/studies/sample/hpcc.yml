@@ -1,0 +1,10 @@
+# Sample data: the HPC Challenge suite, and TAU's profiles of it.
+name: hpcc
+baseline: baremetal
+environments: [baremetal, chpce]
+benchmarks:
+  - hpcc: {n: 1000, nb: 100, grid: flat}
+threads: [1, 2]
+repeats: 20
+instruments:
+  tau: {repeats: 1, callpath: 0}
