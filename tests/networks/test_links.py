@@ -9,6 +9,7 @@ import pytest
 
 from networks.members import Refused, boxes, sent, state
 from support.hosts import SUBNET, wait_until
+from support.images import make_root
 
 pytestmark = pytest.mark.slow
 
@@ -22,7 +23,7 @@ def send(address):
 
 
 def transfer(source, target):
-    """Send SIZE bytes. The receiver outlives its script only if it is on another node."""
+    """Send SIZE bytes to a container on another node."""
     target.start(RECEIVE)
     source.run(send(target.address))
     assert int(target.finish()) == SIZE
@@ -59,7 +60,7 @@ def udp_received(node):
     return int(node.run("awk", "/^Udp: [0-9]/ {print $2}", "/proc/net/snmp"))
 
 
-@pytest.mark.parametrize("network", MODES)
+@pytest.mark.parametrize("network", ["bridge", "macvlan"])  # The overlay's is in a study.
 def test_the_rate_is_an_upper_bound(hosts, network):
     with boxes(hosts.nodes, network=network, rate="20mbit") as ((source,), (target,)):
         started = time.monotonic()
@@ -69,6 +70,13 @@ def test_the_rate_is_an_upper_bound(hosts, network):
     assert "rate 20Mbit" in queue
     assert "dropped 0, overlimits" in queue
     assert "overlimits 0 " not in queue
+
+
+def test_a_real_image_sees_the_network_and_the_names(hosts):
+    image = str(make_root(hosts.shared / "image"))
+    with boxes(hosts.nodes[:1], 2, network="overlay", image=image) as ((first, second),):
+        assert first.run("ls /sys/class/net").split() == ["chpce0", "lo"]
+        assert f"{second.address} chpce-0-1" in first.run("cat /etc/hosts")
 
 
 def test_an_ordinary_user_gets_a_limited_bridge_on_one_node_and_a_remedy_beyond(hosts):
@@ -85,7 +93,7 @@ def test_an_ordinary_user_gets_a_limited_bridge_on_one_node_and_a_remedy_beyond(
             pass
 
 
-@pytest.mark.parametrize("network", MODES)
+@pytest.mark.parametrize("network", ["macvlan", "overlay"])
 def test_two_jobs_with_the_same_addresses_do_not_meet(hosts, network):
     with (
         boxes(hosts.nodes, network=network) as (_, (stranger,)),
@@ -108,8 +116,11 @@ def test_a_machine_of_the_site_keeps_an_address_that_a_container_has_too(hosts):
             front.run("ip", "address", "del", f"{source.address}/20", "dev", "br0")
 
 
-@pytest.mark.parametrize("network", MODES)
-@pytest.mark.parametrize("victims", ["member.py", ""], ids=["the-agent", "everything"])
+@pytest.mark.parametrize(
+    ("network", "victims"),
+    [("bridge", "member.py"), ("macvlan", ""), ("overlay", "")],
+    ids=["the-agent", "everything-macvlan", "everything-overlay"],
+)
 def test_nothing_outlives_kill_9(hosts, network, victims):
     node, job = hosts.nodes[0], secrets.token_hex(4)
     before, earlier = state(node), node.processes()

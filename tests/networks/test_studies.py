@@ -34,12 +34,13 @@ def test_mpi_between_two_hosts_crosses_each_network(hosts, tmp_path):
     assert [state(node) for node in hosts.nodes] == before
 
 
-def test_ranks_get_the_masks_of_each_policy(tmp_path):
+def test_ranks_get_the_masks_of_each_policy(hosts, tmp_path):
     require("mpicc")
     if len(node_facts().cores) < 2 or node_facts().sockets > 1:
         pytest.skip("two containers of one core form all four policies only on one socket")
     environments = {"baremetal": {}, "chpce": {"containers": 2, "affinity": list(POLICIES)}}
-    found = reports(lab.run(ring_study(environments, 2), tmp_path / "store", progress=False))
+    study = ring_study(environments, 2, cluster=hosts.cluster(1))
+    found = reports(lab.run(study, tmp_path / "store", progress=False))
     first, second = (core[0] for core in node_facts().cores[:2])
     for policy in POLICIES:
         ranks = found[f"chpce-{policy}"]

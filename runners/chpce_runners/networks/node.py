@@ -7,6 +7,7 @@ from pathlib import Path
 from chpce_runners.environments.places import Place
 from chpce_runners.errors import Unavailable
 from chpce_runners.facts import read_text
+from chpce_runners.launchers.fabric import find_link
 from chpce_runners.networks.settings import NetworkSettings
 from chpce_runners.networks.tools import NEEDS_ROOT, ask_ip
 from chpce_runners.networks.wiring import Uplink
@@ -43,7 +44,11 @@ def find_uplink(settings: NetworkSettings, place: Place) -> Uplink:
         mode += " between nodes"
     if not _may_configure():
         raise Unavailable(f"{mode} needs root, to attach to the node's interface", NEEDS_ROOT)
-    name = place.interface if place.interface not in ("", "lo") else _default_interface(mode)
+    name = place.interface or find_link(settings.fabric).interface
+    if name == "lo":
+        raise Unavailable(
+            f"{mode} needs an interface other than the loopback", "Use `network: bridge`."
+        )
     (link,) = ask_ip("link", "show", "dev", name)
     if settings.network != "overlay" and link["link_type"] != "ether":
         raise Unavailable(
@@ -56,12 +61,3 @@ def find_uplink(settings: NetworkSettings, place: Place) -> Uplink:
 def _may_configure() -> bool:
     granted = re.search(r"CapEff:\s*(\w+)", read_text(Path("/proc/self/status")))
     return bool(granted and int(granted[1], 16) >> _CAP_NET_ADMIN & 1)
-
-
-def _default_interface(mode: str) -> str:
-    routes = [route for route in ask_ip("-4", "route", "show") if route.get("dev", "lo") != "lo"]
-    if not routes:
-        raise Unavailable(
-            f"{mode} needs an interface, and this node has no route", "Use `network: bridge`."
-        )
-    return str(min(routes, key=lambda route: route["dst"] != "default")["dev"])
