@@ -21,6 +21,11 @@ from chpce_lab.study import Study
 from chpce_runners.cache import digest
 
 _MOST_FRUITLESS_JOBS = 3
+_LAST_SECONDS = 30
+# Signs that Slurm ended a job, rather than its owner. A job that is requeued needs no successor.
+_TAKEN_AWAY = (
+    r"^$|JobState=(TIMEOUT|PREEMPTED|NODE_FAIL)|Reason=(TimeLimit|NodeDown)|PreemptTime=\d"
+)
 _MAIN = "from chpce_lab.cli.main import main; main()"
 
 
@@ -102,8 +107,13 @@ class Chain:
         self._submit(Link(link.number + 1, trials, fruitless), after=self._own_id())
         try:
             yield self._study_for(link)
-        except BaseException:
-            if not self._was_cut_short():
+        except BaseException as error:
+            # Nodes that worked for a while, or were about to go anyway, are worth another job.
+            worth_another = isinstance(error, ClusterError) and (
+                self._good_trials() > trials or slurm.seconds_left() < _LAST_SECONDS
+            )
+            state = self._state()
+            if not (re.search(_TAKEN_AWAY, state) or (worth_another and "=RUNNING" in state)):
                 self.end()
             raise
 
@@ -128,15 +138,10 @@ class Chain:
     def _own_id(self) -> str:
         return os.environ.get("SLURM_JOB_ID_HET_GROUP_0") or slurm.current_job()
 
-    def _was_cut_short(self) -> bool:
-        """Tell whether Slurm took the nodes away, rather than the user or a mistake."""
+    def _state(self) -> str:
         with suppress(ClusterError):
-            state = slurm.ask("scontrol", "--oneliner", "show", "job", self._own_id())
-            signs = (
-                r"JobState=(TIMEOUT|PREEMPTED|NODE_FAIL)|Reason=(TimeLimit|NodeDown)|PreemptTime=\d"
-            )
-            return bool(re.search(signs, state))
-        return True
+            return slurm.ask("scontrol", "--oneliner", "show", "job", self._own_id())
+        return ""
 
     def _good_trials(self) -> int:
         store = open_store(self._root)

@@ -1,8 +1,6 @@
 """A study that hangs in the middle of a round, for a test to break, and what must then hold."""
 
-import sys
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
@@ -12,7 +10,6 @@ from support.commands import script_study
 from support.hosts import wait_until
 
 ROUNDS = 4
-CHPCE = Path(sys.executable).with_name("chpce")
 _SERVICES = ("sshd: /usr/sbin/sshd", "/usr/sbin/munged", "/usr/sbin/slurm", "slurmctld:")
 
 
@@ -63,12 +60,13 @@ def leftovers(hosts):
 def assert_nothing_is_left(hosts):
     with suppress(AssertionError):
         wait_until(lambda: not leftovers(hosts), "the clean-up", 60)
-    assert leftovers(hosts) == []
+    assert not leftovers(hosts), leftovers(hosts)
 
 
 def assert_one_round_was_redone(store):
     trials = lab.open_store(store).trials()
-    assert trials["status"].value_counts().to_dict() == {"ok": 2 * ROUNDS, "superseded": 1}
+    statuses = trials["status"].value_counts().to_dict()
+    assert statuses == {"ok": 2 * ROUNDS, "superseded": 1}, statuses
     counted = trials[trials["status"] == "ok"]
     assert counted.groupby("env")["rep"].agg(sorted).tolist() == [list(range(ROUNDS))] * 2
     assert (counted.groupby("round")["host"].nunique() == 1).all()

@@ -10,7 +10,7 @@ import pytest
 import chpce_lab as lab
 from chpce_lab.errors import StoreError
 from clusters import faults
-from support.commands import write_study
+from support.commands import CHPCE, write_study
 from support.hosts import wait_until
 
 pytestmark = pytest.mark.slow
@@ -62,7 +62,7 @@ def test_a_node_behind_a_cut_link_cleans_up_and_another_goes_on(hosts, tmp_path)
 
 def test_a_second_driver_is_told_and_a_killed_one_is_resumed(hosts, tmp_path):
     study, store = faults.hanging_study(hosts.shared, hosts.cluster(1)), tmp_path / "results"
-    argv = [faults.CHPCE, "run", write_study(tmp_path, study), "--store", store]
+    argv = [CHPCE, "run", write_study(tmp_path, study), "--store", store]
     with subprocess.Popen(argv) as driver:
         try:
             faults.hanging_node(hosts)

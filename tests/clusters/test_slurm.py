@@ -8,7 +8,7 @@ import pytest
 import chpce_lab as lab
 from clusters import faults
 from support import require
-from support.commands import script_study, write_study
+from support.commands import CHPCE, script_study, write_study
 from support.hosts import wait_until
 from support.slurm import private_slurm
 
@@ -28,7 +28,7 @@ def store(slurm):
 
 def chpce(slurm, command, study):
     shared = slurm.hosts.shared
-    return [faults.CHPCE, command, write_study(shared, study), "--store", shared / "my results"]
+    return [CHPCE, command, write_study(shared, study), "--store", shared / "my results"]
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def driver(slurm, study):
         try:
             yield visit
         finally:
-            for process in slurm.hosts.front.processes(f"{faults.CHPCE} run"):
+            for process in slurm.hosts.front.processes(f"{CHPCE} run"):
                 process.kill()
 
 
@@ -132,6 +132,32 @@ def test_a_submitted_study_survives_a_requeue_and_outlasts_its_allocation(slurm,
     assert_all_is_over(slurm, store)
     jobs = faults.assert_one_round_was_redone(store)["job"].unique().tolist()
     assert (jobs[0], len(jobs)) == (first, 2)
+
+
+def test_a_job_that_is_short_of_time_hands_over_by_itself(slurm, store):
+    # Slurm has no wall time below a minute, so the first job is told that it has a second left.
+    squeue = slurm.hosts.shared / "squeue"
+    squeue.write_text(
+        '#!/bin/sh\ncase "$*" in *jobs=1\\ *%L) echo 0:01;; *) PATH=${PATH#*:} squeue "$@";; esac\n'
+    )
+    squeue.chmod(0o755)
+    command = chpce(slurm, "submit", script_study(cluster="slurm"))
+    slurm.run(*command, PATH=f"{squeue.parent}:/usr/bin:/bin")
+    assert_all_is_over(slurm, store)
+    assert slurm.jobs("all") == {"1": "COMPLETED", "2": "COMPLETED", "3": "CANCELLED"}
+    assert "The next job goes on from here" in (store / "logs/slurm-1.out").read_text()
+    assert lab.open_store(store).trials()["job"].tolist() == ["2"] * 4
+
+
+def test_a_study_is_submitted_once_and_cancelling_its_job_ends_it(slurm, store):
+    command = chpce(slurm, "submit", faults.hanging_study(slurm.hosts.shared, "slurm"))
+    slurm.run(*command)
+    again = subprocess.run(slurm.command(*command), capture_output=True, text=True)
+    assert (again.returncode, "already submitted" in again.stderr) == (2, True)
+    faults.hanging_node(slurm.hosts)
+    slurm.run("scancel", running_job(slurm))
+    assert_all_is_over(slurm, store)
+    assert list(slurm.jobs("all").values()) == ["CANCELLED"] * 2
 
 
 def test_one_submission_covers_node_types_in_different_partitions(slurm, store):

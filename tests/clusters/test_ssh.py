@@ -15,7 +15,7 @@ from chpce_lab.errors import ClusterError
 from chpce_lab.study import load_study
 from clusters import faults
 from support import require
-from support.commands import ELAPSED, script_study, write_study
+from support.commands import CHPCE, ELAPSED, script_study, write_study
 
 pytestmark = pytest.mark.slow
 
@@ -165,7 +165,7 @@ def test_each_host_that_cannot_be_used_is_named_with_its_cause(hosts, tmp_path):
 def test_doctor_reaches_the_studys_hosts_by_the_users_own_ssh_configuration(hosts, tmp_path):
     (hosts.nodes[0].folder / "home/.bash_profile").write_text("printf 'Welcome\\nno line end'\n")
     source = write_study(tmp_path, script_study(cluster={"ssh": ["n1", "n2"]}))
-    report = json.loads(hosts.front.run(faults.CHPCE, "doctor", source, "--json"))
+    report = json.loads(hosts.front.run(CHPCE, "doctor", source, "--json"))
     assert [node["facts"]["host"] for node in report["nodes"]] == ["n1", "n2"]
     works = [[f["name"] for f in node["findings"] if f["works"]] for node in report["nodes"]]
     assert works == [["baremetal", "other", "solver"]] * 2

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from chpce_lab.errors import ClusterError
 from chpce_lab.study.cluster import Cluster
 
 _PARTING_SECONDS = 5
+# A jump host drops logins when more than ten are under way.
+_STAGGER_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class PipedWorker(Source):
             raise ClusterError(f"Cannot run `{door.argv[0]}`: {error.strerror}. {remedy}") from None
         self._reader = threading.Thread(target=self._converse, args=(process,), daemon=True)
         self._reader.start()
+        time.sleep(_STAGGER_SECONDS)
 
     def ending(self) -> str:
         if self._reader.is_alive():

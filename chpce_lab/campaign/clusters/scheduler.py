@@ -52,7 +52,6 @@ class Scheduler:
             "patience": patience,
             "about": about,
             "contact": "",
-            "interface": None,
         }
 
 

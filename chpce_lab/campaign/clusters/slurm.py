@@ -92,6 +92,8 @@ def time_limit() -> float:
 
 def _job_time(field: str) -> float:
     left = ask("squeue", "--noheader", f"--jobs={current_job()}", f"--format={field}").split()
+    if left == ["INVALID"]:  # Its end has passed.
+        return 0
     if not left or not re.fullmatch(r"[\d:-]+", left[0]):
         return math.inf
     parts = reversed(re.split("[-:]", left[0]))

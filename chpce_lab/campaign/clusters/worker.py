@@ -44,7 +44,7 @@ async def _serve(settings: dict[str, Any], tunnel_type: Any) -> None:
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         loop.add_signal_handler(number, ended.set)
-    scheduler, listening = settings["scheduler"], {"interface": settings["interface"]}
+    scheduler, listening = settings["scheduler"], {}
     if settings["contact"]:
         tunnel = _open_tunnel(tunnel_type, lambda: loop.call_soon_threadsafe(ended.set))
         scheduler = f"tls://127.0.0.1:{tunnel.port}"
