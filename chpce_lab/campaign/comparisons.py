@@ -7,7 +7,13 @@ from typing import Any
 
 from chpce_lab.benchmarks.base import Benchmark, NotApplicable
 from chpce_lab.campaign.cells import make_cells, resolve
-from chpce_lab.campaign.layouts import fit_environments, is_conducted, layout_of, program_in
+from chpce_lab.campaign.layouts import (
+    build_key,
+    fit_environments,
+    is_conducted,
+    layout_of,
+    program_in,
+)
 from chpce_lab.campaign.stations import Station
 from chpce_lab.errors import LabError
 from chpce_lab.store.records import Cell, Want
@@ -36,6 +42,7 @@ class Comparison:
     plan: Plan
     conducted: bool = False
     """The driver leads each trial through its instances; otherwise one node runs the block."""
+    builds: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def baseline_cell(self) -> Cell:
@@ -82,7 +89,10 @@ class Comparison:
             return False
         for env, own in self.cells.items():
             program = program_in(self.study, self.workload, station, env)
-            if isinstance(program, Unavailable) or program.binary != own.binary:
+            if isinstance(program, Unavailable):
+                return False
+            built_alike = build_key(self.workload, program) == (self.builds.get(env) or None)
+            if program.binary != own.binary and not built_alike:
                 return False
         runtimes = [(station.runtime(env), own) for env, own in self.cells.items()]
         return all(isinstance(r, Runtime) and r.identity == own.image for r, own in runtimes)
@@ -162,9 +172,10 @@ def _add_arch(agenda: Agenda, study: Study, station: Station, earlier: Earlier, 
                     raise study.error(workload.place, str(error)) from error
                 cells = make_cells(study, workload, station, benchmark, layout, programs, runtimes)
                 conducted = is_conducted(study, layout, programs) and not type(benchmark).procedure
+                builds = {env: build_key(workload, own) for env, own in programs.items()}
                 plan = Plan(study, cells, results)
                 agenda.comparisons.append(
-                    Comparison(study, workload, benchmark, layout, cells, plan, conducted)
+                    Comparison(study, workload, benchmark, layout, cells, plan, conducted, builds)
                 )
             reasons = lacking | unfit
             agenda.wants += _wants(study, workload, station.arch, threads, nodes, cells, reasons)

@@ -10,6 +10,7 @@ from chpce_runners.capture import Capture
 from chpce_runners.conditions import Conditions, Watch
 from chpce_runners.environments import Environment, Launch
 from chpce_runners.facts import node_facts
+from chpce_runners.interruption import uninterrupted
 from chpce_runners.jobs import Job, Outcome, Step
 from chpce_runners.processes import Finished
 from chpce_runners.scratch import Scratch, collect_files, generalise, open_scratch
@@ -53,6 +54,19 @@ def step_variables(
     }
 
 
+def _execute(environment: Environment[Any], job: Job, launch: Launch) -> Finished:
+    """Run a launch, and clear up after a launcher that had no chance to."""
+    started, ok = time.time(), False
+    try:
+        finished = environment.execute(launch)
+        ok = finished.ok
+        return finished
+    finally:
+        if not ok and job.program and job.program.launcher:
+            with uninterrupted():
+                job.program.launcher.tidy(started)
+
+
 def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
     """Run a job's steps in a fresh scratch folder, up to the first that fails."""
     with open_scratch(environment.site, job, number) as scratch:
@@ -62,7 +76,7 @@ def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
             launch = plan_launch(environment, job, step, scratch)
             launch = replace(launch, timeout=max(deadline - time.monotonic(), 0.001))
             watch = Watch()
-            finished = environment.execute(launch)
+            finished = _execute(environment, job, launch)
             if step.measured or not finished.ok:
                 reported = step, launch, finished, watch.conditions(environment.runs_as_child)
             if not finished.ok:

@@ -86,7 +86,8 @@ def test_a_setup_step_reaches_every_rank_and_runs_once_in_each_folder(
     setup = Step(("sh", "-c", "printf $(uname -n) >> prepared"), measured=False)
     monkeypatch.setattr(Command, "task", lambda _, path, __: Task((setup, Step((path,), mpi=True))))
     workdir = hosts.shared / "work"
-    entry = {"workdir": str(workdir)} if shared else {}
+    # With -g, each node's binary holds the name of the folder that it was built in.
+    entry = {"workdir": str(workdir)} if shared else {"build": "mpicc -g where.c -o where"}
     study = {"threads": 2, "nodes": 2, "cluster": hosts.cluster()}
     said = ranks_by_env(run(where_study(tmp_path, ["baremetal"], entry=entry, **study)))
     first, second = said["baremetal"]

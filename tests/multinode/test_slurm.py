@@ -16,7 +16,9 @@ def test_srun_and_mpiexec_in_one_allocation():
         folder = slurm.hosts.shared
         environments = {"baremetal": {"mpi": "openmpi"}, "chpce": {"mpi": "mpich"}}
         entry = {"launcher": ["srun", "mpiexec"]}
-        study = where_study(folder, environments, entry=entry, threads=4, nodes=2)
+        study = where_study(
+            folder, environments, entry=entry, threads=4, nodes=2, cluster={"allocation": True}
+        )
         slurm.run(
             "salloc", "--nodes=2", "--exclusive", CHPCE, "run", study, "--store", folder / "s"
         )

@@ -77,6 +77,9 @@ class Launcher(ABC):
         """Return the variables without those that would mislead the launcher."""
         return {name: value for name, value in variables.items() if name not in _ALLOCATION}
 
+    def tidy(self, since: float) -> None:  # noqa: B027 (most need none)
+        """Remove what a launch that began at this time left outside TMPDIR by ending badly."""
+
     def __str__(self) -> str:
         return f"{self.title} {self.version}"
 

@@ -1,7 +1,11 @@
 """MPICH, and the implementations that share its Hydra launcher."""
 
+import os
 from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
 
+from chpce_runners.facts import read_text
 from chpce_runners.launchers.base import Hosts, Launcher, library_variables
 from chpce_runners.launchers.fabric import Link
 
@@ -34,3 +38,25 @@ class MPICH(Launcher):
             return {}
         # Hydra would give the older ch3 device the host's label as its address.
         return library_variables(link) | {"MPIR_CVAR_CH3_INTERFACE_HOSTNAME": link.address}
+
+    def tidy(self, since: float) -> None:
+        files = {*Path("/tmp").glob("hydra_hwloc_xmlfile_*"), *Path("/dev/shm").glob("mpich_sh*")}
+        # Any other job that still runs has its own open or mapped.
+        in_use = _files_in_use() if files else ""
+        for file in files:
+            with suppress(OSError):
+                status = file.lstat()
+                ours = status.st_uid == os.geteuid() and status.st_mtime >= since
+                if ours and str(file) not in in_use:
+                    file.unlink()
+
+
+def _files_in_use() -> str:
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        found.append(read_text(process / "maps"))
+        with suppress(OSError):
+            for descriptor in (process / "fd").iterdir():
+                with suppress(OSError):
+                    found.append(str(descriptor.readlink()))
+    return "\n".join(found)

@@ -59,6 +59,9 @@ class Srun(Launcher):
         # Slurm would make the first node's TMPDIR on all the others, and leave it there.
         return {n: v for n, v in variables.items() if n != "TMPDIR" and not n.startswith(_SHAPE)}
 
+    def tidy(self, since: float) -> None:
+        self.library.tidy(since)
+
     def __str__(self) -> str:
         return f"{self.library} under srun {self.version}"
 

@@ -13,8 +13,8 @@ from chpce_runners.jobs import Job, Outcome, Step
 from chpce_runners.multinode.arrangement import launcher_of
 from chpce_runners.multinode.crew import Crew
 from chpce_runners.multinode.ensemble import Ensemble, Line, Refused
-from chpce_runners.multinode.instance import Ended
 from chpce_runners.multinode.node import Part, Stage
+from chpce_runners.multinode.reports import Ended
 from chpce_runners.scratch import generalise, trial_name
 from chpce_runners.trial import outcome_of
 

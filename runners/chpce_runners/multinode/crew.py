@@ -11,9 +11,10 @@ from chpce_runners.interruption import uninterrupted
 from chpce_runners.jobs import Job, Step
 from chpce_runners.launchers.fabric import Link, find_link
 from chpce_runners.multinode.arrangement import arrange, launcher_of
-from chpce_runners.multinode.instance import Ended, Instance, Seat
+from chpce_runners.multinode.instance import Instance
 from chpce_runners.multinode.member import Member
 from chpce_runners.multinode.pinning import divide_node
+from chpce_runners.multinode.reports import Ended, Seat
 from chpce_runners.scratch import ANY_TRIAL
 
 _REQUEST_POLL_SECONDS = 0.004

@@ -2,14 +2,15 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from chpce_runners.cache import remove_tree
-from chpce_runners.conditions import Conditions, Watch
+from chpce_runners.conditions import Watch
 from chpce_runners.environments import Environment, EnvSpec, Launch, Site
 from chpce_runners.environments.baremetal import BareMetal
 from chpce_runners.errors import Unavailable
@@ -20,34 +21,13 @@ from chpce_runners.launchers.fabric import Link
 from chpce_runners.launchers.srun import node_name
 from chpce_runners.multinode.arrangement import Arrangement, launcher_of
 from chpce_runners.multinode.pinning import is_crowded
+from chpce_runners.multinode.reports import Ended, Seat
 from chpce_runners.multinode.scripts import script_variable, selector, start_script
 from chpce_runners.multinode.shell import RemoteShell, label
-from chpce_runners.processes import Finished
 from chpce_runners.scratch import Scratch, open_folders
 from chpce_runners.topology import Pinning, bind_memory
 from chpce_runners.trial import step_command, step_variables
 from chpce_runners.variables import storable, user_variables
-
-
-@dataclass(frozen=True)
-class Seat:
-    """What the launcher's instance must know about an instance."""
-
-    link: Link
-    node: str
-    script: str = ""
-    """Only for a launcher without daemons, which takes all variables from its own node."""
-
-
-@dataclass(frozen=True)
-class Ended:
-    """One instance's command, after its end."""
-
-    finished: Finished
-    conditions: Conditions
-    explanation: str
-    argv: tuple[str, ...]
-    variables: Mapping[str, str]
 
 
 class Instance:
@@ -66,6 +46,8 @@ class Instance:
         self._held.enter_context(open_folders(self._site.temporary, self._site.exchange))
         if self._shared_memory:
             self._held.callback(remove_tree, Path(self._shared_memory))
+        if launcher := launcher_of(self._job):
+            self._held.callback(launcher.tidy, time.time())
         self._held.callback(self._environment.close)
         return self._environment.announce()
 
