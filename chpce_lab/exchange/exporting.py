@@ -14,6 +14,7 @@ from chpce_lab.exchange.layout import as_plain_text
 from chpce_lab.exchange.rows import text_columns, value_table
 from chpce_lab.store import Store
 from chpce_lab.store.folder import draft_beside
+from chpce_lab.store.netcdf import netcdf_bytes
 
 _MOST_SHEET_ROWS = 2**20 - 1
 _MOST_CELL_CHARACTERS = 2**15 - 1
@@ -106,9 +107,7 @@ def _netcdf(datasets: Sequence[xr.Dataset], out: Path) -> dict[Path, bytes]:
     for dataset in datasets:
         stem = quote(dataset.attrs["benchmark"], safe="")
         paths = (out / f"{stem}{f'@{part}' if part else ''}.nc" for part in range(len(datasets)))
-        content = io.BytesIO()
-        dataset.to_netcdf(content, engine="h5netcdf")
-        files[out if one_file else next(p for p in paths if p not in files)] = content.getvalue()
+        files[out if one_file else next(p for p in paths if p not in files)] = netcdf_bytes(dataset)
     return files
 
 

@@ -11,6 +11,16 @@ from chpce_lab.store.folder import Folder, draft_beside, make_folders, write_err
 _BOOKKEEPING = ("journal_state", "files")
 
 
+def netcdf_bytes(dataset: xr.Dataset) -> bytes:
+    """Return a NetCDF file, built in memory: many parallel filesystems refuse HDF5's locks."""
+    content = io.BytesIO()
+    checksums = {name: {"fletcher32": True} for name in dataset.data_vars}
+    # Beside a user's Dask client, to_netcdf would ask that cluster for a lock.
+    with H5NetCDFStore.open(content, mode="w", lock=False) as file:
+        dataset.dump_to_store(file, encoding=checksums)
+    return content.getvalue()
+
+
 def write_copies(
     folder: Folder, benchmark: str, datasets: Sequence[xr.Dataset], state: str
 ) -> None:
@@ -19,16 +29,10 @@ def write_copies(
     try:
         make_folders(path.parent)
         for part, dataset in enumerate(datasets):
-            # Built in memory: HDF5 wants file locks, which many parallel filesystems refuse.
-            content = io.BytesIO()
-            marked = dataset.assign_attrs(journal_state=state, files=len(datasets))
-            checksums = {name: {"fletcher32": True} for name in dataset.data_vars}
-            # Beside a user's Dask client, to_netcdf would ask that cluster for a lock.
-            with H5NetCDFStore.open(content, mode="w", lock=False) as file:
-                marked.dump_to_store(file, encoding=checksums)
+            content = netcdf_bytes(dataset.assign_attrs(journal_state=state, files=len(datasets)))
             draft = draft_beside(path)
             try:
-                draft.write_bytes(content.getvalue())
+                draft.write_bytes(content)
                 draft.replace(folder.netcdf(benchmark, part))
             finally:
                 draft.unlink(missing_ok=True)
