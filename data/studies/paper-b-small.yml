@@ -1,11 +1,11 @@
-# Paper B on 2 cores: two containers on one node stand in for its hosts. macvlan and overlay need
-# root. The claims about networks need two real nodes, so this only fills the figures.
+# Paper B on 2 cores: two containers on one node stand in for its hosts. The claims about networks
+# need two nodes, as in sample/networks.yml.
 name: paper-b-small
 baseline: baremetal
 environments:
   baremetal: {}
   chpce: {image: host}
-  split: {runtime: chpce, containers: 2, network: [host, bridge, macvlan, overlay]}
+  split: {runtime: chpce, containers: 2, network: [host, bridge]}
   affinity: {runtime: chpce, containers: 2, affinity: [any, cpu, cpumem, cpumempin]}
 benchmarks:
   - micro-alltoallv

@@ -1,11 +1,12 @@
-# Paper D on 2 cores: HPCC's HPL between two containers on one node. macvlan and overlay need root.
-# The claims need two real nodes, so this only fills the figure.
+# Paper D on 2 cores: HPCC's HPL between two containers on one node.
+# The claims need two nodes, as in sample/networks.yml.
 name: paper-d-small
 baseline: baremetal
 environments:
   baremetal: {}
   apptainer: {}
-  split: {runtime: chpce, containers: 2, network: [host, bridge, macvlan, overlay]}
+  split: {runtime: chpce, containers: 2, network: [host, bridge]}
+  slow: {runtime: chpce, containers: 2, network: bridge, rate: 10gbit}
 benchmarks:
   - hpcc-d: {tool: hpcc, n: 1000}
 threads: [2]

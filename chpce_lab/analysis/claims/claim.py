@@ -1,0 +1,118 @@
+"""A claim, and its test on the evidence."""
+
+import math
+from dataclasses import dataclass
+
+from chpce_lab.analysis.claims import rules
+from chpce_lab.analysis.claims.effects import Effect, Scale
+from chpce_lab.analysis.claims.evidence import Evidence, Found
+from chpce_lab.analysis.claims.published import papers
+from chpce_lab.analysis.claims.rules import CONTRADICTED, HOLDS, NO_DATA, UNDECIDED, Reading, Rule
+from chpce_lab.analysis.wording import number, percent
+
+_POSITIONS = {
+    HOLDS: "lies within it",
+    CONTRADICTED: "lies outside it",
+    UNDECIDED: "crosses its edge",
+}
+_SIDES = {HOLDS: "within", CONTRADICTED: "outside", UNDECIDED: "open"}
+_NO_INTERVAL = "is unknown after so few runs"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a paper says of an effect. The id starts with the paper's letter."""
+
+    id: str
+    text: str
+    """`{size}` stands for the published number, and `{0}` for the first of several."""
+    effect: Effect
+    rule: Rule
+    numbers: tuple[str, ...] = ()
+    """Keys in the paper's file in data/published."""
+    source: str = ""
+    """Where the paper says it, if it gives no number."""
+    factor: float = 1.5
+    """How far a size may be off, either way, and still be about the same."""
+    from_values: bool = False
+    """The two numbers are the reference's rate and the subject's, and the claim is their gap."""
+
+    def test(self, evidence: Evidence) -> dict[str, object]:
+        """Return the claim's row."""
+        paper = self.id[0]
+        numbers = [papers()[paper].numbers[key] for key in self.numbers]
+        stated = [each.value for each in numbers]
+        row = {
+            "id": self.id,
+            "paper": paper,
+            "claim": self.text.format(*numbers, size=" or ".join(map(str, numbers))),
+            "published": " and ".join(map(str, numbers)),
+            "source": "; ".join(dict.fromkeys(each.source for each in numbers)) or self.source,
+        }
+        found = self.effect.find(evidence)
+        if not found.readings:
+            why = f"Needs {self.effect.needs}.{_set_aside(found)}{_unrecorded(evidence)}"
+            return {**row, "measured": "", "outcome": NO_DATA, "why": why, "results": 0}
+        return {
+            **row,
+            **self._judge(found, [1 - stated[1] / stated[0]] if self.from_values else stated),
+        }
+
+    def _judge(self, found: Found, stated: list[float]) -> dict[str, object]:
+        readings = [rules.largest(found.readings)] if self.rule == "up to" else found.readings
+        bands = [rules.band(self.rule, stated, each.margin, self.factor) for each in readings]
+        outcomes = list(map(rules.outcome_of, readings, bands))
+        outcome = rules.overall(self.rule, outcomes)
+        # The one that is shown is a typical one among those that decide.
+        deciding = [at for at, own in enumerate(outcomes) if own == outcome] or range(len(outcomes))
+        at = sorted(deciding, key=lambda at: readings[at].estimate)[len(deciding) // 2]
+        shown, scale = readings[at], self.effect.scale
+        position = _NO_INTERVAL if math.isnan(shown.low) else _POSITIONS[outcomes[at]]
+        why = f"The claim allows {_range(*bands[at], scale)}. "
+        why += f"The interval of {shown.where} {position}."
+        if len(readings) > 1:
+            tally = (f"{outcomes.count(own)} {_SIDES[own]}" for own in _SIDES if own in outcomes)
+            why += f" Of {len(readings)} results: {', '.join(tally)}."
+        elif len(found.readings) > 1:
+            why += f" It is the largest of {len(found.readings)} results."
+        return {
+            "measured": _measured(shown, scale),
+            "outcome": outcome,
+            "why": why + _set_aside(found),
+            "results": len(found.readings),
+            "estimate": shown.estimate,
+            "low": shown.low,
+            "high": shown.high,
+        }
+
+
+def _amount(value: float, scale: Scale) -> str:
+    if math.isinf(value):
+        return "no bound"
+    if scale in ("times", "MB"):
+        return f"{number(value)} {scale}"
+    return f"{value:.1%}" if scale == "share" else percent(value)
+
+
+def _range(low: float, high: float, scale: Scale) -> str:
+    if math.isinf(low) or math.isinf(high):
+        return f"up to {_amount(high, scale)}" if low < 0 else f"{_amount(low, scale)} or more"
+    return f"{_amount(low, scale)} to {_amount(high, scale)}"
+
+
+def _measured(reading: Reading, scale: Scale) -> str:
+    text = _amount(reading.estimate, scale)
+    if not math.isnan(reading.low):
+        text += f" ({_amount(reading.low, scale)} to {_amount(reading.high, scale)})"
+    return f"{text}, from {reading.values}" if reading.values else text
+
+
+def _set_aside(found: Found) -> str:
+    flaws = " and ".join(sorted(found.set_aside))
+    return f" {flaws.capitalize()} results are no evidence, and were left out." if flaws else ""
+
+
+def _unrecorded(evidence: Evidence) -> str:
+    cells = evidence.cells.values()
+    unknown = cells and not any(cell.runtime for cell in cells)
+    return " No result records its runtime." if unknown else ""

@@ -1,0 +1,155 @@
+"""Effects of an environment: its overhead against another, and its own values."""
+
+import math
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from chpce_lab.analysis.claims.evidence import Evidence, Found, Measured
+from chpce_lab.analysis.claims.kinds import BARE_METAL, Kind, otherwise_alike
+from chpce_lab.analysis.claims.rules import Reading
+from chpce_lab.analysis.comparison import compare
+from chpce_lab.analysis.wording import Row, number
+from chpce_lab.store.records import Cell
+
+Scale = Literal["overhead", "gain", "times", "share", "MB"]
+
+
+class Effect(Protocol):
+    """Something that a claim is about."""
+
+    @property
+    def scale(self) -> Scale: ...
+
+    @property
+    def needs(self) -> str: ...
+
+    def find(self, evidence: Evidence) -> Found: ...
+
+
+@dataclass(frozen=True)
+class Overhead:
+    """One kind of environment against another, wherever the two ran the same workload."""
+
+    metrics: tuple[str, ...]
+    subject: Kind
+    against: Kind = BARE_METAL
+    family: str = ""
+    nodes: int = 1
+    """The fewest."""
+    at: Mapping[str, Container[Any]] = field(default_factory=dict)
+    """Positions in place of the headline ones, in the dimensions that the metric has."""
+    at_peak: bool = False
+    """Only at the threads where the reference does best."""
+    scale: Scale = "overhead"
+
+    @property
+    def needs(self) -> str:
+        sides = f"in {self.subject.name} and {self.against.name}"
+        nodes = f", on {self.nodes} or more nodes" * (self.nodes > 1)
+        return f"{tools_of(self.metrics)} {sides}{nodes}{on(self.family)}"
+
+    def find(self, evidence: Evidence) -> Found:
+        found = Found()
+        for measured in evidence.measured(self.metrics):
+            kept: dict[object, tuple[float, Reading]] = {}
+            for cell, reference in self._pairs(evidence, measured):
+                if not found.admits(cell, reference):
+                    continue
+                for row in filter(self._wanted, evidence.rows(measured, cell, reference)):
+                    keys = {str(d): row[d] for d in measured.runs(cell).dims if d != "rep"}
+                    where = f"{measured.name(cell, **keys)} against {reference.env}"
+                    group = (cell.env, cell.arch, reference.env) if self.at_peak else where
+                    if group not in kept or row["baseline"] > kept[group][0]:
+                        kept[group] = row["baseline"], reading_of(row, where, self.scale)
+            found.readings += [reading for _, reading in kept.values()]
+        return found
+
+    def _pairs(self, evidence: Evidence, measured: Measured) -> Iterator[tuple[Cell, Cell]]:
+        references = evidence.matching(measured.places, self.against, self.family)
+        # A claim about a setting compares one runtime with itself.
+        one_runtime = self.subject.runtimes == self.against.runtimes
+        for cell in evidence.matching(measured.places, self.subject, self.family):
+            for other in references if cell.nodes >= self.nodes else ():
+                if (
+                    other.workload == cell.workload
+                    and other.env != cell.env
+                    and (other.runtime == cell.runtime or not one_runtime)
+                    and otherwise_alike(cell, other, self.subject, self.against)
+                ):
+                    yield cell, other
+
+    def _wanted(self, row: Row) -> bool:
+        named = [name for name in self.at if name in row]
+        return all(row[name] in self.at[name] for name in named) if named else row["headline"]
+
+
+@dataclass(frozen=True)
+class Level:
+    """An environment's own best value: in MB, or as a share of its nodes' theoretical peak."""
+
+    metrics: tuple[str, ...]
+    subject: Kind
+    scale: Scale
+    family: str = ""
+
+    @property
+    def needs(self) -> str:
+        peak = ", with the node type's peak_gflops" * (self.scale == "share")
+        return f"{tools_of(self.metrics)} in {self.subject.name}{on(self.family)}{peak}"
+
+    def find(self, evidence: Evidence) -> Found:
+        found = Found()
+        for measured in evidence.measured(self.metrics):
+            best: dict[tuple[str, str], Reading] = {}
+            for cell in evidence.matching(measured.places, self.subject, self.family):
+                runs = self._runs(measured, cell)
+                if np.isnan(runs).all() or not found.admits(cell):
+                    continue
+                # Against a constant 1, the overhead's interval is that of the values themselves.
+                row = two_samples(np.ones(runs.size), runs, "lower", paired=True)
+                value, low, high = (row[name] + 1 for name in ("overhead", "low", "high"))
+                reading = Reading(measured.name(cell), value, low, high, margin=0)
+                if reading.estimate >= best.get((cell.env, cell.arch), reading).estimate:
+                    best[cell.env, cell.arch] = reading
+            found.readings += best.values()
+        return found
+
+    def _runs(self, measured: Measured, cell: Cell) -> Any:
+        runs = measured.runs(cell)
+        if self.scale != "share":
+            return runs.to_numpy()
+        gflops = runs * (1000 if runs.attrs["units"].upper().startswith("T") else 1)
+        return (gflops / (runs["peak_gflops"] * cell.nodes)).to_numpy()
+
+
+def two_samples(baseline: ArrayLike, values: ArrayLike, better: str, paired: bool = False) -> Row:
+    """Return the row of `compare` for two equally long rows of runs."""
+    runs = xr.Variable(("env", "rep"), np.stack([baseline, values]), {"better": better})
+    dataset = xr.Dataset({"value": runs}, {"env": ["baseline", "other"]}, {"paired": int(paired)})
+    return {str(name): value for name, value in compare(dataset).to_dict("records")[0].items()}
+
+
+def reading_of(row: Row, where: str, scale: Scale) -> Reading:
+    """Return a row's overhead as it is, as a gain, or as how many times slower."""
+
+    def scaled(overhead: float) -> float:
+        if scale == "times" and row["better"] == "higher":
+            return math.inf if overhead >= 1 else 1 / (1 - overhead)
+        return {"times": 1 + overhead, "gain": -overhead}.get(scale, overhead)
+
+    low, high = sorted([scaled(row["low"]), scaled(row["high"])])
+    values = f"{number(row['baseline'])} and {number(row['value'])} {row['units']}".strip()
+    return Reading(where, scaled(row["overhead"]), low, high, row["margin"], values)
+
+
+def tools_of(metrics: tuple[str, ...]) -> str:
+    return " or ".join(dict.fromkeys(name.partition(":")[0] for name in metrics))
+
+
+def on(family: str) -> str:
+    return f", on {family}" if family else ""

@@ -1,0 +1,136 @@
+"""What a store offers as evidence: its cells, what they ran on, and their comparisons."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chpce_lab.analysis.claims.kinds import Kind
+from chpce_lab.analysis.claims.rules import Reading
+from chpce_lab.analysis.comparison import compare
+from chpce_lab.analysis.wording import Row, describe
+from chpce_lab.errors import SelectionError, suggest
+from chpce_lab.store import Store
+from chpce_lab.store.records import Cell
+
+X86, POWER = "x86", "POWER"
+_FAMILIES = {X86: ("x86", "amd64"), POWER: ("ppc64", "power")}
+
+
+@dataclass
+class Found:
+    """A claim's readings, and the reasons for which other results were set aside."""
+
+    readings: list[Reading] = field(default_factory=list)
+    set_aside: set[str] = field(default_factory=set)
+
+    def admits(self, *cells: Cell) -> bool:
+        flaws = {f for f in ("emulated", "oversubscribed") if any(getattr(c, f) for c in cells)}
+        self.set_aside |= flaws
+        return not flaws
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One metric of one dataset, with the position of each of its cells."""
+
+    dataset: xr.Dataset
+    metric: str
+    places: Mapping[str, Mapping[str, Any]]
+
+    def runs(self, cell: Cell) -> xr.DataArray:
+        return self.dataset[self.metric].sel(self.places[cell.id])
+
+    def name(self, cell: Cell, **others: Any) -> str:
+        place = {**self.places[cell.id], **others}
+        telling = [d for d in place if d == "env" or self.dataset.sizes[d] > 1]
+        return f"{cell.benchmark} {self.metric}, {describe(place, telling)}"
+
+
+class Evidence:
+    """The newest results of a store."""
+
+    def __init__(
+        self,
+        store: Store,
+        select: Mapping[str, Sequence[Any]],
+        described: Mapping[str, Mapping[str, Any]],
+    ) -> None:
+        self.store = store
+        self.instrumented: dict[tuple[str, str], list[xr.Dataset]] = {}
+        self._machines: dict[str, str] = {}
+        self._rows: dict[tuple[int, str, str], list[dict[Any, Any]]] = {}
+        self._datasets: dict[str, list[tuple[xr.Dataset, dict[str, dict[str, Any]]]]] = {}
+        cells = list(self._measured_cells())
+        for env in described.keys() - (known := {cell.env for cell in cells}):
+            raise SelectionError(f"{store.path} has no env {env!r}. {suggest(env, known)}")
+        self.cells = {
+            cell.id: _as_described(cell, described.get(cell.env))
+            for cell in cells
+            if all(getattr(cell, name) in values for name, values in select.items())
+        }
+
+    def family(self, cell: Cell) -> str:
+        """Return x86, POWER or nothing, from what the node reported, else from the arch's label."""
+        machine = (cell.arch if cell.emulated else "", self._machines[cell.id], cell.arch)
+        found = (
+            f for m in machine for f, names in _FAMILIES.items() if m.lower().startswith(names)
+        )
+        return next(found, "")
+
+    def matching(self, cells: Iterable[str], kind: Kind, family: str = "") -> list[Cell]:
+        """Return those of these cells that are of a kind, on a family of machines or on any."""
+        known = (self.cells[key] for key in cells if key in self.cells)
+        return [c for c in known if kind.includes(c) and family in ("", self.family(c))]
+
+    def measured(self, wanted: Iterable[str]) -> Iterator[Measured]:
+        """Yield the metrics that match a `tool:metric`."""
+        tools = {cell.benchmark: cell.tool for cell in self.cells.values()}
+        for tool, pattern in (name.split(":") for name in wanted):
+            for benchmark in (name for name in tools if tools[name] == tool):
+                for dataset, places in self._with_places(benchmark):
+                    names = (str(name) for name in dataset.data_vars)
+                    yield from (
+                        Measured(dataset, n, places) for n in names if fnmatchcase(n, pattern)
+                    )
+
+    def rows(self, measured: Measured, cell: Cell, reference: Cell) -> list[Row]:
+        """Return the rows of `compare` for one cell against another of its comparison."""
+        key = id(measured.dataset), measured.metric, reference.env
+        if key not in self._rows:
+            table = compare(measured.dataset[[measured.metric]], reference.env)
+            self._rows[key] = table[table["overhead"].notna()].to_dict("records")
+        place = measured.places[cell.id].items()
+        return [row for row in self._rows[key] if all(row[d] == value for d, value in place)]
+
+    def _measured_cells(self) -> Iterator[Cell]:
+        for results in map(self.store.results, self.store.benchmarks()):
+            for key, trials in results.counted.items():
+                node = results.contexts[trials[-1]["context"]].node
+                self._machines[key] = str(node.get("arch", ""))
+                yield results.cells[key]
+
+    def _with_places(self, benchmark: str) -> list[tuple[xr.Dataset, dict[str, dict[str, Any]]]]:
+        if benchmark not in self._datasets:
+            self._datasets[benchmark] = [(d, _places(d)) for d in self.store.datasets(benchmark)]
+        return self._datasets[benchmark]
+
+
+def _places(dataset: xr.Dataset) -> dict[str, dict[str, Any]]:
+    cells = dataset["cell"]
+    labels = {str(dim): dataset[dim].to_numpy().tolist() for dim in cells.dims}
+    return {
+        str(key): {dim: labels[dim][at] for dim, at in zip(labels, index, strict=True)}
+        for index, key in np.ndenumerate(cells.to_numpy())
+        if key
+    }
+
+
+def _as_described(cell: Cell, entry: Mapping[str, Any] | None) -> Cell:
+    if entry is None:
+        return cell
+    settings = {**cell.settings, **entry}
+    return replace(cell, runtime=settings.pop("runtime", cell.runtime), settings=settings)

@@ -1,0 +1,70 @@
+"""When intervals bear a claim out. docs/papers.md states these rules."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+HOLDS, CONTRADICTED, UNDECIDED, NO_DATA = OUTCOMES = "holds", "contradicted", "undecided", "no data"
+
+Rule = Literal["about", "up to", "at most", "at least", "matches", "free", "costs", "positive"]
+# One result on the wrong side refutes these. The others name a typical size, which may vary.
+_FOR_EVERY_RESULT = ("at most", "at least", "matches", "free", "costs", "positive")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One measured effect with its 95% interval, whose ends are NaN after too few runs."""
+
+    where: str
+    estimate: float
+    low: float
+    high: float
+    margin: float
+    values: str = ""
+    """The two measurements behind it."""
+
+
+def band(rule: Rule, stated: Sequence[float], margin: float, factor: float) -> tuple[float, float]:
+    """Return the range in which an effect agrees with the claim.
+
+    >>> band("about", [0.3], 0.03, 2), band("free", [], 0.03, 2)
+    ((0.15, 0.6), (-inf, 0.03))
+    """
+    if rule in ("about", "up to"):
+        return min(stated) / factor, max(stated) * factor
+    if rule == "at most":
+        return -math.inf, max(stated)
+    if rule == "at least":
+        return min(stated), math.inf
+    return {
+        "matches": (-margin, margin),
+        "free": (-math.inf, margin),
+        "costs": (margin, math.inf),
+        "positive": (0, math.inf),
+    }[rule]
+
+
+def outcome_of(reading: Reading, allowed: tuple[float, float]) -> str:
+    """Tell whether the interval lies wholly inside the range, wholly outside it, or neither."""
+    if reading.low >= allowed[0] and reading.high <= allowed[1]:
+        return HOLDS
+    outside = reading.high < allowed[0] or reading.low > allowed[1]
+    return CONTRADICTED if outside else UNDECIDED
+
+
+def overall(rule: Rule, outcomes: Sequence[str]) -> str:
+    """Return the outcome of a claim from those of its readings."""
+    if len(set(outcomes)) == 1:
+        return outcomes[0]
+    return CONTRADICTED if rule in _FOR_EVERY_RESULT and CONTRADICTED in outcomes else UNDECIDED
+
+
+def largest(readings: Sequence[Reading]) -> Reading:
+    """Return the largest effect. Its interval allows for another reading being the true largest."""
+    top = max(readings, key=lambda reading: reading.estimate)
+    if math.isnan(top.low):
+        return top
+    low = max(reading.low for reading in readings if not math.isnan(reading.low))
+    high = max(math.inf if math.isnan(reading.high) else reading.high for reading in readings)
+    return replace(top, low=low, high=high)

@@ -1,0 +1,143 @@
+"""The summary page: best results, what was covered, and the papers' claims."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from chpce_lab import plots
+from chpce_lab.plots.subsystems import START_UP, SUBSYSTEMS, subsystem
+from chpce_lab.report.arrays import at_headline
+from chpce_lab.report.page import Page
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SOME_BENCHMARKS = ("hpcc", "iozone")
+_SHOWN = ["claim", "published", "measured", "outcome", "why", "source"]
+
+
+def show_best(page: Page) -> None:
+    """Tabulate each headline metric's best value: the baseline's, and the envs' at both ends."""
+    tools = [tool for tool in dict.fromkeys(page.tools.values()) if subsystem(tool) != START_UP]
+    if not (metrics := [at_headline(metric) for metric in page.metrics(*tools)]):
+        page.absent(_SOME_BENCHMARKS)
+        return
+    import pandas as pd
+
+    from chpce_lab.report.results import peak_table
+
+    every = peak_table(metrics, "Best results of every environment", page.summary)
+    about = {(metric.attrs["benchmark"], metric.name): metric.attrs for metric in metrics}
+    rows = [
+        _ends(own, about[benchmark, metric])
+        for (benchmark, metric, _), own in every.data.groupby(["benchmark", "metric", "arch"])
+    ]
+    rows.sort(key=lambda row: SUBSYSTEMS.index(row["subsystem"]))
+    note = f"{every.note} Coming first or last is not a verdict."
+    page.show.table(plots.Table(pd.DataFrame(rows), "Best results", note), "best-results")
+    page.show.table(every, "best-results-by-environment", folded=True)
+
+
+def _ends(own: pd.DataFrame, about: Mapping[Any, Any]) -> dict[str, Any]:
+    from chpce_lab.analysis.wording import number
+
+    ranked = own.sort_values("best", ascending=about["better"] == "lower").to_dict("records")
+
+    def text(row: Mapping[Any, Any]) -> str:
+        remark = f" ({row['remark']})" if isinstance(row.get("remark"), str) else ""
+        return f"{number(row['best'])} {row['env']}{remark}"
+
+    first = ranked[0]
+    return {
+        "subsystem": subsystem(about["tool"], first["metric"]),
+        **{name: first[name] for name in ("benchmark", "metric", "arch", "units")},
+        "baseline": next((text(row) for row in ranked if row["env"] == about["baseline"]), ""),
+        "first": text(first),
+        "last": text(ranked[-1]),
+    }
+
+
+def show_coverage(page: Page) -> None:
+    """Tabulate the tools that stressed each subsystem in each runtime."""
+    if not page.cells:
+        page.absent(_SOME_BENCHMARKS)
+        return
+    import pandas as pd
+
+    tools: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for cell in page.cells:
+        runtime = (cell.runtime or cell.env) + " (emulated)" * cell.emulated
+        for metric in cell.metrics:
+            tools[runtime, cell.arch][subsystem(cell.tool, metric)].add(cell.tool)
+    rows = [
+        {"runtime": runtime, "arch": arch}
+        | {name: ", ".join(sorted(own[name])) or "none" for name in SUBSYSTEMS}
+        for (runtime, arch), own in sorted(tools.items(), key=lambda item: item[0][::-1])
+    ]
+    page.show.table(plots.Table(pd.DataFrame(rows), "Subsystems covered"), "coverage")
+
+
+def show_verdict_map(page: Page) -> None:
+    """Draw each env's worst verdict in each subsystem."""
+    from chpce_lab.plots.heat import telling_rows
+
+    if page.tools and len(telling_rows(page.verdicts)):
+        page.show.figure(plots.verdict_map(page.verdicts, tools=page.tools), "verdicts")
+    else:
+        page.absent([], "environments:\n  baremetal: {}\n  chpce: {image: host}", "environments")
+
+
+class Claims:
+    """The papers' claims on a page's selection. `described` is as for `check_claims`."""
+
+    def __init__(self, page: Page, described: Mapping[str, Mapping[str, Any]] | None = None):
+        self.page, self._described = page, described
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The rows of `check_claims`."""
+        from chpce_lab.analysis.claims import check_claims
+
+        select = dict(self.page.selection)
+        if "env" in select:
+            select["env"] = [cell.env for cell in self.page.cells]
+        return check_claims(self.page.store, select=select, described=self._described)
+
+    def tally(self) -> None:
+        """Count each paper's claims by outcome."""
+        import pandas as pd
+
+        from chpce_lab.analysis.claims import OUTCOMES
+
+        counts = pd.crosstab(self.table["paper"], self.table["outcome"])
+        counts = counts.reindex(columns=OUTCOMES, fill_value=0).reset_index()
+        self.page.show.table(plots.Table(counts, "Claims by outcome"), "claims-by-outcome")
+
+    def of_paper(self, letter: str) -> None:
+        """Tabulate a paper's claims, with its numbers beside the store's."""
+        from chpce_lab.analysis.claims import OUTCOMES, papers
+
+        show, paper, name = self.page.show, papers()[letter], f"paper-{letter.lower()}"
+        show.note(f"{paper.citation} Its machines: {paper.testbed}")
+        own = self.table[self.table["paper"] == letter]
+        absent = own["outcome"] == OUTCOMES[-1]
+        if not absent.all():
+            note = (
+                "Measured: the effect, its 95% interval, and the reference's and the other value."
+            )
+            show.table(plots.Table(own.loc[~absent, _SHOWN], f"Paper {letter}", note), name)
+        if absent.any():
+            title = f"No data for {absent.sum()} of {len(own)} claims"
+            note = f"data/studies/{name}.yml repeats the paper's experiments."
+            rows = own.loc[absent, ["claim", "published", "why", "source"]]
+            show.table(plots.Table(rows, title, note), f"{name}-no-data", folded=not absent.all())
+
+    def numbers(self) -> None:
+        """Tabulate every number that the papers state."""
+        from chpce_lab.analysis.claims import published_numbers
+
+        table = plots.Table(published_numbers().drop(columns="key"), "Every published number")
+        self.page.show.table(table, "published-numbers", folded=True)
