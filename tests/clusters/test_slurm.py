@@ -32,9 +32,9 @@ def chpce(slurm, command, study):
 
 
 @contextmanager
-def driver(slurm, study):
+def driver(slurm, study, command="run"):
     """Yield the driver's process on the login node."""
-    with subprocess.Popen(slurm.command(*chpce(slurm, "run", study))) as visit:
+    with subprocess.Popen(slurm.command(*chpce(slurm, command, study))) as visit:
         try:
             yield visit
         finally:
@@ -58,8 +58,9 @@ def assert_all_is_over(slurm, store):
     faults.assert_nothing_is_left(slurm.hosts)
 
 
-def test_a_study_outlasts_a_job_that_hits_its_wall_time(slurm, store):
-    with driver(slurm, faults.hanging_study(slurm.hosts.shared, "slurm")) as process:
+@pytest.mark.parametrize("command", ["run", "submit"])
+def test_a_study_outlasts_a_job_that_hits_its_wall_time(slurm, store, command):
+    with driver(slurm, faults.hanging_study(slurm.hosts.shared, "slurm"), command) as process:
         faults.hanging_node(slurm.hosts)
         first = running_job(slurm)
         slurm.run("scontrol", "update", f"JobId={first}", "EndTime=now+1")
@@ -119,19 +120,13 @@ def test_a_submitted_study_runs_hpcc_on_two_nodes(slurm, store):
     assert sorted(slurm.jobs("all").values()) == ["CANCELLED", "COMPLETED"]
 
 
-def test_a_submitted_study_survives_a_requeue_and_outlasts_its_allocation(slurm, store):
-    study = faults.hanging_study(slurm.hosts.shared, "slurm")
-    command = chpce(slurm, "submit", study)
-    slurm.run(*command)
+def test_a_submitted_study_goes_on_when_its_job_is_requeued(slurm, store):
+    slurm.run(*chpce(slurm, "submit", faults.hanging_study(slurm.hosts.shared, "slurm")))
     faults.hanging_node(slurm.hosts)
-    first = running_job(slurm)
-    requeue(slurm, first)
-    # Its second life is too short for any round, so it must leave the rest to its successor.
-    running_job(slurm)
-    slurm.run("scontrol", "update", f"JobId={first}", "EndTime=now+3")
+    requeue(slurm, job := running_job(slurm))
     assert_all_is_over(slurm, store)
-    jobs = faults.assert_one_round_was_redone(store)["job"].unique().tolist()
-    assert (jobs[0], len(jobs)) == (first, 2)
+    assert set(faults.assert_one_round_was_redone(store)["job"]) == {job}
+    assert slurm.jobs("COMPLETED") == {job: "COMPLETED"}
 
 
 def test_a_job_that_is_short_of_time_hands_over_by_itself(slurm, store):
