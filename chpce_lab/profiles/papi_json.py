@@ -31,7 +31,7 @@ class Region:
 def parse(name: str, text: str) -> list[Region]:
     """Return a file's regions. Raises Unreadable with its name and the damaged line."""
     try:
-        return list(_regions(json.loads(text.lstrip("\ufeff"))))
+        return list(_regions(json.loads(text.lstrip("\ufeff"), parse_int=str)))
     except json.JSONDecodeError as error:
         raise damaged(name, error.lineno, f"the JSON is damaged ({error.msg}). {_REMEDY}") from None
     except _NoCount as error:

@@ -106,6 +106,13 @@ def test_damaged_papi_output_names_its_file_and_line(tmp_path):
             lab.read(tmp_path)
 
 
+def test_a_papi_count_of_absurd_length_is_damage(tmp_path):
+    text = json.dumps({"papi_version": "7", "threads": {"0": {"regions": {"0": {"cycles": 5}}}}})
+    (tmp_path / "rank_000000.json").write_text(text.replace("5", "9" * 5000))
+    with pytest.raises(lab.LabError, match=r"rank_000000\.json, line 1:"):
+        lab.read(tmp_path)
+
+
 def test_cachegrind_is_checked_against_its_summary():
     text = "events: Ir Dr\nfl=a.c\nfn=f\n1 5 2\n2 1 0\nfn=g\n9 4 4\nsummary: 10 6\n"
     assert cachegrind.parse("out", text) == {"f": {"Ir": 6, "Dr": 2}, "g": {"Ir": 4, "Dr": 4}}
