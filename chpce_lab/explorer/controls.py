@@ -9,6 +9,7 @@ import xarray as xr
 from chpce_lab.explorer.fields import Choice, box, captioned
 from chpce_lab.explorer.views import Snapshot, View, first_position, positions
 from chpce_lab.plots.labels import dimension_text, shortened, tick_text
+from chpce_lab.plots.style import styles_for
 
 ALL = ...
 """The choice of every value of a dimension."""
@@ -93,7 +94,8 @@ class Controls:
             chosen = self._first_envs is None or env in (*self._first_envs, baseline)
             self.envs[env] = widgets.ToggleButton(chosen, description=shortened(env), tooltip=env)
             self.envs[env].observe(lambda _: self._changed(), "value")
-        self.envs[env].layout.border_left = f"7px solid {self._snapshot.page.styles[env].colour}"
+        colour = styles_for([env], self._snapshot.page.styles)[env].colour
+        self.envs[env].layout.border_left = f"7px solid {colour}"
         return self.envs[env]
 
     def _fill_positions(self, keep: bool) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import threading
-import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,16 +12,15 @@ import ipywidgets as widgets
 from IPython.display import display
 
 from chpce_lab.analysis.wording import counted, some_of
-from chpce_lab.errors import LabError
 from chpce_lab.explorer import markup
 from chpce_lab.explorer.browser import Explorer, explore
+from chpce_lab.explorer.endings import failure, verdicts
 from chpce_lab.explorer.fields import box, button, errors_in, frame, set_visible
 from chpce_lab.report.showing import Shower, in_report
 from chpce_lab.store import Store, open_store
 from chpce_lab.store.folder import is_store
 from chpce_lab.study import load_study
 from chpce_lab.study.loader import StudySource
-from chpce_runners.errors import Unavailable
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -32,13 +30,14 @@ if TYPE_CHECKING:
 # Drawing takes processor time from the trials.
 _SECONDS_BETWEEN_UPDATES = 1.0
 _SECONDS_TO_CLEAN_UP = 30
+_ALREADY_RUNNING = "This study is still running from an earlier start. This is its panel:"
 _NOT_IN_A_REPORT = "A report starts no experiment. To run this one, open it with chpce lab."
 
 
 class Experiment:
     """A study that waits for its Start button, or for `start()`. A report never starts it.
 
-    `state` is `ready`, `running`, `stopping`, `stopped`, `finished` or `failed`.
+    `state` is `ready`, `running`, `stopping`, `stopped` (with work left), `finished` or `failed`.
     """
 
     def __init__(
@@ -73,11 +72,18 @@ class Experiment:
             return self
         from chpce_lab.explorer.arrivals import Arrivals
 
+        for other in _running.copy():
+            if (other.path, other._study.name) == (self.path, self._study.name):
+                # Running a cell again takes away the panel that could stop its study.
+                self.verdicts.value = markup.paragraph(_ALREADY_RUNNING, "warning")
+                self._below.children = [other.widget]
+                return self
+        self._below.children = [self.explorer.widget] if self.explorer else []
         self._arrivals, self._error, self.state = Arrivals(), None, "running"
         self._stop, self._ended = threading.Event(), threading.Event()
         self.verdicts.value = ""
         self._update()
-        atexit.register(self._end_with_the_kernel)
+        _running.add(self)
         for work, argument in ((self._run, self._arrivals), (self._watch, self._ended)):
             threading.Thread(target=work, args=[argument], name="chpce-live", daemon=True).start()
         return self
@@ -94,8 +100,9 @@ class Experiment:
         """Return the store once the run has ended. Raises what ended it, or TimeoutError."""
         if not self._ended.wait(seconds):
             raise TimeoutError(f"The study is still {self.state} after {seconds} s.")
-        if self._error:
-            raise self._error
+        with self._drawing:  # Held until the panel shows the end.
+            if self._error:
+                raise self._error
         return open_store(self.path)
 
     def explore(self) -> None:
@@ -115,24 +122,22 @@ class Experiment:
             store = run(
                 self._study, self.path, client=self._client, progress=arrivals, stop=self._stop
             )
-            self.verdicts.value = _verdicts(store, [each.name for each in self._study.workloads])
-            state = "stopped" if self._stop.is_set() else "finished"
+            self.verdicts.value = verdicts(store, [each.name for each in self._study.workloads])
+            cells = store.progress()
+            left = (cells["study"] == self._study.name) & (cells["state"] == "incomplete")
+            state = "stopped" if self._stop.is_set() or left.any() else "finished"
         except Exception as error:  # Nobody would see what a thread raises.
-            self._error, self.verdicts.value = error, _failure(error)
+            self._error, self.verdicts.value = error, failure(error)
         finally:
             with self._drawing:
                 self.state = state
-                self._update()
+                _running.discard(self)
                 self._ended.set()
-            atexit.unregister(self._end_with_the_kernel)
+                self._update()
 
     def _watch(self, ended: threading.Event) -> None:
         while not ended.wait(_SECONDS_BETWEEN_UPDATES):
             self._update()
-
-    def _end_with_the_kernel(self) -> None:
-        self._stop.set()
-        self._ended.wait(_SECONDS_TO_CLEAN_UP)
 
     def _update(self) -> None:
         with self._drawing:
@@ -171,26 +176,18 @@ class Experiment:
             display(self.widget)  # type: ignore[no-untyped-call]
 
 
+_running: set[Experiment] = set()
+
+
+@atexit.register
+def _end_with_the_kernel() -> None:
+    for experiment in _running.copy():
+        experiment._stop.set()
+        experiment._ended.wait(_SECONDS_TO_CLEAN_UP)
+
+
 def start(
     study: StudySource, store: str | os.PathLike[str] = "results", *, client: Client | None = None
 ) -> Experiment:
     """Like `run`, but return at once with a panel that shows the results as they arrive."""
     return Experiment(study, store, client=client).start()
-
-
-def _verdicts(store: Store, benchmarks: list[str]) -> str:
-    from chpce_lab.report import Page
-    from chpce_lab.report.sentences import about_envs
-
-    page = Page(store)
-    table = page.verdicts
-    said = about_envs(table[table["benchmark"].isin(benchmarks)], page.tools) if len(table) else []
-    cautions = table.attrs["warnings"]
-    title = counted(len(cautions), "caution")
-    return markup.sentences(said) + markup.folded(title, markup.sentences(cautions, "warning"))
-
-
-def _failure(error: Exception) -> str:
-    if isinstance(error, LabError | Unavailable):
-        return markup.paragraph(str(error), "warning")
-    return markup.verbatim("".join(traceback.format_exception(error)))

@@ -121,10 +121,12 @@ class InstrumentsTab:
             return caveats
         phases = dataset["phase"].to_numpy().tolist()
         self.phase.offer([(name, name) for name in phases], self.phase.value, WHOLE_RUN)
+        # An imported profile's metrics have keys, such as `function`, that are no setting.
+        settings = ("env", "arch", "threads", *whole.page.store.results(benchmark).swept)
         chosen = {
             name: [value for value in dataset[name].to_numpy().tolist() if value in values]
             for name, values in self._view.selection.items()
-            if name in dataset.dims
+            if name in settings and name in dataset.dims
         }
         if not all(chosen.values()):
             raise SelectionError("No instrumented trial fits these choices. Choose others.")

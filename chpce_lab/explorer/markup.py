@@ -44,8 +44,8 @@ def python(code: str) -> str:
 
 
 def facts(named: Mapping[str, str]) -> str:
-    rows = (f"<tr><th>{escape(k)}</th><td>{escape(v)}</td></tr>" for k, v in named.items())
-    return f'<table class="facts">{"".join(rows)}</table>'
+    rows = (f"<div><dt>{escape(k)}</dt><dd>{escape(v)}</dd></div>" for k, v in named.items())
+    return f'<dl class="facts">{"".join(rows)}</dl>'
 
 
 def picture(plot: Plot) -> str:

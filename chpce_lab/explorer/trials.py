@@ -26,7 +26,7 @@ class TrialsTab:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.cell = Choice("cell", self._cell_changed)
-        listing = widgets.Select(rows=17, layout={"width": "310px"}).add_class("chpce-trials")
+        listing = widgets.Select(rows=22, layout={"width": "270px"}).add_class("chpce-trials")
         self.trial = Choice("trials", self._trial_changed, listing)
         self.output = Choice("raw output", self._show_output)
         self.pane, self.text, self.provenance = widgets.HTML(), widgets.HTML(), widgets.HTML()

@@ -1,0 +1,125 @@
+"""repo2docker's steps after the conda environment, as an ordinary user.
+
+A virtual environment on top of this Python stands in for the one that repo2docker would build.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import venv
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+
+from support import ROOT, missing, require
+from support.browser import (
+    PATIENCE,
+    browser_page,
+    free_port,
+    jupyter,
+    make_home,
+    run_all_cells,
+    sample_store,
+)
+from support.commands import wait_until
+
+ORDINARY_ID = 54321
+MEMORY_LIMIT = 2 * 10**9
+# As in a Binder session, which cannot make user namespaces.
+CONFINED = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
+
+
+def test_the_packages_are_those_of_the_one_environment_file():
+    # With a binder folder, repo2docker reads no configuration outside it.
+    assert (ROOT / "binder/environment.yml").readlink() == Path("../environment.yml")
+    packages = yaml.safe_load((ROOT / "binder/environment.yml").read_text())["dependencies"]
+    # For postBuild, which downloads nothing, and for the live experiment.
+    assert {"pip", "hatchling", "editables", "c-compiler"} <= set(packages)
+
+
+def copy_repository(home):
+    for name in ("binder", "chpce_lab", "runners", "notebooks"):
+        shutil.copytree(ROOT / name, home / name, symlinks=True)
+    for name in ("pyproject.toml", "environment.yml", "README.md"):
+        shutil.copy(ROOT / name, home)
+    shutil.copytree(sample_store(), home / "data/sample")
+
+
+def make_environment(prefix):
+    venv.create(prefix, symlinks=True)
+    packages = next(prefix.glob("lib/python*/site-packages"))
+    # Without their .pth files, so that the checkout stays out of reach.
+    (packages / "base.pth").write_text(str(Path(psutil.__file__).parents[1]))
+    for name in ("share/jupyter/lab", "share/jupyter/labextensions", "etc/jupyter"):
+        (prefix / name).parent.mkdir(parents=True, exist_ok=True)
+        (prefix / name).symlink_to(Path(sys.prefix, name))
+
+
+@pytest.fixture
+def session():
+    """Yield how to start a process as the user, whose home is the repository."""
+    require("bwrap")
+    with tempfile.TemporaryDirectory(prefix="chpce-binder-") as scratch:
+        home, prefix = Path(scratch, "home"), Path(scratch, "env")
+        variables = make_home(home)
+        copy_repository(home)
+        make_environment(prefix)
+        variables |= {
+            "PATH": os.pathsep.join([f"{prefix}/bin", f"{sys.prefix}/bin", os.defpath]),
+            "TMPDIR": scratch,
+            "CHPCE_NODE_LOCK": f"{scratch}/node.lock",
+            "MPICC": "no-mpi-here",
+        }
+        options = {"cwd": home, "env": variables}
+        if os.geteuid() == 0:
+            subprocess.run(["chown", "-hR", f"{ORDINARY_ID}:{ORDINARY_ID}", scratch], check=True)
+            options |= {"user": ORDINARY_ID, "group": ORDINARY_ID, "extra_groups": []}
+        probe = subprocess.run([*CONFINED, sys.executable, "-V"], capture_output=True, **options)
+        if probe.returncode:
+            missing(f"an ordinary user cannot run this Python in bwrap: {probe.stderr.decode()}")
+        yield options
+
+
+def memory_of(server):
+    """Count shared pages in every process, which overstates what a memory limit sees."""
+    total = 0
+    for process in server.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
+    return total
+
+
+@pytest.mark.slow
+def test_a_session_opens_the_sample_and_measures_within_two_gigabytes(session, tmp_path):
+    build = subprocess.run([*CONFINED, "binder/postBuild"], capture_output=True, **session)
+    assert build.returncode == 0, build.stderr.decode()
+
+    argv = [*CONFINED, "binder/start", "python", "-m", "jupyterlab", "--no-browser"]
+    argv += ["--ip=127.0.0.1", f"--port={free_port()}"]
+    with jupyter(argv, tmp_path / "log", **session) as (server, address), browser_page() as page:
+        assert "/tree/" not in address
+        explorer, live = run_all_cells(page, address)
+        explorer.locator("img").wait_for()
+        assert "The sample data" in explorer.inner_text()
+
+        live.get_by_role("button", name="Start").click()
+        memory = []
+
+        def has_results_of_the_control():
+            memory.append(memory_of(server))
+            return live.locator("tr:has-text('control') circle").count() >= 2
+
+        wait_until(has_results_of_the_control, PATIENCE)
+        assert "Skipped chpce" in live.inner_text()
+        assert "user namespaces" in live.inner_text()
+        live.get_by_role("button", name="Stop").click()
+        live.get_by_text("Stopped after").wait_for()
+        live.get_by_role("button", name="Explore").click()
+        assert live.locator("img").get_attribute("alt") == "micro-stream: triad"
+        print(f"peak memory: {max(memory) / 1e6:.0f} MB")
+        assert 10**8 < max(memory) < MEMORY_LIMIT

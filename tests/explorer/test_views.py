@@ -1,0 +1,148 @@
+"""The explorer's controls, by the data of the figures that they choose."""
+
+import ast
+import random
+
+import pandas as pd
+import pytest
+
+from chpce_lab import LabError, compare
+from chpce_lab.explorer import explore
+from chpce_lab.explorer.controls import ALL
+from support.browser import sample_store
+from support.campaigns import cells_of, empty_store, imported_store, values
+from support.stores import fill_store
+
+
+def choose(explorer, **labels):
+    controls = explorer.controls
+    for name, label in labels.items():
+        (controls.positions.get(name) or getattr(controls, name)).widget.label = label
+
+
+def value_of(code):
+    *statements, last = ast.parse(code).body
+    names = {}
+    exec(compile(ast.Module(statements, []), "view", "exec"), names)
+    return eval(ast.unparse(last), names)
+
+
+def test_it_opens_on_one_panel_of_a_headline_metric(store):
+    explorer = explore(store.path)
+    view = explorer.view
+    assert (view.benchmark, view.metric, view.at) == ("solver", "elapsed", (("arch", "x86_64"),))
+    measured = store.dataset("solver")["elapsed"].sel(arch="x86_64").median("rep").to_series()
+    drawn = explorer.figure.data.set_index(["env", "threads"])["value"]
+    assert drawn.to_dict() == pytest.approx(measured.dropna().to_dict())
+    assert "vm (emulated) is slower than baremetal" in explorer.figure_tab.pane.value
+
+
+def test_each_control_changes_what_is_drawn(store):
+    explorer = explore(store)
+    pictures = {explorer.figure_tab.pane.value}
+    for name, label in {"metric": "setup", "threads": "1"}.items():
+        choose(explorer, **{name: label})
+        pictures.add(explorer.figure_tab.pane.value)
+    explorer.controls.envs["chpce"].value = False
+    assert len(pictures | {explorer.figure_tab.pane.value}) == 4
+    drawn = explorer.figure.data
+    assert (set(drawn["env"]), set(drawn["threads"])) == ({"baremetal", "vm"}, {1})
+
+    explorer.figure_tab.mode.value = True
+    assert explorer.figure.data["overhead"].tolist() == pytest.approx([0.25], abs=0.01)
+    choose(explorer, baseline="vm")
+    assert explorer.figure.data["overhead"].tolist() == pytest.approx([-0.2], abs=0.01)
+    assert "among this benchmark&#x27;s rows" in explorer.figure_tab.pane.value
+
+
+def test_narrowing_the_view_confirms_nothing_that_compare_does_not(tmp_path):
+    cells = cells_of("micro-stream", threads=(1, 2, 3, 4))
+    store = fill_store(tmp_path / "store", cells, values, rounds=8)
+    one_row = {"metric": "triad", "env": "vm", "threads": 1}
+    assert compare(store, select=one_row)["confirmed"].tolist() == [True]
+    assert not compare(store)["confirmed"].any()
+
+    explorer = explore(store, envs="vm", threads=1)
+    explorer.figure_tab.mode.value = True
+    assert explorer.figure.data["confirmed"].tolist() == [False]
+
+
+def test_the_code_draws_the_same_figure_after_any_changes(store):
+    explorer, chance, titles = explore(store, summary="mean"), random.Random(3), set()
+    explorer.tabs.selected_index = 2  # Spares drawing every step.
+    controls = explorer.controls
+    for _, benchmark in controls.benchmark.widget.options:
+        controls.benchmark.widget.value = benchmark
+        for overhead in (False, True, False, True):
+            explorer.figure_tab.mode.value = overhead
+            try:
+                figure = explorer.figure
+            except LabError:
+                continue
+            again = value_of(explorer.code)
+            pd.testing.assert_frame_equal(again.data, figure.data)
+            assert (again.title, again.note) == (figure.title, figure.note)
+            titles.add(figure.title)
+            for choice in (controls.metric, controls.baseline, *controls.positions.values()):
+                if chance.random() < 0.5:
+                    choice.widget.index = chance.randrange(len(choice.widget.options))
+    assert len(titles) >= 6
+    assert "Overhead against baremetal" in titles
+    assert titles & {f"Overhead against {env}" for env in ("chpce", "vm", "docker-overlay")}
+
+
+def test_a_benchmarks_own_dimensions_get_controls(store):
+    explorer = explore(store)
+    choose(explorer, benchmark="micro-p2p")
+    assert explorer.controls.positions["size"].value is ALL
+    assert explorer.view.envs == ("baremetal", "docker-overlay")
+    choose(explorer, size="64 KiB")
+    assert set(explorer.figure.data["size"]) == {65536}
+    choose(explorer, benchmark="micro-dgemm")
+    assert set(explorer.figure.data["block"]) == {32, 64}
+
+
+def test_a_view_with_nothing_to_draw_says_why_in_place_of_the_old_figure(store):
+    explorer = explore(store)
+    pane = explorer.figure_tab.pane
+    choose(explorer, threads="4")
+    assert "has no value here" in pane.value
+    assert "<img" not in pane.value
+    choose(explorer, benchmark="micro-gups")
+    explorer.figure_tab.mode.value = True
+    assert "No chosen environment was measured beside baremetal" in pane.value
+    explorer.controls.envs["baremetal"].value = False
+    assert "No environment is chosen" in pane.value
+
+
+def test_reload_fills_an_empty_explorer_and_keeps_the_choices(tmp_path):
+    explorer = explore(empty_store(tmp_path / "store"))
+    assert "no finished round yet" in explorer.about.value
+    fill_store(tmp_path / "store", cells_of("micro-stream", ("baremetal",)), values, 2)
+    explorer.reload()
+    choose(explorer, metric="copy")
+    fill_store(tmp_path / "store", cells_of("micro-stream"), values, 2)
+    explorer.reload()
+    assert (explorer.view.metric, explorer.view.envs) == ("copy", ("baremetal", "chpce", "vm"))
+    assert "no finished round" not in explorer.about.value
+
+
+def test_imported_results_are_compared_unpaired(tmp_path):
+    explorer = explore(imported_store(tmp_path / "store"))
+    explorer.figure_tab.mode.value = True
+    assert "kvm (unpaired) looks slower than native" in explorer.figure_tab.pane.value
+
+
+def test_a_mistyped_name_is_refused(store):
+    with pytest.raises(LabError, match="Did you mean 'chpce'"):
+        explore(store, envs=["chpec"])
+
+
+@pytest.mark.slow
+def test_every_benchmark_of_the_sample_opens_on_a_figure_and_a_trial():
+    explorer = explore(sample_store())
+    for label, _ in explorer.controls.benchmark.widget.options:
+        explorer.tabs.selected_index = 1
+        choose(explorer, benchmark=label)
+        assert "Provenance" in explorer.trials_tab.provenance.value, label
+        assert len(explorer.figure.data), label

@@ -1,0 +1,86 @@
+"""A change of one of the explorer's controls redraws in under 0.5 s.
+
+It times the kernel's part, from the control to the finished picture, for views not seen before.
+It uses the sample store, or a synthetic one of a whole campaign where that is not installed.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from chpce_lab.explorer import explore
+from chpce_lab.shipped import shipped
+from chpce_lab.store.folder import is_store
+
+LIMIT = 0.5
+MOST_BENCHMARKS = 12
+# Reading a benchmark's counters or profiles from their raw output is no redraw, and happens once.
+FIRST_READ = "first look at counters or a profile"
+
+
+def changes(explorer):
+    """Yield a kind of change, its widget, and the trait and value to set."""
+    controls, tabs, mode = explorer.controls, explorer.tabs, explorer.figure_tab.mode
+    count = len(controls.benchmark.widget.options)
+    for index in sorted({step * count // MOST_BENCHMARKS for step in range(MOST_BENCHMARKS)}):
+        yield "benchmark", controls.benchmark.widget, "index", index
+        yield from other_choice("metric", controls.metric)
+        chip = controls.envs[explorer.view.envs[-1]]
+        yield "environments", chip, "value", False
+        yield None, chip, "value", True
+        yield "absolute or overhead", mode, "value", True
+        yield from other_choice("baseline", controls.baseline)
+        yield "absolute or overhead", mode, "value", False
+        for name in ("arch", "threads"):
+            yield from other_choice(name, controls.positions[name])
+        yield "trials", tabs, "selected_index", 1
+        yield from other_choice("trials", explorer.trials_tab.cell)
+        yield FIRST_READ, tabs, "selected_index", 2
+        topics = explorer.instruments_tab.topic
+        for _, topic in topics.widget.options:
+            kind = "counters and profiles" if topic.kind == topics.value.kind else FIRST_READ
+            yield kind, topics.widget, "value", topic
+        yield None, tabs, "selected_index", 0
+
+
+def other_choice(kind, choice):
+    last = len(choice.widget.options) - 1
+    if last > 0:
+        yield kind, choice.widget, "index", last - (choice.widget.index == last)
+
+
+def measure(store):
+    started = time.perf_counter()
+    explorer = explore(store)
+    print(f"explorer, opening the {store.name} store: {time.perf_counter() - started:.2f} s")
+    seconds = defaultdict(list)
+    for kind, widget, trait, value in changes(explorer):
+        if getattr(widget, trait) != value:
+            started = time.perf_counter()
+            setattr(widget, trait, value)
+            seconds[kind].append(time.perf_counter() - started)
+    seconds.pop(None)
+    return seconds
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        store = shipped("data") / "sample"
+        if not is_store(store):
+            sys.path.insert(0, str(Path(__file__).parents[1]))
+            from support.campaigns import full_store
+
+            store = full_store(Path(scratch, "synthetic")).path
+        seconds = measure(store)
+    for kind, times in seconds.items():
+        target = "no target" if kind == FIRST_READ else f"target: under {LIMIT} s"
+        figures = f"median {statistics.median(times):.2f} s, slowest {max(times):.2f} s"
+        print(f"explorer, {kind}: {figures} of {len(times)} ({target})")
+    return int(any(max(times) >= LIMIT for kind, times in seconds.items() if kind != FIRST_READ))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
