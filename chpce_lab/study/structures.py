@@ -35,7 +35,7 @@ def _problem(spec: EnvSpec) -> tuple[str, str] | None:
     if (containers > 1 or structure == "per-rank") and not runtime.divides_nodes:
         key = "containers" if containers > 1 else "structure"
         return key, f"{spec.runtime} has only one instance on a node. Remove this."
-    if structure == "outside" and not runtime.runs_as_child:
+    if structure == "outside" and not (runtime.runs_as_child and runtime.admits_ranks):
         reason = f"A rank in {spec.runtime} cannot reach a launcher outside."
         return "structure", f"{reason} Use `inside` or `per-rank`."
     return None

@@ -9,6 +9,7 @@ import pytest
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers import fabric, find_launcher
+from chpce_runners.launchers.base import Hosts
 from chpce_runners.launchers.fabric import Link, find_link
 from chpce_runners.launchers.mpich import MPICH
 from chpce_runners.launchers.openmpi import OpenMPI
@@ -32,10 +33,11 @@ def test_a_rank_gets_its_own_instances_script_and_text_stays_text(tmp_path, rank
     folder.mkdir()
     cpus, text = [usable[:1], usable[-1:]], "".join(AWKWARD)
     argv = [sys.executable, "-c", REPORT, *AWKWARD]
-    scripts = ["exit 9", start_script(argv, folder, {"TEXT": text}, "RANK", cpus)]
+    scripts = ["exit 9", start_script(argv, folder, {"TEXT": text}, "PMI_RANK", cpus)]
     variables = {script_variable(index): script for index, script in enumerate(scripts)}
     said = subprocess.check_output(
-        selector("RANK", 2), env=os.environ | variables | {"RANK": str(rank)}
+        selector(MPICH("mpiexec", "4").host_number(Hosts((), (), (), 2, ""))),
+        env=os.environ | variables | {"PMI_RANK": str(rank)},
     )
     assert json.loads(said) == [AWKWARD, str(folder), text, cpus[rank - 2]]
     assert not list(folder.iterdir())

@@ -30,5 +30,6 @@ def test_srun_and_mpiexec_in_one_allocation():
             lines = store.output(trial.trial)["stdout"].splitlines()[:4]
             said = [dict(word.split("=") for word in line.split()) for line in lines]
             assert groups(said, "net") == groups(said, "mnt") == [0, 0, 1, 1]
+            assert {rank["near"] for rank in said} == {"2"}
             assert {rank["host"][:5] == "chpce" for rank in said} == {trial.env == "chpce"}
         assert not leftovers(slurm.hosts)

@@ -99,6 +99,8 @@ class Environment(ABC, Generic[S]):
     """False where a daemon or a guest does the work, whose CPU time then looks foreign."""
     divides_nodes: ClassVar[bool] = True
     """Several instances on one node are apart enough for MPI to take them for hosts."""
+    admits_ranks: ClassVar[bool] = True
+    """Ranks that a launcher outside starts by `command` share one instance, and reach it."""
     most_nodes: ClassVar[int | None] = None
 
     def __init__(self, settings: S, site: Site, resident: bool = False) -> None:

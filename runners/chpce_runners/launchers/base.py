@@ -66,6 +66,10 @@ class Launcher(ABC):
     def command_across(self, hosts: Hosts) -> list[str]:
         """Return the same for several hosts, which are filled in order. Nothing is bound."""
 
+    def host_number(self, hosts: Hosts) -> str:
+        """Return shell text with which a rank sets `chpce_host` to the position of its host."""
+        return f"chpce_host=$(({self.rank_variable} / {hosts.ranks_each}))"
+
     def rank_variables(self, link: Link, crowded: bool, shared_memory: str) -> dict[str, str]:
         """Return what makes a rank use its link.
 

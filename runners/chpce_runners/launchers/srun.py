@@ -1,8 +1,9 @@
 """Slurm's srun, in place of an MPI implementation's own launcher."""
 
 import os
+import shlex
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from chpce_runners.errors import Unavailable
@@ -46,10 +47,16 @@ class Srun(Launcher):
         return cls(path, run_process([path, "--version"]).text.rpartition(" ")[2], library)
 
     def command(self, ranks: int, cores_per_rank: int | None) -> list[str]:
-        return self._on([node_name()] * ranks)
+        return self._on([node_name()], ranks)
 
     def command_across(self, hosts: Hosts) -> list[str]:
-        return self._on([node for node in hosts.nodes for _ in range(hosts.ranks_each)])
+        return self._on(hosts.nodes, hosts.ranks_each)
+
+    def host_number(self, hosts: Hosts) -> str:
+        # Slurm fills the nodes in its own order. Its arbitrary distribution would keep ours, but
+        # MPICH then takes every rank to be on a node of its own.
+        cases = (f"{shlex.quote(node)}) chpce_host={n};;" for n, node in enumerate(hosts.nodes))
+        return f"case $SLURMD_NODENAME in {' '.join(cases)} esac"
 
     def rank_variables(self, link: Link, crowded: bool, shared_memory: str) -> dict[str, str]:
         # Otherwise PMIx maps files in Slurm's folders, which a container hides or cannot write.
@@ -65,11 +72,11 @@ class Srun(Launcher):
     def __str__(self) -> str:
         return f"{self.library} under srun {self.version}"
 
-    def _on(self, nodes: list[str]) -> list[str]:
-        """Only the arbitrary distribution keeps the order of the nodes."""
+    def _on(self, nodes: Sequence[str], ranks_each: int) -> list[str]:
         return [
-            *(self.path, f"--mpi={self.library.slurm_interface}", f"--ntasks={len(nodes)}"),
-            *(f"--nodelist={','.join(nodes)}", "--distribution=arbitrary", "--cpu-bind=none"),
+            *(self.path, f"--mpi={self.library.slurm_interface}", f"--nodelist={','.join(nodes)}"),
+            *(f"--nodes={len(nodes)}", f"--ntasks={len(nodes) * ranks_each}"),
+            *(f"--ntasks-per-node={ranks_each}", "--distribution=block", "--cpu-bind=none"),
             *("--overlap", "--overcommit", "--kill-on-bad-exit", "--export=ALL", "--chdir=/"),
         ]
 

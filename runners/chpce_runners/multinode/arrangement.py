@@ -48,7 +48,7 @@ def arrange(spec: EnvSpec, layout: Layout, launcher: Launcher | None) -> Arrange
             f"{launcher.title} starts the ranks from outside, and all of a node's in one instance",
             "Remove `launcher:`, or this environment's `containers:` and `structure:`.",
         )
-    if outside and not runtime.runs_as_child:
+    if outside and not (runtime.runs_as_child and runtime.admits_ranks):
         raise Unavailable(
             f"a rank in {spec.runtime} cannot reach a launcher outside",
             "Remove `launcher:` or `structure:`, so that the launcher runs inside.",

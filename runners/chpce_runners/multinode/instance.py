@@ -97,7 +97,7 @@ class Instance:
     def run_launcher(self, step: Step, trial: str, seconds: float, seats: Sequence[Seat]) -> Ended:
         own, launcher = self._for_launcher(step, trial, seconds), self._launcher
         scripts = {script_variable(n): seat.script for n, seat in enumerate(seats) if seat.script}
-        start = selector(launcher.rank_variable, self._plan.ranks_each)
+        start = selector(launcher.host_number(self._hosts(seats)))
         argv = (*self._launcher_command(seats), *start)
         launch = replace(own, argv=argv, variables={**own.variables, **scripts})
         return self._execute(self._host, launch, self._shown(step, trial, seats))
@@ -141,10 +141,12 @@ class Instance:
     def _launcher_command(self, seats: Sequence[Seat]) -> list[str]:
         if len(seats) == 1:
             return self._launcher.command(self._plan.ranks_each, None)
+        return self._launcher.command_across(self._hosts(seats))
+
+    def _hosts(self, seats: Sequence[Seat]) -> Hosts:
         labels = tuple(map(label, range(len(seats))))
         nodes, links = tuple(s.node for s in seats), tuple(s.link for s in seats)
-        hosts = Hosts(labels, nodes, links, self._plan.ranks_each, str(self.shell.path))
-        return self._launcher.command_across(hosts)
+        return Hosts(labels, nodes, links, self._plan.ranks_each, str(self.shell.path))
 
     def _rank_variables(self) -> dict[str, str]:
         crowded = is_crowded(self._environment.settings, self._job.layout)

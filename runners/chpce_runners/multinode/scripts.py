@@ -17,10 +17,9 @@ def script_variable(index: int) -> str:
     return f"CHPCE_START_{index}"
 
 
-def selector(rank_variable: str, ranks_each: int) -> tuple[str, ...]:
-    """Return the command that the launcher starts for every rank."""
-    name = f"CHPCE_START_$(({rank_variable} / {ranks_each}))"
-    return "/bin/sh", "-c", f'eval "eval \\"\\${{{name}:?}}\\""'
+def selector(host_number: str) -> tuple[str, ...]:
+    """Return the command that the launcher starts for every rank, given the text that picks."""
+    return "/bin/sh", "-c", host_number + r'; eval "eval \"\${CHPCE_START_$chpce_host:?}\""'
 
 
 def start_script(
