@@ -10,6 +10,7 @@ from chpce_lab.study.document import Place
 from chpce_lab.study.sweeps import unfold
 from chpce_lab.study.validation import check_name, field_types
 from chpce_runners.environments import RUNTIMES, EnvSpec
+from chpce_runners.preloading import holds_paths
 
 
 def read_environments(entries: Mapping[str, Any], study_folder: Path) -> dict[str, EnvSpec]:
@@ -43,8 +44,18 @@ def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, En
     _check_variables(settings.get("env"), (*place, "env"))
     for key in (settings.keys() & field_types(kind).keys()) - {"env"}:
         settings[key] = _anchored(settings[key], study_folder)
+    if isinstance(variables := settings.get("env"), dict):
+        settings["env"] = {
+            key: ":".join(_anchored(value.split(":"), study_folder))
+            if holds_paths(key) and isinstance(value, str)
+            else value
+            for key, value in variables.items()
+        }
     return [
-        ("-".join([name, *(Path(v).name or v for v in choice.values())]), EnvSpec(runtime, made, hosts))
+        (
+            "-".join([name, *(Path(v).name or v for v in choice.values())]),
+            EnvSpec(runtime, made, hosts),
+        )
         for choice, made in unfold(kind, _as_text(settings), place)
     ]
 

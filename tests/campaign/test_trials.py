@@ -35,7 +35,7 @@ def test_thread_counts_and_binding_are_set_and_too_many_threads_are_flagged(run,
     script = "echo $OMP_NUM_THREADS $OPENBLAS_NUM_THREADS $OMP_PROC_BIND; "
     script += "env -u OMP_NUM_THREADS nproc; echo elapsed 1"
     store = run(script_study(script, threads=[1, cores + 1], **ALONE))
-    assert [text.split()[:4] for text in printed(store)] == [
+    assert [text.split()[:4] for text in reversed(printed(store))] == [  # The largest runs first.
         ["1", "1", "close", str(len(node_facts().cores[0]))],
         [str(cores + 1), str(cores + 1), "false", str(len(os.sched_getaffinity(0)))],
     ]

@@ -60,6 +60,15 @@ def test_a_node_behind_a_cut_link_cleans_up_and_another_goes_on(hosts, tmp_path)
     )
 
 
+def test_the_only_node_is_used_again_once_its_link_is_back(hosts, tmp_path):
+    study = faults.hanging_study(hosts.shared, hosts.cluster(1) | {"patience": "6s"})
+    with running(study, tmp_path) as said:
+        hosts.set_link(faults.hanging_node(hosts), up=False)
+        wait_until(lambda: "run again" in " ".join(said), "the driver to notice")
+        hosts.set_link(hosts.nodes[0], up=True)
+    faults.assert_one_round_was_redone(tmp_path)
+
+
 def test_a_second_driver_is_told_and_a_killed_one_is_resumed(hosts, tmp_path):
     study, store = faults.hanging_study(hosts.shared, hosts.cluster(1)), tmp_path / "results"
     argv = [CHPCE, "run", write_study(tmp_path, study), "--store", store]
