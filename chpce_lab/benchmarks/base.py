@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -36,6 +36,14 @@ class Parameters(Strict):
     timeout: Duration = 3600
     workdir: str | None = None
     modules: Modules = ()
+
+    def stored(self) -> dict[str, Any]:
+        """Return what a cell records. A higher time limit measures the same thing."""
+        return self.model_dump(mode="json", exclude={"timeout"})
+
+    def identity(self) -> dict[str, Any]:
+        """Return what must be equal for trials to be pooled. A new default changes nothing."""
+        return self.model_dump(mode="json", exclude={"timeout"}, exclude_defaults=True)
 
 
 class MpiParameters(Parameters):

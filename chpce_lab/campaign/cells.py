@@ -1,7 +1,7 @@
 """A cell's identity: everything that must be equal before two trials may be pooled."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, asdict, fields, replace
+from dataclasses import MISSING, fields, replace
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -10,6 +10,7 @@ from chpce_lab.benchmarks.base import Benchmark, Parameters
 from chpce_lab.campaign.stations import Station
 from chpce_lab.store.records import Cell
 from chpce_lab.store.results import Results
+from chpce_lab.store.values import described_metrics
 from chpce_lab.study import Study
 from chpce_lab.study.workloads import Workload
 from chpce_runners.cache import digest
@@ -18,14 +19,12 @@ from chpce_runners.jobs import Layout
 from chpce_runners.programs import Prepared
 from chpce_runners.variables import storable
 
-# A higher limit measures the same thing.
-_NOT_IDENTITY = {"timeout"}
 HIDDEN = "(not stored)"
 
 
 def request_of(workload: Workload, station: Station, layout: Layout) -> str:
     """Return a hash of what the study asks for, before the machine's facts fill it in."""
-    asked = _identity(workload.benchmark.parameters)
+    asked = workload.benchmark.parameters.identity()
     where = station.arch, station.facts.cpu, layout.threads, *_several_nodes(layout).values()
     return digest(workload.name, workload.tool, asked, *where)
 
@@ -34,14 +33,12 @@ def resolve(
     workload: Workload, station: Station, layout: Layout, earlier: Results | None
 ) -> Benchmark[Any]:
     """Fill in what depends on the machine, as it was filled in when the comparison began."""
-    asked = workload.benchmark.parameters
     facts = replace(station.facts, memory=station.facts.memory * layout.nodes)
     resolved = workload.benchmark.resolve(facts, layout)
     request = request_of(workload, station, layout)
     for cell in earlier.cells.values() if earlier else ():
         if cell.request == request:
-            filled = {name for name, value in resolved if value != getattr(asked, name)}
-            kept = {name: cell.parameters[name] for name in filled & cell.parameters.keys()}
+            kept = {name: cell.parameters[name] for name in cell.resolved}
             resolved = resolved.model_copy(update=kept)
             break
     return type(workload.benchmark)(resolved)
@@ -70,7 +67,7 @@ def make_cells(
         "binding": study.outline.binding,
         **_several_nodes(layout),
     }
-    identity = digest(shared, _identity(benchmark.parameters), station.node_type.modules)
+    identity = digest(shared, benchmark.parameters.identity(), station.node_type.modules)
     cells = {}
     for env, own in programs.items():
         spec, runtime = study.environments[env], runtimes[env]
@@ -83,14 +80,15 @@ def make_cells(
             workload=identity,
             request=request_of(workload, station, layout),
             env=env,
-            parameters=benchmark.parameters.model_dump(mode="json", exclude=_NOT_IDENTITY),
+            parameters=benchmark.parameters.stored(),
+            resolved=_filled(workload.benchmark.parameters, benchmark.parameters),
             swept=(*workload.sweep, *["nodes"] * (study.outline.nodes != (1,))),
             runtime=spec.runtime,
             settings=_without_secrets(settings),
             image=runtime.identity,
             emulated=runtime.emulated or bool(station.node_type.emulate),
             oversubscribed=layout.threads_per_node > places,
-            metrics={name: _describe(metric) for name, metric in benchmark.metrics().items()},
+            metrics=described_metrics(benchmark),
             **shared | rebuilt,
         )
     return cells
@@ -110,17 +108,12 @@ def _several_nodes(layout: Layout) -> dict[str, int]:
     return {"nodes": layout.nodes} if layout.nodes > 1 else {}
 
 
-def _identity(parameters: Parameters) -> dict[str, Any]:
-    return parameters.model_dump(mode="json", exclude=_NOT_IDENTITY, exclude_defaults=True)
+def _filled(asked: Parameters, resolved: Parameters) -> list[str]:
+    before = asked.stored()
+    return [name for name, value in resolved.stored().items() if value != before[name]]
 
 
 def _without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
     if variables := settings.get("env"):
         return settings | {"env": dict.fromkeys(variables, HIDDEN) | storable(variables)}
     return settings
-
-
-def _describe(metric: Any) -> dict[str, Any]:
-    described: dict[str, Any] = to_jsonable_python(asdict(metric))
-    del described["wall_clock"]
-    return described

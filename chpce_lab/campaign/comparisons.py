@@ -131,6 +131,11 @@ def draw_up(study: Study, stations: Sequence[Station], earlier: Earlier) -> Agen
         _add_arch(agenda, study, firsts[arch], earlier, where)
     agenda.skipped = list(dict.fromkeys(agenda.skipped))
     agenda.notes = list(dict.fromkeys(agenda.notes))
+    wanted = {want.benchmark for want in agenda.wants}
+    for workload in (each for each in study.workloads if each.name not in wanted):
+        reason = next(note for note in agenda.notes if note.startswith(f"{workload.name} is left"))
+        remedy = "It runs at no other count: set `threads`, or its own `at_threads`."
+        raise study.error(workload.place, f"{reason} {remedy}")
     return agenda
 
 
@@ -153,6 +158,11 @@ def _add_arch(agenda: Agenda, study: Study, station: Station, earlier: Earlier, 
                 agenda.wants += _wants(study, workload, station.arch, *point, {}, reasons)
             continue
         results = earlier(workload.name)
+        if program.unlaunched_mpi and not workload.benchmark.optional and max(workload.threads) > 1:
+            agenda.notes.append(
+                f"{workload.name} links an MPI library, and runs as one process. "
+                "Add `mpi: true` to run it on ranks."
+            )
         for threads, nodes in points:
             at = f"threads: {threads}" + f", nodes: {nodes}" * (study.outline.nodes != (1,))
             try:

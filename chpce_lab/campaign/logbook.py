@@ -1,17 +1,15 @@
 """Turning what a node reports into the store's records."""
 
-import math
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 from chpce_lab import __version__
-from chpce_lab.benchmarks.base import Benchmark
 from chpce_lab.campaign.comparisons import Comparison
 from chpce_lab.campaign.stations import Station
 from chpce_lab.store.records import Context, Trial
-from chpce_lab.store.units import convert
+from chpce_lab.store.values import read_values
 from chpce_lab.store.writer import Writer
 from chpce_runners.environments import Runtime
 from chpce_runners.jobs import Outcome
@@ -59,30 +57,6 @@ class Logbook:
         """Record that a cell gets no more rounds."""
         with self._lock:
             self._writer.add_settled(self._writer.id, cell, reason)
-
-
-def read_values(benchmark: Benchmark[Any], outcome: Outcome, ranks: int) -> tuple[list[Any], str]:
-    """Return a trial's values in long form and in the stored units, and any warning.
-
-    An invalid trial has no values, and the reason in place of the warning.
-    """
-    texts = {name: content.decode(errors="replace") for name, content in outcome.outputs.items()}
-    reading, metrics = benchmark.read(texts), benchmark.metrics()
-    if reading.ranks not in (None, ranks):
-        return [], (
-            f"it reports {reading.ranks} ranks and was started with {ranks}, as happens under "
-            "the launcher of another MPI; set `launcher:` to the right one"
-        )
-    if reading.problem:
-        cut = "; the middle of its long output was not kept" if outcome.truncated else ""
-        return [], reading.problem + cut
-    values: list[Any] = [[name, outcome.seconds] for name, m in metrics.items() if m.wall_clock]
-    for found in reading.values:
-        if not math.isfinite(found.value):
-            return [], f"{found.metric} is {found.value}"
-        number = convert(found.value, found.unit, metrics[found.metric].unit)
-        values.append([found.metric, number, *([dict(found.keys)] if found.keys else [])])
-    return values, reading.note if values else "its output holds no value"
 
 
 def _context(

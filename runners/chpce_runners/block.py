@@ -12,6 +12,7 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.facts import filesystem_of
 from chpce_runners.interruption import uninterrupted
 from chpce_runners.jobs import Job, Outcome, Step
+from chpce_runners.preloading import preload_identity, refuse_ignored
 from chpce_runners.scratch import ANY_TRIAL, Scratch, open_site, plan_site
 from chpce_runners.trial import plan_launch, run_trial
 
@@ -48,7 +49,11 @@ def run_block(block: Block) -> Iterator[Outcome]:
 
 def probe_environment(spec: EnvSpec) -> Runtime:
     """Describe an environment, after a command has really run in it."""
-    job = Job((Step(("/bin/echo", _PROBE_WORD)),), timeout=120, bind=False)
+    argv: tuple[str, ...] = ("/bin/echo", _PROBE_WORD)
+    if "LD_PRELOAD" in spec.settings.env:
+        # Only the loader's complaint from inside counts, and a runtime's own program has one too.
+        argv = ("/bin/sh", "-c", f"/bin/echo {_PROBE_WORD} 2>&1")
+    job = Job((Step(argv),), timeout=120, bind=False)
     with open_site(job) as site:
         environment = spec.at(site)
         runtime = environment.inspect()
@@ -61,7 +66,9 @@ def probe_environment(spec: EnvSpec) -> Runtime:
     if outcome.status != "ok" or _PROBE_WORD.encode() not in outcome.outputs["stdout"]:
         complaint = outcome.reason or "it printed nothing"
         raise Unavailable(f"`echo` does not run in it: {complaint}", environment.remedy(complaint))
-    return runtime
+    refuse_ignored(outcome.outputs["stdout"])
+    identities = runtime.identity, preload_identity(environment.settings.env)
+    return replace(runtime, identity="+".join(filter(None, identities)))
 
 
 def planned_commands(spec: EnvSpec, job: Job) -> list[list[str]]:

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from chpce_runners.cache import cached, digest, file_digest
+from chpce_runners.cache import cached, cached_in_place, digest, file_digest
 from chpce_runners.emulation import MPI_VARIABLES, Emulation, Emulator, matching_launcher
 from chpce_runners.errors import Unavailable
-from chpce_runners.launchers import Launcher, find_launcher
+from chpce_runners.launchers import Launcher, find_launcher, linked_libraries
 from chpce_runners.launchers.choice import check_choice, using_mpi
 from chpce_runners.processes import run_process
 from chpce_runners.toolchain import Native, compile_native, compiler_identity, processor
@@ -45,6 +45,8 @@ class Program:
     remedy: str = "Install it on the node, or give its full path."
     implementation: str | None = None
     """The MPI to build with: an environment's `mpi`."""
+    scripts: tuple[str, ...] = ()
+    """Files on the node that the executable runs. They are hashed with the inputs."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Prepared:
     """Set for its trials in every environment."""
     readable: tuple[str, ...] = ()
     """Further absolute paths that containers must see."""
+    unlaunched_mpi: bool = False
+    """It links an MPI library, and yet is started without a launcher."""
 
     def check_unchanged(self) -> None:
         """Refuse to go on with an executable that was replaced after it was hashed."""
@@ -111,16 +115,18 @@ def _prepare(program: Program, portable: bool, emulation: Emulation | None) -> P
     prepared = Prepared(
         executable=f"./{path.relative_to(folder or '')}" if shipped else str(path),
         binary=file_digest(path),
-        inputs=inputs,
+        inputs=_with_scripts(inputs, program.scripts),
+        readable=(str(folder),) if program.build else (),
         folder=str(folder) if folder else None,
         recipe=recipe,
         stamp=None if shipped else _stamp(path),
     )
     if emulator:
         return _emulated(prepared, program, path, emulator)
-    return replace(
-        prepared, launcher=find_launcher(path, program.launcher) if program.mpi else None
-    )
+    if program.mpi:
+        return replace(prepared, launcher=find_launcher(path, program.launcher))
+    libraries = () if isinstance(native, Native) else linked_libraries(path)
+    return replace(prepared, unlaunched_mpi=any(name.startswith("libmpi") for name in libraries))
 
 
 def _emulated(prepared: Prepared, program: Program, path: Path, emulator: Emulator) -> Prepared:
@@ -131,7 +137,7 @@ def _emulated(prepared: Prepared, program: Program, path: Path, emulator: Emulat
         recipe="; ".join(filter(None, [prepared.recipe, emulator.title])),
         prefix=emulator.prefix(path),
         variables=MPI_VARIABLES if program.mpi else {},
-        readable=emulator.readable,
+        readable=(*prepared.readable, *emulator.readable),
     )
 
 
@@ -149,10 +155,18 @@ def _inputs_digest(inputs: Mapping[str, InputFile]) -> str:
     return digest({name: hashlib.sha256(file.content).hexdigest() for name, file in inputs.items()})
 
 
+def _with_scripts(inputs: str, scripts: tuple[str, ...]) -> str:
+    found = [file_digest(path) for path in map(Path, scripts) if path.is_file()]
+    return digest(inputs, found) if found else inputs
+
+
 def _stage(program: Program, inputs: str) -> Path:
     def fill(folder: Path) -> None:
         for name, file in program.inputs.items():
             path = folder / name
+            if name.endswith("/"):
+                path.mkdir(parents=True, exist_ok=True)
+                continue
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(file.content)
             path.chmod(0o755 if file.executable else 0o644)
@@ -165,7 +179,8 @@ def _stage(program: Program, inputs: str) -> Path:
                 )
 
     executables = sorted(name for name, file in program.inputs.items() if file.executable)
-    return cached("inputs", digest(inputs, executables, _build_identity(program.build)), fill)
+    keep = cached_in_place if program.build else cached
+    return keep("inputs", digest(inputs, executables, _build_identity(program.build)), fill)
 
 
 def _build_identity(build: tuple[str, ...]) -> list[object]:

@@ -16,8 +16,10 @@ BOTH = {"baremetal": {"mpi": "mpich"}, "chpce": {"mpi": "openmpi", "containers":
 def test_a_rank_that_fails_on_the_other_node(hosts, tmp_path):
     require_mpich()
     study = where_study(tmp_path, BOTH, "fail", threads=4, nodes=2, cluster=hosts.cluster())
-    trials = run(study).trials()
+    store = run(study)
+    trials = store.trials().set_index("env")
     assert list(trials.status) == ["failed"] * 2
+    assert "rank 3 ended with status 7" in store.output(trials.trial["baremetal"])["stderr"]
     assert not leftovers(hosts)
 
 

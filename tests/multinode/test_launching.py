@@ -36,7 +36,7 @@ def test_a_rank_gets_its_own_instances_script_and_text_stays_text(tmp_path, rank
     scripts = ["exit 9", start_script(argv, folder, {"TEXT": text}, "PMI_RANK", cpus)]
     variables = {script_variable(index): script for index, script in enumerate(scripts)}
     said = subprocess.check_output(
-        selector(MPICH("mpiexec", "4").host_number(Hosts((), (), (), 2, ""))),
+        ["/bin/sh", "-c", selector(MPICH("mpiexec", "4").host_number(Hosts((), (), (), 2, "")))],
         env=os.environ | variables | {"PMI_RANK": str(rank)},
     )
     assert json.loads(said) == [AWKWARD, str(folder), text, cpus[rank - 2]]

@@ -70,6 +70,10 @@ class Launcher(ABC):
         """Return shell text with which a rank sets `chpce_host` to the position of its host."""
         return f"chpce_host=$(({self.rank_variable} / {hosts.ranks_each}))"
 
+    def guarded(self, script: str) -> str:
+        """Return a rank's shell text, with what it takes for its failure to end the whole job."""
+        return script
+
     def rank_variables(self, link: Link, crowded: bool, shared_memory: str) -> dict[str, str]:
         """Return what makes a rank use its link.
 

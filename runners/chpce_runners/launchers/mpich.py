@@ -33,6 +33,12 @@ class MPICH(Launcher):
             *("-localhost", hosts.links[0].address, "-genvnone", "-wdir", "/"),
         ]
 
+    def guarded(self, script: str) -> str:
+        # Hydra can miss the exit of a rank on another host, and the others then wait for ever.
+        # It does notice the loss of the rank's proxy, which first gets time to pass on the output.
+        said = 'echo "error: rank $PMI_RANK ended with status $?" >&2'
+        return f"({script}) || {{ {said}; sleep 1; kill -9 $PPID; exit 1; }}"
+
     def rank_variables(self, link: Link, crowded: bool, shared_memory: str) -> dict[str, str]:
         if not link.interface:
             return {}

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import Counter
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import fields, replace
@@ -71,7 +72,11 @@ class _Conductor:
             return
         job_id, addresses = secrets.token_hex(4), tuple(ask(env, Crew.address))
         said = [each for node in ask(env, Crew.gather, job_id, addresses) for each in node]
-        replicate = any(ask(env, Crew.open, said))
+        own = Counter(address for node in ask(env, Crew.open, said) for address in node)
+        if twice := [address for address, count in own.items() if count > 1]:
+            remedy = "Give each node its own range of addresses, or use an overlay network."
+            raise Refused(f"two containers have the address {twice[0]}. {remedy}")
+        replicate = any(ask(env, Crew.serves_several_trials))
         self._instance_id = secrets.token_hex(8) if replicate else ""
 
     def _run_steps(self, trial: str) -> Outcome:

@@ -39,16 +39,19 @@ class Crew:
             self._members[index] = Member(instance)
         return self._on_all(Instance.announce)
 
-    def open(self, announcements: Sequence[str]) -> bool:
-        """Open the instances. Return whether they serve several trials."""
+    def open(self, announcements: Sequence[str]) -> list[str]:
+        """Open the instances, and return the addresses that are their own."""
         self._on_all(Instance.meet, announcements)
         first, *others = self._members.values()
+        addresses = []
         for group in ([first], others):
             for member in group:
                 member.ask(Instance.open)
-            for member in group:
-                member.answer()
+            addresses += [member.answer() for member in group]
         self._uses = 0
+        return list(filter(None, addresses))
+
+    def serves_several_trials(self) -> bool:
         return any(self._on_all(Instance.is_replicate))
 
     def resume(self) -> None:

@@ -54,7 +54,8 @@ class Instance:
     def meet(self, announcements: Sequence[str]) -> None:
         self._environment.meet(announcements)
 
-    def open(self) -> None:
+    def open(self) -> str:
+        """Return the address that it has in a network of its own, if any."""
         if self._share.memory_nodes:
             bind_memory(self._share.memory_nodes)
         self._environment.open()
@@ -65,6 +66,7 @@ class Instance:
                     "Use the node's network, or let the launcher run inside.",
                 )
             self._link = replace(self._link, address=own.address, interface=own.interface)
+        return own.address if own else ""
 
     def close(self) -> None:
         self._held.close()
@@ -98,7 +100,8 @@ class Instance:
         own, launcher = self._for_launcher(step, trial, seconds), self._launcher
         scripts = {script_variable(n): seat.script for n, seat in enumerate(seats) if seat.script}
         start = selector(launcher.host_number(self._hosts(seats)))
-        argv = (*self._launcher_command(seats), *start)
+        start = launcher.guarded(start) if len(seats) > 1 else start
+        argv = (*self._launcher_command(seats), "/bin/sh", "-c", start)
         launch = replace(own, argv=argv, variables={**own.variables, **scripts})
         return self._execute(self._host, launch, self._shown(step, trial, seats))
 

@@ -17,9 +17,9 @@ def script_variable(index: int) -> str:
     return f"CHPCE_START_{index}"
 
 
-def selector(host_number: str) -> tuple[str, ...]:
-    """Return the command that the launcher starts for every rank, given the text that picks."""
-    return "/bin/sh", "-c", host_number + r'; eval "eval \"\${CHPCE_START_$chpce_host:?}\""'
+def selector(host_number: str) -> str:
+    """Return the text that the launcher starts for every rank, given that which finds its host."""
+    return host_number + r'; eval "eval \"\${CHPCE_START_$chpce_host:?}\""'
 
 
 def start_script(
