@@ -14,10 +14,7 @@ from chpce_runners.errors import Unavailable
 def verdicts(store: Store, benchmarks: list[str]) -> str:
     """Return how each env compares with the baseline in these benchmarks."""
     page = Page(store)
-    try:
-        table = page.verdicts
-    except LabError as reason:
-        return markup.paragraph(f"There are no verdicts. {reason}", "warning")
+    table = page.verdicts
     said = about_envs(table[table["benchmark"].isin(benchmarks)], page.tools) if len(table) else []
     cautions = table.attrs["warnings"]
     title = counted(len(cautions), "caution")

@@ -60,7 +60,7 @@ class Choice:
         self.widget.layout.min_width = "80px"
         self.box = captioned(caption, self.widget)
         self._offering = False
-        self.widget.observe(lambda _: self._offering or changed(), "value")
+        self.widget.observe(lambda _: None if self._offering else changed(), "value")
 
     @property
     def value(self) -> Any:

@@ -40,9 +40,15 @@ class FigureTab:
 def _content(snapshot: Snapshot, view: View) -> str:
     cautions = snapshot.cautions
     title = f"{counted(len(cautions), 'caution')} about this store"
+    most = snapshot.rows_per_env(view)
+    cut = (
+        f"Drawn: {counted(most, 'row')} of each environment, the confirmed and largest first. "
+        "For others, choose fewer environments or one position."
+    )
     return "".join(
         [
             markup.picture(snapshot.figure(view)),
+            markup.paragraph(cut, "note") if most else "",
             markup.sentences(snapshot.sentences(view)),
             "" if snapshot.has_usual_baseline(view) else markup.paragraph(_OTHER_BASELINE, "note"),
             markup.folded(title, markup.sentences(cautions, "warning")),

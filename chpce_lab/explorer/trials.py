@@ -44,7 +44,7 @@ class TrialsTab:
     def show(self, view: View) -> None:
         if view.benchmark not in self._read:
             results = self._store.results(view.benchmark)
-            self._read[view.benchmark] = results, trial_table([results]).set_index("trial")
+            self._read[view.benchmark] = results, trial_table([results])
         self._view, (self._results, self._table) = view, self._read[view.benchmark]
         self.cell.offer(_cells(self._results, view), self.cell.value)
         self._cell_changed()
@@ -109,7 +109,7 @@ class TrialsTab:
             self.text.value = markup.paragraph(trial["reason"], "warning") + shown
 
     def _provenance(self, trial: Record) -> str:
-        row = {"trial": trial["id"], **self._table.loc[trial["id"]].to_dict()}
+        row = self._table[self._table["trial"] == trial["id"]].to_dict("records")[0]
         known = {str(name): text for name, value in row.items() if (text := _text(value))}
         code = [
             "import chpce_lab as lab",

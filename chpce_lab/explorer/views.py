@@ -9,10 +9,15 @@ import xarray as xr
 from chpce_lab import plots
 from chpce_lab.analysis import compare
 from chpce_lab.errors import SelectionError
+from chpce_lab.explorer.positions import axis_of
+from chpce_lab.plots.overheads import by_importance
 from chpce_lab.report import Page
 from chpce_lab.report.arrays import without_holes
 from chpce_lab.report.scope import Where
 from chpce_lab.report.sentences import about_envs
+
+# More would neither fit a screen nor be drawn in half a second.
+MOST_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -61,8 +66,10 @@ class Snapshot:
                     f"No chosen environment was measured beside {view.baseline} here. "
                     "Choose other environments, another baseline or another position."
                 )
+            if most := self.rows_per_env(view):
+                rows = by_importance(rows).groupby("env").head(most).sort_index()
             return plots.forest(rows, styles=page.styles, tools=page.tools)
-        if not (axis := _axis(metric)):
+        if not (axis := axis_of(metric)):
             return plots.repetitions(metric, styles=page.styles)
         if axis == "threads":
             return plots.scaling(metric, styles=page.styles, summary=page.summary)
@@ -83,6 +90,13 @@ class Snapshot:
         if not wanted.keys() <= set(table.columns):
             return table.iloc[:0]
         return table[table[list(wanted)].isin(wanted).all(axis="columns")]
+
+    def rows_per_env(self, view: View) -> int:
+        """Return how many overheads of each env are drawn, or 0 if all are."""
+        counts = self.verdicts(view)["env"].value_counts()
+        if not view.overhead or counts.sum() <= MOST_ROWS or counts.max() == 1:
+            return 0
+        return max(MOST_ROWS // len(counts), 1)
 
     def has_usual_baseline(self, view: View) -> bool:
         return view.baseline == self.page.baseline_of(view.benchmark)
@@ -112,15 +126,18 @@ class Snapshot:
                 f"table = lab.compare({compared}{summary})",
                 f"wanted = {_wanted_rows(view)!r}",
                 "rows = table[table[list(wanted)].isin(wanted).all(axis='columns')]",
-                f"plots.forest(rows, styles=styles, tools={tools!r})",
             ]
+            if most := self.rows_per_env(view):
+                lines.insert(2, "from chpce_lab.plots.overheads import by_importance")
+                lines.append(f"rows = by_importance(rows).groupby('env').head({most}).sort_index()")
+            lines.append(f"plots.forest(rows, styles=styles, tools={tools!r})")
             return "\n".join(lines)
         metric = self._metric(view)
         whole = self.dataset(view.benchmark, view.part)
         kept = {dim: metric[dim].to_numpy().tolist() for dim in map(str, metric.dims)}
         cut = {d: at for d, at in kept.items() if d != "rep" and len(at) < whole.sizes[d]}
         about = ", ".join(f"{name}={metric.attrs[name]!r}" for name in ("benchmark", "tool"))
-        axis = _axis(metric)
+        axis = axis_of(metric)
         calls = {
             "": "repetitions(metric, styles=styles)",
             "threads": f"scaling(metric, styles=styles{summary})",
@@ -143,38 +160,6 @@ class Snapshot:
             )
         about = {"benchmark": view.benchmark, "tool": self.page.tools[view.benchmark]}
         return without_holes(metric).assign_attrs(about)
-
-
-def positions(metric: xr.DataArray) -> list[str]:
-    """Return the dimensions that say where a value was measured."""
-    return [str(name) for name in metric.dims if name not in ("env", "rep")]
-
-
-def _axis(metric: xr.DataArray) -> str:
-    """Return the longest dimension, which leaves the fewest panels; none if there is one point."""
-    several = [name for name in positions(metric) if name != "arch" and metric.sizes[name] > 1]
-    return max(several, key=lambda name: metric.sizes[name], default="")
-
-
-def first_position(metric: xr.DataArray, wished: dict[str, Any]) -> dict[str, Any]:
-    """Return a measured position for all dimensions but one, which makes a figure of one panel."""
-    if not metric.count():
-        return {}
-    chosen, metric = {}, without_holes(metric)
-    for name in positions(metric):
-        values = metric[name].to_numpy().tolist()
-        if wished.get(name) in values:
-            chosen[name] = wished[name]
-        elif name == "arch":
-            counts = metric.count([dim for dim in metric.dims if dim != name])
-            chosen[name] = values[int(counts.to_numpy().argmax())]
-        elif name != _axis(metric):
-            headline = pd.Series(metric.attrs.get(f"headline_{name}", [])).tolist()
-            chosen[name] = ([value for value in values if value in headline] or values)[-1]
-        else:
-            continue
-        metric = without_holes(metric.sel({name: [chosen[name]]}))
-    return chosen
 
 
 def _wanted_rows(view: View) -> dict[str, list[Any]]:

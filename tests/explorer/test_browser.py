@@ -5,6 +5,7 @@ from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+from matplotlib import font_manager, get_cachedir
 
 from chpce_lab.shipped import shipped
 from chpce_lab.store.records import Context, Trial
@@ -78,7 +79,9 @@ def test_changing_the_controls_changes_the_figure(tmp_path):
     port = free_port()
     argv = [CHPCE, "lab", "--store", sample_store(), "--notebooks", "my notebooks"]
     argv += ["--no-browser", "--port", port]
-    variables = make_home(tmp_path / "home")
+    # With a font cache, or on a busy machine matplotlib would warn that it is building one.
+    font_manager.findfont("DejaVu Sans")
+    variables = make_home(tmp_path / "home") | {"MPLCONFIGDIR": get_cachedir()}
     with (
         jupyter(argv, tmp_path / "log", cwd=tmp_path, env=variables) as (server, address),
         browser_page() as page,

@@ -10,7 +10,7 @@ from chpce_lab import LabError, compare
 from chpce_lab.explorer import explore
 from chpce_lab.explorer.controls import ALL
 from support.browser import sample_store
-from support.campaigns import cells_of, empty_store, imported_store, values
+from support.campaigns import ENVS, cells_of, empty_store, imported_store, values
 from support.stores import fill_store
 
 
@@ -89,6 +89,19 @@ def test_the_code_draws_the_same_figure_after_any_changes(store):
     assert len(titles) >= 6
     assert "Overhead against baremetal" in titles
     assert titles & {f"Overhead against {env}" for env in ("chpce", "vm", "docker-overlay")}
+
+
+def test_of_many_overheads_each_envs_largest_are_drawn(tmp_path):
+    cells = cells_of("micro-p2p", tuple(ENVS), (2,))
+    store = fill_store(tmp_path / "store", cells, values, rounds=2)
+    explorer = explore(store)
+    explorer.figure_tab.mode.value = True
+    assert "Drawn: 2 rows of each environment" in explorer.figure_tab.pane.value
+    every = compare(store, select={"metric": explorer.view.metric})
+    largest = every["overhead"].abs().groupby(every["env"]).nlargest(2)
+    drawn = value_of(explorer.code).data
+    assert sorted(drawn["overhead"].abs()) == pytest.approx(sorted(largest))
+    pd.testing.assert_frame_equal(drawn, explorer.figure.data)
 
 
 def test_a_benchmarks_own_dimensions_get_controls(store):
