@@ -6,8 +6,9 @@ import pandas as pd
 
 from chpce_lab.analysis.cautions import noise_cautions, noise_floor, table_cautions
 from chpce_lab.analysis.columns import LEADING, TRAILING
-from chpce_lab.analysis.conditions import trial_cautions
+from chpce_lab.analysis.conditions import trial_cautions, trials_behind
 from chpce_lab.analysis.contrasts import along_dimension, between_sources
+from chpce_lab.analysis.flaws import flaws
 from chpce_lab.analysis.judging import confirmation_rates, judge
 from chpce_lab.analysis.pairing import BETWEEN_STORES, CELL_COLUMNS, Contrast, Samples, line_up
 from chpce_lab.analysis.sources import Results, Source, as_selection, load
@@ -15,6 +16,7 @@ from chpce_lab.analysis.summaries import SUMMARIES
 from chpce_lab.analysis.wording import counted, describe, dimensions, some_of
 from chpce_lab.errors import LabError, suggest
 from chpce_lab.quantities import parse_share
+from chpce_lab.store import Store
 
 _FLAGS = ("paired", "beyond_margin", "confirmed", "confirmable", "headline", "control")
 _VALUES_ARE = {
@@ -84,18 +86,20 @@ def compare(
     missing = list(dict.fromkeys([*before.missing, *after.missing, *absent]))
     if table.empty:
         missing.append(f"Nothing to compare: that takes results of more than one {along}.")
-    warnings = [*missing, *table_cautions(table), *noise_cautions(table, batches)]
-    if before.store and after.store:
+    warnings = [*table_cautions(table), *noise_cautions(table, batches)]
+    if before.store and after.store and not table.empty:
         trials = after.store.trials()
         earlier = trials if before is after else before.store.trials()
-        warnings += trial_cautions(table, earlier, trials)
+        sides = trials_behind(table, earlier, trials)
+        missing += flaws(table, sides, before.store, after.store)
+        warnings += trial_cautions(table, sides) + _dropped_envs(table, after.store)
     table = _in_reading_order(table, contrasts)
     table.attrs = {
         "along": along,
         "summary": summary,
         "method": _method(table, summary),
         "noise_floor": noise_floor(table),
-        "warnings": warnings + _older_variants(after, all_variants),
+        "warnings": missing + warnings + _older_variants(after, all_variants),
         "missing": missing,
     }
     return table
@@ -151,6 +155,18 @@ def _method(table: pd.DataFrame, summary: str) -> str:
         f"Overhead against {baselines} is from the typical {estimate}; "
         f"negative is better. Equivalent means within {margins}. Values are {_VALUES_ARE[summary]}."
     )
+
+
+def _dropped_envs(table: pd.DataFrame, store: Store) -> list[str]:
+    dropped = store.dropped_environments()
+    if "env" not in table or not (
+        shown := [env for env in table["env"].unique() if env in dropped]
+    ):
+        return []
+    return [
+        f"No longer in the study, and still judged: {some_of(shown)}. "
+        "chpce compare --select env=NAMES keeps only those that you name."
+    ]
 
 
 def _older_variants(source: Source, all_variants: bool) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 import pandas as pd
 
-from chpce_lab.analysis.pairing import BETWEEN_STORES, CELL_COLUMNS
+from chpce_lab.analysis.pairing import CELL_COLUMNS
 from chpce_lab.analysis.wording import counted, some_of, some_rows
 
 # Rank methods shrug off a stray bad trial, so a condition must touch this share of a cell's.
@@ -25,6 +25,13 @@ _PROVENANCE = {
     "governor": "CPU governor",
     "kernel": "kernel",
 }
+_MAY_CHANGE = {
+    "variables": "variables",
+    "mpi": "MPI",
+    "runtime_version": "runtime's version",
+    "kernel": "kernel",
+}
+_JOB_ID = r" ?SLURM_JOB_ID=\S*"
 # Comparing architectures means comparing other nodes and other builds.
 _EXPECTED_ALONG = {"arch": ("binary", "host", "cpu", "kernel"), "nodes": ("host",)}
 _HASH_DIGITS = 8
@@ -32,24 +39,39 @@ _NOTES_PER_BENCHMARK = 3
 _OWN_HOSTS = re.compile(r"\bown_hosts=(?:'([^']+)'|(\S+))")
 
 
-def trial_cautions(
+def trials_behind(
     table: pd.DataFrame, baseline_trials: pd.DataFrame, value_trials: pd.DataFrame
-) -> list[str]:
-    """Warn of what the trials behind the table's rows recorded. One store passes them twice."""
-    if table.empty:
-        return []
-    sides = [
-        trials[trials["cell"].isin(table[column]) & (trials["status"] == "ok")].query(
-            "kind == 'timed'"
-        )
+) -> list[pd.DataFrame]:
+    """Return the counted trials of the table's two sides. One store passes its trials twice."""
+    return [
+        trials[trials["cell"].isin(table[column]) & trials["rep"].notna()]
         for trials, column in zip((baseline_trials, value_trials), CELL_COLUMNS, strict=True)
     ]
+
+
+def trial_cautions(table: pd.DataFrame, sides: list[pd.DataFrame]) -> list[str]:
+    """Warn of what the trials behind the table's rows recorded."""
+    sides = [trials[trials["status"] == "ok"] for trials in sides]
     both = pd.concat(sides).drop_duplicates("trial")
     cautions = _disturbances(both) + _sharing(both) + _notes(both) + _differences(table, *sides)
     if table.attrs["along"] == "env":
         cautions += _own_hosts(both)
-    if table.attrs["along"] == BETWEEN_STORES:
-        cautions += _copies(*sides)
+    return cautions + _changes(both)
+
+
+def _changes(trials: pd.DataFrame) -> list[str]:
+    """What is no part of a cell's identity can change between a run and its resumption."""
+    cautions = []
+    for column, noun in _MAY_CHANGE.items():
+        seen = trials[["cell", "benchmark", "env", column]].drop_duplicates()
+        seen[column] = seen[column].astype(str).str.replace(_JOB_ID, "", regex=True)
+        seen = seen.drop_duplicates()
+        if len(mixed := seen[seen.duplicated("cell")]):
+            where = some_of(mixed["benchmark"] + " in " + mixed["env"])
+            cautions.append(
+                f"The {noun} changed between the rounds of {where}, which are pooled. "
+                "The store's trials() shows how."
+            )
     return cautions
 
 
@@ -80,16 +102,6 @@ def _own_hosts(trials: pd.DataFrame) -> list[str]:
     return [
         f"Measured on nodes of its own: {some_of(placed)}. "
         "The overhead includes the difference between the machines."
-    ]
-
-
-def _copies(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
-    copied = after[after["trial"].isin(before["trial"])]
-    if copied.empty:
-        return []
-    return [
-        f"Both stores hold the same {counted(len(copied), 'trial')} of "
-        f"{some_of(copied['benchmark'])}, which hides any change. Run into an empty store."
     ]
 
 

@@ -26,6 +26,7 @@ from chpce_runners.programs import Program
 
 _OF_LAYOUT = ("threads", "ranks", "threads_per_rank")
 _SHELL_OPERATORS = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "&"}
+_SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".jl", ".R", ".lua", ".jar", ".so")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -102,6 +103,11 @@ class CommandParameters(MpiParameters):
     def own(self) -> dict[str, Any]:
         return self.model_extra or {}
 
+    def identity(self) -> dict[str, Any]:
+        """Other rules can be applied to the stored output, if it holds the files that they read."""
+        files = sorted({rule.file for rule in self.metrics.values() if rule.file})
+        return super().identity() | {"metrics": files, "ranks_regex": None}
+
     @model_validator(mode="before")
     @classmethod
     def _no_stray_keys(cls, entry: Any) -> Any:
@@ -169,7 +175,12 @@ class Command(Benchmark[CommandParameters]):
                 if ".." in executable.split("/"):
                     executable = f"./{Path(executable).name}"
         inputs, build = read_inputs(study_folder, names), fill(given.build, given.own)
-        return Program(executable, inputs, build, given.mpi, given.launcher, remedy)
+        # Not every file among the arguments: an output would change the hash with each run.
+        words = (word for word in given.command[1:] if not placeholders([word]))
+        scripts = tuple(word for word in words if word.startswith("/") and word.endswith(_SCRIPTS))
+        return Program(
+            executable, inputs, build, given.mpi, given.launcher, remedy, scripts=scripts
+        )
 
     def layout(self, threads: int) -> Layout:
         return super().layout(threads) if self.parameters.mpi else Layout(1, threads)
@@ -184,6 +195,8 @@ class Command(Benchmark[CommandParameters]):
         values = []
         for name, rule in self.parameters.metrics.items():
             found = _last_match(rule.regex, outputs, rule.file)
+            if found is None and not rule.headline:
+                continue
             if found is None:
                 place = rule.file or "the output"
                 return Reading(problem=f"nothing in {place} matches the regex of {name}")

@@ -29,7 +29,9 @@ def read_inputs(study_folder: Path, names: Iterable[str]) -> dict[str, InputFile
                     "Keep large files on the nodes, and give their absolute paths in the command."
                 )
         return {
-            place: InputFile(path.read_bytes(), os.access(path, os.X_OK))
+            place: InputFile(
+                b"" if place.endswith("/") else path.read_bytes(), os.access(path, os.X_OK)
+            )
             for place, path in places.items()
         }
     except OSError as error:
@@ -42,6 +44,19 @@ def _files(study_folder: Path, name: str) -> Iterator[tuple[str, Path]]:
         neighbours = [entry.name for entry in source.parent.glob("*")][:200]
         raise LabError(f"There is no {name} in {study_folder}. {suggest(source.name, neighbours)}")
     base = study_folder if source.is_relative_to(study_folder) else source.parent
-    for path in source.rglob("*") if source.is_dir() else [source]:
-        if path.is_file():
-            yield str(path.relative_to(base)), path
+    yield from _walk(source, base, ())
+
+
+def _walk(path: Path, base: Path, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
+    """Follow links. An empty folder is shipped too, under a name that ends in a slash."""
+    if path.is_file():
+        yield str(path.relative_to(base)), path
+    elif path.is_dir():
+        if (real := path.resolve()) in above:
+            raise LabError(f"The link {path} leads back to a folder above it. Remove it.")
+        if not (entries := sorted(path.iterdir())):
+            yield f"{path.relative_to(base)}/", path
+        for entry in entries:
+            yield from _walk(entry, base, (*above, real))
+    elif not path.exists():
+        raise LabError(f"The link {path} leads nowhere. Mend or remove it.")

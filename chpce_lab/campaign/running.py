@@ -16,8 +16,9 @@ from chpce_lab.campaign.logbook import Logbook
 from chpce_lab.campaign.loop import Loop
 from chpce_lab.campaign.preparation import prepared
 from chpce_lab.campaign.progress import ProgressBar, Watcher
+from chpce_lab.exchange.rereading import apply_new_rules
 from chpce_lab.store import Store, open_store
-from chpce_lab.store.folder import create_folder
+from chpce_lab.store.folder import create_folder, is_store
 from chpce_lab.store.records import StudyRun
 from chpce_lab.store.writer import Writer
 from chpce_lab.study import Study, load_study
@@ -41,17 +42,15 @@ def run(
     study = study if isinstance(study, Study) else load_study(study)
     root, stop = Path(store).expanduser().absolute(), stop or threading.Event()
     watcher = ProgressBar() if progress is True else progress or Watcher()
-    with (
-        sole_driver(root, study.name),
-        watcher,
-        suppress(Stopped),
-        prepared(study, root, client, watcher.note, stop) as campaign,
-    ):
-        for message in remarks(study, campaign.agenda):
-            watcher.note(message)
-        with Writer(root) as writer:
-            writer.add_study(_start_of(study, campaign.agenda, writer.id))
-            Loop(campaign, Logbook(writer), watcher, stop).run()
+    with sole_driver(root, study.name), watcher, suppress(Stopped):
+        if is_store(root):
+            _apply_new_rules(study, root, watcher)
+        with prepared(study, root, client, watcher.note, stop) as campaign:
+            for message in remarks(study, campaign.agenda):
+                watcher.note(message)
+            with Writer(root) as writer:
+                writer.add_study(_start_of(study, campaign.agenda, writer.id))
+                Loop(campaign, Logbook(writer), watcher, stop).run()
     create_folder(root)
     results = open_store(store)
     results.write_netcdf()
@@ -64,11 +63,18 @@ def remarks(study: Study, agenda: Agenda) -> list[str]:
     rows, repeats = agenda.headline_rows(), study.outline.repeats
     if rows and (needed := rounds_to_confirm(rows, repeats.min, repeats.max)) > repeats.max:
         found.append(
-            f"{repeats.max} rounds cannot confirm a difference among {rows} headline rows, so "
+            f"With `repeats` at {repeats.max}, no difference in this table can be confirmed, so "
             "`chpce compare --fail-on` fails on any that is slower or undecided. "
             f"Set `repeats` to {needed} or more."
         )
     return found
+
+
+def _apply_new_rules(study: Study, root: Path, watcher: Watcher) -> None:
+    for name in dict.fromkeys(workload.name for workload in study.workloads):
+        benchmarks = [workload.benchmark for workload in study.workloads if workload.name == name]
+        if count := apply_new_rules(root, name, benchmarks):
+            watcher.note(f"The metrics of {name} changed. {count} stored trials were read again.")
 
 
 def _start_of(study: Study, agenda: Agenda, run_id: str) -> StudyRun:

@@ -8,9 +8,8 @@ from typing import Any
 
 from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.benchmarks.base import Benchmark
-from chpce_lab.campaign.logbook import read_values
 from chpce_lab.errors import LabError, suggest
-from chpce_lab.exchange.conversion import Found, describe
+from chpce_lab.exchange.conversion import Found
 from chpce_lab.exchange.identity import Entry
 from chpce_lab.exchange.importing import runs_in
 from chpce_lab.exchange.labels import Labels
@@ -22,6 +21,9 @@ from chpce_lab.store.journal import Record
 from chpce_lab.store.raw import read_outputs
 from chpce_lab.store.records import Cell
 from chpce_lab.store.results import Results
+from chpce_lab.store.values import described_metrics, read_values
+from chpce_lab.store.writer import Writer
+from chpce_runners.cache import digest
 from chpce_runners.jobs import Outcome
 
 
@@ -51,6 +53,31 @@ def reread_store(root: Path, benchmarks: Sequence[str] = (), dry_run: bool = Fal
     return reader.report
 
 
+def apply_new_rules(root: Path, name: str, benchmarks: Sequence[Benchmark[Any]]) -> int:
+    """Read again the trials that these benchmarks measure alike but read otherwise; count them."""
+    results, raw, count = open_store(root).results(name), open_folder(root).raw, 0
+    by_identity = {digest(type(b).__name__, b.parameters.identity()): b for b in benchmarks}
+    with Writer(root) as writer:
+        for cell in results.cells.values():
+            try:
+                old = _benchmark_of(cell)
+            except LabError:
+                continue
+            new = by_identity.get(digest(type(old).__name__, old.parameters.identity()))
+            if new is None or new.parameters.stored() == old.parameters.stored():
+                continue
+            for trial in _ran_to_its_end(results.counted.get(cell.id, ())):
+                count += 1
+                if correction := _corrected(trial, new, cell, raw):
+                    writer.stage_trial(cell, results.contexts[trial["context"]], correction)
+                    writer.flush_if_full()
+            # Last, so that a run that is killed before this point does it all again.
+            parameters = new.parameters.stored()
+            writer.stage_cell(replace(cell, parameters=parameters, metrics=described_metrics(new)))
+        writer.flush()
+    return count
+
+
 class _Rereader:
     def __init__(self, root: Path, dry_run: bool) -> None:
         self.ledger, self.report = Ledger(root, dry_run), Report()
@@ -59,9 +86,8 @@ class _Rereader:
     def trials(self, results: Results) -> None:
         """Read the trials of studies again. Those that crashed have nothing to read."""
         for key, trials in results.counted.items():
-            own = [t for t in trials if "origin" not in t and t["status"] in ("ok", "invalid")]
             try:
-                for trial in own:
+                for trial in _ran_to_its_end(trials):
                     self._trial(results.cells[key], trial, results)
             except LabError as error:
                 self.report.failures[f"{results.benchmark}: {error}"] = None
@@ -82,25 +108,13 @@ class _Rereader:
 
     def _trial(self, cell: Cell, trial: Record, results: Results) -> None:
         benchmark = _benchmark_of(cell)
-        outputs = {name: text.encode() for name, text in self._outputs(trial).items()}
-        outcome = Outcome("ok", 0, seconds=trial["seconds"], outputs=outputs)
-        outcome = replace(outcome, truncated=trial["truncated"])
-        values, remark = read_values(benchmark, outcome, cell.ranks)
-        ending = {"status": "ok" if values else "invalid", "values": values}
+        correction = _corrected(trial, benchmark, cell, self._raw)
         self.report.read += 1
-        if all(trial[name] == ending[name] for name in ending):
-            return
-        self.report.changed[cell.benchmark] += 1
-        if not self._dry:
-            metrics = {name: describe(metric) for name, metric in benchmark.metrics().items()}
-            record = {
-                **trial,
-                **ending,
-                "reason": remark,
-                "revision": trial.get("revision", 0) + 1,
-            }
-            context = results.contexts[trial["context"]]
-            self.ledger.writer.stage_trial(replace(cell, metrics=metrics), context, record)
+        if correction:
+            self.report.changed[cell.benchmark] += 1
+        if correction and not self._dry:
+            mended = replace(cell, metrics=described_metrics(benchmark))
+            self.ledger.writer.stage_trial(mended, results.contexts[trial["context"]], correction)
             self.ledger.writer.flush_if_full()
 
     def _source(self, entries: Sequence[Entry]) -> None:
@@ -109,7 +123,7 @@ class _Rereader:
         about = {"source": first["source"], "started": first["started"], "labels": labels}
         found = [
             Found(run=run, content=origin["content"], position=at, format=origin["format"], **about)
-            for at, run in enumerate(runs_in(self._outputs(first), origin["format"], labels))
+            for at, run in enumerate(runs_in(_outputs(first, self._raw), origin["format"], labels))
         ]
         current = [entry for entry in entries if entry.record["status"] != "superseded"]
         earlier = {entry.record["origin"]["position"]: entry for entry in current}
@@ -127,10 +141,26 @@ class _Rereader:
             self.report.changed[old.cell.benchmark] += 1
             self.ledger.withdraw(old)
 
-    def _outputs(self, trial: Record) -> dict[str, str]:
-        if not trial["outputs"]:
-            raise LabError("its raw output is not in the store")
-        return read_outputs(self._raw / f"{Path(trial['raw']).name}.gz", trial["outputs"])
+
+def _outputs(trial: Record, raw: Path) -> dict[str, str]:
+    if not trial["outputs"]:
+        raise LabError("its raw output is not in the store")
+    return read_outputs(raw / f"{Path(trial['raw']).name}.gz", trial["outputs"])
+
+
+def _ran_to_its_end(trials: Sequence[Record]) -> list[Record]:
+    return [t for t in trials if "origin" not in t and t["status"] in ("ok", "invalid")]
+
+
+def _corrected(trial: Record, benchmark: Benchmark[Any], cell: Cell, raw: Path) -> Record | None:
+    outputs = {name: text.encode() for name, text in _outputs(trial, raw).items()}
+    outcome = Outcome("ok", 0, seconds=trial["seconds"], outputs=outputs)
+    outcome = replace(outcome, truncated=trial["truncated"])
+    values, remark = read_values(benchmark, outcome, cell.ranks)
+    ending = {"status": "ok" if values else "invalid", "values": values}
+    if all(trial[name] == ending[name] for name in ending):
+        return None
+    return {**trial, **ending, "reason": remark, "revision": trial.get("revision", 0) + 1}
 
 
 def _benchmark_of(cell: Cell) -> Benchmark[Any]:

@@ -10,6 +10,7 @@ from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.store import cube
 from chpce_lab.store.records import Cell, StudyRun
 from chpce_lab.store.results import Results
+from chpce_lab.store.studies import dropped_cells
 from chpce_lab.store.variants import matching, select_cells, selectable_names, split_variants
 
 
@@ -20,7 +21,7 @@ def build_datasets(
     cells = _newest_first(results, runs)
     known = selectable_names(cells)
     cells = select_cells(cells, {name: value for name, value in select.items() if name in known})
-    variants = split_variants(cells, results.swept)
+    variants = split_variants(cells, results.swept, dropped_cells(runs))
     order = {want.env: None for run in reversed(runs) for want in run.wants}
     env_rank = {env: rank for rank, env in enumerate(order)}
     datasets = []

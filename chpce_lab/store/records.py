@@ -27,6 +27,8 @@ class Cell:
     ranks: int
     nodes: int = 1
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    resolved: Sequence[str] = ()
+    """The parameters that the machine's facts filled in."""
     swept: Sequence[str] = ()
     cpu: str = ""
     binary: str = ""

@@ -75,7 +75,9 @@ class Results:
             cell = from_record(Cell, record)
             if earlier := self.cells.get(key):
                 swept = list(dict.fromkeys([*earlier.swept, *cell.swept]))
-                cell = replace(cell, swept=swept, metrics={**earlier.metrics, **cell.metrics})
+                # Other parameters under one id are other rules for reading the same output.
+                kept = earlier.metrics if earlier.parameters == cell.parameters else {}
+                cell = replace(cell, swept=swept, metrics={**kept, **cell.metrics})
             self.cells[key] = cell
 
     def _supersede_broken_rounds(self) -> None:

@@ -118,6 +118,12 @@ class Store:
 
         return progress_table(self._studies(), self.results)
 
+    def dropped_environments(self) -> set[str]:
+        """Return the envs that a study once had, and that no study's latest run has."""
+        studies = self._studies()
+        now = {want.env for run in studies.current() for want in run.wants}
+        return {want.env for run in studies.runs for want in run.wants} - now
+
     def output(self, trial: str) -> dict[str, str]:
         """Return a trial's `stdout`, `stderr` and collected files, by its id in `trials()`."""
         for name in self.benchmarks():

@@ -1,9 +1,18 @@
 """What the studies that ran into a store asked for."""
 
+from collections.abc import Sequence
+
 from chpce_lab.store.folder import Folder
 from chpce_lab.store.journal import read_journal
 from chpce_lab.store.records import StudyRun, Want
 from chpce_lab.store.results import from_record
+
+
+def dropped_cells(runs: Sequence[StudyRun]) -> set[str]:
+    """Return the cells that a study once asked for, and that no study's latest run does."""
+    latest = {run.name: run for run in runs}.values()
+    ever, now = ({want.cell for run in some for want in run.wants} for some in (runs, latest))
+    return ever - now
 
 
 class Studies:

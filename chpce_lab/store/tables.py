@@ -61,7 +61,9 @@ def trial_table(all_results: Iterable[Results]) -> pd.DataFrame:
         contexts = {key: _context_columns(context) for key, context in results.contexts.items()}
         for trial in results.trials:
             shared = cells[trial["cell"]] | contexts[trial["context"]]
-            rows.append({"source": ""} | trial | shared | trial["conditions"] | {"trial": trial["id"]})
+            rows.append(
+                {"source": ""} | trial | shared | trial["conditions"] | {"trial": trial["id"]}
+            )
     table = pd.DataFrame(rows, columns=TRIAL_COLUMNS)
     table = table.astype(
         {"rep": "Int64", "exit_code": "Int64"} | dict.fromkeys(_CONDITIONS, "float")

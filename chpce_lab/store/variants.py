@@ -1,7 +1,7 @@
 """Keeping apart cells that share a position: another binary, parameter or setting."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,8 @@ from chpce_lab.store.records import Cell
 _HASHES = ("binary", "inputs", "image", "cell")
 _SELECTABLE = ("env", "arch", "threads", "ranks", "runtime", "binding", "cpu", *_HASHES)
 
+Position = tuple[str, ...]
+
 
 @dataclass
 class Variant:
@@ -18,6 +20,25 @@ class Variant:
 
     cells: list[Cell] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
+    layers: dict[Position, list[Cell]] = field(default_factory=dict)
+    _newest: dict[str, Cell] = field(default_factory=dict)
+    _meanings: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def takes(
+        self, position: Position, layer: list[Cell], swept: Sequence[str], dropped: bool
+    ) -> bool:
+        meanings = _meanings(layer).items()
+        if position in self.layers or any(self._meanings.get(k, v) != v for k, v in meanings):
+            return False
+        peers = [(cell, self._newest.get(f"{cell.arch}/{cell.env}", cell)) for cell in layer]
+        return not dropped or all(_run_alike(*pair, swept) for pair in peers)
+
+    def add(self, position: Position, layer: list[Cell]) -> None:
+        self.cells += layer
+        self.layers[position] = layer
+        self._meanings |= _meanings(layer)
+        for cell in layer:
+            self._newest.setdefault(f"{cell.arch}/{cell.env}", cell)
 
     @property
     def label(self) -> str:
@@ -25,22 +46,27 @@ class Variant:
         return ", ".join(shown[:3]) + (", ..." if len(shown) > 3 else "")
 
 
-def split_variants(newest_first: Sequence[Cell], swept: Sequence[str]) -> list[Variant]:
-    """Group cells so that none in a group share a position. The first group is the newest."""
-    positions: dict[tuple[Any, ...], dict[str, dict[str, list[Cell]]]] = defaultdict(dict)
+def split_variants(
+    newest_first: Sequence[Cell], swept: Sequence[str], dropped: Collection[str] = ()
+) -> list[Variant]:
+    """Group cells so that none in a group share a position. The first group is the newest.
+
+    A cell that its study has `dropped` joins only those that were run in the same way. Otherwise
+    an old binary at 1 thread would stand beside the new one at 2.
+    """
+    workloads: dict[tuple[Position, str], dict[str, list[Cell]]] = defaultdict(dict)
     for cell in newest_first:
         position = tuple(str(cell.value_of(name)) for name in ("arch", "threads", *swept))
-        workload = positions[position].setdefault(cell.workload, {})
-        workload.setdefault(cell.env, []).append(cell)
+        workloads[position, cell.workload].setdefault(cell.env, []).append(cell)
     variants: list[Variant] = []
-    for workloads in positions.values():
-        layers = [layer for by_env in workloads.values() for layer in _layers(by_env)]
-        variants += [Variant() for _ in layers[len(variants) :]]
-        for variant, layer, differences in zip(
-            variants, layers, _differences(layers), strict=False
-        ):
-            variant.cells += layer
-            variant.differences += differences
+    for (position, _), by_env in workloads.items():
+        for layer in _layers(by_env):
+            is_dropped = all(cell.id in dropped for cell in layer)
+            homes = (v for v in variants if v.takes(position, layer, swept, is_dropped))
+            if (home := next(homes, None)) is None:
+                variants.append(home := Variant())
+            home.add(position, layer)
+    _tell_apart(variants, swept)
     return variants
 
 
@@ -81,9 +107,39 @@ def _layers(by_env: Mapping[str, list[Cell]]) -> list[list[Cell]]:
     return [[cells[min(i, len(cells) - 1)] for cells in by_env.values()] for i in range(depth)]
 
 
+def _meanings(layer: Sequence[Cell]) -> dict[str, tuple[str, str]]:
+    return {name: (m["unit"], m["better"]) for cell in layer for name, m in cell.metrics.items()}
+
+
+def _run_alike(one: Cell, other: Cell, swept: Sequence[str]) -> bool:
+    free = {*swept, *one.resolved, *other.resolved}
+    names = (one.parameters.keys() & other.parameters.keys()) - free
+    # A swept value may go into a build, whose sources are among the inputs.
+    names |= {"inputs", "binding", "cpu", "runtime", "settings", "image"}
+    names |= set() if one.parameters.get("build") else {"binary"}
+    return all(one.value_of(name) == other.value_of(name) for name in names)
+
+
+def _tell_apart(variants: Sequence[Variant], swept: Sequence[str]) -> None:
+    """Label variants by what differs at the positions that they share, or else anywhere."""
+    sharing: dict[Position, list[Variant]] = defaultdict(list)
+    for variant in variants:
+        for position in variant.layers:
+            sharing[position].append(variant)
+    for position, rivals in sharing.items():
+        found = _differences([variant.layers[position] for variant in rivals])
+        for variant, differences in zip(rivals, found, strict=True):
+            variant.differences += differences
+    firsts = [next(iter(variant.layers.values())) for variant in variants]
+    placed = tuple(f"{name}=" for name in (*swept, "ranks"))
+    for variant, differences in zip(variants, _differences(firsts), strict=True):
+        if not variant.differences:
+            variant.differences = [text for text in differences if not text.startswith(placed)]
+
+
 def _differences(layers: list[list[Cell]]) -> list[list[str]]:
-    if len(layers) == 1:
-        return [[]]
+    if len(layers) <= 1:
+        return [[] for _ in layers]
     traits = [{k: v for cell in layer for k, v in _traits(cell).items()} for layer in layers]
     differing = {k for own in traits for k in own if len({t.get(k, own[k]) for t in traits}) > 1}
     # The cell's id differs whenever anything does, and so is only the last resort.

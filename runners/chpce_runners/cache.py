@@ -58,6 +58,22 @@ def cached(name: str, key: str, make: Callable[[Path], None]) -> Path:
     return folder
 
 
+def cached_in_place(name: str, key: str, make: Callable[[Path], None]) -> Path:
+    """Like `cached`, but the folder is never renamed: builds write their own path into programs."""
+
+    def make_and_link(draft: Path) -> None:
+        lasting = Path(tempfile.mkdtemp(prefix=f"{name}-{key}-", dir=draft.parent))
+        try:
+            lasting.chmod(0o755)
+            make(lasting)
+        except BaseException:
+            remove_tree(lasting)
+            raise
+        (draft / "made").symlink_to(f"../{lasting.name}")
+
+    return (cached(f"{name}-link", key, make_and_link) / "made").resolve()
+
+
 def remove_tree(root: Path) -> None:
     """Remove a folder, even where a program took away our permissions inside it."""
     shutil.rmtree(root, ignore_errors=True)

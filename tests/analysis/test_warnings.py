@@ -161,3 +161,15 @@ def test_what_a_benchmark_warns_of_is_said_once(tmp_path):
             cells = [make_cell("baremetal"), make_cell("vm")]
             add_round(writer, cells, lambda _, r=rep: [["elapsed", 1 + r]], reason="it was cached")
     assert compare(tmp_path).attrs["warnings"].count("solver: it was cached") == 1
+
+
+def test_many_trials_that_hit_the_time_limit_fail_the_gate(tmp_path):
+    cells = [make_cell("baremetal"), make_cell("vm")]
+    fill_store(
+        tmp_path, cells, lambda cell, rep: [["elapsed", 100 + rep / 10 + len(cell.env) / 1e3]]
+    )
+    assert gate(compare(tmp_path)) == []
+    with Writer(tmp_path) as writer:
+        for _ in range(3):
+            add_round(writer, cells[1:], lambda _: [["elapsed", 1]], status="timeout")
+    assert "3 of 11 trials of solver in vm" in gate(compare(tmp_path))[0]

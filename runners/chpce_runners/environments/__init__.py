@@ -1,10 +1,11 @@
 """The ways to run a command."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from chpce_runners.environments.base import Environment, Launch, Runtime, Settings, Site
 from chpce_runners.environments.places import Endpoint, Place
+from chpce_runners.preloading import expanded, preloaded_files
 from chpce_runners.registry import Registry
 
 __all__ = [
@@ -47,4 +48,6 @@ class EnvSpec:
 
     def at(self, site: Site, resident: bool = False) -> Environment[Any]:
         """Return an instance that is not yet open."""
-        return RUNTIMES[self.runtime](self.settings, site, resident)
+        settings = replace(self.settings, env=expanded(self.settings.env))
+        site = replace(site, readable=(*site.readable, *preloaded_files(settings.env)))
+        return RUNTIMES[self.runtime](settings, site, resident)
