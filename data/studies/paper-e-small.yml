@@ -6,7 +6,7 @@ environments:
   docker: {}
   bridged: {runtime: chpce, containers: 2, network: bridge}
   slow: {runtime: chpce, containers: 2, network: bridge, rate: 100mbit}
-  model: {runtime: qemu, emulate: true, memory: 1G, disk: 256M, cpu: [max, qemu64]}
+  model: {runtime: qemu, emulate: true, memory: 1G, disk: 256M, cpu: [max, Nehalem]}
 benchmarks:
   - dgemm-e: {tool: micro-dgemm, n: 256, passes: 4, at_threads: [1]}
   - openfoam: {end_time: 0.05}

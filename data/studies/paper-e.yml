@@ -12,7 +12,7 @@ environments:
   container: {runtime: chpce, fabric: tcp, network: [host, bridge]}
   slow: {runtime: chpce, fabric: tcp, network: bridge, rate: 100mbit}
   kvm: {runtime: qemu, nic: [virtio, rtl8139]}
-  model: {runtime: qemu, cpu: [Haswell, SandyBridge, Nehalem, qemu64]}
+  model: {runtime: qemu, cpu: [Haswell, SandyBridge, Nehalem]}
 benchmarks:
   - linpack: {memory: 25%, at_threads: [6]}         # The paper gives none of its sizes.
   - hpl-e: {tool: hpl, memory: 25%}

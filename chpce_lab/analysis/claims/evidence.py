@@ -45,7 +45,7 @@ class Measured:
         return self.dataset[self.metric].sel(self.places[cell.id])
 
     def name(self, cell: Cell, **others: Any) -> str:
-        place = {**self.places[cell.id], **others}
+        place: dict[Any, Any] = {**self.places[cell.id], **others}
         telling = [d for d in place if d == "env" or self.dataset.sizes[d] > 1]
         return f"{cell.benchmark} {self.metric}, {describe(place, telling)}"
 

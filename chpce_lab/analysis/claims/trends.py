@@ -25,7 +25,7 @@ NATIVE = Kind("bare metal or cHPCe", ("baremetal", "chpce"))
 _OF_HARDWARE = ("hardware", "multiplexed")
 
 # A cell, its position, and its runs.
-Sample = tuple[Cell, dict[str, Any], xr.DataArray]
+Sample = tuple[Cell, dict[Any, Any], xr.DataArray]
 Samples = Callable[[Evidence, Found], Iterator[Sample]]
 
 

@@ -3,7 +3,7 @@ name: guest
 baseline: baremetal
 environments:
   baremetal: {}
-  guest: {runtime: qemu, emulate: true, kvm: false, memory: 1G, disk: 256M, cpu: [max, qemu64]}
+  guest: {runtime: qemu, emulate: true, kvm: false, memory: 1G, disk: 256M, cpu: [max, Nehalem]}
 benchmarks:
   - dgemm-guest: {tool: micro-dgemm, n: 128, passes: 4}
 repeats: 6

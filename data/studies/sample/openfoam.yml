@@ -7,7 +7,7 @@ environments:
   split: {runtime: chpce, containers: 2}
   split-bridge: {runtime: chpce, containers: 2, network: bridge}
 benchmarks:
-  - openfoam: {end_time: 0.1}
+  - openfoam: {end_time: 0.05}
 threads: [2]
 repeats: 8
 warmup: 0

@@ -4,9 +4,9 @@ name: power
 baseline: baremetal
 environments: [baremetal, chpce]
 benchmarks:
-  - hpcc: {n: 100, nb: 20, grid: flat}
-  - micro-stream: {array_size: 2MiB, passes: 3, at_threads: [1, 2]}
-threads: [2]
+  - hpcc: {n: 100, nb: 20, grid: flat, at_threads: [1]}
+  - micro-stream: {array_size: 2MiB, passes: 3}
+threads: [1, 2]
 repeats: 6
 warmup: 0
 cluster:
