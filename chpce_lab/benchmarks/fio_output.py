@@ -1,4 +1,4 @@
-"""Reading fio's JSON output."""
+"""Reading fio's reports."""
 
 import json
 import re
@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
+from chpce_lab.benchmarks import fio_text
 from chpce_lab.benchmarks.base import Key, Metric, Value
 from chpce_lab.errors import LabError
 from chpce_lab.quantities import parse_size
 from chpce_lab.readers.formats import Format
-from chpce_lab.readers.runs import Run, cut_short, each_run, measured, value
+from chpce_lab.readers.runs import Run, cut_short, measured, pieces, value
 
 Job = Mapping[str, Any]
 
@@ -42,17 +44,68 @@ _OPTIONS = {
     "fsync": "sync_every",
 }
 _ALL_CLIENTS = "All clients"
+_ROUNDED = (
+    "fio's text output has three digits, and names neither the file size nor direct I/O; "
+    "label runs that differ in those"
+)
 
 
 def read_runs(text: str) -> list[Run]:
     """Return one run for each group of jobs. A group's jobs ran at once, and add up."""
-    return each_run(text, _START, _read)
+    reports = [(at, _decoded(piece)) for at, piece in pieces(text, _START)[1:]]
+    if not reports:
+        return list(_from_text(text))
+    return [
+        replace(run, at=at)
+        for (at, report), (_, later) in pairwise([*reports, (0, None)])
+        if not _goes_on(report, later)
+        for run in _read(report)
+    ]
 
 
-def _read(text: str) -> list[Run]:
-    try:
-        report, _ = json.JSONDecoder().raw_decode(text)
-    except (ValueError, RecursionError):
+def _from_text(text: str) -> Iterator[Run]:
+    for (_, before), (at, piece) in pairwise(pieces(text, fio_text.START)):
+        if "\nStarting " not in piece:  # A script asked for the version.
+            continue
+        report = fio_text.as_report(before, piece)
+        if " iops=" in piece:
+            problem = "only the JSON output of fio 2 can be read"
+        elif stop := re.search(r"fio: terminating on signal \d+", piece):
+            problem = f"the run was cut short: {stop[0]}"
+        else:
+            whole = piece.rfind(fio_text.SUMMARY) > piece.rfind("(groupid=")
+            problem = "" if whole else cut_short("Run status")
+        for run in _read(report):
+            yield replace(run, at=at, problem=problem or run.problem, note=_ROUNDED)
+
+
+def _decoded(text: str) -> Job | None:
+    with suppress(ValueError, RecursionError):
+        return dict(json.JSONDecoder().raw_decode(text)[0])
+    return None
+
+
+def _goes_on(report: Job | None, later: Job | None) -> bool:
+    """With --status-interval, one run reports its totals so far, again and again."""
+    with suppress(AttributeError, LookupError, TypeError, OverflowError):
+        if report and later:
+            jobs = later["jobs"]
+            timed = max(job.get(side, {}).get("runtime", 0) for job in jobs for side in DIRECTIONS)
+            # `elapsed` is in whole seconds and rounded up, and covers the earlier groups too.
+            age = max(timed, 1000 * (max(job["elapsed"] for job in jobs) - 2))
+            began_before = 0 < later["timestamp_ms"] - report["timestamp_ms"] < age
+            # Copies that ran at once overlap too, and differ in their names or files.
+            return began_before and _identity(report) == _identity(later)
+    return False
+
+
+def _identity(report: Job) -> object:
+    jobs = [(job["jobname"], job.get("job options")) for job in report["jobs"]]
+    return report.get("global options"), jobs
+
+
+def _read(report: Job | None) -> list[Run]:
+    if report is None:
         return [Run(benchmark="fio", problem=cut_short("whole JSON report"))]
     try:
         return list(_groups(report)) or [Run(benchmark="fio", problem="fio ran no job")]
@@ -124,4 +177,4 @@ def _sum(jobs: Sequence[Job]) -> list[Value]:
     return values
 
 
-FORMAT = Format(('"fio version"',), read_runs, mpi=False)
+FORMAT = Format(('"fio version"', "(groupid=", ": (g="), read_runs, mpi=False)

@@ -71,6 +71,8 @@ def _read(text: str, at: int, has_banner: bool) -> Iterator[Run]:
     rows = list(ROW.finditer(text))
     if has_banner and not rows:
         yield Run(benchmark="hpl", problem=cut_short("result"), at=at)
+    # A threshold of 0 or less in HPL.dat turns the checks off.
+    unchecked = "tests completed without checking" in text
     for row, (_, end) in zip(rows, pairwise([*(r.start() for r in rows), len(text)]), strict=True):
         after = text[row.end() : end]
         checks = _CHECK.findall(after)
@@ -79,7 +81,8 @@ def _read(text: str, at: int, has_banner: bool) -> Iterator[Run]:
             values=[v for name, m in METRICS.items() for v in value(name, row[name], m.unit)],
             metrics=METRICS,
             details=[one for residual, _ in checks for one in value("residual", residual, "")],
-            problem=_problem(checks, 3 if _FIRST_OF_THREE.search(after) else 1),
+            problem=_problem(checks, 0 if unchecked else 3 if _FIRST_OF_THREE.search(after) else 1),
+            note="HPL was told not to check its residual" * unchecked,
             parameters={
                 "n": int(row["n"]),
                 "nb": int(row["nb"]),

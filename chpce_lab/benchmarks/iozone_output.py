@@ -76,6 +76,7 @@ def _read(text: str) -> Iterator[Run]:
     run = Run(
         benchmark=benchmark,
         problem=problem,
+        open_ended=not ended,
         note=PAGE_CACHE if stated and "direct" not in flags else "",
         parameters=known(access=flags if stated else None),
         threads_per_rank=count(r"Throughput test with (\d+) (?:process|thread)", body),
@@ -85,7 +86,16 @@ def _read(text: str) -> Iterator[Run]:
         return
     tables = list(read_rows(body, unit))
     for values, flaw in tables or [([], cut_short("row"))]:
-        yield _with_values(replace(run, problem=flaw or problem), values, unit)
+        early = not ended and _stops_within_a_file_size(values)
+        reason = flaw or problem or cut_short("rows for the largest records") * early
+        yield _with_values(replace(run, problem=reason), values, unit)
+
+
+def _stops_within_a_file_size(values: Sequence[Value]) -> bool:
+    """A larger file is measured up to every record size that a smaller one was."""
+    rows = [(int(one.keys["file_size"]), int(one.keys["record_size"])) for one in values]
+    records = [record for file, record in rows if file == rows[-1][0]]
+    return any(file < rows[-1][0] and record > max(records) for file, record in set(rows))
 
 
 def _read_throughput(body: str, run: Run, unit: str) -> Iterator[Run]:

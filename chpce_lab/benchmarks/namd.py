@@ -30,6 +30,7 @@ METRICS = {
     "wall_time": Metric("s", "lower"),
 }
 _BANNER = r"^Info: NAMD \S{1,40} for "
+_SCRIPTED = re.compile(r"^TCL: (?:Running|Minimizing) for (\d{1,15}) steps", re.MULTILINE)
 _BENCHMARK = re.compile(
     rf"^Info: Benchmark time: \d+ CPUs ({NUMBER}) s/step ({NUMBER}) (days/ns|ns/day)", re.MULTILINE
 )
@@ -113,7 +114,8 @@ def _read(text: str) -> Iterator[Run]:
         note="" if days else "NAMD printed no Benchmark line; it needs a few hundred steps",
         parameters=known(
             atoms=count(r"^Info: (\d+) ATOMS\n", text),
-            steps=count(r"^Info: NUMBER OF STEPS +(\d+)\n", text),
+            steps=sum(map(int, _SCRIPTED.findall(text)))
+            or count(r"^Info: NUMBER OF STEPS +(\d+)\n", text),
             timestep=measured(first(rf"^Info: TIMESTEP +({NUMBER})\n", text)),
             device="gpu" if re.search(r"binding to (?:CUDA|HIP) device", text) else "cpu",
         ),

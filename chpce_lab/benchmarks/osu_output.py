@@ -87,6 +87,7 @@ def _read(text: str) -> Run | None:
         ),
         note="of its datatypes, only the first is read" * (text.count("# Datatype:") > 1),
         ranks=pairs and 2 * pairs,
+        open_ended=True,
     )
 
 
@@ -167,4 +168,13 @@ def _with_short_last_table_marked(runs: list[Run]) -> list[Run]:
     return runs
 
 
-FORMAT = Format(("# OSU ",), read_runs)
+def _with_doubt(run: Run) -> Run:
+    """A study knows the sizes that it asked for. An old log can only be held against the usual."""
+    sizes = [int(one.keys["size"]) for one in run.values if one.keys]
+    if run.problem or not sizes or max(sizes) >= _LEAST_DEFAULT_END:
+        return run
+    doubt = "its table stops below 1 MiB, so it was cut short unless -m or -M asked for that"
+    return replace(run, note="; ".join(filter(None, [run.note, doubt])))
+
+
+FORMAT = Format(("# OSU ",), lambda text: [_with_doubt(run) for run in read_runs(text)])

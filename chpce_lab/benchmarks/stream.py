@@ -34,6 +34,7 @@ _ROW = re.compile(
     rf"^ {{0,8}}(Copy|Scale|Add|Triad): *+({NUMBER}) ++({NUMBER}) ++({NUMBER}) ++({NUMBER})\n",
     re.MULTILINE,
 )
+_DOUBLE = 8
 _PASSED, _FAILED = "Solution Validates", "Failed Validation"
 
 
@@ -124,6 +125,7 @@ def _alone(text: str, at: int) -> Run:
 
 def _read(settings: str, table: str) -> Run:
     unit, rows = first(_HEADER, table), {row[0].lower(): row for row in _ROW.findall(table)}
+    element = count(r"(\d{1,3}) bytes per (?:array|DOUBLE)", settings)
     return Run(
         benchmark="stream",
         values=[one for name, row in rows.items() for one in value(name, row[1], unit)],
@@ -136,7 +138,8 @@ def _read(settings: str, table: str) -> Run:
         ],
         problem=_problem(table, len(rows) == len(METRICS), 1),
         parameters=known(
-            elements=count(r"^ {0,8}(?:Total Aggregate )?Array size *= *(\d+)[ ,\n]", settings)
+            elements=count(r"^ {0,8}(?:Total Aggregate )?Array size *= *(\d+)[ ,\n]", settings),
+            element_bytes=None if element == _DOUBLE else element,
         ),
         ranks=count(r"Data is distributed across (\d+) MPI ranks", settings),
         threads_per_rank=count(r"Number of Threads counted[a-zA-Z 0]{0,20}= *(\d+)\n", settings)

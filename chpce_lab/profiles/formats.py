@@ -9,7 +9,7 @@ from chpce_lab.benchmarks.base import Key, Metric, Value
 from chpce_lab.profiles import papi_json, perf_stat, tau_folder
 from chpce_lab.profiles.sources import source_of
 from chpce_lab.readers.formats import FolderFormat, Format
-from chpce_lab.readers.runs import Run
+from chpce_lab.readers.runs import Run, cut_short
 
 _TIME_UNITS = ("msec", "ns", "us", "seconds")
 _PAPI_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(papi_version|cpu in mhz)"')
@@ -26,7 +26,7 @@ def _metrics(values: Iterable[Value], headline: str = "elapsed") -> dict[str, Me
     }
 
 
-def _perf_run(block: perf_stat.Block) -> Run:
+def _perf_run(block: perf_stat.Block, last: bool) -> Run:
     intervals = {time: n for n, time in enumerate(dict.fromkeys(c.time for c in block.counts), 1)}
 
     def keys(count: perf_stat.Count) -> dict[str, Key]:
@@ -47,19 +47,23 @@ def _perf_run(block: perf_stat.Block) -> Run:
             details.append(
                 Value(f"{name} (share of time counted)", count.counted, "%", keys(count))
             )
+    # People trim the blocks that they collect, so only the file's end shows a cut.
+    unended = last and bool(block.command) and "elapsed" not in block.times and not any(intervals)
     return Run(
         benchmark="perf",
         values=values,
         metrics=_metrics(values),
         details=details,
-        problem=block.problem,
+        problem=block.problem or cut_short("elapsed time") * unended,
+        command=block.command,
         at=block.at,
     )
 
 
 def _perf_runs(text: str) -> list[Run]:
     if any(word in text for word in _PERF_WORDS) or _PERF_CSV.search(text):
-        return [_perf_run(block) for block in perf_stat.parse(text)]
+        blocks = perf_stat.parse(text)
+        return [_perf_run(block, block is blocks[-1]) for block in blocks]
     return []
 
 

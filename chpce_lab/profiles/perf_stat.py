@@ -15,6 +15,7 @@ _WHERE = r"(?:CPU\d+|[SN]\d+(?:-[A-Z]\w{1,9}){0,4})"
 _LONGEST_LINE = 2000
 
 _HEADER = re.compile(r" *(?:Performance counter stats for |# +time +.*counts .*events)")
+_COMMAND = re.compile(r"stats for '(.*)'")
 _HUMAN = re.compile(
     rf" *(?:(?P<time>\d+[.,]\d{{9}}) +)?(?:(?P<where>{_WHERE}) +(?:\d+  +)?)?"
     rf"(?P<count>{_ABSENT}|\d{{1,24}}(?:[{_GROUPING}]\d{{1,9}}){{0,9}})"
@@ -62,6 +63,8 @@ class Block:
     """The ratios that perf works out."""
     times: dict[str, float] = field(default_factory=dict)
     problem: str = ""
+    command: str = ""
+    """What the heading of the human form names. That form ends with the elapsed time."""
 
 
 def parse(text: str) -> list[Block]:
@@ -101,6 +104,8 @@ class _Parser:
         if _HEADER.match(line):
             if "stats for" in line or self._form != "human":
                 self._begin(at, "human")
+                if named := _COMMAND.search(line):
+                    self.blocks[-1].command = named[1]
         elif line.startswith("# started on"):
             self._form = ""
         elif self._form == "human" and self._human(line):

@@ -1,0 +1,68 @@
+"""fio's default output, which is for people. It is turned into the layout of the JSON report."""
+
+import re
+from typing import Any
+
+from chpce_lab.readers.runs import COUNT, NUMBER, first, pieces
+
+START = r"^fio-\d{1,3}\.\d"
+SUMMARY = "Run status group"
+
+_JOB = rf"^(.{{1,200}}?): \(groupid=({COUNT}), jobs=({COUNT})\): err= *(-?{COUNT})"
+_SETTINGS = re.compile(
+    rf"^(.{{1,200}}?): \(g=({COUNT})\): rw=(\w{{1,20}}), bs=\(R\) (\S{{1,40}}), \(W\) (\S{{1,40}}),"
+    rf".{{0,60}}? ioengine=(\S{{1,60}}), iodepth=({COUNT})\n",
+    re.MULTILINE,
+)
+_DIRECTION = r"^ {1,4}(read|write|trim) ?: "
+_RATES = re.compile(rf"IOPS=({NUMBER})([kM]?), BW=({NUMBER})([KMGT]i|[kMGT]|)B/s ")
+_FACTORS = {"": 1, "k": 1000} | {
+    prefix + binary: base**power
+    for power, prefix in enumerate("KMGT", start=1)
+    for binary, base in (("i", 1024), ("", 1000))
+}
+_NANOSECONDS = {"nsec": 1, "usec": 10**3, "msec": 10**6}
+
+
+def as_report(before: str, text: str) -> dict[str, Any]:
+    """Return the jobs of one start of fio 3. Their settings stand `before` its version line."""
+    settings = {(found[0], found[1]): _options(*found[2:]) for found in _SETTINGS.findall(before)}
+    # With --status-interval the report comes again and again, and the last one holds it all.
+    reports = pieces(text, rf"^{SUMMARY} 0 ")
+    jobs = []
+    for _, part in pieces(reports[max(len(reports) - 2, 0)][1], _JOB)[1:]:
+        head = re.match(_JOB, part)
+        assert head
+        options = settings.get((head[1], head[2]), {})
+        job = {
+            "jobname": head[1],
+            "groupid": int(head[2]),
+            "error": int(head[4]),
+            "job options": {**options, "numjobs": head[3]},
+        }
+        for _, side in pieces(part, _DIRECTION)[1:]:
+            job[first(_DIRECTION, side)] = _side(side)
+        jobs.append(job)
+    return {"jobs": jobs}
+
+
+def _options(pattern: str, read: str, write: str, engine: str, depth: str) -> dict[str, str]:
+    least, _, most = (write if pattern.endswith("write") else read).partition("-")
+    size = least if least == most else f"{least}-{most}"
+    return {"rw": pattern, "bs": size, "ioengine": engine, "iodepth": depth}
+
+
+def _side(text: str) -> dict[str, Any]:
+    if not (rates := _RATES.search(text)):
+        return {}
+    side: dict[str, Any] = {
+        "iops": round(float(rates[1]) * _FACTORS[rates[2]], 3),
+        "bw": round(float(rates[3]) * _FACTORS[rates[4]] / 1024, 3),
+        "lat_ns": {},
+    }
+    if mean := re.search(rf"^ {{1,8}}lat \(([num]sec)\): .{{0,60}}?avg= *({NUMBER}),", text, re.M):
+        side["lat_ns"]["mean"] = float(mean[2]) * _NANOSECONDS[mean[1]]
+    tails = rf"clat percentiles \(([num]sec)\):(?s:.{{0,1000}}?)99\.00{{1,6}}th=\[ *({COUNT})\]"
+    if tail := re.search(tails, text):
+        side["clat_ns"] = {"percentile": {"99.000000": int(tail[2]) * _NANOSECONDS[tail[1]]}}
+    return side
