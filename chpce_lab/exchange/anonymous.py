@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.exchange.rows import text_columns
+from chpce_lab.readers.formats import FORMATS
 from chpce_lab.store import Store
+from chpce_runners.environments import RUNTIMES
 
 _PATH = r"(?<![\w.~/])(?:~[\w.-]*|\.{0,2})/[^\s'\",;:=()\[\]{}]+"
 _QUOTED_PATH = r"(?<=['\"])~?/[^'\"\n]+(?=['\"])"
@@ -21,7 +24,8 @@ _ADDRESS = (
 _HOME = re.compile(r"(?:/(?:home\w{0,8}|[Uu]sers?|u|scratch)/|(?<![\w/])~)([\w.-]{2,64})")
 _HOST_IN_OUTPUT = re.compile(r"\[([\w.-]{2,80}):\d+\]|\b(?:on node|ON) ([\w.-]{2,80})")
 _OWN_WORDS = ("unit", "better", "status", "trial", "round", "started", "kernel", "cpu")
-_NOT_PERSONAL = {"root", "user", "localhost"}
+_NOT_PERSONAL = {"root", "user", "localhost", "unknown", "native", "container", "vm", "singularity"}
+_NOT_PERSONAL |= {"x86_64", "aarch64", "ppc64le"}
 
 
 class Anonymizer:
@@ -37,11 +41,13 @@ class Anonymizer:
         users = {user for text in texts for user in _HOME.findall(text)}
         with suppress(KeyError, OSError):
             users.add(getpass.getuser())
+        # A host that is called docker or stream gives nothing away, and labels need those words.
+        common = _NOT_PERSONAL | set(_vocabulary())
         patterns = {
             "path": f"{_QUOTED_PATH}|{_PATH}",
             "address": _ADDRESS,
-            "host": _any_of(hosts),
-            "user": _any_of(users),
+            "host": _any_of(hosts, common),
+            "user": _any_of(users, common),
         }
         self._regex = re.compile("|".join(f"(?P<{k}>{p})" for k, p in patterns.items()))
         self.text = cache(self._text)
@@ -81,8 +87,15 @@ def _texts(store: Store) -> Iterator[str]:
         yield from (f"{t['reason']} {t.get('source', '')}" for t in results.trials)
 
 
-def _any_of(names: set[str]) -> str:
-    longest_first = sorted(names - _NOT_PERSONAL - {""}, key=lambda name: (-len(name), name))
+def _vocabulary() -> Iterator[str]:
+    """Yield the names of runtimes and tools, and the words in them."""
+    for name in (*RUNTIMES, *BENCHMARKS, *FORMATS):
+        yield from (name, *re.split("[-_]", name))
+
+
+def _any_of(names: set[str], common: set[str]) -> str:
+    telling = (name for name in names if name and name.lower() not in common)
+    longest_first = sorted(telling, key=lambda name: (-len(name), name))
     if not longest_first:
         return "(?!)"
     return rf"(?<![^\W_])(?i:{'|'.join(map(re.escape, longest_first))})(?![^\W_])"

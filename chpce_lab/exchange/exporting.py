@@ -38,7 +38,8 @@ def export_store(
         raise LabError(f"{store.path} has no {name!r}. {suggest(name, store.benchmarks())}")
     names = [n for n in dict.fromkeys(benchmarks or store.benchmarks()) if store.results(n).counted]
     if not names:
-        raise LabError(f"{store.path} has no finished trial to export. See `chpce status`.")
+        of = f" of {', '.join(benchmarks)}" * bool(benchmarks)
+        raise LabError(f"{store.path} has no finished trial{of} to export. See `chpce status`.")
     anonymizer = Anonymizer(store) if anonymize else None
     if format == "netcdf":
         datasets = [ds for name in names for ds in store.datasets(name, all_variants=True)]

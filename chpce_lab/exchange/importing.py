@@ -11,6 +11,7 @@ from chpce_lab.exchange.conversion import Found
 from chpce_lab.exchange.labels import Labels, PathPattern
 from chpce_lab.exchange.ledger import Admission, Ledger
 from chpce_lab.exchange.sheets import find_sheets
+from chpce_lab.exchange.siblings import Siblings
 from chpce_lab.exchange.sources import Source, walk
 from chpce_lab.exchange.tables import TABLE, read_table
 from chpce_lab.readers import Run
@@ -82,17 +83,22 @@ def import_paths(paths: Sequence[Path], store: Path, options: Options) -> Report
         if name in options.labels.given() or name in options.labels.parameters:
             raise LabError(f"Both a flag and the pattern give {name}. Keep one of them.")
     ledger, report, finished = Ledger(store, options.dry_run), Report(), False
+    siblings = Siblings()
     try:
         for source in walk(paths):
             if source.path == store.absolute():
                 continue
             try:
                 runs, outputs = _read(source, options)
-                report.add(source.shown, ledger.admit(runs, outputs, options.replace))
+                admissions = ledger.admit(runs, outputs, options.replace)
+                report.add(source.shown, admissions)
+                for found, admission in zip(runs, admissions, strict=True):
+                    siblings.add(admission.entry.cell, found.run, source.shown)
             except StoreError:
                 raise
             except LabError as error:
                 report.skipped.append((source.shown, str(error).removesuffix(".")))
+        report.warnings += siblings.warnings()
         finished = True
     finally:
         ledger.close(finished)

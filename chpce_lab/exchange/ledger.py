@@ -9,6 +9,8 @@ from typing import Any
 from chpce_lab import __version__
 from chpce_lab.exchange.conversion import Found, cell_of, record_of
 from chpce_lab.exchange.identity import Action, Entry, against_same_place, telling_names
+from chpce_lab.exchange.siblings import with_furthest_headline
+from chpce_lab.exchange.tables import TABLE
 from chpce_lab.store import open_store
 from chpce_lab.store.folder import check_usable, is_store
 from chpce_lab.store.raw import pack
@@ -43,12 +45,14 @@ class Ledger:
         self._by_place: dict[tuple[str, Any], dict[str, Entry]] = defaultdict(dict)
         self._by_cell: dict[tuple[Any, ...], dict[str, Entry]] = defaultdict(dict)
         self._metrics: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
+        self._of_cell: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
         self._swept: dict[str, tuple[str, ...]] = defaultdict(tuple)
         store = open_store(root) if is_store(root) else None
         for results in map(store.results, store.benchmarks()) if store else ():
             self._swept[results.benchmark] = results.swept
             for cell in results.cells.values():
                 self._metrics[results.benchmark].update(cell.metrics)
+                self._of_cell[cell.id].update(cell.metrics)
             for trial in results.trials:
                 self._ids.add(trial["id"])
                 if "origin" in trial:
@@ -79,6 +83,9 @@ class Ledger:
         converted = []
         for found in runs:
             cell, warnings = cell_of(found, self._metrics[found.benchmark])
+            if found.format != TABLE:  # A table names its headline itself.
+                cell = with_furthest_headline(cell, self._of_cell[cell.id])
+                self._of_cell[cell.id].update(cell.metrics)
             converted.append((found, Entry(cell, record_of(found, cell)), warnings))
         return converted
 

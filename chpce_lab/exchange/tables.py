@@ -26,7 +26,11 @@ _KNOWN = {
     *layout.PROVENANCE,
     *layout.REMARKS,
 }
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
+_SUMMARIES = {
+    *("total", "totals", "grand total", "sum", "count", "min", "max", "minimum", "maximum"),
+    *("mean", "average", "avg", "median", "geomean"),
+    *("sd", "std", "stdev", "stddev", "std dev", "standard deviation"),
+}
 _OF_CELL = ("benchmark", "env", "arch", *COUNT_LABELS, "parameters")
 
 
@@ -102,17 +106,32 @@ def _rows(sheet: Sheet, decimal: str | None) -> Iterator[_Row]:
         checked_name(name)
     for place, row in sheet.rows:
         cells = {name: _text(cell) for name, cell in zip(sheet.header, row, strict=True)}
+        if _sums_up(cells):
+            continue
         cell = row[at]
         value = number(cell, mark, place) if isinstance(cell, str) else float(cell)
         if value is None and cells.get("status", "").lower() in ("", "ok"):
             continue
         if value is not None and not cells["metric"]:
-            if _SUMMARIES.intersection(text.lower().rstrip(":") for text in cells.values()):
-                continue
             raise LabError(f"{place} has a value and no metric; fill it in, or remove the row")
         fixed = _parameters(cells.get("parameters", ""), place)
         keys = {n: _key(cells[n], mark) for n in further if cells[n] and n not in fixed}
         yield _Row(place, cells, value, keys)
+
+
+def _sums_up(cells: dict[str, str]) -> bool:
+    """Tell a row that is worked out from the others. It must not count as one more run."""
+    if not cells["metric"]:
+        return any(_word(text) in _SUMMARIES for text in cells.values())
+    if _word(cells.get("rep", "")) in _SUMMARIES:
+        return True
+    # A benchmark or an env may have such a name, and then its row has every label.
+    labels = [_word(cells[name]) for name in ("benchmark", "env", "rep") if name in cells]
+    return "" in labels and not _SUMMARIES.isdisjoint(labels)
+
+
+def _word(text: str) -> str:
+    return text.lower().rstrip(":").replace(".", "")
 
 
 def _groups(rows: Sequence[_Row], given: Labels) -> list[_Group]:

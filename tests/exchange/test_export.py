@@ -99,3 +99,13 @@ def test_refusals(name, options, message, results, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(lab.LabError, match=message):
         export_store(results, tmp_path / name, **options)
+
+
+def test_a_host_that_is_named_like_a_runtime_leaves_the_labels(tmp_path, store, take):
+    failures = "".join(f"s,a,t,,s,failed,[{host}:12] died\n" for host in ("docker", "tesla7"))
+    table = "benchmark,env,metric,value,unit,status,reason\ns,docker-bridge,t,1,s\ns,a,t,2,s\n"
+    (tmp_path / "in.csv").write_text(table + failures)
+    take(tmp_path / "in.csv")
+    text = export_store(lab.open_store(store), tmp_path / "out.csv", anonymize=True)[0].read_text()
+    assert "docker-bridge" in text
+    assert "[host-1:12] died" in text

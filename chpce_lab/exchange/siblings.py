@@ -1,0 +1,63 @@
+"""What shows only among the runs of one cell: a table that stops early, or another command."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from chpce_lab.readers import Run
+from chpce_lab.store.records import Cell
+
+_SIZES = ("size", "file_size", "record_size")
+_Sizes = tuple[tuple[object, ...], ...]
+
+
+class Siblings:
+    """Collects the valid runs of an import, to name those that do not fit their cell."""
+
+    def __init__(self) -> None:
+        self._tables: dict[str, dict[_Sizes, list[str]]] = defaultdict(lambda: defaultdict(list))
+        self._commands: dict[str, dict[str, str]] = defaultdict(dict)
+
+    def add(self, cell: Cell, run: Run, path: str) -> None:
+        if run.problem:
+            return
+        if run.command:
+            self._commands[cell.id].setdefault(run.command, path)
+        if run.open_ended:
+            rows = dict.fromkeys(tuple(map(one.keys.get, _SIZES)) for one in run.values)
+            self._tables[cell.id][tuple(rows)].append(path)
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        for tables in self._tables.values():
+            longest = max(tables, key=len)
+            for rows, paths in tables.items():
+                if rows != longest and rows == longest[: len(rows)]:
+                    warning = (
+                        f"its table has fewer sizes than that of {tables[longest][0]}, so it may "
+                        "have been cut short; its whole rows are kept"
+                    )
+                    yield from ((path, warning) for path in paths)
+        for commands in self._commands.values():
+            (usual, _), *others = commands.items()
+            warning = (
+                f"it measures another command than {usual!r}, and counts as a repeat of that; "
+                "to keep them apart, import them with --replace and a --label or --pattern"
+            )
+            yield from ((path, warning) for _, path in others)
+
+
+def with_furthest_headline(cell: Cell, earlier: Mapping[str, Mapping[str, Any]]) -> Cell:
+    """A cell's headline is at its largest size, whichever of its tables was read last."""
+    metrics = {
+        name: {**spec, "headline_at": earlier[name]["headline_at"]}
+        if name in earlier and _reach(earlier[name]) > _reach(spec)
+        else spec
+        for name, spec in cell.metrics.items()
+    }
+    return cell if metrics == cell.metrics else replace(cell, metrics=metrics)
+
+
+def _reach(spec: Mapping[str, Any]) -> list[int]:
+    at = spec["headline_at"]
+    return [max((n for n in at.get(key, ()) if isinstance(n, int)), default=-1) for key in _SIZES]
