@@ -87,7 +87,8 @@ class Gathered:
             data[name] = (list(axes), array)
         coords: dict[str, Any] = {name: axis.labels for name, axis in axes.items()}
         coords["emulated"] = self.per_cell(((s.cell, s.cell.emulated) for s in used), False)
-        text = "\n".join([*_notes(used), *self.problems])
+        skipped = [s for s in self.series if not any(rep.sources for rep in s.reps)]
+        text = "\n".join([*_notes([*used, *skipped]), *self.problems])
         attrs = {"benchmark": self.benchmark, "baseline": self.baseline, "notes": text}
         return xr.Dataset(data, coords, attrs)
 

@@ -52,6 +52,8 @@ class Instrumented:
         own = {name.removeprefix(f"{FOLDER}/"): text for name, text in files.items()}
         if ABOUT in files:
             own = {name: text for name, text in own.items() if name not in files}
+        for _, _, reason in Output(own).per_rank("skipped"):
+            return Measured(notes=[f"{self.instrument} was skipped: {reason.strip()}"])
         named = tuple(_SECTION.findall(files.get("hpccoutf.txt", "")))
         marks = {text.count("\n") for _, _, text in Output(own).per_rank("phases")}
         sections = named if marks == {len(named) + 1} else ()

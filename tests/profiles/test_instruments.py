@@ -130,8 +130,10 @@ def test_inside_each_container(name, libpapi, monkeypatch):
             assert any("page_faults" in note for note in measured.notes)
         else:
             assert total(measured, "page_faults") > 10
-        outcome, _ = run("perf", "true", spec=spec)
-        assert outcome.status == "ok" or (guarded and "Allow perf_event_open" in outcome.reason)
+        outcome, measured = run("perf", "true", spec=spec)
+        assert outcome.status == "ok", outcome.reason
+        skipped = outcome.outputs.get(f"{FOLDER}/skipped.0", b"")
+        assert measured.sources or (guarded and b"Allow perf_event_open" in skipped)
 
 
 @pytest.mark.slow

@@ -156,3 +156,30 @@ def test_ranks_on_two_nodes_are_all_measured(tmp_path, solver):
     assert set(store.trials()["status"]) == {"ok"}, set(store.trials()["reason"])
     assemble = profile(store, "solver")["exclusive"].sel(function="assemble").squeeze()
     assert list(assemble["rank"][assemble > 0.02]) == [0, 1]
+
+
+def test_an_environment_that_forbids_perf_is_skipped_with_the_remedy(
+    tmp_path, monkeypatch, without_tau
+):
+    require("perf")
+    guard = tmp_path / "tools" / "bin" / "perf"
+    guard.parent.mkdir(parents=True)
+    guard.write_text(f'#!/bin/sh\n[ -z "$FORBIDDEN" ] && exec {shutil.which("perf")} "$@"\n')
+    guard.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{guard.parent}{os.pathsep}{os.environ['PATH']}")
+    guarded = {"runtime": "baremetal", "env": {"FORBIDDEN": "1"}}
+    study = {
+        "environments": {"baremetal": {}, "guarded": guarded},
+        "benchmarks": [{"nap": {"command": ["sleep", "0.05"]}}],
+        "instruments": [{"tau": {"repeats": 1}}],
+        **ONCE,
+    }
+    store = lab.run(study, tmp_path / "store")
+    assert set(store.trials()["status"]) == {"ok"}
+    functions = profile(store, "nap")
+    assert functions["exclusive"].sel(env="baremetal").sum() > 0
+    assert functions["exclusive"].sel(env="guarded").isnull().all()
+    assert "In guarded: perf-record was skipped" in functions.attrs["notes"]
+    shown = chpce("explain", "--store", store.path)
+    assert "perf_event_open" in shown.stdout + shown.stderr
+    assert "Traceback" not in shown.stderr

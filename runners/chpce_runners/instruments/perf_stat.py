@@ -11,12 +11,13 @@ from chpce_runners.processes import run_process
 
 # perf exits with 0 when its command dies of a signal. A shell between them keeps the failure.
 KEEP_STATUS = """/bin/sh -c '"$@"; exit $?' sh "$@\""""
-# perf's own message for this starts with a bare "Error:".
+# A container may forbid perf. The program is not at fault, so it runs, and the reader says why
+# there are no values.
 CHECK_ALLOWED = """\
 "$tool" stat -e task-clock:u -o /dev/null -- /bin/sh -c : 2>/dev/null || {
-    echo 'chpce: error: perf may not count in this environment. Allow perf_event_open in its' \\
-        'seccomp profile, or use cachegrind or TAU.' >&2
-    exit 1
+    echo 'perf may not count in this environment. Allow perf_event_open in its seccomp' \\
+        'profile, or use cachegrind or TAU.' > "$out/skipped.$rank"
+    exec "$@"
 }
 """
 
