@@ -11,7 +11,7 @@ demo: env
 test: env
 	$(PYTEST) -m "not slow"
 
-test-slow: env
+test-slow: env .venv/playwright
 	$(PYTEST) -m slow
 
 lint: env
@@ -24,6 +24,11 @@ bench: env .venv/peers/installed
 	@missed=; for script in tests/perf/*.py; do \
 		echo "== $$script"; $(BIN)/python $$script || missed="$$missed $$script"; \
 	done; test -z "$$missed" || { echo "Missed:$$missed"; exit 1; }
+
+# It drives the system's Chromium. environment.yml leaves it out, since Binder installs that too.
+.venv/playwright: .venv/installed
+	$(BIN)/python -m pip install --quiet --root-user-action ignore playwright
+	touch $@
 
 # ReFrame, which `make bench` measures against, apart from the project's own packages.
 .venv/peers/installed: .venv/installed

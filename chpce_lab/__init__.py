@@ -8,6 +8,7 @@ from chpce_lab.errors import LabError
 if TYPE_CHECKING:
     from chpce_lab.analysis import compare
     from chpce_lab.campaign import run
+    from chpce_lab.explorer import explore, start
     from chpce_lab.profiles import read_profile
     from chpce_lab.readers import read
     from chpce_lab.report import build_report
@@ -19,10 +20,12 @@ __all__ = [
     "Store",
     "build_report",
     "compare",
+    "explore",
     "open_store",
     "read",
     "read_profile",
     "run",
+    "start",
 ]
 
 # Loaded on first use, so that `chpce --help` does not wait for Dask, xarray or matplotlib.
@@ -30,10 +33,12 @@ _HOMES = {
     "Store": "store",
     "build_report": "report",
     "compare": "analysis",
+    "explore": "explorer",
     "open_store": "store",
     "read": "readers",
     "read_profile": "profiles",
     "run": "campaign",
+    "start": "explorer",
 }
 
 

@@ -18,6 +18,7 @@ from chpce_lab.cli import (
     image,
     importing,
     instance,
+    lab,
     merge,
     report,
     reread,
@@ -47,6 +48,7 @@ app.command()(status.status)
 app.command()(compare.compare)
 app.command()(explain.explain)
 app.command()(report.report)
+app.command()(lab.lab)
 app.command("import")(importing.import_)
 app.command()(export.export)
 app.command()(merge.merge)

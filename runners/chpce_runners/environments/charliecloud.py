@@ -36,6 +36,7 @@ class CharliecloudSettings(ContainerSettings):
 
 class Charliecloud(ExternalRuntime[CharliecloudSettings]):
     settings_type = CharliecloudSettings
+    admits_ranks = False  # Each rank would get a user namespace of its own.
     program = "ch-run"
     package = "Charliecloud (charliecloud-runtime)"
     own_complaint = r"^\S*ch-run(\[\d+\]: error)?: .*"

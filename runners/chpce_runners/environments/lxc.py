@@ -32,6 +32,7 @@ _THEN_SHUT_DOWN = '(exec "$@"); set -- $?; trap "" TERM; kill -TERM $PPID; exit 
 
 
 class LXC(ExternalRuntime[ContainerSettings]):
+    admits_ranks = False  # lxc-attach loses the output of ranks that a launcher starts.
     program = "lxc-execute"
     package = "LXC (the package lxc)"
     own_complaint = r"^\S*lxc-(execute|attach): .*"
