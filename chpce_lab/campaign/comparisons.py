@@ -8,7 +8,6 @@ from typing import Any
 from chpce_lab.benchmarks.base import Benchmark, NotApplicable
 from chpce_lab.campaign.cells import make_cells, resolve
 from chpce_lab.campaign.layouts import (
-    build_key,
     fit_environments,
     is_conducted,
     layout_of,
@@ -91,7 +90,7 @@ class Comparison:
             program = program_in(self.study, self.workload, station, env)
             if isinstance(program, Unavailable):
                 return False
-            built_alike = build_key(self.workload, program) == (self.builds.get(env) or None)
+            built_alike = program.build_key == (self.builds.get(env) or None)
             if program.binary != own.binary and not built_alike:
                 return False
         runtimes = [(station.runtime(env), own) for env, own in self.cells.items()]
@@ -182,7 +181,7 @@ def _add_arch(agenda: Agenda, study: Study, station: Station, earlier: Earlier, 
                     raise study.error(workload.place, str(error)) from error
                 cells = make_cells(study, workload, station, benchmark, layout, programs, runtimes)
                 conducted = is_conducted(study, layout, programs) and not type(benchmark).procedure
-                builds = {env: build_key(workload, own) for env, own in programs.items()}
+                builds = {env: own.build_key for env, own in programs.items()}
                 plan = Plan(study, cells, results)
                 agenda.comparisons.append(
                     Comparison(study, workload, benchmark, layout, cells, plan, conducted, builds)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import PurePath
 
 from chpce_lab.benchmarks.base import NotApplicable
 from chpce_lab.campaign.stations import Station
@@ -34,14 +33,6 @@ def program_in(
     if (mpi := study.environments[env].settings.mpi) and workload.program.mpi:
         workload = replace(workload, program=replace(workload.program, implementation=mpi))
     return station.program(workload)
-
-
-def build_key(workload: Workload, program: Prepared) -> str:
-    """Return a hash of the inputs and toolchain of a user's build; nothing for other programs.
-
-    Equal builds on two nodes can give different binaries: `-g` puts their folder into them.
-    """
-    return PurePath(program.folder).name if program.folder and workload.program.build else ""
 
 
 def is_conducted(study: Study, layout: Layout, programs: Mapping[str, Prepared]) -> bool:

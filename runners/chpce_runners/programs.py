@@ -70,6 +70,8 @@ class Prepared:
     """Set for its trials in every environment."""
     readable: tuple[str, ...] = ()
     """Further absolute paths that containers must see."""
+    build_key: str = ""
+    """A hash of a `build`'s inputs and tools: equal builds can differ in the paths in them."""
     unlaunched_mpi: bool = False
     """It links an MPI library, and yet is started without a launcher."""
 
@@ -119,6 +121,7 @@ def _prepare(program: Program, portable: bool, emulation: Emulation | None) -> P
         readable=(str(folder),) if program.build else (),
         folder=str(folder) if folder else None,
         recipe=recipe,
+        build_key=digest(inputs, _build_identity(program.build)) if program.build else "",
         stamp=None if shipped else _stamp(path),
     )
     if emulator:
