@@ -72,7 +72,7 @@ def make_cells(
     for env, own in programs.items():
         spec, runtime = study.environments[env], runtimes[env]
         settings = chosen_settings(spec)
-        rebuilt = {"binary": own.binary} if own.binary != program.binary else {}
+        rebuilt: dict[str, Any] = {"binary": own.binary} if own.binary != program.binary else {}
         cores = station.facts.cores
         places = sum(map(len, cores)) if spec.settings.smt else len(cores)
         cells[env] = Cell(
