@@ -20,7 +20,7 @@ _NAMES = {
 }
 _HEADING = re.compile(
     r"(?:(Avg|Min|Max|P\d\d Tail) )?(Latency|Lat|Bandwidth|Bi-Bandwidth|BW) ?\((?:us|MB/s)\)"
-    r"|(?:Pure Comm\.|Coll\. Init|\S++)"
+    r"|(?:(?:Pure|Min|Max) Comm\.|Coll\. Init|Transmit Size|\S++)"
 )
 _OTHER_COLUMNS = {
     "MB/s": "bandwidth",
@@ -83,6 +83,9 @@ def _read(text: str) -> Run | None:
         problem=_problem(text, rows, sizes, cut),
         parameters=known(
             window=count(r"\[ window size: (\d+) \]", text),
+            window_kind=first(r"^# Window creation: (\S{1,60})\n", text),
+            synchronization=first(r"^# Synchronization: (\S{1,60})\n", text),
+            datatype="derived" if header and "Transmit Size" in header[1] else None,
             buffers="".join(re.findall(r"\((M?[HDM])\)", first(r"^# Send Buffer on (.*)", text))),
         ),
         note="of its datatypes, only the first is read" * (text.count("# Datatype:") > 1),
@@ -151,6 +154,8 @@ def _problem(text: str, rows: Sequence[Sequence[str]], sizes: Sequence[int], cut
         return "the run was cut short in the middle of a row"
     if (not rows or (sizes and sizes[-1] < _LEAST_DEFAULT_END)) and (death := DEATH.search(text)):
         return f"the run was cut short: {death[0].strip('* ')}"
+    if not rows and re.search(rf"^{COUNT} ++\d++\.\d.*+\n", text, re.MULTILINE):
+        return "its table has a layout that is not read, such as that of osu_mbw_mr -V"
     return "" if rows else cut_short("row")
 
 

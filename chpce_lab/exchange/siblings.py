@@ -1,4 +1,4 @@
-"""What shows only among the runs of one cell: a table that stops early, or another command."""
+"""What shows only among the runs of one cell: a table that stops early, or another subject."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -17,13 +17,13 @@ class Siblings:
 
     def __init__(self) -> None:
         self._tables: dict[str, dict[_Sizes, list[str]]] = defaultdict(lambda: defaultdict(list))
-        self._commands: dict[str, dict[str, str]] = defaultdict(dict)
+        self._subjects: dict[str, dict[str, str]] = defaultdict(dict)
 
     def add(self, cell: Cell, run: Run, path: str) -> None:
         if run.problem:
             return
-        if run.command:
-            self._commands[cell.id].setdefault(run.command, path)
+        if run.subject:
+            self._subjects[cell.id].setdefault(run.subject, path)
         if run.open_ended:
             rows = dict.fromkeys(tuple(map(one.keys.get, _SIZES)) for one in run.values)
             self._tables[cell.id][tuple(rows)].append(path)
@@ -38,13 +38,14 @@ class Siblings:
                         "have been cut short; its whole rows are kept"
                     )
                     yield from ((path, warning) for path in paths)
-        for commands in self._commands.values():
-            (usual, _), *others = commands.items()
-            warning = (
-                f"it measures another command than {usual!r}, and counts as a repeat of that; "
-                "to keep them apart, import them with --replace and a --label or --pattern"
-            )
-            yield from ((path, warning) for _, path in others)
+        for subjects in self._subjects.values():
+            (usual, _), *others = subjects.items()
+            for subject, path in others:
+                warning = (
+                    f"it measures {subject}, and is pooled with runs that measure {usual}; to "
+                    "keep them apart, import them with --replace and a --label or --pattern"
+                )
+                yield path, warning
 
 
 def with_furthest_headline(cell: Cell, earlier: Mapping[str, Mapping[str, Any]]) -> Cell:

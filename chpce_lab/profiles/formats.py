@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from chpce_lab.benchmarks.base import Key, Metric, Value
@@ -55,7 +56,7 @@ def _perf_run(block: perf_stat.Block, last: bool) -> Run:
         metrics=_metrics(values),
         details=details,
         problem=block.problem or cut_short("elapsed time") * unended,
-        command=block.command,
+        subject=block.command and repr(block.command[:200]),
         at=block.at,
     )
 
@@ -90,7 +91,14 @@ def _papi_file(text: str) -> list[Run]:
     if not re.match(r'\s*\{\s*"(papi_version|cpu in mhz)"', text):
         return []
     values = _papi_values("", text)
-    return [Run(benchmark="papi", values=values, metrics=_metrics(values))]
+    return [_papi_run(values)]
+
+
+def _papi_run(values: Sequence[Value], ranks: int | None = None) -> Run:
+    subject = f"{len({one.keys['thread'] for one in values})} threads in a rank"
+    return Run(
+        benchmark="papi", values=values, metrics=_metrics(values), ranks=ranks, subject=subject
+    )
 
 
 def _papi_members(folder: Path, names: Sequence[str]) -> list[Path]:
@@ -109,7 +117,7 @@ def _starts_like_papi(path: Path) -> bool:
 def _papi_folder(texts: Mapping[str, str]) -> list[Run]:
     ranks = papi_json.ranks_of(list(texts))
     values = [v for name, rank in ranks.items() for v in _papi_values(name, texts[name], rank=rank)]
-    return [Run(benchmark="papi", values=values, metrics=_metrics(values), ranks=len(ranks))]
+    return [_papi_run(values, len(ranks))]
 
 
 def _tau_folder(texts: Mapping[str, str]) -> list[Run]:
@@ -129,9 +137,10 @@ def _tau_folder(texts: Mapping[str, str]) -> list[Run]:
             ]
     calls = zip(functions, totals["calls"].max("metric").to_numpy().tolist(), strict=True)
     values += [Value("calls", number, "", {"function": function}) for function, number in calls]
-    return [
-        Run(benchmark="tau", values=values, metrics=_metrics(values), ranks=profile.sizes["rank"])
-    ]
+    # MPI starts threads of its own, so their number is no label.
+    subject = f"{profile.sizes['thread']} threads in a rank"
+    run = Run(benchmark="tau", values=values, metrics=_metrics(values), subject=subject)
+    return [replace(run, ranks=profile.sizes["rank"])]
 
 
 PERF = Format((*_PERF_WORDS, *_PERF_CSV_WORDS), _perf_runs, mpi=False)

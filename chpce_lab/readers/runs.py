@@ -28,8 +28,8 @@ class Run(Reading):
     threads_per_rank: int | None = None
     copies: Sequence["Run"] = ()
     """The simultaneous copies whose mean this is."""
-    command: str = ""
-    """What was measured, if the tool says so. A container's command differs, so it is no label."""
+    subject: str = ""
+    """What was measured, where a difference deserves a warning and may still be a repeat."""
     open_ended: bool = False
     """Nothing in the output shows that its table is whole."""
     at: int = 0

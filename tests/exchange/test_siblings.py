@@ -37,3 +37,16 @@ def test_rows_that_sum_up_a_table_are_no_runs(tmp_path, store, take):
     text = "\n".join(["benchmark,env,rep,metric,value,unit", *rows, "Total,,,t,4,s"])
     assert not take(write(tmp_path / "t.csv", text)).skipped
     assert lab.open_store(store).dataset("s")["t"].sel(env="min").squeeze().data.tolist() == [1, 3]
+
+
+def test_profiles_of_different_thread_counts_in_one_cell_are_named(tmp_path, take):
+    text = (
+        "1 templated_functions_MULTI_TIME\n# Name Calls Subrs Excl Incl ProfileCalls\n"
+        '"main" 1 0 50 50 0 GROUP="TAU_DEFAULT"\n0 aggregates\n'
+    )
+    for threads in (2, 4):
+        for thread in range(threads):
+            write(tmp_path / "logs" / f"omp{threads}" / f"profile.0.0.{thread}", text)
+    ((path, warning),) = take(tmp_path / "logs").warnings
+    assert path.endswith("omp4")
+    assert "4 threads" in warning

@@ -89,3 +89,22 @@ def test_perf_without_its_elapsed_time_is_cut_short():
     whole, cut = find_runs(PERF + PERF[: PERF.index("   0.5")])
     assert not whole.problem
     assert "cut short" in cut.problem
+
+
+def test_one_sided_tests_keep_their_synchronization_apart():
+    head = "# OSU MPI_Put Latency Test v5.8\n# Window creation: MPI_Win_allocate\n"
+    table = "# Synchronization: MPI_Win_%s\n# Size          Latency (us)\n8      0.50\n"
+    flush, fence = find_runs("".join(head + table % way for way in ("flush", "fence")))
+    assert flush.benchmark == "osu-put-latency"
+    assert fence.parameters == {**flush.parameters, "synchronization": "MPI_Win_fence"}
+    assert flush.parameters["synchronization"] == "MPI_Win_flush"
+
+
+def test_osu_headings_of_several_words():
+    (full,) = find_runs(output("osu_iallreduce.out"))
+    assert (full.problem, by_metric(full)) == ("", {"latency": 1.52, "communication_time": 0.61})
+    title = "# OSU MPI Latency Test v7.4\n"
+    (derived,) = find_runs(f"{title}# Size  Avg Latency(us)  Transmit Size\n4  0.90  2\n")
+    assert (by_metric(derived), derived.parameters) == ({"latency": 0.9}, {"datatype": "derived"})
+    (other,) = find_runs(f"{title}#   1   2\n4   2.23   20.15\n")
+    assert "layout" in other.problem
