@@ -94,8 +94,8 @@ def _read(text: str) -> Iterator[Run]:
 def _stops_within_a_file_size(values: Sequence[Value]) -> bool:
     """A larger file is measured up to every record size that a smaller one was."""
     rows = [(int(one.keys["file_size"]), int(one.keys["record_size"])) for one in values]
-    records = [record for file, record in rows if file == rows[-1][0]]
-    return any(file < rows[-1][0] and record > max(records) for file, record in set(rows))
+    reached = max((record for file, record in rows if file == rows[-1][0]), default=0)
+    return any(file < rows[-1][0] and record > reached for file, record in rows)
 
 
 def _read_throughput(body: str, run: Run, unit: str) -> Iterator[Run]:
