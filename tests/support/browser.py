@@ -15,6 +15,7 @@ from support import missing, require
 from support.commands import wait_until
 
 PATIENCE = 180
+_SECONDS_FOR_A_FIRST_CELL = 30
 _ADDRESS = re.compile(r"http://127\.0\.0\.1:\d+/lab\S*\?token=\w+")
 # JupyterLab would ask the internet for news and for a newer version of itself.
 _OFFLINE = """\
@@ -87,10 +88,19 @@ def browser_page():
 
 def run_all_cells(page, address):
     """Open the address and run its notebook. Return the explorer and the experiment's panel."""
+    from playwright.sync_api import TimeoutError as BrowserTimeout
+
     page.goto(address)
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status='idle']").wait_for()
-    page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.locator(".lm-Menu-item[data-command='runmenu:run-all']").click()
+    page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for()
+    # A kernel that is still connecting can show as idle, and the command is then lost.
+    for _ in range(PATIENCE // _SECONDS_FOR_A_FIRST_CELL):
+        page.get_by_role("menuitem", name="Run", exact=True).click()
+        page.locator(".lm-Menu-item[data-command='runmenu:run-all']").click()
+        with suppress(BrowserTimeout):
+            ran = page.locator(".jp-InputPrompt").filter(has_text=re.compile(r"\d"))
+            ran.first.wait_for(timeout=1000 * _SECONDS_FOR_A_FIRST_CELL)
+            break
+        page.keyboard.press("Escape")
     panels = page.locator(".jp-OutputArea-output > .chpce")
     failure = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
     panels.nth(1).or_(failure).first.wait_for()
