@@ -17,6 +17,7 @@ dependencies:
   - h5netcdf
   - h5py
   - pyarrow-core
+  - libparquet
   - openpyxl
   - pydantic
   - pyyaml
