@@ -1,7 +1,9 @@
 """The explorer: controls above, and tabs that show what they choose."""
 
+import gc
 import os
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import ipywidgets as widgets
@@ -42,6 +44,7 @@ class Explorer:
         self.widget = frame(box([self.about, reload], "chpce-row"), self.controls.box, self.tabs)
         if not in_report():
             self._redraw()
+            _shorten_collections()
 
     @property
     def view(self) -> View:
@@ -98,6 +101,13 @@ class Explorer:
             except SelectionError as reason:
                 show.note(str(reason), kind="absent")
         show.sentences(self._snapshot.sentences(self.view))
+
+
+@cache
+def _shorten_collections() -> None:
+    """A full garbage collection over the libraries' own objects takes longer than a redraw."""
+    gc.collect()
+    gc.freeze()
 
 
 def explore(
