@@ -68,7 +68,7 @@ class Labels:
 class PathPattern:
     """A pattern such as `{env}/run-{rep}.out`, which matches the end of a path.
 
-    >>> PathPattern("{env}_{mount:bind|no_bind}*.out").match("a/lxc_no_bind_1.out", "/x/a")
+    >>> PathPattern("{env}_{mount:bind|no_bind}*.out").match("lxc_no_bind_1.out", "")
     {'env': 'lxc', 'mount': 'no_bind'}
     """
 

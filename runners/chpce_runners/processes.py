@@ -18,6 +18,7 @@ from chpce_runners.variables import user_variables
 
 # Time for a launcher to take down its ranks and remove its shared-memory files.
 _GRACE_SECONDS = 3.0
+_NO_CAUSE = ("Primary job", "mpiexec", "mpirun")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,12 @@ class Finished:
         output = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output)  # Colour codes.
         lines = [line.strip() for line in output.splitlines() if any(map(str.isalnum, line))]
         errors = [line for line in lines if "error:" in line.lower()]
-        return (errors[:1] or lines[-1:] or [""])[0][:300]
+        # Open MPI frames its complaints with dashes, and says the cause first.
+        frames = re.findall(r"(?ms)^-{70,}\n(\w.*?)(?:\n\n|\n-{70,})", output)
+        causes = [" ".join(text.split()) for text in frames if not text.startswith(_NO_CAUSE)]
+        unframed = re.sub(r"(?ms)^-{70,}\n.*?^-{70,}$", "", output).strip().splitlines()
+        last = unframed[-1:] if frames else []
+        return (errors[:1] or causes[:1] or last or lines[-1:] or [""])[0][:300]
 
 
 def run_process(

@@ -6,6 +6,7 @@ import pytest
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers import find_launcher
+from chpce_runners.processes import run_process
 from support import missing, require
 
 SOURCE = """
@@ -54,3 +55,11 @@ def test_a_chosen_launcher_of_another_mpi_is_refused(tmp_path):
     binary = build(tmp_path, ["env", "PATH=/usr/bin:/bin", "mpicc.openmpi"])
     with pytest.raises(Unavailable, match=r"linked against Open MPI, but .* is not its launcher"):
         find_launcher(binary, str(OWN_BIN / "mpiexec"))
+
+
+def test_a_failure_under_open_mpi_is_told_in_the_programs_words():
+    require("mpiexec.openmpi")
+    launcher = ["mpiexec.openmpi", "--allow-run-as-root", "-n", "1"]
+    finished = run_process([*launcher, "sh", "-c", "echo no mesh >&2; exit 3"])
+    assert (finished.exit_code, finished.complaint) == (3, "no mesh")
+    assert "not enough slots" in run_process([*launcher[:-1], "99999", "true"]).complaint
