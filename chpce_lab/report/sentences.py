@@ -95,7 +95,7 @@ def _open_question(names: str, rows: pd.DataFrame) -> str:
 
 def _name(env: str, rows: pd.DataFrame) -> str:
     marks = [mark] if (mark := emulation(rows)) else []
-    marks += [flag for flag in ("control", "oversubscribed") if rows[flag].all()]
+    marks += [flag for flag in ("control", "oversubscribed") if rows[flag].all() and flag != env]
     marks += ["unpaired"] * (not rows["paired"].all())
     return f"{env} ({', '.join(marks)})" if marks else env
 
