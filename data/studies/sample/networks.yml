@@ -1,8 +1,8 @@
 # Sample data: cHPCe's networks between two hosts, with one rank on each. It needs root.
 name: networks
-baseline: baremetal-tcp
+baseline: baremetal
 environments:
-  baremetal-tcp: {runtime: baremetal, fabric: tcp}
+  baremetal: {fabric: tcp}
   net: {runtime: chpce, fabric: tcp, network: [host, bridge, macvlan, overlay]}
   net-1gbit: {runtime: chpce, fabric: tcp, network: macvlan, rate: 1gbit}
 benchmarks:
