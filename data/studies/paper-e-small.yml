@@ -1,4 +1,5 @@
 # Paper E on 2 cores. Without KVM the guests are emulated, and are then no evidence for any claim.
+# DGEMM has no ranks to divide, so it is skipped in the two environments with two containers.
 name: paper-e-small
 baseline: baremetal
 environments:
