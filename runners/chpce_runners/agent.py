@@ -15,6 +15,7 @@ import shutil
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing, nullcontext, suppress
@@ -114,7 +115,10 @@ def _listen(inbox: queue.SimpleQueue[bytes]) -> None:
         inbox.put(line)
     main_thread = threading.main_thread().ident
     assert main_thread
-    signal.pthread_kill(main_thread, signal.SIGTERM)
+    # Again and again: a signal that comes just before a wait begins does not end that wait.
+    while True:
+        signal.pthread_kill(main_thread, signal.SIGTERM)
+        time.sleep(0.5)
 
 
 def _serve(request: bytes, inbox: queue.SimpleQueue[bytes], replies: BinaryIO) -> Reply:
