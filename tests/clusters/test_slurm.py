@@ -1,6 +1,7 @@
 """Studies on a real Slurm with two nodes: batch jobs, allocations and `chpce submit`."""
 
 import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -49,6 +50,7 @@ def running_job(slurm):
 def requeue(slurm, job):
     slurm.run("scontrol", "requeue", job)
     wait_until(lambda: slurm.jobs().get(job) == "PENDING", "the job to be queued again")
+    time.sleep(2)  # A node refuses a job in the second in which it revoked its credential.
     slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")  # Slurm would wait 2 minutes.
 
 

@@ -7,6 +7,7 @@ Noise above 50% would let anything agree, so it counts as a miss.
 """
 
 import math
+import os
 import random
 import re
 import sys
@@ -114,6 +115,8 @@ def report(rounds):
 if __name__ == "__main__":
     if len(node_facts().cores) < 2:
         sys.exit("Two ranks need two cores.")
+    # As Debian's hpcc is compiled. Vectorised loops alone make STREAM up to a fifth faster.
+    os.environ.setdefault("CHPCE_CFLAGS", "-O2 -fno-tree-vectorize")
     try:
         sys.exit(1 if report(measure()) else 0)
     except Unavailable as error:
