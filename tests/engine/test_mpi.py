@@ -51,9 +51,12 @@ def test_ranks_share_a_container_and_keep_single_copy(user, mpi, name):
     bare = report(user.host(*mpi.launcher, mpi.program))
     if bare["single_copy"] < 0.9:
         pytest.skip("this MPI has no single-copy transport here, even on bare metal")
+    # The container's own /tmp would hide an MPI that is installed below the node's.
+    seen = ("--bind", OWN, OWN) if OWN.is_relative_to("/tmp") else ()
+    joined = (user.engine, *seen, "--join-ranks", "--")
     runs = {
-        "launcher inside": user.run("--", *mpi.launcher, mpi.program),
-        "one by one": user.host(*mpi.launcher, user.engine, "--join-ranks", "--", mpi.program),
+        "launcher inside": user.run(*seen, "--", *mpi.launcher, mpi.program),
+        "one by one": user.host(*mpi.launcher, *joined, mpi.program),
     }
     for how, done in runs.items():
         inside = report(done)

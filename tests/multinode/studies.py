@@ -6,6 +6,7 @@ from pathlib import Path
 import chpce_lab as lab
 from support import missing
 from support.commands import write_study
+from support.hosts import KEPT_IN_TMP
 
 SOURCE = Path(__file__).with_name("where.c")
 
@@ -73,6 +74,6 @@ def leftovers(hosts):
         for word in ("where", "sleep", "orted", "hydra", "mpiexec", "chpce-engine", "qemu"):
             found += [f"{host.name}: {word}" for _ in host.processes(word)]
         files = host.run("find", "/tmp", "/dev/shm", "-mindepth", "1", "-maxdepth", "1").split()
-        kept = ("/tmp/chpce-lab", "/tmp/dask")
+        kept = ("/tmp/chpce-lab", "/tmp/dask", *(f"/tmp/{path.parts[2]}" for path in KEPT_IN_TMP))
         found += [f"{host.name}: {file}" for file in files if not file.startswith(kept)]
     return found

@@ -21,6 +21,8 @@ from support import ROOT, missing, require
 SUBNET = "10.77.0"
 INTERFACE = "eth0"
 SSHD = "/usr/sbin/sshd"
+# What every node must see although it has a /tmp of its own.
+KEPT_IN_TMP = {path for path in (ROOT, Path(sys.prefix)) if path.is_relative_to("/tmp")}
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 # Runs as process 1, so everything on the host ends when the test's process closes the pipe.
@@ -171,9 +173,9 @@ def _client_config(shared, addresses):
 
 @contextmanager
 def _host(name, address, shared):
-    kept = {str(path) for path in (ROOT, Path(sys.prefix)) if path.is_relative_to("/tmp")}
     spaces = ["--net", "--mount", "--uts", "--ipc", "--pid", "--fork", "--mount-proc"]
-    argv = ["unshare", *spaces, "bash", "-c", _BOOT, "host", name, shared / name, shared, *kept]
+    arguments = [name, shared / name, shared, *sorted(KEPT_IN_TMP)]
+    argv = ["unshare", *spaces, "bash", "-c", _BOOT, "host", *arguments]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(argv, **pipes, text=True, env={"PATH": _PATH}) as process:
         if (said := process.stdout.readline()) != "ready\n":
