@@ -5,11 +5,12 @@ environments:
   baremetal: {}
   chpce: {image: host}
 benchmarks:
-  - micro-stream
-  - micro-dgemm
-  - micro-gups
-  - micro-p2p: {at_threads: [2]}
-  - micro-io: {at_threads: [1]}
+  # Few passes, so that all rounds fit the budget on a slow machine too.
+  - micro-stream: {passes: 2}
+  - micro-dgemm: {passes: 5}
+  - micro-gups: {passes: 4, updates: 1000000}
+  - micro-p2p: {time_per_size: 15ms, at_threads: [2]}
+  - micro-io: {passes: 1, at_threads: [1]}
   - startup: {at_threads: [1]}
 threads: [1, 2]
 repeats: 10
