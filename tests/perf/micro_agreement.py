@@ -7,7 +7,6 @@ Noise above 50% would let anything agree, so it counts as a miss.
 """
 
 import math
-import os
 import random
 import re
 import sys
@@ -25,10 +24,12 @@ from chpce_runners.facts import node_facts
 from chpce_runners.jobs import Job
 from chpce_runners.programs import prepare_program
 
-SECONDS, LEAST_ROUNDS = 70, 5
+SECONDS, LEAST_ROUNDS = 50, 7
 LEAST_NOISE, MOST_NOISE = 0.05, 0.5
 # 64 MB for STREAM. Within a cache, its rate shows how the loops were compiled and not the memory.
 HPCC_N = 4000
+# HPCC's message tests do not depend on N, so a small one leaves time for many rounds.
+MESSAGES_N = 300
 SMALL, LARGE = 8, 2_000_000
 # HPCC's figure, and the benchmark, metric and message size that stand beside it.
 PAIRS = {
@@ -69,35 +70,39 @@ class Contender:
         return {(self.name, v.metric, v.keys.get("size")): v.value for v in reading.values}
 
 
-def contenders():
+def kernels():
     hpcc = Contender("hpcc", 2, n=HPCC_N)
     sizes = dict(re.findall(r"^(\w+)=(\d+)$", hpcc.outputs()["hpccoutf.txt"], re.MULTILINE))
-    p2p = Contender("micro-p2p", 2, sizes=[SMALL, LARGE], statistic="best")
-    if p2p.program.launcher != hpcc.program.launcher:
-        sys.exit(f"hpcc uses {hpcc.program.launcher}: set MPICC to that MPI's compiler.")
     return [
         hpcc,
-        p2p,
         Contender("micro-stream", 1, array_size=8 * int(sizes["STREAM_VectorSize"]), passes=10),
         # HPCC times one call, after other tests have warmed the BLAS up.
         Contender("micro-dgemm", 1, n=int(sizes["DGEMM_N"]), passes=3, statistic="median"),
     ]
 
 
-def measure():
+def messages():
+    hpcc = Contender("hpcc", 2, n=MESSAGES_N)
+    p2p = Contender("micro-p2p", 2, sizes=[SMALL, LARGE], statistic="best")
+    if p2p.program.launcher != hpcc.program.launcher:
+        sys.exit(f"hpcc uses {hpcc.program.launcher}: set MPICC to that MPI's compiler.")
+    return [hpcc, p2p]
+
+
+def measure(contenders):
     deadline, order, rounds = time.monotonic() + SECONDS, random.Random(0), []
-    everyone = contenders()
     while len(rounds) < LEAST_ROUNDS or time.monotonic() < deadline:
-        order.shuffle(everyone)
-        rounds.append({key: x for one in everyone for key, x in one.figures().items()})
+        order.shuffle(contenders)
+        rounds.append({key: x for one in contenders for key, x in one.figures().items()})
     return rounds
 
 
 def report(rounds):
-    print(f"{len(rounds)} rounds, HPCC at N={HPCC_N} on 2 ranks; medians")
-    print(f"{'':36}{'HPCC':>9}{'micro':>9}{'ratio':>8}{'noise':>8}")
+    print(f"{f'medians of {len(rounds)} rounds':36}{'HPCC':>9}{'micro':>9}{'ratio':>8}{'noise':>8}")
     misses = 0
     for name, key in PAIRS.items():
+        if key not in rounds[0]:
+            continue
         theirs = np.array([figures["hpcc", name, None] for figures in rounds])
         ours = np.array([figures[key] for figures in rounds])
         difference = np.median(np.log(ours / theirs))
@@ -115,9 +120,7 @@ def report(rounds):
 if __name__ == "__main__":
     if len(node_facts().cores) < 2:
         sys.exit("Two ranks need two cores.")
-    # As Debian's hpcc is compiled. Vectorised loops alone make STREAM up to a fifth faster.
-    os.environ.setdefault("CHPCE_CFLAGS", "-O2 -fno-tree-vectorize")
     try:
-        sys.exit(1 if report(measure()) else 0)
+        sys.exit(1 if report(measure(kernels())) + report(measure(messages())) else 0)
     except Unavailable as error:
         sys.exit(str(error))
