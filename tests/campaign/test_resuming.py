@@ -18,6 +18,7 @@ from support.commands import (
     wait_until,
     write_study,
 )
+from support.forked import killed_afterwards
 
 
 def counted(store):
@@ -103,17 +104,16 @@ def test_an_ended_run_leaves_nothing_running_and_redoes_only_the_broken_round(tm
 
 @pytest.mark.slow
 def test_fifty_kills_at_random_points_lose_no_trial_and_count_none_twice(tmp_path):
-    log, results, rounds = tmp_path / "log", tmp_path / "results", 1000
+    log, results, rounds = tmp_path / "log", tmp_path / "results", 400
     log.touch()
     script = f"echo >> '{log}'; echo elapsed $(wc -l < '{log}')"
     study = write_study(tmp_path, script_study(script, repeats=rounds))
     chance, seen = random.Random(1), set()
     for _ in range(50):
         goal = log.stat().st_size + chance.randint(1, 6)
-        with subprocess.Popen([CHPCE, "run", study, "--store", results]) as driver:
+        with killed_afterwards("run", study, "--store", results):
             wait_until(lambda goal=goal: log.stat().st_size >= goal)
             time.sleep(chance.uniform(0, 0.02))
-            driver.kill()
         stored = {trial["id"] for trial in open_store(results).results("solver").trials}
         assert stored >= seen
         seen = stored

@@ -1,38 +1,31 @@
 import random
-import subprocess
-import sys
 import time
 
 import pytest
 
 import chpce_lab as lab
 from support.commands import wait_until
+from support.forked import killed_afterwards
 from support.outputs import stream_text, write
 
 AHEAD = 100
 PATTERN = "{env}/run-{rep}.out"
 # Small batches, or the whole import would be one write.
-IN_SMALL_BATCHES = """
-from chpce_lab.cli.main import main
-from chpce_lab.store import writer
-writer._BATCH_BYTES = 1
-main()
-"""
+SMALL_BATCHES = {"chpce_lab.store.writer._BATCH_BYTES": 1}
 
 
 @pytest.mark.slow
 def test_fifty_kills_at_random_points_of_an_import_lose_and_double_nothing(tmp_path, store, take):
     logs, chance, seen = tmp_path / "logs", random.Random(1), set()
     files = 0
-    command = [sys.executable, "-c", IN_SMALL_BATCHES, "import", logs, "--store", store]
+    command = ["import", logs, "--store", store, "--pattern", PATTERN]
     for kills in range(50):
         # However far the last import came, this one has work to do.
         for rep in range(files, files := len(seen) + AHEAD):
             write(logs / f"native/run-{rep}.out", stream_text(10_000 + rep))
-        with subprocess.Popen([*command, "--pattern", PATTERN]) as importer:
+        with killed_afterwards(*command, settings=SMALL_BATCHES):
             wait_until(lambda earlier=kills: len(list(store.glob("journal/*/*"))) > earlier)
             time.sleep(chance.uniform(0, 0.003))
-            importer.kill()
         stored = {trial["id"] for trial in lab.open_store(store).results("stream").trials}
         assert stored >= seen
         seen = stored

@@ -1,19 +1,16 @@
 """A change of one of the explorer's controls redraws in under 0.5 s.
 
 It times the kernel's part, from the control to the finished picture, for views not seen before.
-It uses the sample store, or a synthetic one of a whole campaign where that is not installed.
+It uses the sample store.
 """
 
 import statistics
 import sys
-import tempfile
 import time
 from collections import defaultdict
-from pathlib import Path
 
 from chpce_lab.explorer import explore
 from chpce_lab.shipped import shipped
-from chpce_lab.store.folder import is_store
 
 LIMIT = 0.5
 MOST_BENCHMARKS = 12
@@ -67,14 +64,7 @@ def measure(store):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as scratch:
-        store = shipped("data") / "sample"
-        if not is_store(store):
-            sys.path.insert(0, str(Path(__file__).parents[1]))
-            from support.campaigns import full_store
-
-            store = full_store(Path(scratch, "synthetic")).path
-        seconds = measure(store)
+    seconds = measure(shipped("data") / "sample")
     for kind, times in seconds.items():
         target = "no target" if kind == FIRST_READ else f"target: under {LIMIT} s"
         figures = f"median {statistics.median(times):.2f} s, slowest {max(times):.2f} s"

@@ -1,6 +1,6 @@
 """The report on 2 cores: every notebook in under 90 s, and an unchanged rerun in under 3 s.
 
-It uses the sample store, or a synthetic one of a whole campaign where that is not installed.
+It uses the sample store.
 """
 
 import os
@@ -11,7 +11,6 @@ import time
 from pathlib import Path
 
 from chpce_lab.shipped import shipped
-from chpce_lab.store.folder import is_store
 
 LIMITS = {"first build": 90, "unchanged rerun": 3}
 CHPCE = Path(sys.executable).with_name("chpce")
@@ -22,11 +21,6 @@ def main():
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
         store, out = shipped("data") / "sample", Path(scratch, "report")
-        if not is_store(store):
-            sys.path.insert(0, str(Path(__file__).parents[1]))
-            from support.campaigns import full_store
-
-            store = full_store(Path(scratch, "synthetic")).path
         for name, limit in LIMITS.items():
             started = time.perf_counter()
             command = [CHPCE, "report", "--store", store, "--out", out]

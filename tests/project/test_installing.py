@@ -33,9 +33,11 @@ def home():
         folder = Path(name)
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
         run(SYSTEM_PYTHON, "-m", "venv", folder / "venv")
-        run(folder / "venv/bin/python", "-m", "pip", "install", *folder.glob("*.whl"))
+        # Compiling only what gets imported saves a minute.
+        pip = [folder / "venv/bin/python", "-m", "pip", "install", "--no-compile"]
+        run(*pip, *folder.glob("*.whl"))
         if os.geteuid() == 0:
-            os.chown(folder, NOBODY, NOBODY)
+            run("chown", "-hR", f"{NOBODY}:{NOBODY}", folder)
         yield folder
 
 

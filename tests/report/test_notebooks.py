@@ -3,9 +3,10 @@
 import pandas as pd
 import pytest
 
-from chpce_lab import compare
+from chpce_lab import compare, open_store
 from chpce_lab.report import build_report
 from chpce_lab.report.notebooks import collect
+from support import ROOT
 from support.campaigns import empty_store, full_store, import_instrumented, imported_store
 from support.sites import Html, broken_addresses
 
@@ -44,19 +45,21 @@ def test_imported_results_are_drawn_and_called_unpaired(tmp_path):
     assert "do not record the nodes" in Html(site / "01_testbed_startup/index.html").text
 
 
-def test_a_full_store_fills_the_pages_with_its_own_numbers(tmp_path):
-    store = full_store(tmp_path / "store")
+def test_the_sample_fills_the_pages_with_its_own_numbers(tmp_path):
+    store = open_store(ROOT / "data/sample")
     site = built(store, tmp_path / "report")
     expected = {
         "findings": {"verdicts", "compute", "interconnect"},
         "01": {"startup-start-runs", "startup-memory-runs"},
-        "02": {"hpcc-HPL_Tflops-threads", "micro-dgemm-dgemm-block", "models-dgemm-by-cpu"},
+        "02": {"hpcc-HPL_Tflops-threads", "dgemm-blocks-dgemm-block", "dgemm-guest-dgemm-by-cpu"},
         "03": {"hpcc-StarSTREAM_Triad-threads", "micro-stream-kernels-kernel"},
-        "04": {"hpcc-PTRANS_GBs-threads", "micro-p2p-latency-size"},
-        "05": {"micro-io-random_write-record_size", "micro-io-patterns-pattern"},
-        "08": {"micro-p2p-bidirectional_bandwidth-size", "network-overheads"},
+        "04": {"hpcc-PTRANS_GBs-threads", "osu-latency-latency-size"},
+        "05": {"iozone-random_write-file_size", "iozone-patterns-pattern"},
+        "06": {"micro-stream-cache-misses", "micro-stream-misses-by-threads"},
+        "07": {"hpcc-time-shares", "hpcc-mpi-calls"},
+        "08": {"p2p-hosts-bidirectional_bandwidth-size", "network-overheads"},
         "09": {"micro-alltoallv-latency-by-affinity", "pairs-of-ranks"},
-        "10": {"solver-elapsed-threads"},
+        "10": {"openfoam-wall_time-runs"},
     }
     for notebook, names in expected.items():
         assert names <= figures(site, notebook)
@@ -68,6 +71,10 @@ def test_a_full_store_fills_the_pages_with_its_own_numbers(tmp_path):
     )
     listed = pd.read_csv(site / "findings/all-verdicts.csv")["overhead"]
     assert listed.tolist() == pytest.approx(compare(store)["overhead"].tolist(), nan_ok=True)
-    findings = Html(site / "index.html").text
+
+
+def test_the_findings_name_equivalence_and_failures(tmp_path):
+    build_report(full_store(tmp_path / "store"), tmp_path / "report", only=["findings"])
+    findings = Html(tmp_path / "report/index.html").text
     assert "chpce and docker-host are equivalent to baremetal" in findings
     assert "14 failed" in findings
