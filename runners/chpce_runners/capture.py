@@ -1,7 +1,10 @@
 """Output of bounded size."""
 
 import os
+import re
 from pathlib import Path
+
+_LINE_BREAK = re.compile(rb"\r\n?|\n")
 
 
 class Capture:
@@ -39,7 +42,9 @@ class Capture:
         if not self.truncated:
             return bytes(self._head + self._tail)
         # Only whole lines stay: half a number must not be read as a result.
-        head = self._head[: self._head.rfind(b"\n") + 1]
-        tail = self._tail.partition(b"\n")[2]
+        # A progress bar ends its lines with a carriage return.
+        head = self._head[: max(map(self._head.rfind, (b"\n", b"\r"))) + 1]
+        first_break = _LINE_BREAK.search(self._tail)
+        tail = self._tail[first_break.end() :] if first_break else b""
         note = f"[{self._seen - len(head) - len(tail)} bytes left out]\n"
         return bytes(head + note.encode() + tail)
