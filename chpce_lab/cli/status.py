@@ -37,7 +37,8 @@ def status(
     if as_json:
         found = {"cells": cells, "failures": failures}
         tables = {name: json.loads(t.to_json(orient="records")) for name, t in found.items()}
-        print(json.dumps({**tables, "trials": len(trials), "damage": results.damage}, indent=2))
+        faults = {"damage": results.damage, "unfinished": results.unfinished}
+        print(json.dumps({**tables, "trials": len(trials), **faults}, indent=2))
         return
     # Names and reasons come from the user, and must not be read as markup.
     console = Console(markup=False, highlight=False, emoji=False)
@@ -52,6 +53,9 @@ def status(
         )
     for message in results.damage:
         console.print(f"{message}. Everything else is read as usual.", style="red", soft_wrap=True)
+    for message in results.unfinished:
+        cause = "as by a kill, a full disk or a partial copy"
+        console.print(f"{message}, {cause}. The lines before it are read.", soft_wrap=True)
     console.print(f"{len(trials):,} trials of {len(results.benchmarks())} benchmarks are stored.")
 
 

@@ -13,7 +13,7 @@ from chpce_lab.exchange.anonymous import Anonymizer
 from chpce_lab.exchange.layout import as_plain_text
 from chpce_lab.exchange.rows import text_columns, value_table
 from chpce_lab.store import Store
-from chpce_lab.store.folder import draft_beside
+from chpce_lab.store.folder import replace_file
 from chpce_lab.store.netcdf import netcdf_bytes
 
 _MOST_SHEET_ROWS = 2**20 - 1
@@ -113,17 +113,11 @@ def _netcdf(datasets: Sequence[xr.Dataset], out: Path) -> dict[Path, bytes]:
 
 
 def _write(path: Path, content: bytes) -> None:
-    """A failed export leaves the earlier file as it was."""
     try:
         if path.exists() and not path.is_file():  # /dev/stdout or a pipe must not be replaced.
             path.write_bytes(content)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = draft_beside(path)
-        try:
-            draft.write_bytes(content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(path, content)
     except OSError as error:
         raise LabError(f"Cannot write {path}: {error.strerror}. Name another place.") from error

@@ -66,13 +66,14 @@ class _Copy:
 
     def __init__(self, source: Store, arch: str, writer: Writer, report: Report) -> None:
         self._source, self._arch, self._writer, self._report = source, arch, writer, report
+        self._folder = open_folder(source.path)
         self._links: dict[str, Record] = {}
 
     def trials(self, theirs: Results, ours: Results) -> None:
         revisions = {trial["id"]: trial.get("revision", 0) for trial in ours.trials}
         cells = {key: _relabelled(cell, self._arch) for key, cell in theirs.cells.items()}
         # As recorded: that a round is broken off is derived, and a later merge may complete it.
-        recorded = read_journal(open_folder(self._source.path).journal(theirs.benchmark)).records
+        recorded = read_journal(self._folder.journal(theirs.benchmark)).records
         current = {trial["id"]: trial.get("revision", 0) for trial in theirs.trials}
         for record in recorded:
             key, revision = record.get("id"), record.get("revision", 0)
@@ -103,10 +104,10 @@ class _Copy:
         return True
 
     def _copy_outputs(self, record: Record) -> Record:
-        raw, spans = Path(str(record.get("raw"))).name, record.get("outputs", {})
+        raw, spans = self._folder.raw_file(record["raw"]), record["outputs"]
         if (key := f"{raw} {spans}") not in self._links:  # The runs of one file share its text.
             try:
-                members = read_members(open_folder(self._source.path).raw / f"{raw}.gz", spans)
+                members = read_members(raw, spans)
             except StoreError as error:
                 self._report.warnings.append(str(error))
                 members = {}

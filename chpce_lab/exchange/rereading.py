@@ -8,7 +8,7 @@ from typing import Any
 
 from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.benchmarks.base import Benchmark
-from chpce_lab.errors import LabError, suggest
+from chpce_lab.errors import LabError, StoreError, suggest
 from chpce_lab.exchange.conversion import Found
 from chpce_lab.exchange.identity import Entry
 from chpce_lab.exchange.importing import runs_in
@@ -16,7 +16,7 @@ from chpce_lab.exchange.labels import Labels
 from chpce_lab.exchange.ledger import Ledger
 from chpce_lab.exchange.tables import TABLE
 from chpce_lab.store import open_store
-from chpce_lab.store.folder import open_folder
+from chpce_lab.store.folder import Folder, open_folder
 from chpce_lab.store.journal import Record
 from chpce_lab.store.raw import read_outputs
 from chpce_lab.store.records import Cell
@@ -55,7 +55,7 @@ def reread_store(root: Path, benchmarks: Sequence[str] = (), dry_run: bool = Fal
 
 def apply_new_rules(root: Path, name: str, benchmarks: Sequence[Benchmark[Any]]) -> int:
     """Read again the trials that these benchmarks measure alike but read otherwise; count them."""
-    results, raw, count = open_store(root).results(name), open_folder(root).raw, 0
+    results, count = open_store(root).results(name), 0
     by_identity = {digest(type(b).__name__, b.parameters.identity()): b for b in benchmarks}
     with Writer(root) as writer:
         for cell in results.cells.values():
@@ -68,7 +68,13 @@ def apply_new_rules(root: Path, name: str, benchmarks: Sequence[Benchmark[Any]])
                 continue
             for trial in _ran_to_its_end(results.counted.get(cell.id, ())):
                 count += 1
-                if correction := _corrected(trial, new, cell, raw):
+                try:
+                    correction = _corrected(trial, new, cell, writer.folder)
+                except StoreError:  # Its values follow the old rules, so its round is redone.
+                    correction = _revised(
+                        trial, [], "its raw output is lost, and the rules changed"
+                    )
+                if correction:
                     writer.stage_trial(cell, results.contexts[trial["context"]], correction)
                     writer.flush_if_full()
             # Last, so that a run that is killed before this point does it all again.
@@ -81,16 +87,13 @@ def apply_new_rules(root: Path, name: str, benchmarks: Sequence[Benchmark[Any]])
 class _Rereader:
     def __init__(self, root: Path, dry_run: bool) -> None:
         self.ledger, self.report = Ledger(root, dry_run), Report()
-        self._raw, self._dry = open_folder(root).raw, dry_run
+        self._folder, self._dry = open_folder(root), dry_run
 
     def trials(self, results: Results) -> None:
         """Read the trials of studies again. Those that crashed have nothing to read."""
         for key, trials in results.counted.items():
-            try:
-                for trial in _ran_to_its_end(trials):
-                    self._trial(results.cells[key], trial, results)
-            except LabError as error:
-                self.report.failures[f"{results.benchmark}: {error}"] = None
+            for trial in _ran_to_its_end(trials):
+                self._trial(results.cells[key], trial, results)
 
     def imports(self, benchmarks: Sequence[str]) -> None:
         """Read each imported source again. A table's values were given, not read."""
@@ -100,15 +103,16 @@ class _Rereader:
             if record["origin"]["format"] != TABLE:
                 by_source[f"{record['source']} {record['raw']} {record['outputs']}"].append(entry)
         for entries in by_source.values():
-            try:
-                if any(entry.cell.benchmark in benchmarks for entry in entries):
-                    self._source(entries)
-            except LabError as error:
-                self.report.failures[f"{entries[0].record['source']}: {error}"] = None
+            if any(entry.cell.benchmark in benchmarks for entry in entries):
+                self._source(entries)
 
     def _trial(self, cell: Cell, trial: Record, results: Results) -> None:
-        benchmark = _benchmark_of(cell)
-        correction = _corrected(trial, benchmark, cell, self._raw)
+        try:
+            benchmark = _benchmark_of(cell)
+            correction = _corrected(trial, benchmark, cell, self._folder)
+        except LabError as error:
+            self.report.failures[f"{results.benchmark}: {error}"] = None
+            return
         self.report.read += 1
         if correction:
             self.report.changed[cell.benchmark] += 1
@@ -121,13 +125,17 @@ class _Rereader:
         first = entries[0].record
         origin, labels = first["origin"], Labels(**first["origin"]["labels"])
         about = {"source": first["source"], "started": first["started"], "labels": labels}
-        found = [
-            Found(run=run, content=origin["content"], position=at, format=origin["format"], **about)
-            for at, run in enumerate(runs_in(_outputs(first, self._raw), origin["format"], labels))
-        ]
+        about |= {"content": origin["content"], "format": origin["format"]}
+        try:
+            runs = runs_in(_outputs(first, self._folder), origin["format"], labels)
+            found = [Found(run=run, position=at, **about) for at, run in enumerate(runs)]
+            converted = self.ledger.convert(found)
+        except LabError as error:
+            self.report.failures[f"{first['source']}: {error}"] = None
+            return
         current = [entry for entry in entries if entry.record["status"] != "superseded"]
         earlier = {entry.record["origin"]["position"]: entry for entry in current}
-        for one, entry, _ in self.ledger.convert(found):
+        for one, entry, _ in converted:
             old = earlier.pop(one.position, None)
             # Of a file that grew, the first runs were stored with its earlier text.
             if old is None and self.ledger.has_place(one):
@@ -142,21 +150,26 @@ class _Rereader:
             self.ledger.withdraw(old)
 
 
-def _outputs(trial: Record, raw: Path) -> dict[str, str]:
+def _outputs(trial: Record, folder: Folder) -> dict[str, str]:
     if not trial["outputs"]:
-        raise LabError("its raw output is not in the store")
-    return read_outputs(raw / f"{Path(trial['raw']).name}.gz", trial["outputs"])
+        raise StoreError("its raw output is not in the store")
+    return read_outputs(folder.raw_file(trial["raw"]), trial["outputs"])
 
 
 def _ran_to_its_end(trials: Sequence[Record]) -> list[Record]:
     return [t for t in trials if "origin" not in t and t["status"] in ("ok", "invalid")]
 
 
-def _corrected(trial: Record, benchmark: Benchmark[Any], cell: Cell, raw: Path) -> Record | None:
-    outputs = {name: text.encode() for name, text in _outputs(trial, raw).items()}
+def _corrected(
+    trial: Record, benchmark: Benchmark[Any], cell: Cell, folder: Folder
+) -> Record | None:
+    outputs = {name: text.encode() for name, text in _outputs(trial, folder).items()}
     outcome = Outcome("ok", 0, seconds=trial["seconds"], outputs=outputs)
     outcome = replace(outcome, truncated=trial["truncated"])
-    values, remark = read_values(benchmark, outcome, cell.ranks)
+    return _revised(trial, *read_values(benchmark, outcome, cell.ranks))
+
+
+def _revised(trial: Record, values: list[Any], remark: str) -> Record | None:
     ending = {"status": "ok" if values else "invalid", "values": values}
     if all(trial[name] == ending[name] for name in ending):
         return None

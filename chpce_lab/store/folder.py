@@ -27,6 +27,10 @@ class Folder:
     def raw(self) -> Path:
         return self.root / "raw"
 
+    def raw_file(self, writer: object) -> Path:
+        """A store from elsewhere must not be able to name a file outside itself."""
+        return self.raw / f"{Path(str(writer)).name}.gz"
+
     def journal(self, benchmark: str) -> Path:
         return self.root / "journal" / quote(benchmark, safe="")
 
@@ -35,8 +39,24 @@ class Folder:
         return self.root / "datasets" / f"{quote(benchmark, safe='')}{suffix}.nc"
 
     def benchmarks(self) -> list[str]:
-        segments = self.root.glob("journal/*/*.jsonl")
-        return sorted({unquote(segment.parent.name) for segment in segments})
+        return sorted(
+            {unquote(path.name) for path in _listed(self.root / "journal") if segments(path)}
+        )
+
+
+def segments(journal: Path) -> list[Path]:
+    """Return a journal's files, oldest first."""
+    return [path for path in _listed(journal) if path.suffix == ".jsonl"]
+
+
+def _listed(folder: Path) -> list[Path]:
+    # Not by glob, which shows a folder that it may not read as empty.
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise read_error(folder, error) from error
 
 
 def is_store(root: Path) -> bool:
@@ -53,7 +73,7 @@ def open_folder(root: Path) -> Folder:
             f"There is no store in {root}. Check the path, or make one with `chpce run`."
         ) from None
     except OSError as error:
-        raise StoreError(f"Cannot read {marker}: {error.strerror}. Check its rights.") from error
+        raise read_error(marker, error) from error
     except (ValueError, KeyError, TypeError):
         found = None
     if not isinstance(found, int):
@@ -95,6 +115,16 @@ def create_folder(root: Path) -> Folder:
     return open_folder(root)
 
 
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a file so that no reader sees half of it, and a failure leaves the earlier one."""
+    draft = draft_beside(path)
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def draft_beside(path: Path) -> Path:
     """Return a name to write to before renaming, so that no reader sees half a file."""
     return path.with_name(f".draft-{secrets.token_hex(4)}")
@@ -118,6 +148,10 @@ def sync_folder(path: Path) -> None:
             os.close(descriptor)
     except OSError:
         pass  # Some network filesystems cannot sync a folder, and commit names at once anyway.
+
+
+def read_error(path: Path, error: OSError) -> StoreError:
+    return StoreError(f"Cannot read {path}: {error.strerror}. Check its rights.")
 
 
 def write_error(path: Path, error: OSError) -> StoreError:

@@ -17,8 +17,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from chpce_lab.errors import StoreError
-from chpce_lab.store.folder import make_folders, sync_folder, write_error
+from chpce_lab.store.folder import make_folders, read_error, segments, sync_folder, write_error
 
 Record = dict[str, Any]
 
@@ -75,17 +74,15 @@ class Contents:
     damage: list[str] = field(default_factory=list)
     """A message for each line that fails its checksum."""
     unfinished: list[str] = field(default_factory=list)
-    """Files whose last line is cut short: a write that never ended, so never a finished trial."""
-
-
-def segments(folder: Path) -> list[Path]:
-    """Return a journal's files, oldest first."""
-    return sorted(folder.glob("[!.]*.jsonl"))
+    """A message for each last line that is cut short, as a write that never ended leaves it."""
 
 
 def segment_sizes(folder: Path) -> list[tuple[str, int]]:
     """Return what changes whenever a journal does."""
-    return [(path.name, path.stat().st_size) for path in segments(folder)]
+    try:
+        return [(path.name, path.stat().st_size) for path in segments(folder) if path.is_file()]
+    except OSError as error:
+        raise read_error(folder, error) from error
 
 
 @contextmanager
@@ -105,6 +102,9 @@ def read_journal(folder: Path) -> Contents:
     contents = Contents()
     for path in segments(folder):
         try:
+            if not path.is_file():  # A pipe or device would never end.
+                contents.damage.append(f"{path} is no regular file")
+                continue
             with path.open("rb") as file:
                 for number, line in enumerate(file, start=1):
                     if record := _decode(line.removesuffix(b"\n")):
@@ -112,7 +112,7 @@ def read_journal(folder: Path) -> Contents:
                     else:
                         _salvage(contents, line, f"{path}, line {number}")
         except OSError as error:
-            raise StoreError(f"Cannot read {path}: {error.strerror}. Check its rights.") from error
+            raise read_error(path, error) from error
     return contents
 
 
@@ -134,4 +134,4 @@ def _salvage(contents: Contents, line: bytes, place: str) -> None:
     if line.endswith(b"\n"):
         contents.damage.append(f"{place} is damaged")
     else:
-        contents.unfinished.append(f"{place} was cut short while it was written")
+        contents.unfinished.append(f"{place} is cut short")

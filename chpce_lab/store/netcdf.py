@@ -1,14 +1,18 @@
 """NetCDF copies of the datasets. They serve other programs and speed, and are never the record."""
 
 import io
+import zlib
 from collections.abc import Sequence
+from pathlib import Path
 
 import xarray as xr
 from xarray.backends import H5NetCDFStore
 
-from chpce_lab.store.folder import Folder, draft_beside, make_folders, write_error
+from chpce_lab.store.folder import Folder, make_folders, replace_file, write_error
 
 _BOOKKEEPING = ("journal_state", "files")
+# HDF5 has no checksum on text, such as the names of envs. It ignores bytes after its own end.
+_SEAL = b"\ncrc32 "
 
 
 def netcdf_bytes(dataset: xr.Dataset) -> bytes:
@@ -30,12 +34,7 @@ def write_copies(
         make_folders(path.parent)
         for part, dataset in enumerate(datasets):
             content = netcdf_bytes(dataset.assign_attrs(journal_state=state, files=len(datasets)))
-            draft = draft_beside(path)
-            try:
-                draft.write_bytes(content)
-                draft.replace(folder.netcdf(benchmark, part))
-            finally:
-                draft.unlink(missing_ok=True)
+            replace_file(folder.netcdf(benchmark, part), content + _SEAL + _checksum(content))
         part = len(datasets)
         while folder.netcdf(benchmark, part).exists():
             folder.netcdf(benchmark, part).unlink(missing_ok=True)
@@ -50,7 +49,7 @@ def read_copies(folder: Folder, benchmark: str, state: str) -> list[xr.Dataset] 
     files = 1
     while len(datasets) < files:
         try:
-            content = io.BytesIO(folder.netcdf(benchmark, len(datasets)).read_bytes())
+            content = io.BytesIO(_checked(folder.netcdf(benchmark, len(datasets))))
             dataset = xr.load_dataset(
                 content, engine="h5netcdf", decode_times=False, decode_timedelta=False
             )
@@ -61,6 +60,23 @@ def read_copies(folder: Folder, benchmark: str, state: str) -> list[xr.Dataset] 
             return None
         datasets.append(_as_built(dataset))
     return datasets
+
+
+def _checksum(content: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(content)
+
+
+def _checked(path: Path) -> bytes:
+    """Return a copy's bytes, unless it has a checksum and fails it."""
+    if not path.is_file():
+        raise FileNotFoundError(path)
+    content = path.read_bytes()
+    if not content[:-8].endswith(_SEAL):
+        return content
+    body = content[: -8 - len(_SEAL)]
+    if _checksum(body) != content[-8:]:
+        raise ValueError(f"{path} is damaged")
+    return body
 
 
 def _as_built(dataset: xr.Dataset) -> xr.Dataset:

@@ -11,7 +11,10 @@ from chpce_lab.store.records import Cell, Context
 
 T = TypeVar("T")
 
-_OF_EVERY_TRIAL = {"cell", "context", "kind", "round", "round_size", "status", "reason", "values"}
+_OF_EVERY_TRIAL = {
+    *("cell", "context", "kind", "round", "round_size", "instance", "started", "seconds"),
+    *("status", "reason", "truncated", "conditions", "values", "raw", "outputs"),
+}
 
 
 def from_record(kind: type[T], record: Record, **overrides: Any) -> T:
@@ -62,6 +65,8 @@ class Results:
         return {t["round"]: t for t in self.counted.get(cell, ()) if t["status"] == "ok"}
 
     def _take(self, record: Record, trials: dict[str, Record]) -> None:
+        if record["type"] not in ("trial", "context", "cell"):
+            return
         key = record["id"]
         if record["type"] == "trial":
             if not record.keys() >= _OF_EVERY_TRIAL:

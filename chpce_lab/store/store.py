@@ -56,6 +56,12 @@ class Store:
         found = [line for name in self.benchmarks() for line in self.results(name).damage]
         return self._studies().damage + found
 
+    @property
+    def unfinished(self) -> list[str]:
+        """A message for each file that ends within a record, as a kill or a full disk leaves it."""
+        found = [line for name in self.benchmarks() for line in self.results(name).unfinished]
+        return self._studies().unfinished + found
+
     def dataset(self, benchmark: str, /, **select: Any) -> xr.Dataset:
         """Return one variable per metric over env, arch, threads, rep and the swept parameters.
 
@@ -129,8 +135,7 @@ class Store:
         for name in self.benchmarks():
             for record in self.results(name).trials:
                 if record["id"] == trial:
-                    path = self._folder.raw / f"{Path(record['raw']).name}.gz"
-                    return read_outputs(path, record["outputs"])
+                    return read_outputs(self._folder.raw_file(record["raw"]), record["outputs"])
         raise SelectionError(
             f"{self.path} has no trial {trial!r}. `chpce status` lists failed ones."
         )

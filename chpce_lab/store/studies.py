@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from chpce_lab.store.folder import Folder
-from chpce_lab.store.journal import read_journal
+from chpce_lab.store.journal import Record, read_journal
 from chpce_lab.store.records import StudyRun, Want
 from chpce_lab.store.results import from_record
 
@@ -20,16 +20,15 @@ class Studies:
 
     def __init__(self, folder: Folder) -> None:
         contents = read_journal(folder.studies)
-        self.damage = contents.damage
-        runs = (
-            from_record(StudyRun, record, wants=[from_record(Want, w) for w in record["wants"]])
-            for record in contents.records
-            if record["type"] == "study"
-        )
-        self.runs = sorted(runs, key=lambda run: run.started)
-        self.settled = {
-            (r["run"], r["cell"]): r["reason"] for r in contents.records if r["type"] == "settled"
-        }
+        self.damage, self.unfinished = contents.damage, contents.unfinished
+        self.runs: list[StudyRun] = []
+        self.settled: dict[tuple[str, str], str] = {}
+        for record in contents.records:
+            try:
+                self._take(record)
+            except (KeyError, TypeError, AttributeError):
+                self.damage.append("a record of a study lacks fields that every version writes")
+        self.runs.sort(key=lambda run: run.started)
 
     def current(self) -> list[StudyRun]:
         """Return the latest start of each study."""
@@ -37,3 +36,10 @@ class Studies:
 
     def of_benchmark(self, benchmark: str) -> list[StudyRun]:
         return [run for run in self.runs if any(w.benchmark == benchmark for w in run.wants)]
+
+    def _take(self, record: Record) -> None:
+        if record["type"] == "study":
+            wants = [from_record(Want, want) for want in record["wants"]]
+            self.runs.append(from_record(StudyRun, record, wants=wants))
+        elif record["type"] == "settled":
+            self.settled[record["run"], record["cell"]] = record["reason"]

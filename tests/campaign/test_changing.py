@@ -30,6 +30,11 @@ def test_new_metric_rules_are_applied_to_the_stored_output(run):
     assert len(store.trials()) == 4
     assert values(store, "rate") == [7] * 4
     assert list(store.dataset("solver")) == ["rate", "absent"]
+    (raw,) = store.path.glob("raw/*")
+    raw.write_bytes(b"!" + raw.read_bytes()[1:])
+    store = run(study(**ELAPSED))
+    assert store.trials()["status"].tolist() == ["invalid"] + ["ok"] * 5
+    assert set(store.progress()["state"]) == {"done"}
 
 
 def test_a_corrected_direction_also_holds_where_nothing_is_run_again(run):

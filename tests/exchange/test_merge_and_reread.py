@@ -125,3 +125,13 @@ def test_trials_of_a_study_are_read_again_and_nothing_runs(tmp_path, store):
     assert results.dataset("solver")["elapsed"].item() == 2.5
     assert results.dataset("hpl")["gflops"].item() == 2.0143
     assert not witness.exists()
+
+
+def test_damaged_output_keeps_only_its_own_trial_from_being_read_again(store):
+    rule = {"elapsed": {"regex": r"', (\d+)", "better": "lower", "unit": "s"}}
+    machine(store, parameters={"command": ["solver"], "metrics": rule})
+    (raw,) = store.glob("raw/*")
+    raw.write_bytes(b"!" + raw.read_bytes()[1:])
+    report = reread_store(store)
+    assert report.read == 15
+    assert [str(raw) in failure for failure in report.failures] == [True]

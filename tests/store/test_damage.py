@@ -1,9 +1,13 @@
+import os
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chpce_lab import open_store
 from chpce_lab.errors import StoreError
+from chpce_lab.store.journal import encode_records
 from chpce_lab.store.writer import Writer
 from support.stores import add_round, fill_store, make_cell
 
@@ -36,6 +40,9 @@ def test_a_journal_cut_anywhere_keeps_every_whole_trial(journal, data):
     whole = [line for line in content.splitlines() if line in kept and b'"type":"trial"' in line]
     assert len(store.results("solver").trials) == len(whole)
     assert store.damage == []
+    torn = kept.splitlines()[-1:] not in ([], *([line] for line in content.splitlines()))
+    line = kept.count(b"\n") + 1
+    assert store.unfinished == [f"{path}, line {line} is cut short"] * torn
 
 
 @settings(max_examples=200)
@@ -60,6 +67,36 @@ def test_damaged_raw_output_leaves_the_values(tmp_path):
     with pytest.raises(StoreError, match="not affected"):
         store.output(trial)
     assert store.dataset("solver")["elapsed"].count() == 8
+
+
+@pytest.mark.parametrize("journal", ["studies", "journal/solver"])
+def test_what_no_version_wrote_is_named_and_the_rest_is_read(tmp_path, journal):
+    store, folder = make_store(tmp_path), tmp_path / journal
+    (folder / "later.jsonl").write_bytes(encode_records([{"type": "of a later version"}]))
+    assert store.damage == []
+    os.mkfifo(folder / "pipe.jsonl")
+    (folder / "link.jsonl").symlink_to("nowhere")
+    (tmp_path / "datasets").mkdir()
+    os.mkfifo(tmp_path / "datasets/solver.nc")
+    trial = store.results("solver").trials[0]
+    lacking = {k: v for k, v in trial.items() if k not in ("crc", "started")} | {"id": "odd"}
+    (folder / "odd.jsonl").write_bytes(encode_records([{"type": "study"}, lacking]))
+    assert len(store.damage) == 3
+    assert len(store.trials()) == store.dataset("solver")["elapsed"].count() == 8
+
+
+@pytest.mark.parametrize("closed", ["studies", "journal", "journal/solver"])
+def test_a_folder_that_may_not_be_read_does_not_pass_for_empty(tmp_path, monkeypatch, closed):
+    store, real = make_store(tmp_path), Path.iterdir
+
+    def iterdir(folder):  # Rights do not bind root, who may be running the tests.
+        if folder == tmp_path / closed:
+            raise PermissionError(13, "Permission denied")
+        return real(folder)
+
+    monkeypatch.setattr(Path, "iterdir", iterdir)
+    with pytest.raises(StoreError, match=f"{closed}: Permission denied"):
+        store.dataset("solver")
 
 
 def test_a_newer_format_is_refused_and_untouched(tmp_path):

@@ -57,8 +57,12 @@ def test_a_stale_or_damaged_copy_is_never_believed(store):
     assert expected.sizes["rep"] == 4
     store.write_netcdf()
     copy = store.path / "datasets/solver.nc"
-    copy.write_bytes(copy.read_bytes()[:2000])
-    xr.testing.assert_identical(open_store(store.path).dataset("solver"), expected)
+    whole = copy.read_bytes()
+    for damaged in (whole[:2000], whole.replace(b"chpce", b"chpcd"), whole[:-1] + b"!"):
+        copy.write_bytes(damaged)
+        xr.testing.assert_identical(open_store(store.path).dataset("solver"), expected)
+    store.write_netcdf()
+    assert copy.read_bytes()[-1:] != b"!"
 
 
 def test_failed_trials_are_nan_and_broken_rounds_and_warm_ups_do_not_count(tmp_path):
