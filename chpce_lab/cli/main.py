@@ -1,6 +1,7 @@
 """The `chpce` command: its subcommands and its exit status."""
 
 import io
+import os
 import signal
 import sys
 from typing import Annotated
@@ -81,7 +82,20 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # Batch jobs often have an ASCII locale.
     try:
-        app(prog_name="chpce")
-    except (LabError, Unavailable) as error:
+        try:
+            app(prog_name="chpce")
+        finally:
+            _flush_output()
+    except (LabError, Unavailable, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+
+
+def _flush_output() -> None:
+    """Meet a full disk now: at exit, Python would report it as an ignored exception."""
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # `| head` has what it wanted.
+            raise LabError(f"Cannot write the output: {error.strerror}.") from error
