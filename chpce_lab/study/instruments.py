@@ -9,14 +9,14 @@ from chpce_lab.study.validation import field_types, takes_a_collection, validate
 from chpce_runners.instruments import INSTRUMENTS, InstrumentSpec
 
 _PLACE = ("instruments",)
-_OTHER_SPELLINGS = {"perf-stat": "perf", "perf stat": "perf", "perf record": "perf-record"}
+OTHER_SPELLINGS = {"perf-stat": "perf", "perf stat": "perf", "perf record": "perf-record"}
 
 
 def read_instruments(entries: Any) -> tuple[InstrumentSpec, ...]:
     """Return each instrument of a list like `[papi, {tau: {callpath: 2}}]`, or of a mapping."""
     specs: dict[str, InstrumentSpec] = {}
     for place, written, settings in _entries(entries):
-        name = _OTHER_SPELLINGS.get(written, written)
+        name = OTHER_SPELLINGS.get(written, written)
         if name not in INSTRUMENTS:
             raise EntryError(place, f"Unknown instrument {name!r}. {suggest(name, INSTRUMENTS)}")
         if name in specs:

@@ -10,9 +10,11 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 
 from chpce_lab.benchmarks import BENCHMARKS
+from chpce_lab.study.instruments import OTHER_SPELLINGS
 from chpce_lab.study.schema import Outline
 from chpce_lab.study.validation import field_types, takes_a_collection, type_parts
 from chpce_runners.environments import RUNTIMES
+from chpce_runners.instruments import INSTRUMENTS
 
 Schema = dict[str, Any]
 
@@ -20,7 +22,7 @@ _SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
 
 
 def study_schema() -> Schema:
-    """Return the schema for the runtimes and benchmarks that are installed."""
+    """Return the schema for the runtimes, benchmarks and instruments that are installed."""
     runtimes = {
         name: _entry(kind.settings_type, "runtime", "ssh") for name, kind in RUNTIMES.items()
     }
@@ -33,12 +35,8 @@ def study_schema() -> Schema:
     outline = _mapping(Outline)
     outline["properties"] |= {
         "environments": {"anyOf": [environment, {"type": "array", "items": {"enum": [*runtimes]}}]},
-        "benchmarks": {
-            "anyOf": [
-                {"$ref": "#/definitions/benchmark"},
-                {"type": "array", "items": {"$ref": "#/definitions/benchmark"}},
-            ]
-        },
+        "benchmarks": _one_or_list({"$ref": "#/definitions/benchmark"}),
+        "instruments": _one_or_list(_instrument()),
     }
     definitions = {f"runtime-{name}": entry for name, entry in runtimes.items()}
     definitions |= {f"tool-{name}": entry for name, entry in tools.items()}
@@ -50,6 +48,17 @@ def study_schema() -> Schema:
         "required": ["environments", "benchmarks"],
         "definitions": definitions | {"benchmark": {"anyOf": [{"enum": [*tools]}, benchmark]}},
     }
+
+
+def _one_or_list(one: Schema) -> Schema:
+    return {"anyOf": [one, {"type": "array", "items": one}]}
+
+
+def _instrument() -> Schema:
+    known = {name: _mapping(kind.settings_type) for name, kind in INSTRUMENTS.items()}
+    known |= {other: known[name] for other, name in OTHER_SPELLINGS.items()}
+    with_settings = {"type": "object", "properties": known, "additionalProperties": False}
+    return {"anyOf": [{"enum": [*known, None]}, with_settings]}
 
 
 def _named(key: str, kinds: dict[str, Schema]) -> Schema:
@@ -94,5 +103,5 @@ def _value(annotation: Any, swept: bool) -> Schema:
     if annotation is Any or takes_a_collection(annotation):
         return {}
     choices = [c for part in parts if get_origin(part) is Literal for c in get_args(part)]
-    one = {"anyOf": [{"enum": choices}, _SCALAR]} if choices else _SCALAR
-    return {"anyOf": [one, {"type": "array", "items": one}]} if swept else one
+    one = {"enum": [*choices, None]} if choices else _SCALAR
+    return _one_or_list(one) if swept else one

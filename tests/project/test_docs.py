@@ -11,6 +11,7 @@ import yaml
 from chpce_lab.cli.main import app
 from chpce_lab.errors import StudyError
 from chpce_lab.study import load_study
+from study.test_json_schema import VALIDATOR
 from support import ROOT
 from support.commands import CHPCE
 
@@ -38,8 +39,8 @@ def test_the_readme_lists_every_page():
     assert listed == {page.name for page in PAGES[1:]}
 
 
-def study_around(example):
-    part = yaml.load(example, yaml.BaseLoader)
+def study_around(example, loader=yaml.BaseLoader):
+    part = yaml.load(example, loader)
     part = {"benchmarks": part} if isinstance(part, list) else part
     return {"environments": ["baremetal"], "benchmarks": ["micro-stream"], **part}
 
@@ -48,6 +49,7 @@ def study_around(example):
 def test_yaml_examples_are_valid_studies(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for example in blocks(page, "yaml"):
+        VALIDATOR.validate(study_around(example, yaml.SafeLoader))
         while True:
             try:
                 assert load_study(study_around(example)).workloads

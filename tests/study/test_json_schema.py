@@ -25,6 +25,9 @@ def test_it_is_a_schema_that_takes_every_shipped_study():
         ("chpce: {image", "chpce: {imgae"),
         ("runtime: docker", "runtime: dokker"),
         ("network:", "netwrok:"),
+        ("repeats:", "binding: core\nrepeats:"),
+        ("repeats:", "instruments: [pappi]\nrepeats:"),
+        ("repeats:", "instruments: [{tau: {calpath: 2}}]\nrepeats:"),
     ],
 )
 def test_it_marks_a_typo(old, new):
