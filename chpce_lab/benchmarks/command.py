@@ -1,13 +1,12 @@
 """The user's own program, with metrics that regular expressions pick from its output."""
 
 import re
-import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from chpce_lab.benchmarks.base import (
     Benchmark,
@@ -20,35 +19,14 @@ from chpce_lab.benchmarks.base import (
 )
 from chpce_lab.benchmarks.inputs import read_inputs
 from chpce_lab.benchmarks.placeholders import fill, placeholders
+from chpce_lab.benchmarks.words import Names, Words
 from chpce_lab.errors import EntryError, suggest
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 
 _OF_LAYOUT = ("threads", "ranks", "threads_per_rank")
-_SHELL_OPERATORS = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "&"}
 _SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".jl", ".R", ".lua", ".jar", ".so")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-
-
-def _as_words(command: Any) -> Any:
-    if isinstance(command, str):
-        command = shlex.split(command)
-        if operators := _SHELL_OPERATORS.intersection(command):
-            raise ValueError(
-                f"No shell runs this, so {operators.pop()!r} would be an argument. "
-                'Write [sh, -c, "..."] to use one.'
-            )
-    if not isinstance(command, list | tuple):
-        return command
-    return [_as_word(word) for word in command]
-
-
-def _as_word(word: Any) -> Any:
-    if isinstance(word, dict) and list(word.values()) == [None]:
-        return f"{{{next(iter(word))}}}"  # YAML reads an unquoted {threads} as a mapping.
-    if isinstance(word, str) and "\0" in word:
-        raise ValueError("An argument cannot hold a NUL character. Remove it.")
-    return str(word) if isinstance(word, Path) else word
 
 
 def _valid_regex(pattern: str) -> str:
@@ -70,10 +48,6 @@ def _inside_scratch(name: str) -> str:
     return str(PurePosixPath(name))
 
 
-Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda v: _as_words([v] if isinstance(v, str) else v))
-]
 Regex = Annotated[str, AfterValidator(_valid_regex)]
 
 

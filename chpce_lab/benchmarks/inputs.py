@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from chpce_lab.errors import LabError, suggest
+from chpce_lab.paths import expanded
 from chpce_runners.programs import InputFile
 
 MOST_BYTES = 256 * 2**20
@@ -39,7 +40,7 @@ def read_inputs(study_folder: Path, names: Iterable[str]) -> dict[str, InputFile
 
 
 def _files(study_folder: Path, name: str) -> Iterator[tuple[str, Path]]:
-    source = Path(os.path.normpath(study_folder / Path(name).expanduser()))
+    source = Path(os.path.normpath(study_folder / expanded(name)))
     if not source.exists():
         neighbours = [entry.name for entry in source.parent.glob("*")][:200]
         raise LabError(f"There is no {name} in {study_folder}. {suggest(source.name, neighbours)}")

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from chpce_lab.benchmarks.base import Key, Reading, Size
 from chpce_lab.benchmarks.inputs import read_inputs
 from chpce_lab.errors import LabError
+from chpce_lab.paths import expanded
 from chpce_runners.programs import InputFile
 
 Position = tuple[str, Mapping[str, Key]]
@@ -51,7 +52,7 @@ def shipped_files(
     study_folder: Path, main: str, others: Iterable[str] = ()
 ) -> dict[str, InputFile]:
     """Return an input file and those that it names, placed as they lie in its folder."""
-    path = (study_folder / Path(main).expanduser()).resolve()
+    path = (study_folder / expanded(main)).resolve()
     return read_inputs(path.parent, [path.name, *others])
 
 

@@ -8,12 +8,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from chpce_lab.benchmarks.base import Benchmark, Metric, MpiParameters, Reading, Task
-from chpce_lab.benchmarks.command import Words
 from chpce_lab.benchmarks.inputs import read_inputs
 from chpce_lab.benchmarks.installed import install_hint, tool_path
 from chpce_lab.benchmarks.linear_system import process_grid
 from chpce_lab.benchmarks.openfoam_output import METRICS, read_runs
+from chpce_lab.benchmarks.words import Words
 from chpce_lab.errors import LabError
+from chpce_lab.paths import expanded
 from chpce_lab.readers.runs import only_run
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import InputFile, Program
@@ -126,7 +127,7 @@ class OpenFoam(Benchmark[OpenFoamParameters]):
 
 
 def _case_files(study_folder: Path, case: str) -> dict[str, InputFile]:
-    folder = (study_folder / Path(case).expanduser()).resolve()
+    folder = (study_folder / expanded(case)).resolve()
     if not (folder / "system" / "controlDict").is_file():
         raise LabError(f"{folder} has no system/controlDict. Set `case` to an OpenFOAM case.")
     return read_inputs(folder, ["."])

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
 from chpce_lab.errors import LabError
 
 
@@ -26,7 +27,7 @@ class Summary(StrEnum):
 
 
 def compare(
-    store: Annotated[Path, Option(metavar="DIR", help="The results.")] = Path("results"),
+    store: StoreFolder = DEFAULT_STORE,
     baseline: Annotated[
         str | None, Option(metavar="NAME", help="What to compare with. By default the study's.")
     ] = None,

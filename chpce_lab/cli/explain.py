@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
 from chpce_lab.errors import SelectionError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def explain(
     env: Annotated[
         str | None, Argument(metavar="[ENV]", help="The environment to explain. By default each.")
     ] = None,
-    store: Annotated[Path, Option(metavar="DIR", help="The results.")] = Path("results"),
+    store: StoreFolder = DEFAULT_STORE,
     named: Annotated[str | None, Option("--env", metavar="NAME", help="The same as ENV.")] = None,
     baseline: Annotated[
         str | None, Option(metavar="NAME", help="What to compare with. By default the study's.")

@@ -11,6 +11,7 @@ from typer import Option
 
 from chpce_lab.cli.lab_copies import copy_notebooks
 from chpce_lab.errors import LabError
+from chpce_lab.paths import expanded
 
 FIRST_NOTEBOOK = "00_explore.ipynb"
 
@@ -37,7 +38,7 @@ def lab(
     from chpce_lab.shipped import shipped
     from chpce_lab.store import open_store
 
-    folder = notebooks.expanduser().resolve()
+    folder = expanded(notebooks).resolve()
     if not copy_only:
         results = open_store(store or default_store()).path.absolute()
         if not find_spec("jupyterlab"):

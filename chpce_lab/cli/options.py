@@ -5,7 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
+from chpce_lab.paths import expanded
+
 DEFAULT_STORE = Path("results")
 
-StoreFolder = Annotated[Path, Option("--store", metavar="DIR", help="The folder of results.")]
+# A shell leaves the ~ of --store=~/results as it is.
+StoreFolder = Annotated[
+    Path, Option("--store", metavar="DIR", help="The folder of results.", callback=expanded)
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

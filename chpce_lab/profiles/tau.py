@@ -11,6 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from chpce_lab.errors import LabError
+from chpce_lab.paths import expanded
 from chpce_lab.profiles.sources import source_of
 from chpce_lab.profiles.tau_entries import THROTTLED, entry, unit_of
 from chpce_lab.profiles.tau_file import Numbers, TauFile, parse_file
@@ -36,7 +37,7 @@ def read_profile(path: str | os.PathLike[str], *, paths: bool = True) -> xr.Data
     Call paths, samples and user events have dimensions of their own, so a sum over `function`
     counts nothing twice. `paths=False` leaves out the call paths. The attrs are TAU's metadata.
     """
-    source = Path(path).expanduser()
+    source = expanded(path)
     try:
         if source.is_file():
             folder, names = source.parent, [source.name]

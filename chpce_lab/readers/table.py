@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from chpce_lab.benchmarks.base import Value
 from chpce_lab.errors import LabError
+from chpce_lab.paths import expanded
 from chpce_lab.readers.detection import find_members, find_runs, folder_runs, load_members
 from chpce_lab.readers.files import Unreadable, decode, load
 from chpce_lab.readers.runs import Run
@@ -31,7 +32,7 @@ def read(path: str | os.PathLike[str], *, simultaneous: bool = False) -> pd.Data
     """
     import pandas as pd
 
-    source = Path(path).expanduser()
+    source = expanded(path)
     try:
         runs = _in_folder(source) if source.is_dir() else _in_file(source, simultaneous)
     except LabError as error:

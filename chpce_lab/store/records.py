@@ -7,7 +7,6 @@ from typing import Any, Literal
 from chpce_runners.cache import digest
 
 Kind = Literal["warm-up", "timed", "instrumented"]
-Scalar = bool | int | float | str
 
 
 @dataclass(frozen=True, kw_only=True)

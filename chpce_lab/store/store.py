@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chpce_lab.errors import SelectionError, suggest
+from chpce_lab.paths import expanded
 from chpce_lab.store.folder import open_folder
 from chpce_lab.store.journal import segment_sizes, without_collection
 from chpce_lab.store.raw import read_outputs
@@ -26,7 +26,7 @@ class Store:
     """The results in a folder. Reading changes nothing, and sees what a running study adds."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = expanded(path)
         self._folder = open_folder(self.path.absolute())
         self._results: dict[str, tuple[object, Results]] = {}
         self._studies_read: tuple[object, Studies] | None = None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from chpce_lab.errors import EntryError, StudyError, suggest
+from chpce_lab.paths import expanded
 from chpce_lab.study.document import MOST_DEPTH, Document, Place, read_document
 from chpce_lab.study.environments import read_environments
 from chpce_lab.study.instruments import read_instruments
@@ -45,8 +46,9 @@ def load_study(source: StudySource) -> Study:
     if isinstance(source, Mapping):
         document, folder, name = Document(_plain(source)), Path.cwd(), "study"
     else:
-        path = Path(source).expanduser()
-        document, folder, name = read_document(path), path.parent.resolve(), path.stem
+        path = expanded(source)
+        document, folder = read_document(path), path.parent.resolve()
+        name = path.stem.encode(errors="replace").decode()  # A file's name may be no UTF-8.
     try:
         return _check(document, folder, name)
     except EntryError as error:

@@ -57,6 +57,13 @@ def test_from_logs_through_every_command(tmp_path, store):
     assert "stream,vm,unknown,2,0,4,0,triad,17.6742" in (tmp_path / "all.csv").read_text()
 
 
+def test_a_tilde_that_the_shell_left_means_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    chpce("import", write(tmp_path / "a.out", stream_text()), "--store=~/results")
+    assert lab.open_store(tmp_path / "home/results").benchmarks() == ["stream"]
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

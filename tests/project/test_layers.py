@@ -15,7 +15,7 @@ LAYERS = [
     {"profiles"},
     {"store"},
     {"benchmarks", "readers"},
-    {"errors", "quantities", "shipped"},
+    {"errors", "paths", "quantities", "shipped"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 SOURCES = [

@@ -1,4 +1,5 @@
 import codecs
+import os
 import time
 from contextlib import suppress
 
@@ -141,6 +142,18 @@ def test_a_missing_file_names_its_neighbour(tmp_path):
     (tmp_path / "study.yml").touch()
     with pytest.raises(StudyError, match=r"Did you mean 'study\.yml'"):
         load_study(tmp_path / "study.yaml")
+
+
+def test_a_file_name_in_an_old_encoding_gives_a_name_that_can_be_stored(tmp_path):
+    path = tmp_path / os.fsdecode(b"\xe9tude.yml")
+    path.write_text(STUDY.replace("name: first", ""))
+    assert load_study(path).name == "?tude"
+
+
+def test_an_input_in_an_unknown_home_folder_is_refused():
+    solver = {"command": ["solver"], "inputs": ["~no-such-user/mesh"]}
+    with pytest.raises(StudyError, match="unknown home folder"):
+        load_study({"environments": ["baremetal"], "benchmarks": [{"solver": solver}]})
 
 
 def test_a_swept_setting_makes_one_env_per_value():
