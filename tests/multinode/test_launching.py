@@ -94,6 +94,21 @@ def test_a_fabric_that_the_node_lacks(asked, message):
         find_link(asked)
 
 
+@pytest.mark.parametrize(
+    ("version", "flag", "plm", "interfaces"),
+    [("4.1.4", "--mca", "rsh", "oob_tcp"), ("5.0.11", "--prtemca", "ssh", "prte")],
+)
+def test_each_open_mpi_is_told_in_its_own_words_to_start_many_daemons(
+    version, flag, plm, interfaces
+):
+    hosts = Hosts(tuple(map(label, range(300))), (), (Link("192.0.2.1", "eno9"),), 1, "/shell")
+    argv = OpenMPI("mpiexec", version).command_across(hosts)
+    options = dict(argv[n + 1 : n + 3] for n, word in enumerate(argv) if word == flag)
+    assert (options["plm"], options[f"plm_{plm}_agent"]) == (plm, "/bin/sh /shell")
+    assert options[f"plm_{plm}_num_concurrent"] == "300"
+    assert options[f"{interfaces}_if_include"] == "eno9"
+
+
 def test_a_real_interface():
     assert find_link("tcp:lo") == Link("127.0.0.1", "lo", "tcp")
 

@@ -26,20 +26,26 @@ class OpenMPI(Launcher):
         return [*argv, "--map-by", f"slot:PE={cores_per_rank}", "--bind-to", "core"]
 
     def command_across(self, hosts: Hosts) -> list[str]:
+        interfaces = ",".join(dict.fromkeys(link.interface for link in hosts.links))
+        # From version 5 on, PRRTE starts the daemons, and has its own names for all of this.
+        prrte = not self.version.startswith(("1.", "2.", "3.", "4."))
+        flag, plm = ("--prtemca", "ssh") if prrte else ("--mca", "rsh")
         options = {
-            "plm": "rsh",
+            "plm": plm,
             # Every daemon checks that the first word exists, though only the launcher runs it.
-            "plm_rsh_agent": f"/bin/sh {hosts.shell}",
-            "plm_rsh_no_tree_spawn": "1",
+            f"plm_{plm}_agent": f"/bin/sh {hosts.shell}",
+            f"plm_{plm}_no_tree_spawn": "1",
+            # It refuses to keep more daemons attached than this, by default 128.
+            f"plm_{plm}_num_concurrent": str(len(hosts.labels)),
             # The user's login shell may be csh, and a daemon's command is read by sh.
-            "plm_rsh_assume_same_shell": "0",
-            "oob_tcp_if_include": ",".join(dict.fromkeys(link.interface for link in hosts.links)),
+            f"plm_{plm}_assume_same_shell": "0",
+            "prte_if_include" if prrte else "oob_tcp_if_include": interfaces,
         }
         return [
             *(self.path, "--allow-run-as-root", "-n", str(hosts.ranks)),
             *("--host", ",".join(f"{label}:{hosts.ranks_each}" for label in hosts.labels)),
             *("--map-by", "slot", "--bind-to", "none", "--leave-session-attached"),
-            *(word for option in options.items() for word in ("--mca", *option)),
+            *(word for option in options.items() for word in (flag, *option)),
         ]
 
     def rank_variables(self, link: Link, crowded: bool, shared_memory: str) -> dict[str, str]:
