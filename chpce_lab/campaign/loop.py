@@ -77,8 +77,8 @@ class Loop:
                 self._stop.wait(_GLANCE_SECONDS)
             else:
                 raise ClusterError(
-                    f"No node is left for {waiting[0].label}. Finished trials are kept: "
-                    "run the same command again when the nodes are back."
+                    f"No node is left for {waiting[0].label}.{self._floor.unlike(waiting[0])} "
+                    "Finished trials are kept: run the same command again when the nodes are back."
                 )
 
     def _instrument(self, threads: ThreadPoolExecutor) -> None:

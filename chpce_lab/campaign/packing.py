@@ -26,19 +26,22 @@ class Bins:
         # One row per resource, so that a search reads contiguous memory.
         self.free: Amounts = np.array(capacities, dtype=np.int64).T.copy()
 
-    def take(
+    def find(
         self, demand: ArrayLike, count: int = 1, allowed: NDArray[np.bool_] | None = None
     ) -> list[int]:
-        """Take a demand from each of the first `count` nodes with room. Return them, or none."""
+        """Return the first `count` nodes with room for a demand, or none."""
         if not self.free.size:
             return []
         column = np.asarray(demand, dtype=np.int64)[:, None]
         has_room = (self.free >= column).all(axis=0)
-        found = np.flatnonzero(has_room if allowed is None else has_room & allowed)[:count]
-        if len(found) < count:
-            return []
-        self.free[:, found] -= column
-        return [int(node) for node in found]
+        found = (has_room if allowed is None else has_room & allowed).nonzero()[0][:count]
+        return found.tolist() if len(found) == count else []
+
+    def take(self, demand: ArrayLike, count: int = 1) -> list[int]:
+        """Take a demand from each of the nodes that `find` gives, and return them."""
+        for node in (found := self.find(demand, count)):
+            self.free[:, node] -= np.asarray(demand, dtype=np.int64)
+        return found
 
 
 def pack(demands: ArrayLike, capacities: ArrayLike) -> list[int | None]:

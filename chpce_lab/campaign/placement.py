@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,12 @@ from chpce_lab.study.cluster import Needs
 from chpce_runners.agent import free_disk
 
 Cores = tuple[tuple[int, ...], ...]
+Demand = tuple[int, int, int]
+Kind = frozenset[Comparison]
+"""What a node can measure."""
+Mask = NDArray[np.bool_]
+
+_NO_NEEDS = Needs()
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +60,9 @@ def survey(fleet: Fleet, node: Node, comparisons: Sequence[Comparison]) -> Surve
     return Survey(node, (len(node.facts.cores), node.facts.memory, disk), fitting)
 
 
-def demand(comparison: Comparison) -> tuple[int, int, int]:
+def demand(comparison: Comparison) -> Demand:
     """Return the cores, memory and disk that a comparison takes of each of its nodes."""
-    needs = comparison.study.outline.cluster.needs.get(comparison.workload.name, Needs())
+    needs = comparison.study.outline.cluster.needs.get(comparison.workload.name, _NO_NEEDS)
     return comparison.layout.threads_per_node, needs.memory or 0, needs.disk or 0
 
 
@@ -67,7 +74,10 @@ class Floor:
         self.barred: set[str] = set()
         """The names of nodes that keep failing."""
         self._fleet, self._exclusive = fleet, exclusive
-        self._homes: dict[Comparison, set[str]] = {}
+        self._homes: dict[Comparison, Sequence[str]] = {}
+        # Equal kinds are one object, so that telling them apart takes no time.
+        self._kinds: dict[Node, Kind] = {}
+        self._distinct: dict[Kind, Kind] = {}
 
     def seat(
         self,
@@ -76,39 +86,29 @@ class Floor:
         turn: Callable[[Comparison], int] = lambda _: 0,
     ) -> list[Seat]:
         """Return seats for as many as there is room for. A lower `turn` goes before size."""
-        surveys, seats = self._usable(), list(taken)
-        numbers = {each.node: number for number, each in enumerate(surveys)}
-        bins, idle = Bins([each.capacity for each in surveys]), np.ones(len(surveys), dtype=bool)
-
-        def occupy(seat: Seat, counted: bool) -> None:
-            for number in (numbers[node] for node in seat.nodes if node in numbers):
-                idle[number] = False
-                if not seat.cores:
-                    bins.free[:, number] = 0
-                elif not counted:
-                    bins.free[:, number] -= demand(seat.comparison)
-
+        surveys = self._usable()
+        for each in (each for each in surveys if each.node not in self._kinds):
+            kind = frozenset(each.stations)
+            self._kinds[each.node] = self._distinct.setdefault(kind, kind)
+        room, seats = _Room(surveys, self._kinds), []
         for seat in taken:
-            occupy(seat, counted=False)
-        by_size = (waiting[job] for job in decreasing([demand(each) for each in waiting]))
-        for comparison in sorted(by_size, key=turn):
-            if not bins.free[:1].any():
+            room.occupy(seat, demand(seat.comparison))
+        demands = [demand(each) for each in waiting]
+        for job in sorted(decreasing(demands), key=lambda job: turn(waiting[job])):
+            if not room.free_cores:
                 break
-            if found := self._first_fit(comparison, surveys, bins, idle, seats):
-                occupy(found, counted=True)
+            if found := self._first_fit(waiting[job], demands[job], room):
                 seats.append(found)
-        return seats[len(taken) :]
+        return seats
 
     def refusal(self, comparison: Comparison) -> str:
         """Return why a comparison would not fit even if all nodes were idle; else nothing."""
         alike = [each for each in self._usable() if comparison in each.stations]
         wanted, needed = comparison.layout.nodes, demand(comparison)
         if len(alike) < wanted:
-            others = [each.node.name for each in self._usable() if each not in alike]
-            unlike = f" These differ in type, processor, program or image: {', '.join(others)}."
             return (
                 f"It needs {wanted} equal nodes, and the cluster has {len(alike)}."
-                f"{unlike * bool(others)} Lower `nodes`, or give the cluster more."
+                f"{self.unlike(comparison)} Lower `nodes`, or give the cluster more."
             )
         for resource, name in ((1, "memory"), (2, "disk")):
             most = sorted(each.capacity[resource] for each in alike)[-wanted]
@@ -120,52 +120,85 @@ class Floor:
                 return f"It needs {wanted} nodes, and {env} names {len(hosts)}. Add to its `ssh:`."
         return ""
 
+    def unlike(self, comparison: Comparison) -> str:
+        """Return a space and a sentence on the nodes that cannot measure it, if there are any."""
+        others = ", ".join(e.node.name for e in self._usable() if comparison not in e.stations)
+        return others and f" These differ in type, processor, program or image: {others}."
+
     def _usable(self) -> list[Survey]:
         nodes = (node for node in self._fleet.nodes if node.name not in self.barred)
         return [self.surveys[node] for node in nodes if node in self.surveys and not node.lost]
 
-    def _first_fit(
-        self,
-        comparison: Comparison,
-        surveys: Sequence[Survey],
-        bins: Bins,
-        idle: NDArray[np.bool_],
-        seats: Sequence[Seat],
-    ) -> Seat | None:
-        fitting = {each.node.name: each for each in surveys if comparison in each.stations}
-        home = self._homes.get(comparison, set())
-        names = home if home and home <= fitting.keys() else fitting.keys()
-        elsewhere = self._free_hosts(comparison, seats)
-        if not names or elsewhere is None:
+    def _first_fit(self, comparison: Comparison, needed: Demand, room: "_Room") -> Seat | None:
+        allowed, most_cores = room.nodes_for(comparison, self._homes.get(comparison, ()))
+        elsewhere = self._free_hosts(comparison, room.busy.keys())
+        if not most_cores or elsewhere is None:
             return None
-        cores, *rest = demand(comparison)
-        most_cores = max(fitting[name].capacity[0] for name in names)
-        whole = self._exclusive or comparison.layout.nodes > 1 or elsewhere or cores >= most_cores
-        allowed = np.array([each.node.name in names for each in surveys]) & (
-            idle if whole else True
-        )
-        numbers = bins.take([min(cores, most_cores), *rest], comparison.layout.nodes, allowed)
-        if not (stations := [surveys[number].stations[comparison] for number in numbers]):
+        (cores, *rest), count = needed, comparison.layout.nodes
+        whole = self._exclusive or count > 1 or elsewhere or cores >= most_cores
+        allowed = allowed & room.idle if whole else allowed
+        numbers = room.bins.find([min(cores, most_cores), *rest], count, allowed)
+        if not (stations := [room.surveys[number].stations[comparison] for number in numbers]):
             return None
-        self._homes[comparison] = {station.node.name for station in stations}
+        self._homes[comparison] = [station.node.name for station in stations]
         node = stations[0].node
-        busy = {core for seat in seats if node in seat.nodes for core in seat.cores}
-        free = () if whole else tuple(core for core in node.facts.cores if core not in busy)
-        return Seat(comparison, stations, free[:cores], elsewhere)
+        free = () if whole else filterfalse(room.busy.get(node, ()).__contains__, node.facts.cores)
+        seat = Seat(comparison, stations, tuple(islice(free, cores)), elsewhere)
+        room.occupy(seat, needed)
+        return seat
 
     def _free_hosts(
-        self, comparison: Comparison, seats: Sequence[Seat]
+        self, comparison: Comparison, busy: Collection[Node]
     ) -> dict[str, list[Station]] | None:
         """Return the stations of the envs with their own hosts, or None if some are not free."""
         found, wanted = {}, comparison.layout.nodes
         for env, hosts in _own_hosts(comparison):
-            busy = {node for seat in seats for node in seat.nodes}
             stations = self._fleet.own_stations(hosts)
             free = [s for s in stations if s.node not in busy and s.node.name not in self.barred]
             if len(free) < wanted:
                 return None
             found[env] = free[:wanted]
         return found
+
+
+class _Room:
+    """What is free on the usable nodes. Seating a comparison takes no Python loop over them."""
+
+    def __init__(self, surveys: Sequence[Survey], kinds: Mapping[Node, Kind]) -> None:
+        self.surveys, self.bins = surveys, Bins([each.capacity for each in surveys])
+        self.idle = np.ones(len(surveys), dtype=bool)
+        self.busy: dict[Node, set[tuple[int, ...]]] = {}
+        """The nodes that have a seat, with the cores that its shares hold."""
+        self._cores = np.array([each.capacity[0] for each in surveys], dtype=np.int64)
+        self.free_cores = int(self._cores.sum())
+        self._numbers = {each.node: number for number, each in enumerate(surveys)}
+        self._named = {node.name: number for node, number in self._numbers.items()}
+        self._kinds = [kinds[each.node] for each in surveys]
+        self._distinct = list(dict.fromkeys(self._kinds))
+        self._found: dict[tuple[Kind, ...], tuple[Mask, int]] = {}
+
+    def nodes_for(self, comparison: Comparison, home: Sequence[str]) -> tuple[Mask, int]:
+        """Return the nodes that can measure it, or its home if that is whole, and their cores."""
+        kinds = tuple(kind for kind in self._distinct if comparison in kind)
+        if kinds not in self._found:
+            wanted = set(kinds)
+            mask = np.array([kind in wanted for kind in self._kinds], dtype=bool)
+            self._found[kinds] = mask, int(self._cores[mask].max(initial=0))
+        numbers = [self._named.get(name, -1) for name in home]
+        if not numbers or not all(n >= 0 and comparison in self._kinds[n] for n in numbers):
+            return self._found[kinds]
+        mask = np.zeros_like(self.idle)
+        mask[numbers] = True
+        return mask, max(self.surveys[number].capacity[0] for number in numbers)
+
+    def occupy(self, seat: Seat, needed: Demand) -> None:
+        for node in seat.nodes:
+            self.busy.setdefault(node, set()).update(seat.cores)
+            if (number := self._numbers.get(node)) is not None:
+                taken = needed if seat.cores else self.bins.free[:, number].tolist()
+                self.bins.free[:, number] -= taken
+                self.idle[number] = False
+                self.free_cores -= taken[0]
 
 
 def _own_hosts(comparison: Comparison) -> Iterator[tuple[str, tuple[str, ...]]]:

@@ -1,9 +1,12 @@
 from collections import defaultdict
+from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from chpce_lab.campaign.packing import Bins, pack
+from chpce_lab.campaign.placement import Floor, Survey
+from chpce_lab.study.cluster import Needs
 
 
 def rows(most, **sizes):
@@ -43,6 +46,71 @@ def test_no_capacity_is_exceeded_and_no_job_that_fits_is_left_out(jobs, nodes):
         left = [capacity[r] - sum(job[r] for job in held[number]) for r in range(3)]
         assert min(left) >= 0
         assert all(any(job[r] > left[r] for r in range(3)) for job in held[None])
+
+
+class Thing:
+    def __init__(self, **attributes):
+        vars(self).update(attributes)
+
+
+def floor_of(jobs, nodes):
+    """Return a floor whose nodes may be shared, and a comparison for each job."""
+    needs = {n: Needs.model_construct(memory=job[1], disk=job[2]) for n, job in enumerate(jobs)}
+    study = Thing(outline=Thing(cluster=Thing(needs=needs)))
+    waiting = [
+        Thing(study=study, workload=Thing(name=n), layout=layout, cells={})
+        for n, job in enumerate(jobs)
+        for layout in [Thing(threads_per_node=job[0], nodes=1)]
+    ]
+    floor = Floor(fleet := Thing(nodes=[]), exclusive=False)
+    for number, capacity in enumerate(nodes):
+        cores = [(cpu,) for cpu in range(capacity[0])]
+        fleet.nodes.append(node := Thing(name=number, lost=False, facts=Thing(cores=cores)))
+        floor.surveys[node] = Survey(node, capacity, dict.fromkeys(waiting, Thing(node=node)))
+    return floor, waiting
+
+
+@given(rows(12, max_size=25), rows(30, max_size=6))
+def test_a_study_is_seated_by_that_algorithm_and_no_core_is_given_twice(jobs, nodes):
+    jobs = [(cores + 1, *rest) for cores, *rest in jobs]
+    nodes = [(cores + 14, *rest) for cores, *rest in nodes]
+    floor, waiting = floor_of(jobs, nodes)
+    seats = floor.seat(waiting)
+    placed = {seat.comparison: seat.nodes[0].name for seat in seats}
+    assert list(map(placed.get, waiting)) == plain_first_fit_decreasing(jobs, nodes)
+    assert floor.seat([each for each in waiting if each not in placed], seats) == []
+    held = {(seat.nodes[0], core) for seat in seats for core in seat.cores}
+    assert len(held) == sum(each.layout.threads_per_node for each in placed)
+
+
+def test_seating_does_not_look_at_every_node_for_every_comparison():
+    looks = []
+
+    class Counted(dict):
+        def __contains__(self, key):
+            looks.append(key)
+            return super().__contains__(key)
+
+    floor, waiting = floor_of([(1, 0, 0)] * 100, [(4, 0, 0)] * 50)
+    floor.surveys = {n: replace(s, stations=Counted(s.stations)) for n, s in floor.surveys.items()}
+    assert len(floor.seat(waiting)) == 100
+    assert len(looks) <= 100
+
+
+def test_a_comparison_returns_to_its_node_while_that_is_there():
+    floor, (first, second) = floor_of([(4, 0, 0)] * 2, [(4, 0, 0)] * 2)
+    homes = [seat.nodes for seat in floor.seat([first, second])]
+    assert [seat.nodes for seat in floor.seat([second])] == homes[1:]
+    homes[1][0].lost = True
+    assert [seat.nodes for seat in floor.seat([second])] == homes[:1]
+
+
+def test_a_new_node_that_measures_something_else_is_left_idle_and_named():
+    floor, waiting = floor_of([(1, 0, 0)], [(4, 0, 0)])
+    (node,) = floor.surveys
+    node.name, floor.surveys[node] = "n9", Survey(node, (4, 0, 0), {})
+    assert floor.seat(waiting) == []
+    assert floor.unlike(waiting[0]).endswith("processor, program or image: n9.")
 
 
 def test_a_job_on_several_nodes_takes_all_of_them_or_none():
