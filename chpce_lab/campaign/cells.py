@@ -30,10 +30,13 @@ def request_of(workload: Workload, station: Station, layout: Layout) -> str:
 
 
 def resolve(
-    workload: Workload, station: Station, layout: Layout, earlier: Results | None
+    workload: Workload, station: Station, memory: int, layout: Layout, earlier: Results | None
 ) -> Benchmark[Any]:
-    """Fill in what depends on the machine, as it was filled in when the comparison began."""
-    facts = replace(station.facts, memory=station.facts.memory * layout.nodes)
+    """Fill in what depends on the machine, as it was filled in when the comparison began.
+
+    `memory` is what each node that may run it has at least.
+    """
+    facts = replace(station.facts, memory=memory * layout.nodes)
     resolved = workload.benchmark.resolve(facts, layout)
     request = request_of(workload, station, layout)
     for cell in earlier.cells.values() if earlier else ():

@@ -53,7 +53,7 @@ class Chain:
         word = re.sub(r"[^\w-]", "_", study.name, flags=re.ASCII)[:24]
         self.name = f"chpce-{word}-{digest(study.name, str(self._root.resolve()))[:6]}"
 
-    def script(self, link: Link) -> str:
+    def script(self, link: Link, after: str = "") -> str:
         """Return a job's script. Several node types make a heterogeneous job."""
         cluster, sizes = self._study.outline.cluster, job_sizes(self._study)
         # The driver runs in the first part, with this machine's Python.
@@ -63,7 +63,10 @@ class Chain:
         exports = []
         for part, name in enumerate(types):
             options = slurm.directives(self._batch, cluster.node_type(name), sizes[name])
-            options = ["hetjob"] * bool(part) + [f"--job-name={self.name}", *options]
+            # Last, so that they win over the user's: the chain finds its jobs by their name.
+            options += [f"--job-name={self.name}"]
+            options += [f"--dependency=afterany:{after}"] * bool(after and not part)
+            options = ["hetjob"] * bool(part) + options
             lines += [f"#SBATCH {option}" for option in options]
             suffix = f"_HET_GROUP_{part}" * (len(types) > 1)
             exports += [f"export CHPCE_NODE_TYPE{suffix}={shlex.quote(name)}"] * bool(name)
@@ -88,7 +91,7 @@ class Chain:
             )
         create_folder(self._root)
         make_folders(self.logs)
-        return self._submit(Link())
+        return slurm.submit(self.script(Link()))
 
     @contextmanager
     def inside(self, link: Link) -> Iterator[Study]:
@@ -104,7 +107,8 @@ class Chain:
                 f"Look at their logs in {self.logs}, or raise `walltime`, and submit again."
             )
         self.end()  # A job that was requeued has queued one before.
-        self._submit(Link(link.number + 1, trials, fruitless), after=self._own_id())
+        successor = self.script(Link(link.number + 1, trials, fruitless), after=self._own_id())
+        queued = self._queue(successor, "This job runs without one, and tries again at its end.")
         try:
             yield self._study_for(link)
         except BaseException as error:
@@ -116,23 +120,26 @@ class Chain:
             if not (re.search(_TAKEN_AWAY, state) or (worth_another and "=RUNNING" in state)):
                 self.end()
             raise
+        if not queued:
+            self._queue(successor, "If the study is not done, run `chpce submit` again.")
 
     def end(self) -> None:
         """Cancel the job that would follow this one."""
         if waiting := [job for job in self._jobs("PENDING") if job != self._own_id()]:
             slurm.ask("scancel", *waiting)
 
-    def _submit(self, link: Link, after: str = "") -> str:
-        script = self.script(link)
-        if after:
-            script = script.replace("\n", f"\n#SBATCH --dependency=afterany:{after}\n", 1)
-        variables = slurm.outside_variables()
-        said = slurm.ask("sbatch", "--parsable", script=script, variables=variables)
-        return said.partition(";")[0]
+    def _queue(self, successor: str, otherwise: str) -> bool:
+        """A site may allow one job at a time, or no `sbatch` on nodes. This job is of use still."""
+        try:
+            slurm.submit(successor)
+        except ClusterError as error:
+            print(f"The next job cannot be queued. {error} {otherwise}", file=sys.stderr)
+            return False
+        return True
 
     def _jobs(self, states: str = "PENDING,CONFIGURING,RUNNING,SUSPENDED") -> list[str]:
         mine = f"--user={os.getuid()}", f"--name={self.name}", f"--states={states}"
-        listed = slurm.ask("squeue", "--noheader", "--format=%i", *mine).split()
+        listed = slurm.ask("squeue", "--noheader", "--all", "--format=%i", *mine).split()
         return list(dict.fromkeys(job.partition("+")[0] for job in listed))
 
     def _own_id(self) -> str:

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from chpce_lab.benchmarks.base import Benchmark, NotApplicable
+from chpce_lab.benchmarks.base import Benchmark
 from chpce_lab.campaign.cells import make_cells, resolve
 from chpce_lab.campaign.layouts import (
     fit_environments,
     is_conducted,
     layout_of,
+    left_out,
+    point_label,
     program_in,
+    runs_nowhere,
 )
 from chpce_lab.campaign.stations import Station
 from chpce_lab.errors import LabError
@@ -127,18 +130,21 @@ def draw_up(study: Study, stations: Sequence[Station], earlier: Earlier) -> Agen
     firsts = {station.arch: station for station in reversed(stations)}
     for arch in dict.fromkeys(station.arch for station in stations):
         where = f" on {arch}" if len(firsts) > 1 else ""
-        _add_arch(agenda, study, firsts[arch], earlier, where)
+        # Equal processors often come with unequal memory, and a size must fit any of them.
+        alike = (s for s in stations if (s.arch, s.facts.cpu) == (arch, firsts[arch].facts.cpu))
+        _add_arch(agenda, study, firsts[arch], min(s.facts.memory for s in alike), earlier, where)
     agenda.skipped = list(dict.fromkeys(agenda.skipped))
     agenda.notes = list(dict.fromkeys(agenda.notes))
     wanted = {want.benchmark for want in agenda.wants}
     for workload in (each for each in study.workloads if each.name not in wanted):
         reason = next(note for note in agenda.notes if note.startswith(f"{workload.name} is left"))
-        remedy = "It runs at no other count: set `threads`, or its own `at_threads`."
-        raise study.error(workload.place, f"{reason} {remedy}")
+        raise runs_nowhere(study, workload, reason)
     return agenda
 
 
-def _add_arch(agenda: Agenda, study: Study, station: Station, earlier: Earlier, where: str) -> None:
+def _add_arch(
+    agenda: Agenda, study: Study, station: Station, memory: int, earlier: Earlier, where: str
+) -> None:
     probed = {env: station.runtime(env) for env in study.environments}
     if isinstance(refusal := probed[study.baseline], Unavailable):
         place = ("environments", study.baseline)
@@ -162,13 +168,12 @@ def _add_arch(agenda: Agenda, study: Study, station: Station, earlier: Earlier, 
                 f"{workload.name} links an MPI library, and runs as one process. "
                 "Add `mpi: true` to run it on ranks."
             )
+        notes = left_out(study, workload)
         for threads, nodes in points:
-            at = f"threads: {threads}" + f", nodes: {nodes}" * (study.outline.nodes != (1,))
-            try:
-                layout = layout_of(workload, threads, nodes)
-            except NotApplicable as reason:
-                agenda.notes.append(f"{workload.name} is left out at {at}: {reason}.")
+            if note := notes.get((threads, nodes)):
+                agenda.notes.append(note)
                 continue
+            at, layout = point_label(study, threads, nodes), layout_of(workload, threads, nodes)
             programs, unfit = fit_environments(study, workload, station, layout, runtimes)
             agenda.skipped += [f"{e} in {workload.name}{where} at {at}: {unfit[e]}" for e in unfit]
             cells: dict[str, Cell] = {}
@@ -176,7 +181,7 @@ def _add_arch(agenda: Agenda, study: Study, station: Station, earlier: Earlier, 
                 unfit |= dict.fromkeys(programs, f"the baseline cannot: {unfit[study.baseline]}")
             else:
                 try:
-                    benchmark = resolve(workload, station, layout, results)
+                    benchmark = resolve(workload, station, memory, layout, results)
                 except LabError as error:
                     raise study.error(workload.place, str(error)) from error
                 cells = make_cells(study, workload, station, benchmark, layout, programs, runtimes)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import product
 from statistics import median
 
-from chpce_lab.benchmarks.base import NotApplicable
 from chpce_lab.campaign.clusters import slurm
 from chpce_lab.campaign.clusters.jobs import job_sizes
 from chpce_lab.campaign.comparisons import Earlier
-from chpce_lab.campaign.layouts import layout_of
+from chpce_lab.campaign.layouts import left_out, runs_nowhere
+from chpce_lab.campaign.stations import FAMILIES
 from chpce_lab.errors import suggest
 from chpce_lab.store.results import Results
 from chpce_lab.study import Study
@@ -80,13 +80,10 @@ def estimates(study: Study, earlier: Earlier) -> Iterator[Estimate]:
     """Yield one for each comparison that the study asks for."""
     archs = list(study.outline.cluster.node_types) or [""]
     for arch, workload in product(archs, study.workloads):
-        results = earlier(workload.name)
+        results, notes = earlier(workload.name), left_out(study, workload)
         for threads, nodes in product(workload.threads, study.outline.nodes):
-            try:
-                layout_of(workload, threads, nodes)
-            except NotApplicable:
-                continue
-            yield estimate(study, workload, arch, threads, nodes, results)
+            if (threads, nodes) not in notes:
+                yield estimate(study, workload, arch, threads, nodes, results)
 
 
 def refuse_impossible(study: Study, earlier: Earlier, own_cluster: bool = True) -> None:
@@ -100,11 +97,31 @@ def refuse_impossible(study: Study, earlier: Earlier, own_cluster: bool = True) 
     inside = slurm.uses_allocation(cluster)
     limit = slurm.time_limit() if inside or not cluster.batch else cluster.batch.walltime
     sizes = {} if inside else job_sizes(study)
-    for each in (each for each in estimates(study, earlier) if each.trials_left):
+    if sizes:
+        _refuse_mislabelled_jobs(study)
+    wanted = list(estimates(study, earlier))
+    unwanted = names - {each.workload.name for each in wanted}
+    for workload in (each for each in study.workloads if each.name in unwanted):
+        if not workload.benchmark.optional:  # The nodes may lack it, and it is then skipped.
+            raise runs_nowhere(study, workload, next(iter(left_out(study, workload).values())))
+    for each in (each for each in wanted if each.trials_left):
         if each.nodes > (size := sizes.get(each.arch, math.inf)):
             message = f"{each.label} does not fit a job of {size}. Raise `nodes` in the cluster."
             raise study.error(each.workload.place, message)
         _refuse_long_round(each, limit)
+
+
+def _refuse_mislabelled_jobs(study: Study) -> None:
+    """A job's nodes get the name of its type, whichever the scheduler has chosen."""
+    asked: dict[object, str] = {}
+    for name, each in study.outline.cluster.real_types().items():
+        place = ("cluster", "node_types", name)
+        remedy = "Give it a `partition`, or `options` that select its nodes."
+        if each.hosts and not (each.partition or each.options):
+            raise study.error(place, f"A batch job is not placed by `hosts`. {remedy}")
+        if name in FAMILIES and asked.setdefault((each.partition, each.options), name) != name:
+            other = asked[each.partition, each.options]
+            raise study.error(place, f"This asks for the same nodes as {other}. {remedy}")
 
 
 def _refuse_long_round(each: Estimate, limit: float) -> None:

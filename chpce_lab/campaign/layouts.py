@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import product
 
 from chpce_lab.benchmarks.base import NotApplicable
 from chpce_lab.campaign.stations import Station
+from chpce_lab.errors import StudyError
 from chpce_lab.study import Study
 from chpce_lab.study.workloads import Workload
 from chpce_runners.errors import Unavailable
@@ -24,6 +26,29 @@ def layout_of(workload: Workload, threads: int, nodes: int) -> Layout:
         raise NotApplicable(f"{ranks} cannot be divided equally among {nodes} nodes")
     workload.benchmark.check_nodes(layout)
     return layout
+
+
+def left_out(study: Study, workload: Workload) -> dict[tuple[int, int], str]:
+    """Return a note on each count of threads and nodes that has no layout."""
+    notes = {}
+    for threads, nodes in product(workload.threads, study.outline.nodes):
+        try:
+            layout_of(workload, threads, nodes)
+        except NotApplicable as reason:
+            at = point_label(study, threads, nodes)
+            notes[threads, nodes] = f"{workload.name} is left out at {at}: {reason}."
+    return notes
+
+
+def point_label(study: Study, threads: int, nodes: int) -> str:
+    return f"threads: {threads}" + f", nodes: {nodes}" * (study.outline.nodes != (1,))
+
+
+def runs_nowhere(study: Study, workload: Workload, note: str) -> StudyError:
+    """Return the refusal of a benchmark that is left out at every point."""
+    nodes = " and `nodes`" * (study.outline.nodes != (1,))
+    remedy = f"It runs at no other count: set `threads`{nodes}, or its own `at_threads`."
+    return study.error(workload.place, f"{note} {remedy}")
 
 
 def program_in(

@@ -1,11 +1,12 @@
 """Making a study ready on its nodes, or refusing it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from distributed import Client
 
@@ -13,12 +14,15 @@ from chpce_lab.campaign.clusters import Note
 from chpce_lab.campaign.comparisons import Agenda, Earlier, draw_up
 from chpce_lab.campaign.estimates import refuse_impossible
 from chpce_lab.campaign.fleet import Fleet, open_fleet
+from chpce_lab.campaign.node import Node
 from chpce_lab.campaign.placement import Floor, survey
 from chpce_lab.errors import ClusterError
 from chpce_lab.store import open_store
 from chpce_lab.store.folder import check_usable, is_store
 from chpce_lab.study import Study
 from chpce_runners.errors import Unavailable
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -52,20 +56,27 @@ def prepared(
     refuse_impossible(study, earlier, own_cluster=client is None)
     try:
         with open_fleet(study, client, note, stop) as fleet:
-            agenda = draw_up(study, fleet.stations(), earlier)
+            stations = fleet.stations()
+            _on_each(fleet, lambda node: node.facts)  # One by one would take long.
+            agenda = draw_up(study, stations, earlier)
             yield Campaign(study, agenda, fleet, _surveyed(study, agenda, fleet), root, earlier)
     except Unavailable as refusal:
         raise ClusterError(f"A node cannot be used: {refusal}") from refusal
 
 
-def _surveyed(study: Study, agenda: Agenda, fleet: Fleet) -> Floor:
-    floor, nodes = Floor(fleet, study.outline.cluster.exclusive), fleet.nodes
+def _on_each(fleet: Fleet, ask: Callable[[Node], T]) -> list[T]:
+    nodes = fleet.nodes
     with ThreadPoolExecutor(len(nodes) or 1, thread_name_prefix="chpce-survey") as threads:
         try:
-            surveys = list(threads.map(lambda n: survey(fleet, n, agenda.comparisons), nodes))
+            return list(threads.map(ask, nodes))
         except BaseException:
             fleet.end_work()
             raise
+
+
+def _surveyed(study: Study, agenda: Agenda, fleet: Fleet) -> Floor:
+    floor = Floor(fleet, study.outline.cluster.exclusive)
+    surveys = _on_each(fleet, lambda node: survey(fleet, node, agenda.comparisons))
     floor.surveys |= {each.node: each for each in surveys}
     for comparison in agenda.comparisons:
         if comparison.plan.active and (reason := floor.refusal(comparison)):

@@ -10,6 +10,7 @@ from chpce_lab.campaign.clusters import slurm
 from chpce_lab.campaign.clusters.jobs import job_header, job_sizes
 from chpce_lab.campaign.estimates import Estimate, estimate, estimates, refuse_impossible
 from chpce_lab.campaign.instrumented import describe_instruments
+from chpce_lab.campaign.layouts import left_out
 from chpce_lab.campaign.packing import Bins, decreasing
 from chpce_lab.campaign.placement import Seat
 from chpce_lab.campaign.preparation import Campaign, earlier_results, prepared
@@ -90,6 +91,8 @@ def _without_nodes(study: Study, root: Path) -> Iterator[str]:
         yield ""
     yield from _placement(list(_nominal_waves(left, sizes)))
     work = [(each, float(each.trials_left * each.nodes)) for each in left]
+    notes = (note for each in study.workloads for note in left_out(study, each).values())
+    yield from (f"Warning: {note}" for note in dict.fromkeys(notes))
     yield "Commands are shown inside an allocation only, where the nodes can be asked."
     yield from _totals(study, work, sum(each.trials_left for each in left))
 

@@ -18,7 +18,7 @@ from chpce_runners.programs import Prepared, Program, prepare_program
 Elsewhere = Mapping[str, tuple[str, Runtime | Unavailable]]
 """The architecture and runtime of each environment that has its own hosts."""
 
-_FAMILIES = ("x86_64", "aarch64", "ppc64le", "riscv64", "s390x")
+FAMILIES = ("x86_64", "aarch64", "ppc64le", "riscv64", "s390x")
 
 
 class Station:
@@ -87,6 +87,12 @@ def stations_on(study: Study, node: Node, elsewhere: Elsewhere) -> list[Station]
     """Return a node under its value of `arch`, and again under each emulated one."""
     cluster = study.outline.cluster
     real = _type_of(node, cluster.real_types())
+    if real in FAMILIES and node.machine in FAMILIES and real != node.machine:
+        raise study.error(
+            ("cluster", "node_types", real),
+            f"{node.name} is {node.machine}, and its results would be labelled {real}. "
+            f"Give this type the `partition` or `hosts` of your {real} nodes.",
+        )
     node.set_variables(_variables(cluster.node_type(real or "")))
     if not cluster.node_types:
         return [Station(study, node, node.machine, cluster.node_type(), elsewhere)]
@@ -105,7 +111,7 @@ def _type_of(node: Node, types: Mapping[str, NodeType]) -> str | None:
     rest = [name for name, node_type in types.items() if not node_type.hosts]
     if node.machine in rest:
         return node.machine
-    return rest[0] if len(rest) == 1 and rest[0] not in _FAMILIES else None
+    return rest[0] if len(rest) == 1 and rest[0] not in FAMILIES else None
 
 
 def _variables(node_type: NodeType) -> dict[str, str]:

@@ -82,6 +82,25 @@ def test_a_dry_run_for_a_batch_system_needs_no_node(tmp_path, monkeypatch):
     assert lines[-2].startswith("At most 30 node-hours for 3 comparisons")
 
 
+@pytest.mark.parametrize(
+    ("changes", "types", "message"),
+    [
+        ({"nodes": 2}, {}, "only an MPI program .* set `threads` and `nodes`"),
+        ({}, {"x86_64": {}, "ppc64le": {}}, "asks for the same nodes as x86_64"),
+        ({}, {"fat": {"hosts": "n1"}}, "not placed by `hosts`"),
+    ],
+)
+def test_a_mistake_is_refused_before_the_queue(tmp_path, changes, types, message):
+    study = script_study(cluster={"slurm": {}, "node_types": types}, **changes)
+    with pytest.raises(StudyError, match=message):
+        preview(load_study(study), tmp_path)
+
+
+def test_a_dry_run_for_a_batch_system_says_what_is_left_out(tmp_path):
+    lines = preview(load_study(script_study(cluster="slurm", nodes=[1, 2])), tmp_path)
+    assert any("Warning: solver is left out at threads: 1, nodes: 2" in line for line in lines)
+
+
 def test_earlier_trials_count_before_time_limits(tmp_path):
     def study(**changes):
         return script_study("sleep 0.3; echo elapsed 1", {"timeout": "3h"}, **changes)

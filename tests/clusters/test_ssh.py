@@ -1,6 +1,7 @@
 """Studies on real hosts over SSH, with no filesystem shared for their work."""
 
 import json
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -164,8 +165,11 @@ def test_each_host_that_cannot_be_used_is_named_with_its_cause(hosts, tmp_path):
 
 def test_doctor_reaches_the_studys_hosts_by_the_users_own_ssh_configuration(hosts, tmp_path):
     (hosts.nodes[0].folder / "home/.bash_profile").write_text("printf 'Welcome\\nno line end'\n")
-    source = write_study(tmp_path, script_study(cluster={"ssh": ["n1", "n2"]}))
-    report = json.loads(hosts.front.run(CHPCE, "doctor", source, "--json"))
+    source = write_study(tmp_path, script_study(cluster={"ssh": ["n1", "n2", "root@n2"]}))
+    command = hosts.front.command(CHPCE, "doctor", source, "--json")
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "n2 and root@n2 have one host name" in done.stderr
+    report = json.loads(done.stdout)
     assert [node["facts"]["host"] for node in report["nodes"]] == ["n1", "n2"]
     works = [[f["name"] for f in node["findings"] if f["works"]] for node in report["nodes"]]
     assert works == [["baremetal", "other", "solver"]] * 2

@@ -1,5 +1,6 @@
 """Starting or joining the Dask cluster that a study names."""
 
+import resource
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,8 @@ from chpce_lab.campaign.clusters.ssh import ssh_doors
 from chpce_lab.study import Study
 
 Note = Callable[[str], None]
+
+_FILES_PER_NODE, _OTHER_FILES = 32, 512
 
 
 @contextmanager
@@ -41,6 +44,7 @@ def _make_pool(
     cluster = study.outline.cluster
 
     def through(doors: Sequence[Door]) -> Pool:
+        _allow_files(len(doors))
         scheduler = stack.enter_context(own_scheduler())
         workers = [PipedWorker(scheduler, cluster, door) for door in doors]
         return Pool(scheduler.client, workers, cluster.patience, note)
@@ -55,8 +59,14 @@ def _make_pool(
         pool = through(doors := slurm.allocation_doors(study))
         pool.ends = time.monotonic() + slurm.seconds_left()
         note(f"Using the nodes of Slurm job {slurm.current_job()}: {len(doors)} in all.")
+        if slurm.shares_its_nodes():
+            note(
+                "This job is not exclusive, so other jobs may disturb the trials. Use "
+                "`salloc --exclusive`, or `cluster: {slurm: {use_allocation: false}}`."
+            )
         return pool
     if cluster.batch:
+        _allow_files(sum(job_sizes(study).values()))
         scheduler = stack.enter_context(own_scheduler(reachable_address(study)))
         jobs = [
             BatchJob(scheduler, study, name, size, note)
@@ -66,3 +76,10 @@ def _make_pool(
         return Pool(scheduler.client, jobs, cluster.patience, note)
     scheduler = stack.enter_context(own_scheduler(with_worker=True))
     return Pool(scheduler.client, (), cluster.patience, note, in_process=True)
+
+
+def _allow_files(nodes: int) -> None:
+    """Make room for each node's pipes and sockets. The usual limit ends below a hundred nodes."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < (wanted := min(_OTHER_FILES + _FILES_PER_NODE * nodes, hard)):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -21,6 +21,7 @@ from chpce_lab.campaign.clusters.startup import complaint, worker_script
 from chpce_lab.errors import ClusterError
 from chpce_lab.study import Study
 from chpce_runners.cache import cache_root
+from chpce_runners.launchers.fabric import find_link
 
 _MOST_SECONDS_BETWEEN_QUERIES = 60
 _GOING_ON = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "SUSPENDED", "REQUEUE")
@@ -31,7 +32,9 @@ def reachable_address(study: Study) -> str:
     try:
         if interface := study.outline.cluster.interface:
             return str(get_ip_interface(interface))
-        return socket.gethostbyname(socket.gethostname())
+        named = socket.gethostbyname(socket.gethostname())
+        # Debian and Ubuntu give a machine's own name a loopback address, which no node reaches.
+        return find_link(None).address if named.startswith("127.") else named
     except (OSError, ValueError) as error:
         remedy = "Set `interface:` to the network that the nodes reach, such as ib0."
         message = f"This machine's address is unknown: {str(error).rstrip('.')}. {remedy}"
@@ -114,9 +117,7 @@ class BatchJob(Source):
 
     def _submit(self, job: Any, script: str) -> str:
         if self._cluster.slurm:
-            variables = slurm.outside_variables()
-            said = slurm.ask("sbatch", "--parsable", script=job.job_script(), variables=variables)
-            return said.partition(";")[0]
+            return slurm.submit(job.job_script())
         (self._folder / "worker.sh").write_text(script)
         (self._folder / "job.sh").write_text(job.job_script())
         # Its own file would lie in /tmp, readable by all.

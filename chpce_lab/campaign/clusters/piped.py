@@ -1,6 +1,7 @@
 """A worker that is started, and then reached, through one command such as `ssh` or `srun`."""
 
 import contextlib
+import errno
 import os
 import signal
 import subprocess
@@ -57,6 +58,8 @@ class PipedWorker(Source):
             )
         except OSError as error:
             remedy = "Install it, or add its folder to PATH."
+            if error.errno in (errno.EMFILE, errno.EAGAIN):
+                remedy = "Have `ulimit -n` and `ulimit -u` raised, or use fewer nodes."
             raise ClusterError(f"Cannot run `{door.argv[0]}`: {error.strerror}. {remedy}") from None
         self._reader = threading.Thread(target=self._converse, args=(process,), daemon=True)
         self._reader.start()

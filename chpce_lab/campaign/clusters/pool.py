@@ -75,6 +75,12 @@ class Pool:
         if not self.nodes:
             waited = f"The Dask cluster has no worker after {self._patience:g} s."
             raise ClusterError(f"{waited} Start one, and try again.")
+        for host, names in self._ssh_names().items():
+            if len(names) > 1:
+                self._note(
+                    f"{' and '.join(sorted(names))} have one host name, {host}, and so count as "
+                    "one node. If they are different machines, give each its own."
+                )
 
     def keep_only(self, node_types: set[str]) -> None:
         self._unwanted = [s for s in self._sources if s.node_type not in {"", *node_types}]
@@ -94,6 +100,12 @@ class Pool:
             source.hang_up()
         for source in self._sources:
             source.stop()
+
+    def _ssh_names(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for line in list(self._lines.values()):
+            found.setdefault(line.host, set()).add(line.about.get("ssh_name", ""))
+        return found
 
     def _watch(self) -> None:
         try:

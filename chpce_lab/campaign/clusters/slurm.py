@@ -4,6 +4,7 @@ import math
 import os
 import re
 import subprocess
+import time
 from collections.abc import Mapping
 
 from chpce_lab.campaign.clusters.piped import Door
@@ -14,10 +15,54 @@ from chpce_lab.study.cluster import Batch, Cluster, NodeType
 # A step that has the whole node, and leaves it free for the steps that trials start.
 SRUN = ("srun", "--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--export=ALL", "--quiet")
 _ANSWER_SECONDS = 120
+_BUSY = "Socket timed out"
+_PAUSES = (2, 10, 30)
+# A user's defaults for these commands would hide our jobs, or make them ask a question.
+_FILTERS = ("SQUEUE_", "SCANCEL_")
+# These defaults would win over a script's directives.
+_DEFAULT_OF = {
+    "SBATCH_ACCOUNT": "--account|-A",
+    "SBATCH_CONSTRAINT": "--constraint|-C",
+    "SBATCH_JOB_NAME": "--job-name|-J",
+    "SBATCH_MEM_PER_CPU": "--mem(=|-per-)",
+    "SBATCH_MEM_PER_NODE": "--mem(=|-per-)",
+    "SBATCH_OUTPUT": "--output|-o",
+    "SBATCH_PARTITION": "--partition|-p",
+    "SBATCH_QOS": "--qos|-q",
+    "SBATCH_RESERVATION": "--reservation",
+    "SBATCH_TIMELIMIT": "--time=|-t",
+}
 
 
 def ask(*argv: str, script: str = "", variables: Mapping[str, str] | None = None) -> str:
-    """Return what one of Slurm's commands prints."""
+    """Return what one of Slurm's commands prints. A busy controller is asked again."""
+    # Not with a script: the job may have been queued although the answer was lost.
+    for pause in () if script else _PAUSES:
+        try:
+            return _ask_once(argv, script, variables)
+        except ClusterError as error:
+            if _BUSY not in str(error):
+                raise
+            time.sleep(pause)
+    return _ask_once(argv, script, variables)
+
+
+def submit(script: str) -> str:
+    """Queue a job, and return its id. It inherits nothing from the job that this may run in."""
+    kept = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
+    variables = {k: v for k, v in os.environ.items() if not k.startswith("SLURM_") or k in kept}
+    for name, option in _DEFAULT_OF.items():
+        if re.search(rf"^#SBATCH (.* )?({option})", script, re.MULTILINE):
+            variables.pop(name, None)
+    said = ask("sbatch", "--parsable", script=script, variables=variables)
+    # A site's wrapper may print its own lines around the id.
+    if not (ids := re.findall(r"^(\d+)(?:;.*)?$", said, re.MULTILINE)):
+        raise ClusterError(f"`sbatch --parsable` printed no job id: {said!r}. Look at `squeue`.")
+    return str(ids[-1])
+
+
+def _ask_once(argv: tuple[str, ...], script: str, variables: Mapping[str, str] | None) -> str:
+    given = os.environ if variables is None else variables
     try:
         done = subprocess.run(
             argv,
@@ -25,7 +70,7 @@ def ask(*argv: str, script: str = "", variables: Mapping[str, str] | None = None
             capture_output=True,
             text=True,
             errors="replace",
-            env=variables,
+            env={name: value for name, value in given.items() if not name.startswith(_FILTERS)},
             timeout=_ANSWER_SECONDS,
         )
     except OSError as error:
@@ -39,24 +84,22 @@ def ask(*argv: str, script: str = "", variables: Mapping[str, str] | None = None
     return done.stdout.strip()
 
 
-def outside_variables() -> dict[str, str]:
-    """Return this process's variables without those of its job, which a new one would inherit."""
-    kept = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
-    return {k: v for k, v in os.environ.items() if not k.startswith("SLURM_") or k in kept}
-
-
 def directives(batch: Batch, node_type: NodeType, nodes: int) -> list[str]:
     """Return the options that ask for whole nodes of a type. The user's come last, and win."""
+    # Pasted from a script, the second `#SBATCH` would make a comment of the option.
+    own = [re.sub(r"^\s*#SBATCH\s+", "", each) for each in (*batch.options, *node_type.options)]
+    # Slurm takes only one of --mem, --mem-per-cpu and --mem-per-gpu.
+    all_memory = None if any("--mem-per-" in option for option in own) else "0"
     values = {
         "account": batch.account,
         "partition": node_type.partition or batch.partition,
         "time": clock(batch.walltime),
         "nodes": nodes,
-        "mem": f"{math.ceil(batch.memory / 2**20)}M" if batch.memory else "0",
+        "mem": f"{math.ceil(batch.memory / 2**20)}M" if batch.memory else all_memory,
         "mincpus": batch.cores,
     }
     options = [f"--{name}={value}" for name, value in values.items() if value]
-    return [*options, "--exclusive", *batch.options, *node_type.options]
+    return [*options, "--exclusive", *own]
 
 
 def clock(seconds: float) -> str:
@@ -90,8 +133,17 @@ def time_limit() -> float:
     return _job_time("%l") or math.inf
 
 
+def shares_its_nodes() -> bool:
+    """Tell whether other jobs may run on the nodes of the driver's job."""
+    return bool({"OK", "YES", "USER", "MCS"} & set(_about_job("%h")))
+
+
+def _about_job(field: str) -> list[str]:
+    return ask("squeue", "--noheader", f"--jobs={current_job()}", f"--format={field}").split()
+
+
 def _job_time(field: str) -> float:
-    left = ask("squeue", "--noheader", f"--jobs={current_job()}", f"--format={field}").split()
+    left = _about_job(field)
     if left == ["INVALID"]:  # Its end has passed.
         return 0
     if not left or not re.fullmatch(r"[\d:-]+", left[0]):
