@@ -71,3 +71,7 @@ def test_its_emulated_results_decide_no_claim(store):
     beyond_it = claims["claim"].str.contains("VM|KVM|POWER|misses")
     assert set(claims.loc[beyond_it, "outcome"]) == {"no data"}
     assert (claims["outcome"] != "no data").any()
+    # Its HPCC is so small that STREAM times the cache and a barrier.
+    stream = claims.set_index("id").loc["B-containers-stream"]
+    assert stream["outcome"] == "no data"
+    assert "Cache-sized results are no evidence" in stream["why"]

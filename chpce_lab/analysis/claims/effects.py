@@ -58,7 +58,7 @@ class Overhead:
         for measured in evidence.measured(self.metrics):
             kept: dict[object, tuple[float, Reading]] = {}
             for cell, reference in self._pairs(evidence, measured):
-                if not found.admits(cell, reference):
+                if not (found.admits(cell, reference) and found.reaches_memory(measured, cell)):
                     continue
                 for row in filter(self._wanted, evidence.rows(measured, cell, reference)):
                     keys = {str(d): row[d] for d in measured.runs(cell).dims if d != "rep"}

@@ -1,6 +1,6 @@
 """What a store offers as evidence: its cells, what they ran on, and their comparisons."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -32,6 +32,11 @@ class Found:
         self.set_aside |= flaws
         return not flaws
 
+    def reaches_memory(self, measured: "Measured", cell: Cell) -> bool:
+        if cell.id in measured.in_cache:
+            self.set_aside.add("cache-sized")
+        return cell.id not in measured.in_cache
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -40,6 +45,8 @@ class Measured:
     dataset: xr.Dataset
     metric: str
     places: Mapping[str, Mapping[str, Any]]
+    in_cache: Container[str] = ()
+    """The cells in which this test of memory was too small to leave the cache."""
 
     def runs(self, cell: Cell) -> xr.DataArray:
         return self.dataset[self.metric].sel(self.places[cell.id])
@@ -62,6 +69,7 @@ class Evidence:
         self.store = store
         self.instrumented: dict[tuple[str, str], list[xr.Dataset]] = {}
         self._machines: dict[str, str] = {}
+        self._small_hpcc: set[str] = set()
         self._rows: dict[tuple[int, str, str], list[dict[Any, Any]]] = {}
         self._datasets: dict[str, list[tuple[xr.Dataset, dict[str, dict[str, Any]]]]] = {}
         cells = list(self._measured_cells())
@@ -92,10 +100,10 @@ class Evidence:
         for tool, pattern in (name.split(":") for name in wanted):
             for benchmark in (name for name in tools if tools[name] == tool):
                 for dataset, places in self._with_places(benchmark):
-                    names = (str(name) for name in dataset.data_vars)
-                    yield from (
-                        Measured(dataset, n, places) for n in names if fnmatchcase(n, pattern)
-                    )
+                    for name in map(str, dataset.data_vars):
+                        if fnmatchcase(name, pattern):
+                            small = self._small_hpcc if "STREAM" in name else ()
+                            yield Measured(dataset, name, places, small)
 
     def rows(self, measured: Measured, cell: Cell, reference: Cell) -> list[Row]:
         """Return the rows of `compare` for one cell against another of its comparison."""
@@ -111,12 +119,21 @@ class Evidence:
             for key, trials in results.counted.items():
                 node = results.contexts[trials[-1]["context"]].node
                 self._machines[key] = str(node.get("arch", ""))
+                if _streams_in_cache(results.cells[key], node):
+                    self._small_hpcc.add(key)
                 yield results.cells[key]
 
     def _with_places(self, benchmark: str) -> list[tuple[xr.Dataset, dict[str, dict[str, Any]]]]:
         if benchmark not in self._datasets:
             self._datasets[benchmark] = [(d, _places(d)) for d in self.store.datasets(benchmark)]
         return self._datasets[benchmark]
+
+
+def _streams_in_cache(cell: Cell, node: Mapping[str, Any]) -> bool:
+    """HPCC's STREAM arrays together are as large as HPL's matrix of n x n doubles."""
+    n = cell.parameters.get("n")
+    cache = max(node.get("caches", {}).values(), default=0)
+    return cell.tool == "hpcc" and isinstance(n, int) and 8 * n * n < cache * cell.nodes
 
 
 def _places(dataset: xr.Dataset) -> dict[str, dict[str, Any]]:

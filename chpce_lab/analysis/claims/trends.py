@@ -102,10 +102,11 @@ class PowerSaving:
 def timed(*metrics: str) -> Samples:
     """Return the source of these metrics' timed runs."""
 
-    def samples(evidence: Evidence, _: Found) -> Iterator[Sample]:
+    def samples(evidence: Evidence, found: Found) -> Iterator[Sample]:
         for measured in evidence.measured(metrics):
             for cell in evidence.matching(measured.places, NATIVE):
-                yield cell, dict(measured.places[cell.id]), measured.runs(cell)
+                if found.reaches_memory(measured, cell):
+                    yield cell, dict(measured.places[cell.id]), measured.runs(cell)
 
     return samples
 
