@@ -108,12 +108,16 @@ class Snapshot:
 
     def code(self, view: View) -> str:
         """Return Python that makes the same figure as `figure`."""
+        drawn = (*view.envs, view.baseline)
+        looks = {env: look for env, look in self.page.styles.items() if env in drawn}
         lines = [
             "import chpce_lab as lab",
             "from chpce_lab import plots",
             "",
             f"store = lab.open_store({str(self.page.store.path.absolute())!r})",
-            f"styles = plots.env_styles({list(self.page.styles)!r})",
+            "styles = {",
+            *(f"    {env!r}: plots.Style{tuple(look)!r}," for env, look in looks.items()),
+            "}",
         ]
         dataset = f"store.datasets({view.benchmark!r})[{view.part}]"
         summary = f", summary={self.page.summary!r}" * (self.page.summary != "median")

@@ -37,11 +37,15 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
     if rows.empty:
         raise SelectionError("No row has an overhead to draw. Measure a second environment.")
     data = tiles(rows, tools or {})
-    names = data["row"].unique().tolist()
+    envs = data["env"].unique().tolist()
+    names = [row for env in envs for row in data.loc[data["env"] == env, "row"].unique()]
     columns = [name for name in SUBSYSTEMS if name in set(data["subsystem"])]
     notes = [
         *(text for verdict, text in _NOTES.items() if (data["verdict"] == verdict).any()),
         "A bold number is the largest overhead." if set(data["verdict"]) - set(_NOTES) else "",
+        "That of a rate is the share lost, and ends at +100%."
+        if ((rows["better"] == "higher") & (rows["overhead"] > 0.5)).any()
+        else "",
         "A question mark: past the margin, but not confirmed."
         if data["verdict"].str.endswith("?").any()
         else "",

@@ -15,7 +15,14 @@ from chpce_lab.plots import axes, labels, points
 from chpce_lab.plots.canvas import Plot, add_panels, new_plot
 from chpce_lab.plots.inset import add_density
 from chpce_lab.plots.labels import Words
-from chpce_lab.plots.panels import PANEL_SIZES, columns_for, draw_line, name_panel, scale_values
+from chpce_lab.plots.panels import (
+    PANEL_SIZES,
+    columns_for,
+    draw_line,
+    name_panel,
+    scale_values,
+    sharing_a_scale,
+)
 from chpce_lab.plots.style import Styles, house_style, styles_for
 
 
@@ -93,7 +100,8 @@ def table_lines(
     shared = labels.position_text({name: data[name].iloc[0] for name in common}, words.tool)
     columns = columns_for(shown)
     width, height = PANEL_SIZES[columns]
-    flags = points.flag_notes(data, lines=data[along].dtype.kind in "iuf")
+    unreal = data.loc[data[list(points.UNREAL)].any(axis="columns"), along]
+    flags = points.flag_notes(data, lines=unreal.dtype.kind in "iuf" and unreal.nunique() > 1)
     plot = new_plot(
         table,
         f"{words.title} ({shared})" if shared else words.title,
@@ -102,6 +110,7 @@ def table_lines(
         (columns * width, math.ceil(len(shown) / columns) * height),
     )
     for panel, where in zip(add_panels(plot, len(shown), columns), shown, strict=True):
+        scale_values(panel, where[1] if finish else sharing_a_scale(where, shown))
         taken = _draw_panel(panel, where[1], along, styles, words.tool, width - 0.9)
         own = {name: value for name, value in where[0].items() if name not in common}
         name_panel(panel, (own, where[1]), labels.dimension_text(along), words, width)
@@ -123,7 +132,6 @@ def _draw_panel(
         axes.position_axis(panel, x, names, inches)
     else:
         axes.category_axis(panel, names, inches)
-    scale_values(panel, rows)
 
     by_env = dict(list(rows.groupby("env")))
     envs = [env for env in styles if env in by_env]

@@ -46,6 +46,9 @@ def forest(
         f"Bars: 95% intervals from {points.count_text(shown['rounds'])} rounds.",
         "A marker without a bar has too few rounds for one." if shown["low"].isna().any() else "",
         f"Band: the margin, ±{' or '.join(f'{100 * margin:.3g}%' for margin in margins)}.",
+        "A rate's overhead is the share lost, and ends at +100%."
+        if ((shown["better"] == "higher") & (shown["overhead"] > 0.5)).any()
+        else "",
         *points.flag_notes(shown),
         f"{len(shown)} of {len(data)} rows, each environment's confirmed and largest first; "
         "the data file has all." * (len(shown) < len(data)),

@@ -15,6 +15,7 @@ from chpce_lab.plots.style import Style
 
 # Inches, by the number of panels side by side.
 PANEL_SIZES = {1: (6.2, 3.3), 2: (4.4, 3.3), 3: (3.7, 3.1)}
+_MOST_FLATTENING = 2.5
 
 
 def name_panel(panel: Axes, where: points.Panel, along: str, words: Words, inches: float) -> None:
@@ -40,6 +41,17 @@ def scale_values(panel: Axes, rows: pd.DataFrame) -> None:
         panel.set_yscale("log")
         reach = reach[reach > 0]
     panel.set_ylim(axes.value_limits(np.nanmin(reach), np.nanmax(reach), wide))
+
+
+def sharing_a_scale(panel: points.Panel, panels: Sequence[points.Panel]) -> pd.DataFrame:
+    """Return the points of this arch's panels if one scale suits them all, or else its own."""
+    parts = [rows for at, rows in panels if at.get("arch") == panel[0].get("arch")]
+    wide = {axes.is_wide(rows["value"].to_numpy()) for rows in parts}
+    tops = [rows["value"].max() for rows in parts]
+    together = pd.concat(parts)
+    linear = wide == {False} and not axes.is_wide(together["value"].to_numpy())
+    suits = wide == {True} or (linear and max(tops) <= _MOST_FLATTENING * min(tops))
+    return together if suits else panel[1]
 
 
 def columns_for(panels: Sequence[points.Panel]) -> int:

@@ -47,7 +47,9 @@ def against_setting(
     width, height = PANEL_SIZES[columns]
     notes = [
         points.summary_note(data, summary),
-        "A line across the panel is a reference." if data["setting"].isna().any() else "",
+        "A line across the panel is a reference, with its spread as a band."
+        if data["setting"].isna().any()
+        else "",
         "Grey lines join environments that differ in this setting alone." if families else "",
         *points.flag_notes(data, lines=False),
         points.left_out_note(every_panel),
@@ -55,7 +57,9 @@ def against_setting(
     size = (columns * width, math.ceil(len(panels) / columns) * height)
     title = f"{labels.metric_title(metric)}, by {setting}"
     words = labels.Words(title, labels.value_axis(metric), notes, metric.attrs.get("tool", ""))
-    plot = new_plot(data, title, points.legend_entries(data, styles), notes, size)
+    across = set(data.loc[data["setting"].isna(), "env"])
+    looks = {env: s._replace(marker="none") if env in across else s for env, s in styles.items()}
+    plot = new_plot(data, title, points.legend_entries(data, looks), notes, size)
     for panel, (position, rows) in zip(add_panels(plot, len(panels), columns), panels, strict=True):
         axes.category_axis(panel, [labels.shortened(name) for name in names], width - 0.9)
         scale_values(panel, rows)

@@ -19,14 +19,13 @@ def repetitions(metric: xr.DataArray, *, styles: Styles | None = None) -> Plot:
     data = points.trial_points(metric)
     styles = styles_for(metric["env"].to_numpy(), styles)
     dimensions = [name for name in metric.dims if name not in ("env", "rep")]
-    telling = [name for name in dimensions if name == "arch" or data[name].nunique() > 1]
-    every_panel = points.split_panels(data, telling)
+    every_panel = points.split_panels(data, dimensions)
     panels = every_panel[: points.MOST_PANELS]
     columns = min(len(panels), 2)
     counts = points.count_text(data.groupby(["env", *dimensions]).size())
     notes = [
         f"One dot for each of {counts} runs; the large marker and the number are their median.",
-        "Hollow: oversubscribed, more threads than cores." if data["oversubscribed"].any() else "",
+        *points.flag_notes(data, lines=False),
         points.left_out_note(every_panel),
     ]
     height = (0.95 + 0.3 * data["env"].nunique()) * math.ceil(len(panels) / columns)
@@ -36,7 +35,7 @@ def repetitions(metric: xr.DataArray, *, styles: Styles | None = None) -> Plot:
     for panel, (position, rows) in zip(add_panels(plot, len(panels), columns), panels, strict=True):
         _draw_panel(panel, rows, styles)
         title = points.panel_title((position, rows), metric.attrs.get("tool"))
-        panel.set_title(labels.wrapped(title, 40), loc="left", y=1)
+        panel.set_title(labels.wrapped(title, 50 if columns == 1 else 40), loc="left", y=1)
         panel.set_xlabel(labels.literal(labels.value_axis(metric)))
     return plot
 

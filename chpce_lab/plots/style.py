@@ -1,6 +1,6 @@
 """The look that all figures share."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -49,20 +49,40 @@ class Style(NamedTuple):
 
 
 Styles = Mapping[str, Style]
+_LOOKS = [
+    Style(_COLOURS[i % len(_COLOURS)], _MARKERS[i % len(_MARKERS)])
+    for i in range(len(_COLOURS) * len(_MARKERS))
+]
 
 
-def env_styles(envs: Iterable[object]) -> dict[str, Style]:
+def env_styles(
+    envs: Iterable[object], together: Iterable[Collection[str]] = ()
+) -> dict[str, Style]:
     """Return a colour and marker for each environment. The first, the baseline, is black.
 
-    Pass the result to every figure, and an environment looks the same in all of them.
+    Pass the result to every figure, and an environment looks the same in all of them. Once the
+    colours run out, they are reused so that the names in each group of `together` still differ.
     """
-    names = dict.fromkeys(map(str, envs))
-    return {
-        name: Style(_COLOURS[i % len(_COLOURS)], _MARKERS[i % len(_MARKERS)])
-        if i >= 0
-        else Style(INK, "o")
-        for i, name in enumerate(names, start=-1)
-    }
+    groups, styles = list(together), dict[str, Style]()
+    for i, name in enumerate(dict.fromkeys(map(str, envs)), start=-1):
+        beside = [styles[n] for group in groups if name in group for n in group if n in styles]
+        if i < 0:
+            styles[name] = Style(INK, "o")
+        elif i < len(_COLOURS) or not groups:
+            styles[name] = _LOOKS[i % len(_LOOKS)]
+        else:
+            styles[name] = _least_like(beside, list(styles.values()))
+    return styles
+
+
+def _least_like(beside: list[Style], taken: list[Style]) -> Style:
+    colours, markers = [s.colour for s in beside], [s.marker for s in beside]
+
+    def likeness(look: Style) -> tuple[int, ...]:
+        clashes = colours.count(look.colour), markers.count(look.marker)
+        return taken.count(look), *clashes, _COLOURS.index(look.colour)
+
+    return min(_LOOKS, key=likeness)
 
 
 def styles_for(envs: Iterable[object], chosen: Styles | None) -> dict[str, Style]:

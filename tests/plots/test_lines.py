@@ -80,6 +80,7 @@ def test_envs_stand_at_their_setting_and_the_rest_are_references(rate):
     assert line(panel, "slow").get_xydata().tolist() == [[0, 2.5]]
     assert line(panel, "fast").get_xydata().tolist() == [[1, 5]]
     assert list(line(panel, "baremetal").get_ydata()) == [10, 10]
+    assert panel.figure.legends[0].legend_handles[0].get_marker() == "none"
 
 
 def test_every_repetition_is_a_dot(rate):
@@ -107,3 +108,25 @@ def test_the_users_matplotlib_settings_are_left_alone(rate):
     with mpl.rc_context({"font.size": 23}):
         plots.repetitions(rate.isel(arch=[0], threads=[0]))
         assert mpl.rcParams["font.size"] == 23
+
+
+def test_envs_that_meet_in_a_figure_differ_in_colour_beyond_the_palette():
+    names = [f"env{number}" for number in range(20)]
+    meeting = ["env0", "env1", "env8", "env15", "env16"]
+    styles = plots.env_styles(names, [meeting])
+    assert len(set(styles.values())) == len(names)
+    assert all(len(set(parts)) == 5 for parts in zip(*map(styles.get, meeting), strict=True))
+
+
+def test_panels_of_one_arch_share_a_scale_unless_it_flattens_one(rate):
+    def tops(metric):
+        plot = plots.curves(metric.isel(arch=[0]).expand_dims(size=[8]), "size")
+        return {panel.get_ylim()[1] for panel in plot.axes}
+
+    assert len(tops(rate.sel(threads=[1, 2]))) == 1
+    assert len(tops(rate.sel(threads=[1, 4]))) == 2
+
+
+def test_dots_say_where_they_were_measured(rate):
+    (panel,) = plots.repetitions(rate.isel(arch=[0], threads=[1])).axes
+    assert panel.get_title("left") == "x86_64, 2 threads"
