@@ -35,9 +35,14 @@ def at_last(metric: xr.DataArray, dimensions: Sequence[str]) -> xr.DataArray:
     return metric
 
 
-def of_envs(metric: xr.DataArray, envs: Sequence[str]) -> xr.DataArray:
-    """Keep those of these environments that the metric has."""
-    return without_holes(metric.isel(env=metric["env"].isin(envs).to_numpy()))
+def beside_baseline(metric: xr.DataArray, envs: Sequence[str]) -> xr.DataArray:
+    """Keep these environments, and the baseline at the positions where they were measured."""
+    chosen = metric["env"].isin(envs).to_numpy()
+    present = metric.isel(env=chosen).variable.notnull()
+    places = [dim for dim in metric.dims if dim not in ("env", "rep")]
+    kept = {dim: present.any([d for d in metric.dims if d != dim]).values for dim in places}
+    shown = chosen | (metric["env"] == metric.attrs["baseline"]).to_numpy()
+    return without_holes(metric.isel({"env": shown, **kept}))
 
 
 def side_by_side(metrics: Sequence[xr.DataArray], noun: str) -> xr.DataArray:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from chpce_lab import plots
-from chpce_lab.report.arrays import at_headline, at_last, of_envs, side_by_side
+from chpce_lab.report.arrays import at_headline, at_last, beside_baseline, side_by_side
 from chpce_lab.report.settings import sweep_of
 from chpce_lab.store.records import Cell
 
@@ -65,7 +65,7 @@ class Found:
         for metric in map(at_headline, self.metrics):
             if not (sweep := sweep_of(setting, self.cells([metric]), metric.attrs["baseline"])):
                 continue
-            shown = of_envs(metric, [metric.attrs["baseline"], *sweep.values])
+            shown = beside_baseline(metric, list(sweep.values))
             look: dict[str, Any] = {"styles": page.styles, "summary": page.summary}
             plot = plots.against_setting(
                 shown, setting, sweep.values, families=sweep.families, **look
@@ -93,7 +93,7 @@ class Found:
                 continue
             for value in dict.fromkeys(sweep.values.values()):
                 envs = [env for env, its_value in sweep.values.items() if its_value == value]
-                part = of_envs(metric, [metric.attrs["baseline"], *envs])
+                part = beside_baseline(metric, envs)
                 parts.append(part.assign_attrs(long_name=f"{metric.name}, {setting} {value}"))
         return Found(self.page, parts)
 
@@ -176,7 +176,9 @@ class Found:
     def _say(self, metrics: Sequence[xr.DataArray]) -> None:
         from chpce_lab.report.sentences import about_envs
 
-        self.page.show.sentences(about_envs(self.verdicts(metrics), self.page.tools))
+        # Of all that is drawn. The headline size alone may be the one where nothing differs.
+        rows = self.verdicts(metrics).assign(headline=True)
+        self.page.show.sentences(about_envs(rows, self.page.tools))
 
 
 def _slug(title: str) -> str:

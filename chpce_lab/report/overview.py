@@ -15,15 +15,14 @@ def show_findings(page: Page) -> None:
         page.show.sentences(page.store.damage, "warning")
         return
     from chpce_lab.plots.heat import telling_rows
-    from chpce_lab.report.sentences import about_envs, about_start_up
+    from chpce_lab.report.sentences import about_envs
 
     table = page.verdicts
     page.show.note(_extent(page))
+    page.warn_of_sample()
     if len(telling_rows(table)):
         page.show.figure(plots.verdict_map(table, tools=page.tools), "verdicts")
-        starts = table["benchmark"].map(page.tools) == "startup"
-        sentences = [*about_envs(table[~starts], page.tools), *about_start_up(table[starts])]
-        page.show.sentences(sentences, "lead")
+        page.show.sentences(about_envs(table, page.tools), "lead")
     page.show.sentences(table.attrs["warnings"], "warning")
 
 

@@ -8,12 +8,13 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from chpce_lab.plots.subsystems import APPLICATION, subsystem
-from chpce_lab.report.arrays import of_envs, without_holes
+from chpce_lab.report.arrays import beside_baseline, without_holes
 from chpce_lab.report.found import Found
 from chpce_lab.report.hints import how_to_measure
 from chpce_lab.report.scope import Scope, Where
 from chpce_lab.report.settings import sweep_of
 from chpce_lab.report.showing import Shower
+from chpce_lab.shipped import shipped
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,6 +27,11 @@ benchmarks:
       command: [./solver, --threads, "{threads}"]
       metrics:
         elapsed: {regex: 'elapsed (\\S+)', unit: s, better: lower}"""
+_SAMPLE = (
+    "This is the sample data: tiny problems on one virtual machine with 2 cores, whose two hosts "
+    "share those cores and have no wire between them. It is no guide to what a cluster will do; "
+    "data/sample/README.md says why."
+)
 
 
 class Page(Scope):
@@ -75,7 +81,7 @@ class Page(Scope):
             baseline = metric.attrs["baseline"]
             sweeps = (sweep_of(name, found.cells([metric]), baseline) for name in varying)
             if envs := [env for sweep in sweeps if sweep for env in sweep.values]:
-                metrics.append(of_envs(metric, [baseline, *envs]))
+                metrics.append(beside_baseline(metric, envs))
         if not metrics:
             self.absent(_tools(wanted), entry, names[0])
         return Found(self, metrics)
@@ -99,6 +105,11 @@ class Page(Scope):
     def absent(self, tools: Sequence[str], entry: str = "", key: str = "") -> None:
         """Say that the store has nothing for a figure, and which study would fill it."""
         self.show.note(*how_to_measure(tools, entry, key), kind="absent")
+
+    def warn_of_sample(self) -> None:
+        """Say what the sample data cannot show, if that is the store."""
+        if self.store.path.resolve() == (shipped("data") / "sample").resolve():
+            self.show.sentences([_SAMPLE], "warning")
 
     def _matching(self, tool: str, name: str = "") -> Iterator[tuple[int, xr.DataArray]]:
         for benchmark in (b for b, its_tool in self.tools.items() if fnmatchcase(its_tool, tool)):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _ENTRY = "instruments: [tau]  # or perf-record, where TAU is not installed"
 _FUNCTIONS, _SMALLEST_SHARE = 8, 0.001
 _NO_MPI = "These profiles have no time in MPI."
+_LEFT_OUT = "Without MPI's start and end, and the profiler's own time."
 
 
 class Profiles(Instrumented):
@@ -40,7 +41,7 @@ class Profiles(Instrumented):
                 "category",
                 title=f"{title}: where the time goes",
                 panels=panels,
-                notes=[provenance(table)],
+                notes=[provenance(table), _LEFT_OUT],
             )
             self.page.show.figure(plot, _name(title, "time-shares"))
             self.page.show.sentences(_share_sentences(rows, panels))

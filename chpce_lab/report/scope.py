@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chpce_lab.errors import LabError, SelectionError, suggest
+from chpce_lab.report.remembering import remembered_store
+from chpce_lab.report.showing import in_report
 from chpce_lab.shipped import shipped
 from chpce_lab.store import Store, open_store
 from chpce_lab.store.folder import is_store
@@ -34,6 +36,10 @@ def default_store() -> Path:
     return sample if is_store(sample) and not is_store(usual) else usual
 
 
+def _opened(path: Path) -> Store:
+    return remembered_store(path.expanduser().absolute()) if in_report() else open_store(path)
+
+
 class Scope:
     """A store with a baseline and a selection. What takes pandas is worked out when first used."""
 
@@ -46,7 +52,7 @@ class Scope:
         threads: object = None,
         summary: str = "median",
     ) -> None:
-        self.store = store if isinstance(store, Store) else open_store(store or default_store())
+        self.store = store if isinstance(store, Store) else _opened(Path(store or default_store()))
         if summary not in _SUMMARIES:
             raise LabError(f"There is no summary {summary!r}. {suggest(str(summary), _SUMMARIES)}")
         self.summary = summary
@@ -121,7 +127,10 @@ class Scope:
         measured = sorted({cell.env for cell in self._every_cell})
         first = self._named_baseline or ("baremetal" if "baremetal" in measured else self.baseline)
         in_order = [first, *self.store.progress()["env"], *measured]
-        return env_styles(env for env in in_order if env in measured)
+        together: dict[str, set[str]] = {}
+        for cell in self._every_cell:
+            together.setdefault(cell.benchmark, set()).add(cell.env)
+        return env_styles((env for env in in_order if env in measured), together.values())
 
     def _measured_cells(self, benchmark: str) -> list[Cell]:
         """Oldest first, so that a later cell's settings replace an earlier one's."""

@@ -15,47 +15,61 @@ _DIFFERENCES = {
     "slower?": "looks slower",
     "faster?": "looks faster",
 }
+_START_UP_COSTS = {
+    "start": "Time to start",
+    "exec": "Time to enter",
+    "teardown": "Time to tear down",
+    "memory": "Memory",
+}
 
 
 def about_envs(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:
     """Return a sentence for each env that differs, then one for each kind of the others."""
-    table = telling_rows(table)
-    groups = table.groupby("against", sort=False)
-    return [sentence for _, rows in groups for sentence in _against_one(rows, tools)]
+    starts = table["benchmark"].map(tools) == "startup"
+    groups = telling_rows(table[~starts]).groupby("against", sort=False)
+    sentences = [sentence for _, rows in groups for sentence in _against_one(rows, tools)]
+    return sentences + _about_start_up(table[starts & table["headline"]])
 
 
 def _against_one(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:
     places = ["benchmark", "metric", *wording.dimensions(table)]
     places = [name for name in places if name != "env" and table[name].nunique() > 1]
     table = table.assign(verdict=standings(table))
-    sentences, equivalent, undecided = [], [], []
-    for env, rows in table.groupby("env", sort=False):
+    sentences, equivalent = [], []
+    undecided: dict[bool, list[tuple[str, pd.DataFrame]]] = {False: [], True: []}
+    # An emulator's rows would otherwise lend their mark and their range to the real ones.
+    for (env, _), rows in table.groupby(["env", "emulated"], sort=False):
         name = _name(str(env), rows)
         if rows["verdict"].isin(_DIFFERENCES).any():
             sentences.append(_differences(name, rows, places, tools))
         elif (rows["verdict"] == "equivalent").all():
             equivalent.append(name)
         else:
-            undecided.append((name, rows))
+            undecided[bool(rows["emulated"].any())].append((name, rows))
     if equivalent:
         verb = "is" if len(equivalent) == 1 else "are"
         against, margin = some_of(table["against"]), _margin(table)
         sentences.append(f"{_listed(equivalent)} {verb} equivalent to {against}, within {margin}.")
-    if undecided:
-        names, parts = zip(*undecided, strict=True)
+    for alike in filter(None, undecided.values()):
+        names, parts = zip(*alike, strict=True)
         sentences.append(_open_question(_listed(list(names)), pd.concat(parts)))
     return sentences
 
 
-def about_start_up(table: pd.DataFrame) -> list[str]:
-    """Return a sentence on the time that each env adds to a start, in the metric's own unit."""
-    rows = table[(table["metric"] == "start") & (table["rounds"] > 0)]
-    costs = []
-    for env, of_env in rows.groupby("env", sort=False):
-        added = float(f"{(of_env['value'] - of_env['baseline']).max():.3g}")
-        costs.append(f"{_name(str(env), of_env)} {added:+,g} {of_env['units'].iloc[0]}")
-    against = some_of(rows["against"])
-    return [f"Time to start, beyond {against}'s: {', '.join(costs)}."] if costs else []
+def _about_start_up(table: pd.DataFrame) -> list[str]:
+    """Say what each env adds. Against about nothing, a percentage would be huge and say little."""
+    sentences = []
+    for metric, rows in table[table["rounds"] > 0].groupby("metric", sort=False):
+        costs = []
+        for (env, _), own in rows.groupby(["env", "emulated"], sort=False):
+            added = float(f"{(own['value'] - own['baseline']).max():.3g}")
+            costs.append(f"{_name(str(env), own)} {added:+,g} {own['units'].iloc[0]}")
+        what = _START_UP_COSTS.get(str(metric), str(metric))
+        rounds = " in the same rounds" * bool(rows["paired"].all())
+        sentences.append(
+            f"{what}, beyond {some_of(rows['against'])}'s{rounds}: {', '.join(costs)}."
+        )
+    return sentences
 
 
 def _differences(name: str, rows: pd.DataFrame, places: list[str], tools: Mapping[str, str]) -> str:
@@ -73,7 +87,12 @@ def _differences(name: str, rows: pd.DataFrame, places: list[str], tools: Mappin
     text += ", not confirmed" if verdict.endswith("?") else ""
     text += f". {'Largest overhead' if len(found) > 1 else 'Overhead'}: "
     text += f"{percent(worst['overhead'])} (95% interval {wording.interval(worst)})"
-    text += f" at {where}." if where else "."
+    text += f" at {where}" if where else ""
+    # A rate cannot lose more than 100%, which makes a hundredfold slowdown look like a twofold one.
+    if worst["better"] == "higher" and 0.5 <= worst["overhead"] < 1:
+        factor = float(f"{1 / (1 - worst['overhead']):.2g}")
+        text += f", or {factor:,g} times as slow"
+    text += "."
     rest = (f"{counts[word]} {word.replace('?', ' but not confirmed')}" for word in others)
     return f"{text} The rest: {', '.join(rest)}." if others else text
 

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 
 _SOME_BENCHMARKS = ("hpcc", "iozone")
 _SHOWN = ["claim", "published", "measured", "outcome", "why", "source"]
+_MEASURED = (
+    "Measured: the effect and its 95% interval, then the median of the reference and of the other "
+    "side. A cost, or the rise or fall that a claim names, is positive. The effect is the typical "
+    "ratio of two runs, which in noisy data differs from the ratio of the medians."
+)
 
 
 def show_best(page: Page) -> None:
@@ -112,6 +117,7 @@ class Claims:
 
         from chpce_lab.analysis.claims import OUTCOMES
 
+        self.page.warn_of_sample()
         counts = pd.crosstab(self.table["paper"], self.table["outcome"])
         counts = counts.reindex(columns=OUTCOMES, fill_value=0).reset_index()
         self.page.show.table(plots.Table(counts, "Claims by outcome"), "claims-by-outcome")
@@ -125,10 +131,7 @@ class Claims:
         own = self.table[self.table["paper"] == letter]
         absent = own["outcome"] == OUTCOMES[-1]
         if not absent.all():
-            note = (
-                "Measured: the effect, its 95% interval, and the reference's and the other value."
-            )
-            show.table(plots.Table(own.loc[~absent, _SHOWN], f"Paper {letter}", note), name)
+            show.table(plots.Table(own.loc[~absent, _SHOWN], f"Paper {letter}", _MEASURED), name)
         if absent.any():
             title = f"No data for {absent.sum()} of {len(own)} claims"
             note = f"data/studies/{name}.yml repeats the paper's experiments."

@@ -88,3 +88,24 @@ def test_stacked_bars_add_up_and_fold_the_smallest_parts():
         group.get_label(): (group[0].get_x(), group[0].get_width()) for group in panel.containers
     }
     assert (bars["a"], bars["b"], bars["other"]) == ((0, 9), (9, 8), (42, 3))
+
+
+def test_an_emulators_rows_stay_out_of_the_sentence_on_the_real_ones():
+    real = verdicts({"a": 1}, noise=0.1)
+    emulated = verdicts({"a": 1}, noise=0.9).assign(emulated=True)
+    sentences = about_envs(pd.concat([real, emulated], ignore_index=True), {})
+    assert sentences == about_envs(real, {}) + about_envs(emulated, {})
+    assert sentences[1].startswith("For a (emulated),")
+
+
+def test_start_up_is_told_as_what_it_adds():
+    table = verdicts({"vm": 3001}, benchmark="boot", metric="teardown")
+    assert about_envs(table, {"boot": "startup"}) == [
+        "Time to tear down, beyond baremetal's in the same rounds: vm +3,000 ms."
+    ]
+
+
+def test_a_rate_that_is_nearly_lost_is_also_told_as_a_factor():
+    table = verdicts({"vm": 1.995}).assign(better="higher")
+    assert about_envs(table, {})[0].endswith("or 200 times as slow.")
+    assert all("ends at +100%" in draw(table).note for draw in (plots.forest, plots.verdict_map))

@@ -63,6 +63,7 @@ def test_profile_figures_draw_the_times(page):
     profiles.functions()
     profiles.mpi_ranks()
     shares, functions, ranks = page.show.shown
+    assert "Without MPI's start and end" in shares.note
     assert values(shares, "env", "threads", "category")["kvm", 2, "compute"] == 0.5
     assert (
         "native: communication and synchronisation take 20.0% of the time at 1 thread, "

@@ -8,8 +8,11 @@ import pytest
 
 from chpce_lab import LabError
 from chpce_lab.report import Page, showing
+from chpce_lab.report.arrays import beside_baseline
 from chpce_lab.report.notebooks import collect
 from chpce_lab.report.settings import sweep_of
+from chpce_lab.shipped import shipped
+from chpce_lab.store import Store
 from support.campaigns import cells_of, values
 from support.stores import fill_store, make_cell
 
@@ -152,3 +155,30 @@ def test_each_fabric_gets_its_own_figure_of_the_network_modes(tmp_path, shown):
         f"micro-p2p: latency, fabric {name}": {"baremetal", f"host-{name}", f"bridge-{name}"}
         for name in ("eth0", "ib0")
     }
+
+
+def test_the_sentences_below_a_figure_cover_every_size_in_it(store, shown):
+    (metric,) = Page(store, envs="docker-bridge").find("micro-p2p:latency").draw("size")
+    assert f"of {metric.sizes['size']} results" in shown[-1][1]
+
+
+def test_the_baseline_is_left_out_where_it_stands_alone(store):
+    (metric,) = Page(store).find("micro-stream")
+    assert beside_baseline(metric, ["vm"])["arch"].values.tolist() == ["x86_64"]
+
+
+def test_only_the_sample_is_called_the_sample(store, shown):
+    Page(store).warn_of_sample()
+    Page(shipped("data") / "sample").warn_of_sample()
+    assert [kind for kind, _ in shown] == ["warning"]
+
+
+def test_a_reports_pages_load_a_dataset_once_until_it_grows(tmp_path, monkeypatch):
+    fill_store(tmp_path, cells_of("micro-dgemm"), values, 2)
+    monkeypatch.setenv(showing.REPORT_VARIABLE, "1")
+    Page(tmp_path).store.datasets()[0]["dgemm"][:] = -1
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "datasets", None)
+        assert Page(tmp_path).datasets("micro-dgemm")[0]["dgemm"].min() > 0
+    fill_store(tmp_path, cells_of("micro-dgemm", threads=(4,)), values, 2)
+    assert 4 in Page(tmp_path).datasets("micro-dgemm")[0]["threads"]
