@@ -13,9 +13,8 @@ from pathlib import Path
 from chpce_lab.campaign.clusters import slurm
 from chpce_lab.campaign.clusters.jobs import job_sizes
 from chpce_lab.campaign.estimates import refuse_impossible
-from chpce_lab.campaign.preparation import earlier_results
+from chpce_lab.campaign.preparation import earlier_results, good_trials
 from chpce_lab.errors import ClusterError, StoreError
-from chpce_lab.store import open_store
 from chpce_lab.store.folder import create_folder, make_folders
 from chpce_lab.study import Study
 from chpce_runners.cache import digest
@@ -99,7 +98,7 @@ class Chain:
 
         That one is queued first, since a job that is killed can queue nothing.
         """
-        trials = self._good_trials()
+        trials = good_trials(self._study, self._root)
         fruitless = link.fruitless + 1 if trials == link.trials_before else 0
         if fruitless >= _MOST_FRUITLESS_JOBS:
             raise ClusterError(
@@ -114,7 +113,8 @@ class Chain:
         except BaseException as error:
             # Nodes that worked for a while, or were about to go anyway, are worth another job.
             worth_another = isinstance(error, ClusterError) and (
-                self._good_trials() > trials or slurm.seconds_left() < _LAST_SECONDS
+                good_trials(self._study, self._root) > trials
+                or slurm.seconds_left() < _LAST_SECONDS
             )
             state = self._state()
             if not (re.search(_TAKEN_AWAY, state) or (worth_another and "=RUNNING" in state)):
@@ -149,13 +149,6 @@ class Chain:
         with suppress(ClusterError):
             return slurm.ask("scontrol", "--oneliner", "show", "job", self._own_id())
         return ""
-
-    def _good_trials(self) -> int:
-        store = open_store(self._root)
-        counted = (store.results(name).counted for name in {w.name for w in self._study.workloads})
-        return sum(
-            t["status"] == "ok" for cells in counted for each in cells.values() for t in each
-        )
 
     def _study_for(self, link: Link) -> Study:
         """Use this job's nodes, and count each job before it against the budget."""

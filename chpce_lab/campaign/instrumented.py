@@ -13,11 +13,10 @@ from pathlib import Path
 
 from chpce_lab.campaign.comparisons import Agenda, Comparison
 from chpce_lab.campaign.logbook import Logbook
-from chpce_lab.campaign.node import NodeLost
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.campaign.rounds import run_rounds
 from chpce_lab.campaign.stations import Station
-from chpce_lab.errors import ClusterError, LabError
+from chpce_lab.errors import LabError
 from chpce_lab.profiles.trials import ABOUT, Instrumented, describe, instrumented
 from chpce_lab.store import Store
 from chpce_lab.study import Study
@@ -52,18 +51,13 @@ def run_instrumented(
     for comparison in agenda.comparisons if specs else ():
         if stop.is_set() or comparison.plan.active:
             continue
-        try:
-            one_per_node = {s.node: s for s in reversed(stations) if comparison.fits(s)}
-            seat = list(reversed(one_per_node.values()))[: comparison.layout.nodes]
-            if len(seat) == comparison.layout.nodes:
-                run = _Instrumenting(comparison, seat, logbook, Store(root), watcher, stop, say)
-                run.run(specs)
-            else:
-                say(f"Too few nodes are left for the instrumented trials of {comparison.label}.")
-        except NodeLost as loss:
-            if not stop.is_set():
-                remedy = "Finished trials are kept: run the same command again."
-                raise ClusterError(f"{loss} {remedy}") from loss
+        one_per_node = {s.node: s for s in reversed(stations) if comparison.fits(s)}
+        seat = list(reversed(one_per_node.values()))[: comparison.layout.nodes]
+        if len(seat) == comparison.layout.nodes:
+            run = _Instrumenting(comparison, seat, logbook, Store(root), watcher, stop, say)
+            run.run(specs)
+        else:
+            say(f"Too few nodes are left for the instrumented trials of {comparison.label}.")
 
 
 def describe_instruments(comparison: Comparison, station: Station) -> Iterator[str]:

@@ -12,7 +12,7 @@ from chpce_lab.campaign.comparisons import Comparison
 from chpce_lab.campaign.logbook import Logbook
 from chpce_lab.campaign.node import Node, NodeLost
 from chpce_lab.campaign.placement import Seat, survey
-from chpce_lab.campaign.preparation import Campaign
+from chpce_lab.campaign.preparation import Campaign, good_trials
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.campaign.timekeeping import Clock
 from chpce_lab.errors import ClusterError
@@ -39,6 +39,7 @@ class Loop:
         self._stop, self._ending = stop, threading.Event()
         self._clock = Clock(self._study.outline.budget, self._fleet.ends)
         self._cut_short = False
+        self._nodes_at_first = len(self._fleet.nodes)
         self._table_rows = self._agenda.headline_rows()
         self._blocks: Counter[Comparison] = Counter()
         self._losses: Counter[Comparison | str] = Counter()
@@ -82,14 +83,35 @@ class Loop:
                 )
 
     def _instrument(self, threads: ThreadPoolExecutor) -> None:
-        if self._study.outline.instruments and self._may_go_on():
+        losses: Counter[int] = Counter()  # By how far the study had got.
+        while self._study.outline.instruments and self._await_nodes():
             work = threads.submit(
                 instrument, self._campaign, self._logbook, self._watcher, self._ending
             )
             while self._may_go_on() and not wait([work], _GLANCE_SECONDS).done:
                 pass
-            if work.done():
-                work.result()
+            try:
+                if work.done():
+                    work.result()
+                return
+            except NodeLost as loss:
+                losses[reached := good_trials(self._study, self._campaign.root)] += 1
+                if losses[reached] == _MOST_LOSSES_OF_A_COMPARISON:
+                    raise ClusterError(
+                        f"An instrumented trial keeps losing its nodes. {loss} Check that it fits "
+                        "their memory and `walltime`. Finished trials are kept."
+                    ) from loss
+                self._watcher.note(f"{loss} A trial that was under way is run again.")
+
+    def _await_nodes(self) -> bool:
+        """Wait while lost nodes are being replaced, and tell whether the run goes on."""
+        while (
+            self._may_go_on()
+            and sum(not node.lost for node in self._fleet.nodes) < self._nodes_at_first
+            and self._fleet.may_grow
+        ):
+            self._stop.wait(_GLANCE_SECONDS)
+        return self._may_go_on()
 
     def _may_go_on(self) -> bool:
         self._cut_short = self._clock.allocation_is_over

@@ -43,6 +43,16 @@ def earlier_results(root: Path) -> Earlier:
     return open_store(root).results if is_store(root) else lambda _: None
 
 
+def good_trials(study: Study, root: Path) -> int:
+    """Count the trials that need not run again. This grows for as long as a study gets on."""
+    store = open_store(root)
+    return sum(
+        trial["status"] == "ok" and (trial["rep"] is not None or trial["kind"] == "instrumented")
+        for name in {workload.name for workload in study.workloads}
+        for trial in store.results(name).trials
+    )
+
+
 @contextmanager
 def prepared(
     study: Study,

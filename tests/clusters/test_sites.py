@@ -8,18 +8,23 @@ from types import SimpleNamespace
 
 import pytest
 
+import chpce_lab as lab
 from chpce_lab.benchmarks.command import Command
 from chpce_lab.campaign import clusters
 from chpce_lab.campaign.chain import Chain, Link
 from chpce_lab.campaign.clusters import batch, slurm
 from chpce_lab.campaign.comparisons import draw_up
+from chpce_lab.campaign.node import NodeLost
 from chpce_lab.campaign.stations import stations_on
 from chpce_lab.errors import ClusterError, StudyError
 from chpce_lab.store.folder import create_folder
+from chpce_lab.store.records import Context, Trial
+from chpce_lab.store.writer import Writer
 from chpce_lab.study import load_study
 from chpce_runners.facts import node_facts
 from chpce_runners.launchers import fabric
 from support.commands import script_study
+from support.stores import make_cell
 
 
 @pytest.fixture
@@ -69,6 +74,29 @@ def test_a_job_whose_successor_is_refused_still_runs(commands, tmp_path, capsys)
     with chain_of(tmp_path).inside(Link()):
         assert "QOSMaxSubmitJobPerUserLimit" in capsys.readouterr().err
     assert "run `chpce submit` again" in capsys.readouterr().err
+
+
+def test_instrumented_trials_keep_the_chain_going(commands, tmp_path):
+    commands(squeue="", sbatch="echo 8")
+    with Writer(tmp_path / "store") as writer:
+        trial = Trial(id="a", kind="instrumented", round="r", round_size=1)
+        writer.add_trial(make_cell("baremetal", "solver"), Context(), trial, {})
+    with chain_of(tmp_path).inside(Link(number=9, trials_before=0, fruitless=2)):
+        pass
+
+
+def test_instrumented_trials_go_on_after_a_lost_node_but_not_for_ever(tmp_path, monkeypatch):
+    calls = []
+
+    def lose(*_):
+        calls.append(True)
+        raise NodeLost("The Dask worker on n1 has ended.")
+
+    monkeypatch.setattr("chpce_lab.campaign.loop.instrument", lose)
+    study = script_study(environments=["baremetal"], repeats=1, instruments=["papi"])
+    with pytest.raises(ClusterError, match=r"keeps losing its nodes\. The Dask worker on n1"):
+        lab.run(study, tmp_path, progress=False)
+    assert len(calls) == 5
 
 
 def test_a_busy_controller_is_asked_again_but_no_job_is_sent_twice(commands, tmp_path, monkeypatch):
