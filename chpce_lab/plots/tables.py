@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ROWS = 200
+_LONGEST_UNWRAPPED, _WRAPPED_SHARE = 40, 0.6
 _NUMERIC = re.compile(r"([+-]?\d[\d.,]*(e[+-]?\d+)?%?( to .*| ±.*)?)?")
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
@@ -66,7 +67,7 @@ class Table:
     def latex(self) -> str:
         """Return a `table` environment, which needs the package booktabs."""
         head, *rows = self._texts()
-        columns = "".join("r" if numeric else "l" for numeric in _numeric_columns(head, rows))
+        columns = _latex_columns(head, rows)
         first, *rest = (" & ".join(map(_latex, row)) + r" \\" for row in (head, *rows))
         caption = _latex(f"{self.title}. {self.note}")
         lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
@@ -103,6 +104,17 @@ class Table:
 
 def _numeric_columns(head: list[str], rows: list[list[str]]) -> list[bool]:
     return [all(_NUMERIC.fullmatch(row[at]) for row in rows) for at in range(len(head))]
+
+
+def _latex_columns(head: list[str], rows: list[list[str]]) -> str:
+    """Let columns of sentences wrap, where LaTeX would run them off the page."""
+    lengths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
+    long = [length for length in lengths if length > _LONGEST_UNWRAPPED]
+    width = _WRAPPED_SHARE / max(len(long), 1)
+    return "".join(
+        rf"p{{{width:.2f}\linewidth}}" if length in long else "r" if numeric else "l"
+        for length, numeric in zip(lengths, _numeric_columns(head, rows), strict=True)
+    )
 
 
 def _latex(text: str) -> str:

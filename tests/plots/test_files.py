@@ -40,3 +40,8 @@ def test_a_table_keeps_text_as_text_and_numbers_whole(tmp_path):
 def test_file_names_are_safe_and_keep_different_texts_apart(one, other):
     assert re.fullmatch(r"[A-Za-z0-9][\w-]{0,120}", file_name(one), re.ASCII)
     assert (file_name(one) == file_name(other)) == (one == other)
+
+
+def test_a_column_of_sentences_wraps_in_latex():
+    table = plots.Table(pd.DataFrame({"env": ["vm"], "n": [3], "why": ["word " * 20]}), "Claims")
+    assert r"{tabular}{lrp{0.60\linewidth}}" in table.latex()
