@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import threading
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
@@ -16,6 +15,7 @@ from chpce_lab.explorer import markup
 from chpce_lab.explorer.browser import Explorer, explore
 from chpce_lab.explorer.endings import failure, verdicts
 from chpce_lab.explorer.fields import box, button, errors_in, frame, set_visible
+from chpce_lab.paths import expanded
 from chpce_lab.report.showing import Shower, in_report
 from chpce_lab.store import Store, open_store
 from chpce_lab.store.folder import is_store
@@ -48,7 +48,7 @@ class Experiment:
         client: Client | None = None,
     ) -> None:
         self._study, self._client = load_study(study), client
-        self.path = Path(store).expanduser().absolute()
+        self.path = expanded(store).absolute()
         self.state = "ready"
         self.explorer: Explorer | None = None
         self._error: Exception | None = None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chpce_lab.errors import LabError
+from chpce_lab.paths import expanded
 from chpce_lab.plots.files import file_name
 from chpce_lab.report.notebooks import check_parameters, collect
 from chpce_lab.report.scope import Scope, Where
@@ -77,7 +78,7 @@ def build_report(
     given, chosen = dict(parameters or {}), collect(notebooks, only)
     check_parameters(given, chosen)
     stores = _named(store if isinstance(store, list | tuple) else [store])
-    root = Path(out).expanduser().resolve()
+    root = expanded(out).resolve()
     for path in stores.values():
         if selection := {name: given[name] for name in _OF_SCOPE if name in given}:
             Scope(path, **selection)  # Refuses a typo once, before it fails every notebook.

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from chpce_lab.errors import LabError, suggest
+from chpce_lab.paths import expanded
 from chpce_lab.plots.files import file_name
 from chpce_lab.shipped import shipped
 
@@ -81,7 +82,7 @@ def read_notebook(path: Path) -> Notebook:
 
 
 def _files_in(path: Path) -> list[Path]:
-    path = path.expanduser()
+    path = expanded(path)
     if not path.is_dir():
         return [path]
     if files := sorted(file for file in path.glob("*.ipynb") if not file.name.startswith(".")):

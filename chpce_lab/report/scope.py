@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chpce_lab.errors import LabError, SelectionError, suggest
-from chpce_lab.report.remembering import remembered_store
-from chpce_lab.report.showing import in_report
 from chpce_lab.shipped import shipped
 from chpce_lab.store import Store, open_store
 from chpce_lab.store.folder import is_store
@@ -36,10 +34,6 @@ def default_store() -> Path:
     return sample if is_store(sample) and not is_store(usual) else usual
 
 
-def _opened(path: Path) -> Store:
-    return remembered_store(path.expanduser().absolute()) if in_report() else open_store(path)
-
-
 class Scope:
     """A store with a baseline and a selection. What takes pandas is worked out when first used."""
 
@@ -52,7 +46,7 @@ class Scope:
         threads: object = None,
         summary: str = "median",
     ) -> None:
-        self.store = store if isinstance(store, Store) else _opened(Path(store or default_store()))
+        self.store = store if isinstance(store, Store) else open_store(store or default_store())
         if summary not in _SUMMARIES:
             raise LabError(f"There is no summary {summary!r}. {suggest(str(summary), _SUMMARIES)}")
         self.summary = summary

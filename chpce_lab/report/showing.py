@@ -10,6 +10,8 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from chpce_lab.paths import expanded
+
 if TYPE_CHECKING:
     from chpce_lab.plots import Plot, Table
 
@@ -29,7 +31,7 @@ class Shower:
     """Shows things in the notebook. With a folder, it also saves them there."""
 
     def __init__(self, out: str | os.PathLike[str] | None) -> None:
-        self.out = Path(out).expanduser() if out else None
+        self.out = expanded(out) if out else None
         self._uses: Counter[str] = Counter()
 
     def figure(self, plot: Plot, name: str) -> Plot:

@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from chpce_lab.errors import LabError
 from chpce_lab.report.notebooks import FINDINGS
-from chpce_lab.store.folder import draft_beside
+from chpce_lab.store.folder import replace_file
 
 _FOLDER = Path(__file__).with_name("templates")
 TEMPLATES = Environment(
@@ -104,6 +104,4 @@ def write(path: Path, text: str) -> None:
     content = text.encode(errors="replace")
     if not path.is_file() or path.read_bytes() != content:
         path.parent.mkdir(exist_ok=True)
-        draft = draft_beside(path)
-        draft.write_bytes(content)
-        draft.replace(path)
+        replace_file(path, content)

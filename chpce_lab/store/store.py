@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # Raise it when datasets are built differently, so that older NetCDF files count as stale.
 _DATASET_LAYOUT = 1
+# A smaller journal is read sooner than its NetCDF copy, which takes about 0.2 s at any size.
+_COPIES_PAY_FROM_BYTES = 2_000_000
 
 
 class Store:
@@ -168,9 +170,12 @@ class Store:
         return digest(_DATASET_LAYOUT, segment_sizes(self._folder.journal(benchmark)), runs)
 
     def _datasets_of(self, benchmark: str, select: dict[str, Any]) -> list[xr.Dataset]:
+        size = sum(size for _, size in segment_sizes(self._folder.journal(benchmark)))
+        if select or size < _COPIES_PAY_FROM_BYTES:
+            return self._build(benchmark, select)
         from chpce_lab.store.netcdf import read_copies
 
-        copies = None if select else read_copies(self._folder, benchmark, self._state(benchmark))
+        copies = read_copies(self._folder, benchmark, self._state(benchmark))
         return copies or self._build(benchmark, select)
 
     def _build(self, benchmark: str, select: dict[str, Any]) -> list[xr.Dataset]:

@@ -12,7 +12,6 @@ from chpce_lab.report.arrays import beside_baseline
 from chpce_lab.report.notebooks import collect
 from chpce_lab.report.settings import sweep_of
 from chpce_lab.shipped import shipped
-from chpce_lab.store import Store
 from support.campaigns import cells_of, values
 from support.stores import fill_store, make_cell
 
@@ -171,14 +170,3 @@ def test_only_the_sample_is_called_the_sample(store, shown):
     Page(store).warn_of_sample()
     Page(shipped("data") / "sample").warn_of_sample()
     assert [kind for kind, _ in shown] == ["warning"]
-
-
-def test_a_reports_pages_load_a_dataset_once_until_it_grows(tmp_path, monkeypatch):
-    fill_store(tmp_path, cells_of("micro-dgemm"), values, 2)
-    monkeypatch.setenv(showing.REPORT_VARIABLE, "1")
-    Page(tmp_path).store.datasets()[0]["dgemm"][:] = -1
-    with monkeypatch.context() as patch:
-        patch.setattr(Store, "datasets", None)
-        assert Page(tmp_path).datasets("micro-dgemm")[0]["dgemm"].min() > 0
-    fill_store(tmp_path, cells_of("micro-dgemm", threads=(4,)), values, 2)
-    assert 4 in Page(tmp_path).datasets("micro-dgemm")[0]["threads"]

@@ -49,6 +49,16 @@ def test_the_netcdf_copy_opens_in_plain_xarray_and_can_be_rebuilt(store):
         shutil.rmtree(store.path / "datasets")
 
 
+def test_the_copy_is_read_only_for_a_large_journal(store, monkeypatch):
+    store.write_netcdf()
+    with monkeypatch.context() as patch:
+        patch.setattr("chpce_lab.store.datasets.build_datasets", None)
+        expected = store.dataset("solver")
+    monkeypatch.undo()
+    monkeypatch.setattr("chpce_lab.store.netcdf.read_copies", None)
+    xr.testing.assert_identical(store.dataset("solver"), expected)
+
+
 def test_a_stale_or_damaged_copy_is_never_believed(store):
     store.write_netcdf()
     with Writer(store.path) as writer:
