@@ -15,6 +15,7 @@ from chpce_lab.campaign.clusters.jobs import job_sizes
 from chpce_lab.campaign.estimates import refuse_impossible
 from chpce_lab.campaign.preparation import earlier_results, good_trials
 from chpce_lab.errors import ClusterError, StoreError
+from chpce_lab.paths import expanded
 from chpce_lab.store.folder import create_folder, make_folders
 from chpce_lab.study import Study
 from chpce_runners.cache import digest
@@ -47,7 +48,7 @@ class Chain:
             message = "`chpce submit` needs `cluster: {slurm: {...}}`. Otherwise use `chpce run`."
             raise study.error(("cluster",), message)
         self._study, self._batch = study, batch
-        self._source, self._root = (path.expanduser().absolute() for path in (source, store))
+        self._source, self._root = (expanded(path).absolute() for path in (source, store))
         self.logs = self._root / "logs"
         word = re.sub(r"[^\w-]", "_", study.name, flags=re.ASCII)[:24]
         self.name = f"chpce-{word}-{digest(study.name, str(self._root.resolve()))[:6]}"

@@ -42,16 +42,3 @@ class Bins:
         for node in (found := self.find(demand, count)):
             self.free[:, node] -= np.asarray(demand, dtype=np.int64)
         return found
-
-
-def pack(demands: ArrayLike, capacities: ArrayLike) -> list[int | None]:
-    """Return each job's node, or None where none has room left.
-
-    >>> pack([[1], [3], [2], [4]], [[4], [4]])
-    [1, 1, None, 0]
-    """
-    rows, bins = np.asarray(demands, dtype=np.int64), Bins(capacities)
-    placed: list[int | None] = [None] * len(rows)
-    for job in decreasing(rows):
-        placed[job] = next(iter(bins.take(rows[job])), None)
-    return placed

@@ -16,6 +16,7 @@ from chpce_lab.campaign.placement import Seat
 from chpce_lab.campaign.preparation import Campaign, earlier_results, prepared
 from chpce_lab.campaign.rounds import planned
 from chpce_lab.campaign.running import remarks
+from chpce_lab.paths import expanded
 from chpce_lab.study import Study
 
 _ROUNDS_SHOWN = 3
@@ -23,7 +24,7 @@ _ROUNDS_SHOWN = 3
 
 def preview(study: Study, store: Path, client: Client | None = None) -> list[str]:
     """Return the lines of a dry run. Nodes that need no queueing are probed, and build programs."""
-    root, cluster = store.expanduser().absolute(), study.outline.cluster
+    root, cluster = expanded(store).absolute(), study.outline.cluster
     if client is None and cluster.batch and not slurm.uses_allocation(cluster):
         return list(_without_nodes(study, root))
     with prepared(study, root, client) as campaign:

@@ -17,6 +17,7 @@ from chpce_lab.campaign.loop import Loop
 from chpce_lab.campaign.preparation import prepared
 from chpce_lab.campaign.progress import ProgressBar, Watcher
 from chpce_lab.exchange.rereading import apply_new_rules
+from chpce_lab.paths import expanded
 from chpce_lab.store import Store, open_store
 from chpce_lab.store.folder import create_folder, is_store
 from chpce_lab.store.records import StudyRun
@@ -40,7 +41,7 @@ def run(
     Failed trials and skipped environments raise nothing: `Store.progress()` lists them.
     """
     study = study if isinstance(study, Study) else load_study(study)
-    root, stop = Path(store).expanduser().absolute(), stop or threading.Event()
+    root, stop = expanded(store).absolute(), stop or threading.Event()
     watcher = ProgressBar() if progress is True else progress or Watcher()
     with sole_driver(root, study.name), watcher, suppress(Stopped):
         if is_store(root):

@@ -18,7 +18,7 @@ benchmarks:
   - iozone:
       file_sizes: [64MiB, 512MiB, 4GiB, 15GiB]
       record_sizes: [4KiB, 64KiB, 1MiB, 16MiB]
-      timeout: 12h
+      timeout: 6h
       at_threads: [1]
 threads: [4, 8, 16, 24, 32, 48, 56, 64]
 repeats: 20

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from chpce_lab.analysis.claims import papers
+from chpce_lab.campaign.estimates import refuse_impossible
+from chpce_lab.campaign.preparation import earlier_results
 from chpce_lab.report import Page, summary
 from chpce_lab.shipped import shipped
 from chpce_lab.study import load_study
@@ -30,10 +32,11 @@ def test_every_number_stands_in_its_paper(letter):
         assert re.search(rf"(?<![\d.]){re.escape(number.printed)}{ending}", text), key
 
 
-def test_each_paper_has_a_study_and_one_for_two_cores():
+def test_each_paper_has_a_study_and_one_for_two_cores(tmp_path):
     studies = {path.stem: load_study(path) for path in (shipped("data") / "studies").rglob("*.yml")}
     for letter in papers():
         full, small = (studies[f"paper-{letter.lower()}{end}"] for end in ("", "-small"))
+        refuse_impossible(full, earlier_results(tmp_path / "none"))
         assert max(n for workload in full.workloads for n in workload.threads) > 2
         assert max(n for workload in small.workloads for n in workload.threads) == 2
         assert (small.outline.nodes, small.outline.cluster.kind) == ((1,), "local")

@@ -4,13 +4,18 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chpce_lab.campaign.packing import Bins, pack
-from chpce_lab.campaign.placement import Floor, Survey
-from chpce_lab.study.cluster import Needs
+from chpce_lab.campaign.packing import Bins
+from chpce_lab.campaign.placement import Survey
+from clusters.floors import floor_of
 
 
 def rows(most, **sizes):
     return st.lists(st.tuples(*[st.integers(0, most)] * 3), **sizes)
+
+
+def sized(cores, amount, **sizes):
+    amounts = st.integers(0, amount)
+    return st.lists(st.tuples(st.integers(1, cores), amounts, amounts), **sizes)
 
 
 def plain_first_fit_decreasing(jobs, nodes):
@@ -32,42 +37,17 @@ def plain_first_fit_decreasing(jobs, nodes):
     return placed
 
 
-@given(rows(12, max_size=25), rows(30, max_size=6))
-def test_the_result_is_the_plain_algorithms(jobs, nodes):
-    assert pack(jobs, nodes) == plain_first_fit_decreasing(jobs, nodes)
-
-
-@given(rows(2**45, max_size=25), rows(2**46, max_size=6))
+@given(sized(12, 2**45, max_size=25), sized(30, 2**46, max_size=6))
 def test_no_capacity_is_exceeded_and_no_job_that_fits_is_left_out(jobs, nodes):
+    floor, waiting = floor_of(jobs, nodes)
+    placed = {seat.comparison: seat.nodes[0].name for seat in floor.seat(waiting)}
     held = defaultdict(list)
-    for job, node in zip(jobs, pack(jobs, nodes), strict=True):
-        held[node].append(job)
+    for job, comparison in zip(jobs, waiting, strict=True):
+        held[placed.get(comparison)].append(job)
     for number, capacity in enumerate(nodes):
         left = [capacity[r] - sum(job[r] for job in held[number]) for r in range(3)]
         assert min(left) >= 0
         assert all(any(job[r] > left[r] for r in range(3)) for job in held[None])
-
-
-class Thing:
-    def __init__(self, **attributes):
-        vars(self).update(attributes)
-
-
-def floor_of(jobs, nodes):
-    """Return a floor whose nodes may be shared, and a comparison for each job."""
-    needs = {n: Needs.model_construct(memory=job[1], disk=job[2]) for n, job in enumerate(jobs)}
-    study = Thing(outline=Thing(cluster=Thing(needs=needs)))
-    waiting = [
-        Thing(study=study, workload=Thing(name=n), layout=layout, cells={})
-        for n, job in enumerate(jobs)
-        for layout in [Thing(threads_per_node=job[0], nodes=1)]
-    ]
-    floor = Floor(fleet := Thing(nodes=[]), exclusive=False)
-    for number, capacity in enumerate(nodes):
-        cores = [(cpu,) for cpu in range(capacity[0])]
-        fleet.nodes.append(node := Thing(name=number, lost=False, facts=Thing(cores=cores)))
-        floor.surveys[node] = Survey(node, capacity, dict.fromkeys(waiting, Thing(node=node)))
-    return floor, waiting
 
 
 @given(rows(12, max_size=25), rows(30, max_size=6))

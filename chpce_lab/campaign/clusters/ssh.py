@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from chpce_lab.campaign.clusters.piped import Door
 from chpce_lab.campaign.clusters.startup import complaint
+from chpce_lab.paths import expanded
 from chpce_lab.study import Study
 
 _REMEDIES = {
@@ -44,7 +44,7 @@ def ssh_doors(study: Study, hosts: Sequence[str]) -> list[Door]:
 
 def study_file(study: Study, name: str, *place: str) -> str:
     """Return the path of a file that `cluster:` names."""
-    path = study.folder / Path(name).expanduser()
+    path = study.folder / expanded(name)
     if not path.is_file():
         raise study.error(("cluster", *place), f"There is no file {path}. Check the path.")
     return str(path)
