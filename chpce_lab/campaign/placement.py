@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import filterfalse, islice
 
 import numpy as np
@@ -77,7 +78,7 @@ class Floor:
         self._homes: dict[Comparison, Sequence[str]] = {}
         # Equal kinds are one object, so that telling them apart takes no time.
         self._kinds: dict[Node, Kind] = {}
-        self._distinct: dict[Kind, Kind] = {}
+        self._kind_of = cache(Kind)
 
     def seat(
         self,
@@ -88,8 +89,7 @@ class Floor:
         """Return seats for as many as there is room for. A lower `turn` goes before size."""
         surveys = self._usable()
         for each in (each for each in surveys if each.node not in self._kinds):
-            kind = frozenset(each.stations)
-            self._kinds[each.node] = self._distinct.setdefault(kind, kind)
+            self._kinds[each.node] = self._kind_of(tuple(each.stations))
         room, seats = _Room(surveys, self._kinds), []
         for seat in taken:
             room.occupy(seat, demand(seat.comparison))
