@@ -52,13 +52,16 @@ def with_furthest_headline(cell: Cell, earlier: Mapping[str, Mapping[str, Any]])
     """A cell's headline is at its largest size, whichever of its tables was read last."""
     metrics = {
         name: {**spec, "headline_at": earlier[name]["headline_at"]}
-        if name in earlier and _reach(earlier[name]) > _reach(spec)
+        if name in earlier and _reaches_further(earlier[name]["headline_at"], spec["headline_at"])
         else spec
         for name, spec in cell.metrics.items()
     }
     return cell if metrics == cell.metrics else replace(cell, metrics=metrics)
 
 
-def _reach(spec: Mapping[str, Any]) -> list[int]:
-    at = spec["headline_at"]
+def _reaches_further(at: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    return at != other and _reach(at) > _reach(other)
+
+
+def _reach(at: Mapping[str, Any]) -> list[int]:
     return [max((n for n in at.get(key, ()) if isinstance(n, int)), default=-1) for key in _SIZES]
