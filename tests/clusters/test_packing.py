@@ -15,7 +15,7 @@ def rows(most, **sizes):
 
 def sized(cores, amount, **sizes):
     amounts = st.integers(0, amount)
-    return st.lists(st.tuples(st.integers(1, cores), amounts, amounts), **sizes)
+    return st.lists(st.tuples(st.integers(*cores), amounts, amounts), **sizes)
 
 
 def plain_first_fit_decreasing(jobs, nodes):
@@ -37,7 +37,8 @@ def plain_first_fit_decreasing(jobs, nodes):
     return placed
 
 
-@given(sized(12, 2**45, max_size=25), sized(30, 2**46, max_size=6))
+# A job with more threads than any node has cores oversubscribes one on purpose, so none has.
+@given(sized((1, 12), 2**45, max_size=25), sized((13, 40), 2**46, max_size=6))
 def test_no_capacity_is_exceeded_and_no_job_that_fits_is_left_out(jobs, nodes):
     floor, waiting = floor_of(jobs, nodes)
     placed = {seat.comparison: seat.nodes[0].name for seat in floor.seat(waiting)}

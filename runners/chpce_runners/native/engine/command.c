@@ -43,6 +43,10 @@ static pid_t spawn(char **command)
 {
     static volatile int error;
     static const char *volatile step = "run";
+    /* The command missed these, so pass_on must not find them. Any later, and one that it did get
+     * would be dropped here and sent again. */
+    while (take_pending(held))
+        continue;
     pid_t pid = vfork();
     if (!pid) {
         if (!enter_groups()) {
@@ -80,8 +84,6 @@ static int await_command(pid_t command, int supervisor)
     struct pollfd events[] = {{supervisor, POLLIN, 0}, {signalfd(-1, &child_ended, 0), POLLIN, 0}};
     if (events[1].fd < 0)
         fail("cannot wait for the command");
-    while (take_pending(held)) /* These may be older than the command. */
-        continue;
     for (;;) {
         int status, number;
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
