@@ -1,6 +1,6 @@
 BIN := .venv/bin
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
-PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := $(BIN)/python -m pytest --dist loadfile
 
 .PHONY: env demo test test-slow lint bench
 .DELETE_ON_ERROR:
@@ -9,10 +9,11 @@ demo: env
 	$(BIN)/chpce demo
 
 test: env
-	$(PYTEST) -m "not slow"
+	$(PYTEST) --numprocesses auto --maxprocesses 4 -m "not slow"
 
+# Three even on two cores, since some of these tests mostly wait.
 test-slow: env .venv/playwright
-	$(PYTEST) -m slow
+	$(PYTEST) --numprocesses 3 -m slow
 
 lint: env
 	$(BIN)/ruff check .
