@@ -37,12 +37,16 @@ def shown_things(cells: list[Cell]) -> list[tuple[dict[str, Any], str]]:
 
 def failed_cell(cells: list[Cell]) -> tuple[int, str]:
     """Return the number of the cell that failed or never ended, from 1, and its error."""
+    started = 0
     for number, cell in enumerate(cells, 1):
-        if cell["metadata"].get("papermill", {}).get("exception"):
+        marks = cell["metadata"].get("papermill", {})
+        if marks.get("exception"):
             errors = (o for o in cell.get("outputs", ()) if o["output_type"] == "error")
             return number, next((strip_ansi(f"{o['ename']}: {o['evalue']}") for o in errors), "")
-    started = [number for number, cell in enumerate(cells, 1) if cell.get("execution_count")]
-    return max(started, default=0), ""
+        # Not the execution count: a kernel that dies at once may never send it.
+        if marks.get("start_time"):
+            started = number
+    return started, ""
 
 
 def body(cells: list[Cell], folder: str) -> str:
