@@ -90,13 +90,11 @@ def read_runs(text: str) -> list[Run]:
 def _read(text: str) -> Iterator[Run]:
     values = []
     for label, names in _TABLES.items():
-        row = re.search(rf"^(.{{0,200}})\n *+{label}:((?: ++{NUMBER})++)\n", text, re.MULTILINE)
-        headings = re.findall(r"(?:[A-Za-z]+ (?:t )?)?\([^()]+\)", row[1]) if row else []
-        for heading, figure in zip(headings, row[2].split() if row else (), strict=False):
+        for heading, figure in _table_row(label, text):
             if heading in names:
                 values += value(names[heading], figure, METRICS[names[heading]].unit)
     steps = count(r"Overriding nsteps with value passed on the command line: (\d+) steps", text)
-    on_gpu = re.search(r"Using GPU|\d GPUs? (?:auto-|user-)?selected", text)
+    on_gpu = "Using GPU" in text or re.search(r" GPU(?<=\d GPU)s? (?:auto-|user-)?selected", text)
     run = Run(
         benchmark="gromacs",
         values=values,
@@ -113,6 +111,14 @@ def _read(text: str) -> Iterator[Run]:
         threads_per_rank=count(r"^Using (\d+) OpenMP thread", text),
     )
     yield replace(run, problem=_problem(text, any(v.metric == "ns_per_day" for v in values)))
+
+
+def _table_row(label: str, text: str) -> Iterator[tuple[str, str]]:
+    """Yield each figure of a row, with its heading from the line above."""
+    if row := re.search(rf"\n *+{label}:((?: ++{NUMBER})++)\n", text):
+        above = text[max(row.start() - 200, 0) : row.start()].rpartition("\n")[2]
+        headings = re.findall(r"(?:[A-Za-z]+ (?:t )?)?\([^()]+\)", above)
+        yield from zip(headings, row[1].split(), strict=False)
 
 
 def _problem(text: str, has_rate: bool) -> str:
