@@ -46,6 +46,7 @@ class Snapshot:
         self._datasets = {name: page.datasets(name) for name in page.tools}
         self.cautions: list[str] = page.verdicts.attrs["warnings"]
         self._against: dict[tuple[str, int, str], pd.DataFrame] = {}
+        self._last_rows: dict[View, pd.DataFrame] = {}
 
     def parts(self) -> list[tuple[str, tuple[str, int]]]:
         """Return a label, and the benchmark and part, of each dataset."""
@@ -80,6 +81,11 @@ class Snapshot:
 
         Otherwise a user could browse until chance confirmed something.
         """
+        if view not in self._last_rows:
+            self._last_rows = {view: self._pick_rows(view)}
+        return self._last_rows[view]
+
+    def _pick_rows(self, view: View) -> pd.DataFrame:
         table, key = self.page.verdicts, (view.benchmark, view.part, view.baseline)
         if not self.has_usual_baseline(view):
             if key not in self._against:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from chpce_lab.analysis import wording
@@ -63,6 +64,7 @@ def forest(
     )
     (panel,) = add_panels(plot, 1, 1)
     _overhead_axis(panel, shown)
+    _draw_margins(panel, {y: row["margin"] for y, (_, row) in enumerate(lines) if row})
     beside = panel.get_yaxis_transform()
     for y, (text, row) in enumerate(lines):
         weight = "normal" if row else "bold"
@@ -106,11 +108,13 @@ def _lines(
     return lines
 
 
+def _draw_margins(panel: Axes, margins: Mapping[int, float]) -> None:
+    bands = [[(-x, y - 0.5), (x, y - 0.5), (x, y + 0.5), (-x, y + 0.5)] for y, x in margins.items()]
+    panel.add_collection(PolyCollection(bands, color="#dfe8ef", lw=0, zorder=0), autolim=False)
+
+
 def _draw_row(panel: Axes, y: int, row: Row, style: Style) -> None:
     beside = panel.get_yaxis_transform()
-    panel.fill_betweenx(
-        [y - 0.5, y + 0.5], -row["margin"], row["margin"], color="#dfe8ef", lw=0, zorder=0
-    )
     ends = np.clip([row["low"], row["high"]], *panel.get_xlim())
     dashes = "--" if row["emulated"] else "-"
     panel.plot(ends, [y, y], color=style.colour, lw=1.4, ls=dashes, gid="interval")

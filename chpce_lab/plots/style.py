@@ -29,6 +29,7 @@ _SETTINGS: dict[Any, Any] = {
     "legend.frameon": False,
     "text.usetex": False,
     "text.parse_math": True,
+    "text.hinting": "no_hinting",  # As in the PDF and SVG, and quicker.
     "savefig.bbox": "standard",
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "svg.fonttype": "path",
