@@ -4,6 +4,9 @@ Each round runs HPCC and the three programs in random order, at HPCC's sizes and
 statistic, against the same MPI and BLAS. A figure agrees if the median ratio of the rounds lies
 within the noise: twice the relative spread of HPCC's own figure from run to run, and at least 5%.
 Noise above 50% would let anything agree, so it counts as a miss.
+
+HPCC writes only the ends of a message, so most of what it sends is the kernel's one page of zeros,
+out of the cache. glibc is told to fill its buffers. Its figures without that are shown, not judged.
 """
 
 import math
@@ -24,13 +27,16 @@ from chpce_runners.facts import node_facts
 from chpce_runners.jobs import Job
 from chpce_runners.programs import prepare_program
 
-SECONDS, LEAST_ROUNDS = 50, 7
+# With a handful of rounds, the spread is itself too uncertain to judge by.
+SECONDS, LEAST_ROUNDS = 50, 21
 LEAST_NOISE, MOST_NOISE = 0.05, 0.5
 # 64 MB for STREAM. Within a cache, its rate shows how the loops were compiled and not the memory.
-HPCC_N = 4000
+HPCC_N = 2830
 # HPCC's message tests do not depend on N, so a small one leaves time for many rounds.
 MESSAGES_N = 300
 SMALL, LARGE = 8, 2_000_000
+FILLED = {"MALLOC_PERTURB_": "85"}
+UNFILLED = "hpcc, unfilled"
 # HPCC's figure, and the benchmark, metric and message size that stand beside it.
 PAIRS = {
     "SingleSTREAM_Scale": ("micro-stream", "scale", None),
@@ -47,9 +53,10 @@ PAIRS = {
 class Contender:
     """A benchmark that is ready to run on bare metal."""
 
-    def __init__(self, name, threads, **parameters):
-        kind = BENCHMARKS[name]
-        self.name, self.benchmark = name, kind(kind.parameters_type(**parameters))
+    def __init__(self, tool, threads, name=None, variables=(), **parameters):
+        kind = BENCHMARKS[tool]
+        self.name, self.benchmark = name or tool, kind(kind.parameters_type(**parameters))
+        self.settings = Settings(env=dict(variables))
         layout = self.benchmark.layout(threads)
         # Portable, as a distribution's hpcc is.
         self.program = prepare_program(self.benchmark.program(Path()), portable=True)
@@ -57,7 +64,7 @@ class Contender:
         self.job = Job(task.steps, self.program, layout, task.files, task.collect)
 
     def outputs(self):
-        here = {"here": EnvSpec("baremetal", Settings())}
+        here = {"here": EnvSpec("baremetal", self.settings)}
         (outcome,) = run_block(Block(self.job, here, (("here",),)))
         if outcome.status != "ok":
             sys.exit(f"{self.name} failed: {outcome.reason}")
@@ -71,7 +78,8 @@ class Contender:
 
 
 def kernels():
-    hpcc = Contender("hpcc", 2, n=HPCC_N)
+    # One rank, as the micro programs have. A second would spin beside it.
+    hpcc = Contender("hpcc", 1, n=HPCC_N)
     sizes = dict(re.findall(r"^(\w+)=(\d+)$", hpcc.outputs()["hpccoutf.txt"], re.MULTILINE))
     return [
         hpcc,
@@ -82,11 +90,11 @@ def kernels():
 
 
 def messages():
-    hpcc = Contender("hpcc", 2, n=MESSAGES_N)
+    hpcc = Contender("hpcc", 2, variables=FILLED, n=MESSAGES_N)
     p2p = Contender("micro-p2p", 2, sizes=[SMALL, LARGE], statistic="best")
     if p2p.program.launcher != hpcc.program.launcher:
         sys.exit(f"hpcc uses {hpcc.program.launcher}: set MPICC to that MPI's compiler.")
-    return [hpcc, p2p]
+    return [hpcc, Contender("hpcc", 2, UNFILLED, n=MESSAGES_N), p2p]
 
 
 def measure(contenders):
@@ -114,6 +122,10 @@ def report(rounds):
             f"{name:36}{np.median(theirs):9.3f}{np.median(ours):9.3f}{math.exp(difference):8.2f}"
             f"{noise:8.0%}  {verdict}"
         )
+        if (UNFILLED, name, None) in rounds[0]:
+            unfilled = np.array([figures[UNFILLED, name, None] for figures in rounds])
+            ratio = np.median(ours / unfilled)
+            print(f"{'  with unfilled messages':36}{np.median(unfilled):9.3f}{ratio:17.2f}")
     return misses
 
 
