@@ -153,3 +153,22 @@ def test_a_missing_tool_names_its_package(runtime, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Unavailable, match=r"is not found\. Install"):
         spec(runtime).at(plan_site(shell(""))).inspect()
+
+
+def test_a_container_that_appears_after_its_command_was_cut_short_is_removed(tmp_path):
+    container = tmp_path / "container"
+    engine = {"ServerVersion": "1", "Driver": "overlay2", "DefaultRuntime": "runc"}
+    (tmp_path / "bin/docker").write_text(f"""#!/bin/sh
+        case $1 in
+            run) [ -e {container} ] || kill -KILL $$; exit 125;;
+            rm) rm -f {container};;
+            *) echo '{json.dumps(engine)}';;
+        esac""")
+    with open_site(shell("")) as site:
+        environment, launch = spec("docker").at(site), Launch(("true",), site.work, {})
+        environment.open()
+        for _ in range(2):
+            assert environment.execute(launch).exit_code == -9
+            container.touch()
+        environment.close()
+    assert not container.exists()

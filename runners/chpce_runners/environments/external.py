@@ -52,6 +52,7 @@ class ExternalRuntime(Container[C]):
     """What to do about each of the tool's complaints, by regular expression."""
 
     _running = False
+    _cut_short = False
 
     @cached_property
     def tool(self) -> str:
@@ -88,6 +89,8 @@ class ExternalRuntime(Container[C]):
         self._ensure_running()
 
     def execute(self, launch: Launch) -> Finished:
+        if self._cut_short:
+            self._stop()
         self._ensure_running()
         ended_by_itself = False
         try:
@@ -98,9 +101,11 @@ class ExternalRuntime(Container[C]):
             # Ending the tool does not end a container that a daemon or a monitor holds.
             if not ended_by_itself:
                 self._stop()
+                # A daemon may still be making it, so it is stopped once more later.
+                self._cut_short = True
 
     def close(self) -> None:
-        if self._running:
+        if self._running or self._cut_short:
             self._stop()
 
     def prepare(self) -> None:
@@ -144,7 +149,7 @@ class ExternalRuntime(Container[C]):
 
     def _stop(self) -> None:
         with uninterrupted():
-            self._running = False
+            self._running = self._cut_short = False
             self.stop()
 
 
