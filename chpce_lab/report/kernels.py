@@ -142,6 +142,7 @@ class Lane:
                 dict(parameters),
                 progress_bar=False,
                 start_timeout=_START_SECONDS,
+                iopub_timeout=_START_SECONDS,  # The default, 4 s, can pass on a busy machine.
                 execution_timeout=self._cell_timeout,
                 km=manager,
                 on_notebook_start=forget_names,
