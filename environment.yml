@@ -41,7 +41,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - hypothesis
-  - ruff
+  - ruff=0.16  # Its formatting changes between series.
   - mypy
   - hatchling
   - editables
