@@ -20,6 +20,7 @@ from support import ROOT, missing, require
 from support.browser import (
     PATIENCE,
     browser_page,
+    field,
     free_port,
     jupyter,
     make_home,
@@ -60,6 +61,15 @@ def make_environment(prefix):
         (prefix / name).symlink_to(Path(sys.prefix, name))
 
 
+def prolong_experiment(notebook):
+    """So that a slow browser still finds it running, and can stop it."""
+    text = notebook.read_text()
+    for short, long in (("25s", "10m"), ('repeats\\": 20', 'repeats\\": 500')):
+        assert text.count(short) == 1
+        text = text.replace(short, long)
+    notebook.write_text(text)
+
+
 @pytest.fixture
 def session():
     """Yield how to start a process as the user, whose home is the repository."""
@@ -68,6 +78,7 @@ def session():
         home, prefix = Path(scratch, "home"), Path(scratch, "env")
         variables = make_home(home)
         copy_repository(home)
+        prolong_experiment(home / "notebooks/00_explore.ipynb")
         make_environment(prefix)
         variables |= {
             "PATH": os.pathsep.join([f"{prefix}/bin", f"{sys.prefix}/bin", os.defpath]),
@@ -120,6 +131,7 @@ def test_a_session_opens_the_sample_and_measures_within_two_gigabytes(session, t
         live.get_by_role("button", name="Stop").click()
         live.get_by_text("Stopped after").wait_for()
         live.get_by_role("button", name="Explore").click()
-        assert live.locator("img").get_attribute("alt") == "micro-stream: triad"
+        field(live, "benchmark").select_option("micro-stream")
+        live.locator("img[alt='micro-stream: triad']").wait_for()
         print(f"peak memory: {max(memory) / 1e6:.0f} MB")
         assert 10**8 < max(memory) < MEMORY_LIMIT

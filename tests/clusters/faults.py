@@ -22,11 +22,14 @@ class Notes(Watcher):
 
 
 def hanging_study(folder, cluster):
-    """It hangs once, in a container, as the second trial of a round that is not the first."""
+    """It hangs once, in a container, as the second trial of a round that is not the first.
+
+    It ignores SIGTERM. Slurm signals processes one by one, and must not let it finish first.
+    """
     script = f"""
         cd {folder}; echo >> trials; n=$(wc -l < trials)
         if [ -n "$SIDE" ] && [ $n -ge 4 ] && [ $((n % 2)) = 0 ] && mkdir hung 2>&-; then
-            setsid sleep 600 & sleep 601
+            trap '' TERM; setsid sleep 600 & sleep 601
         fi
         echo elapsed 1.5"""
     container = {"image": "host", "binds": [str(folder)], "env": {"SIDE": "b"}}

@@ -2,8 +2,9 @@
 
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 
 import chpce_lab as lab
@@ -40,7 +41,8 @@ def driver(slurm, study, command="run"):
             yield visit
         finally:
             for process in slurm.hosts.front.processes(f"{CHPCE} run"):
-                process.kill()
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
 
 
 def running_job(slurm):
@@ -77,6 +79,7 @@ def test_a_killed_driver_leaves_no_job_running_or_waiting(slurm, store):
     types = {"here": {"partition": "only-n1"}, "held": {"options": "--hold"}}
     with driver(slurm, script_study(cluster={"slurm": {}, "node_types": types})):
         wait_until(lambda: len(slurm.jobs()) == 2, "both jobs")
+        wait_until(lambda: len(slurm.hosts.front.processes("scancel")) == 2, "their cancellers")
         wait_until(lambda: slurm.hosts.nodes[0].processes("chpce-worker"), "the worker")
     assert_all_is_over(slurm, store)
 

@@ -16,7 +16,7 @@ def test_a_study_is_watched_stopped_and_resumed_without_blocking(tmp_path):
     try:
         wait_until(lambda: experiment.results.value.count("<circle") == 4, 180)
         assert experiment.state == "running"
-        assert "4 of 12 trials" in experiment.status.value
+        wait_until(lambda: "4 of 12 trials" in experiment.status.value)
         assert "median 1.5 s" in experiment.results.value
         with pytest.raises(TimeoutError):
             experiment.wait(0)
