@@ -1,8 +1,8 @@
 """Do micro-stream, micro-dgemm and micro-p2p agree with the real HPCC?
 
-Each round runs HPCC and the three programs in random order, at HPCC's sizes and with its
-statistic, against the same MPI and BLAS. A figure agrees if the median ratio of the rounds lies
-within the noise: twice the relative spread of HPCC's own figure from run to run, and at least 5%.
+Each round runs HPCC and the three programs in random order, at HPCC's sizes and against the
+same MPI and BLAS. A figure agrees if the median ratio of the rounds lies within the noise: twice
+the relative spread of HPCC's own figure from run to run, and at least 5%.
 Noise above 50% would let anything agree, so it counts as a miss.
 
 HPCC writes only the ends of a message, so most of what it sends is the kernel's one page of zeros,
@@ -91,7 +91,8 @@ def kernels():
 
 def messages():
     hpcc = Contender("hpcc", 2, variables=FILLED, n=MESSAGES_N)
-    p2p = Contender("micro-p2p", 2, sizes=[SMALL, LARGE], statistic="best")
+    # Its default, the median. HPCC's is the best of 2 to 5 passes, which the best of hundreds beats.
+    p2p = Contender("micro-p2p", 2, sizes=[SMALL, LARGE])
     if p2p.program.launcher != hpcc.program.launcher:
         sys.exit(f"hpcc uses {hpcc.program.launcher}: set MPICC to that MPI's compiler.")
     return [hpcc, Contender("hpcc", 2, UNFILLED, n=MESSAGES_N), p2p]
