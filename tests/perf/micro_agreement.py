@@ -91,7 +91,7 @@ def kernels():
 
 def messages():
     hpcc = Contender("hpcc", 2, variables=FILLED, n=MESSAGES_N)
-    # Its default, the median. HPCC's is the best of 2 to 5 passes, which the best of hundreds beats.
+    # With its default, the median. Our best of hundreds of passes would beat HPCC's of 2 to 5.
     p2p = Contender("micro-p2p", 2, sizes=[SMALL, LARGE])
     if p2p.program.launcher != hpcc.program.launcher:
         sys.exit(f"hpcc uses {hpcc.program.launcher}: set MPICC to that MPI's compiler.")
