@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from analysis.builders import dataset, noisy, one_row, planted, verdicts, warning
@@ -175,6 +175,7 @@ ANYTHING = st.one_of(st.floats(), st.sampled_from([0.0, 1.0, np.nan]), st.floats
 
 
 @settings(max_examples=30)
+@example([(np.inf, np.inf)], "lower", False, "median")
 @given(
     st.lists(st.tuples(ANYTHING, ANYTHING), min_size=1, max_size=14),
     st.sampled_from(["lower", "higher"]),
@@ -182,7 +183,14 @@ ANYTHING = st.one_of(st.floats(), st.sampled_from([0.0, 1.0, np.nan]), st.floats
     st.sampled_from(["median", "iqr", "mean"]),
 )
 def test_any_numbers_give_a_verdict_that_fits_the_interval(rounds, better, paired, summary):
-    row = one_row(*np.array(rounds).T, better, paired, summary=summary)
+    baseline, values = np.array(rounds).T
+    measured = dataset({"baremetal": baseline, "other": values}, better, paired)
+    table = compare(measured, summary=summary)
+    if table.empty:
+        assert not np.isfinite(rounds).any()
+        assert table.attrs["missing"]
+        return
+    (row,) = table.itertuples()
     if row.low > -0.03 and row.high < 0.03:
         assert row.verdict == "equivalent"
     else:
