@@ -16,11 +16,11 @@ from chpce_lab.campaign.logbook import Logbook
 from chpce_lab.campaign.loop import Loop
 from chpce_lab.campaign.preparation import prepared
 from chpce_lab.campaign.progress import ProgressBar, Watcher
-from chpce_lab.exchange.rereading import apply_new_rules
 from chpce_lab.paths import expanded
 from chpce_lab.store import Store, open_store
 from chpce_lab.store.folder import create_folder, is_store
 from chpce_lab.store.records import StudyRun
+from chpce_lab.store.reread import apply_new_rules
 from chpce_lab.store.writer import Writer
 from chpce_lab.study import Study, load_study
 from chpce_lab.study.loader import CONTROL, StudySource

@@ -18,8 +18,8 @@ def merge(
     ] = None,
 ) -> None:
     """Copy the trials of other stores into one, with their raw output."""
-    from chpce_lab.exchange.merging import merge_stores
     from chpce_lab.store import open_store
+    from chpce_lab.store.merge import merge_stores
 
     report = merge_stores(sources, store, arch or ())
     open_store(store).write_netcdf()

@@ -7,9 +7,10 @@ from typing import Any
 
 from chpce_lab.benchmarks.base import Key, Metric
 from chpce_lab.errors import LabError
-from chpce_lab.exchange.labels import RESERVED, UNKNOWN, Labels, checked_label
+from chpce_lab.exchange.labels import RESERVED, UNKNOWN, Labels
 from chpce_lab.readers import Run
 from chpce_lab.store.journal import Record
+from chpce_lab.store.labels import checked_label
 from chpce_lab.store.records import Cell, Trial
 from chpce_lab.store.units import convert
 from chpce_runners.cache import digest

@@ -1,6 +1,5 @@
 """When two imported runs are one, and what tells the others apart."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -46,16 +45,3 @@ def against_same_place(old: Entry, new: Entry, overwrite: bool) -> Action | None
     if before.items() <= now.items():
         return "replaced"
     return "known" if now.items() <= before.items() else None
-
-
-def telling_names(cells: Sequence[Cell], swept: Sequence[str]) -> tuple[str, ...]:
-    """Return `swept`, and the parameters that it takes to give each cell a position of its own."""
-
-    def positions(names: Sequence[str]) -> int:
-        return len({tuple(str(c.value_of(n)) for n in ("arch", "threads", *names)) for c in cells})
-
-    names = list(swept)
-    for name in dict.fromkeys([*(n for cell in cells for n in cell.parameters), "ranks", "nodes"]):
-        if positions([*names, name]) > positions(names):
-            names.append(name)
-    return tuple(names)

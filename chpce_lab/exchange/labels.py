@@ -10,6 +10,7 @@ from chpce_lab.analysis.columns import COLUMNS
 from chpce_lab.benchmarks.base import Key
 from chpce_lab.errors import LabError
 from chpce_lab.readers.files import COMPRESSED_SUFFIXES
+from chpce_lab.store.labels import MAX_NAME_BYTES, checked_label
 
 UNKNOWN = "unknown"
 TEXT_LABELS = ("benchmark", "env", "arch", "rep")
@@ -22,8 +23,6 @@ RESERVED = {
 }
 """The names of a dataset's coordinates and of the verdicts' columns."""
 
-_MOST_NAME_BYTES = 80
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\ud800-\udfff]")
 _MOST_WILDCARDS = 12
 _PART = re.compile(r"\{([^{}:]*)(?::([^{}]+))?\}|\*\*/|\*\*|\*|\?|[^{}*?]+|[{}]")
 _WILDCARDS = {"**/": "(?:[^/]*/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -112,21 +111,9 @@ class PathPattern:
         return f"(?P<{name}>{body})"
 
 
-def checked_label(name: str, text: str) -> str:
-    """Return text that is fit to label a coordinate."""
-    if not text.strip() or _CONTROL.search(text) or len(text.encode()) > _MOST_NAME_BYTES:
-        raise LabError(
-            f"{text[:100]!r} cannot be the {name}: give printable text of {_MOST_NAME_BYTES} bytes "
-            "at most"
-        )
-    if name in ("benchmark", "metric") and not text[0].isalnum():
-        raise LabError(f"{text!r} cannot be the {name}: start it with a letter or a digit")
-    return text.strip()
-
-
 def checked_name(name: str) -> str:
     """Return a name that is fit for a dimension."""
-    if not name.isidentifier() or len(name.encode()) > _MOST_NAME_BYTES:
+    if not name.isidentifier() or len(name.encode()) > MAX_NAME_BYTES:
         raise LabError(f"{name[:100]!r} cannot name a parameter: use letters, digits and _")
     if name in RESERVED:
         raise LabError(f"{name!r} cannot name a parameter, since results have such a column")

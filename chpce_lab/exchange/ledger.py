@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from chpce_lab import __version__
 from chpce_lab.exchange.conversion import Found, cell_of, record_of
-from chpce_lab.exchange.identity import Action, Entry, against_same_place, telling_names
+from chpce_lab.exchange.identity import Action, Entry, against_same_place
 from chpce_lab.exchange.siblings import with_furthest_headline
 from chpce_lab.exchange.tables import TABLE
 from chpce_lab.store import open_store
+from chpce_lab.store.dimensions import with_new_dimensions
 from chpce_lab.store.folder import check_usable, is_store
 from chpce_lab.store.raw import pack
 from chpce_lab.store.records import Cell, Context
@@ -171,11 +172,10 @@ class Ledger:
         )
 
     def _cells_with_new_dimensions(self) -> Iterator[Cell]:
-        by_benchmark: dict[str, dict[str, Cell]] = defaultdict(dict)
+        by_benchmark: dict[str, list[Cell]] = defaultdict(list)
         for entry in self.entries.values():
             if entry.record["status"] == "ok":
-                by_benchmark[entry.cell.benchmark][entry.cell.workload] = entry.cell
-        for benchmark, by_workload in by_benchmark.items():
-            cells, swept = list(by_workload.values()), self._swept[benchmark]
-            if (needed := telling_names(cells, swept)) != swept:
-                yield replace(cells[0], swept=needed)
+                by_benchmark[entry.cell.benchmark].append(entry.cell)
+        for benchmark, cells in by_benchmark.items():
+            if cell := with_new_dimensions(cells, self._swept[benchmark]):
+                yield cell

@@ -6,9 +6,9 @@ import xarray as xr
 
 import chpce_lab as lab
 from chpce_lab.exchange import importing
-from chpce_lab.exchange.merging import merge_stores
-from chpce_lab.exchange.rereading import reread_store
+from chpce_lab.exchange.reread import reread_store
 from chpce_lab.store.journal import encode_records
+from chpce_lab.store.merge import merge_stores
 from chpce_lab.store.records import Context, Trial
 from chpce_lab.store.writer import Writer
 from support.outputs import output, stream_text, write

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import chpce_lab as lab
-from chpce_lab.exchange.rereading import reread_store
+from chpce_lab.exchange.reread import reread_store
 from support import missing, require
 
 pytestmark = pytest.mark.slow

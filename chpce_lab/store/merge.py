@@ -1,4 +1,4 @@
-"""`chpce merge`: copying the trials of other stores. Their content is only ever data."""
+"""`chpce merge`: copying the trials of other stores. Nothing in them is ever executed."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from chpce_lab.errors import LabError, StoreError
-from chpce_lab.exchange.labels import checked_label
-from chpce_lab.exchange.ledger import Ledger
-from chpce_lab.store import Store, open_store
+from chpce_lab.store.dimensions import with_new_dimensions
 from chpce_lab.store.folder import open_folder
 from chpce_lab.store.journal import Record, read_journal
+from chpce_lab.store.labels import checked_label
 from chpce_lab.store.raw import read_members
 from chpce_lab.store.records import Cell, Trial
 from chpce_lab.store.results import Results
+from chpce_lab.store.store import Store, open_store
 from chpce_lab.store.studies import Studies
 from chpce_lab.store.writer import Writer
 from chpce_runners.cache import digest
@@ -25,8 +25,8 @@ _CELL, _TRIAL = TypeAdapter(Cell), TypeAdapter(Trial)
 
 
 @dataclass
-class Report:
-    """What a merge took, in trials."""
+class MergeReport:
+    """How many trials a merge added, corrected or found in the target already."""
 
     added: int = 0
     corrected: int = 0
@@ -34,8 +34,23 @@ class Report:
     warnings: list[str] = field(default_factory=list)
 
 
-def merge_stores(sources: Sequence[Path], target: Path, archs: Sequence[str] = ()) -> Report:
-    """Add what the target lacks. `archs` gives each source's results another label."""
+def merge_stores(sources: Sequence[Path], target: Path, archs: Sequence[str] = ()) -> MergeReport:
+    """Copy the trials that a store lacks from other stores, with their raw output.
+
+    Parameters
+    ----------
+    sources
+        The stores to copy from. They are only read.
+    target
+        The store to copy into. It is created if necessary.
+    archs
+        A new arch label for each source, in the same order. By default the labels are kept.
+
+    Returns
+    -------
+    MergeReport
+        The numbers of trials, and warnings about damage or ambiguous labels.
+    """
     if archs and len(archs) != len(sources):
         raise LabError(f"Give --arch once for each of the {len(sources)} stores, in their order.")
     labels = [checked_label("arch", arch) for arch in archs] or [""] * len(sources)
@@ -47,32 +62,34 @@ def merge_stores(sources: Sequence[Path], target: Path, archs: Sequence[str] = (
             raise LabError(
                 f"{store.path} has several archs ({', '.join(sorted(found))}). Omit --arch."
             )
-    report = Report()
+    report = MergeReport()
     with Writer(target) as writer:
         merged = open_store(target)
         for store, arch in zip(stores, labels, strict=True):
             report.warnings += store.damage
             for name in store.benchmarks():
-                _Copy(store, arch, writer, report).trials(store.results(name), merged.results(name))
+                copier = _Copier(store, arch, writer, report)
+                copier.copy_trials(store.results(name), merged.results(name))
                 writer.flush()
             writer.add_study_records(_new_study_records(store, target, arch))
-    Ledger(target).close(finished=True)
-    report.warnings += _shared_labels(merged)
+        _add_import_dimensions(open_store(target), writer)
+    report.warnings += _ambiguous_arch_warnings(merged)
     return report
 
 
-class _Copy:
-    """Copies one benchmark of one store."""
+class _Copier:
+    """Copies the trials of one benchmark from one store."""
 
-    def __init__(self, source: Store, arch: str, writer: Writer, report: Report) -> None:
+    def __init__(self, source: Store, arch: str, writer: Writer, report: MergeReport) -> None:
         self._source, self._arch, self._writer, self._report = source, arch, writer, report
         self._folder = open_folder(source.path)
         self._links: dict[str, Record] = {}
 
-    def trials(self, theirs: Results, ours: Results) -> None:
+    def copy_trials(self, theirs: Results, ours: Results) -> None:
         revisions = {trial["id"]: trial.get("revision", 0) for trial in ours.trials}
         cells = {key: _relabelled(cell, self._arch) for key, cell in theirs.cells.items()}
-        # As recorded: that a round is broken off is derived, and a later merge may complete it.
+        # Copy the journal's own records. `theirs.trials` marks the trials of incomplete rounds,
+        # and a later merge may complete those rounds.
         recorded = read_journal(self._folder.journal(theirs.benchmark)).records
         current = {trial["id"]: trial.get("revision", 0) for trial in theirs.trials}
         for record in recorded:
@@ -115,6 +132,15 @@ class _Copy:
         return self._links[key]
 
 
+def _add_import_dimensions(store: Store, writer: Writer) -> None:
+    """Record the dimensions that tell apart imported cells which came from different stores."""
+    for results in map(store.results, store.benchmarks()):
+        imported = (t for t in results.trials if "origin" in t and t["status"] == "ok")
+        if cell := with_new_dimensions((results.cells[t["cell"]] for t in imported), results.swept):
+            writer.stage_cell(cell)
+    writer.flush()
+
+
 def _relabelled(cell: Cell, arch: str) -> Cell:
     if arch in ("", cell.arch):
         return cell
@@ -149,7 +175,7 @@ def _cells(store: Store) -> list[Cell]:
     return [cell for name in store.benchmarks() for cell in store.results(name).cells.values()]
 
 
-def _shared_labels(store: Store) -> list[str]:
+def _ambiguous_arch_warnings(store: Store) -> list[str]:
     processors: dict[str, set[str]] = defaultdict(set)
     for cell in _cells(store):
         processors[cell.arch] |= {cell.cpu} - {""}

@@ -1,0 +1,85 @@
+"""`chpce reread`: parsing imported output again, after the trials that studies ran."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from chpce_lab.errors import LabError
+from chpce_lab.exchange.conversion import Found
+from chpce_lab.exchange.identity import Entry
+from chpce_lab.exchange.importing import runs_in
+from chpce_lab.exchange.labels import Labels
+from chpce_lab.exchange.ledger import Ledger
+from chpce_lab.exchange.tables import TABLE
+from chpce_lab.store.folder import Folder, open_folder
+from chpce_lab.store.reread import RereadReport, reread_trials, stored_outputs
+
+
+def reread_store(root: Path, benchmarks: Sequence[str] = (), dry_run: bool = False) -> RereadReport:
+    """Parse all stored output again, and append a correction for each trial that changes.
+
+    Parameters
+    ----------
+    root
+        The store.
+    benchmarks
+        The benchmarks to reread. By default, all.
+    dry_run
+        Count the changes, and write nothing.
+
+    Returns
+    -------
+    RereadReport
+        The counts for both the trials of studies and the imported ones.
+    """
+    report = reread_trials(root, benchmarks, dry_run)
+    ledger, folder, finished = Ledger(root, dry_run), open_folder(root), False
+    try:
+        for entries in _by_source(ledger):
+            if not benchmarks or any(entry.cell.benchmark in benchmarks for entry in entries):
+                _reread_source(entries, folder, ledger, report)
+        finished = True
+    finally:
+        ledger.close(finished)
+    return report
+
+
+def _by_source(ledger: Ledger) -> list[list[Entry]]:
+    """Group the imported trials by their stored text. Tables are left out: no reader made them."""
+    by_source: dict[str, list[Entry]] = defaultdict(list)
+    for entry in ledger.entries.values():
+        record = entry.record
+        if record["origin"]["format"] != TABLE:
+            by_source[f"{record['source']} {record['raw']} {record['outputs']}"].append(entry)
+    return list(by_source.values())
+
+
+def _reread_source(
+    entries: Sequence[Entry], folder: Folder, ledger: Ledger, report: RereadReport
+) -> None:
+    first = entries[0].record
+    origin, labels = first["origin"], Labels(**first["origin"]["labels"])
+    about = {"source": first["source"], "started": first["started"], "labels": labels}
+    about |= {"content": origin["content"], "format": origin["format"]}
+    try:
+        runs = runs_in(stored_outputs(first, folder), origin["format"], labels)
+        found = [Found(run=run, position=at, **about) for at, run in enumerate(runs)]
+        converted = ledger.convert(found)
+    except LabError as error:
+        report.failures[f"{first['source']}: {error}"] = None
+        return
+    current = [entry for entry in entries if entry.record["status"] != "superseded"]
+    earlier = {entry.record["origin"]["position"]: entry for entry in current}
+    for one, entry, _ in converted:
+        old = earlier.pop(one.position, None)
+        # Of a file that grew, the first runs were stored with its earlier text.
+        if old is None and ledger.has_place(one):
+            continue
+        report.read += 1
+        if old is None or not entry.says_the_same_as(old):
+            report.changed[entry.cell.benchmark] += 1
+            entry.record |= {"raw": first["raw"], "outputs": first["outputs"]}
+            ledger.put(entry, old)
+    for old in earlier.values():
+        report.changed[old.cell.benchmark] += 1
+        ledger.withdraw(old)
