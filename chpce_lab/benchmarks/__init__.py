@@ -24,6 +24,7 @@ BENCHMARKS: Registry[type[Benchmark[Any]]] = Registry(
         "openfoam": "chpce_lab.benchmarks.openfoam:OpenFoam",
         "namd": "chpce_lab.benchmarks.namd:Namd",
         "gromacs": "chpce_lab.benchmarks.gromacs:Gromacs",
+        "lammps": "chpce_lab.benchmarks.lammps:Lammps",
         "startup": "chpce_lab.benchmarks.startup:Startup",
         "micro-stream": "chpce_lab.benchmarks.micro.stream:Stream",
         "micro-dgemm": "chpce_lab.benchmarks.micro.dgemm:Dgemm",

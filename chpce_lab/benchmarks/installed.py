@@ -53,7 +53,10 @@ def shipped_files(
 ) -> dict[str, InputFile]:
     """Return an input file and those that it names, placed as they lie in its folder."""
     path = (study_folder / expanded(main)).resolve()
-    return read_inputs(path.parent, [path.name, *others])
+    files = read_inputs(path.parent, [path.name, *others])
+    if path.name in files:  # The command names a link by the link's name, not by its target's.
+        files[Path(main).name] = files[path.name]
+    return files
 
 
 def as_asked(

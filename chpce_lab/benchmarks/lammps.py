@@ -1,9 +1,16 @@
-"""Reading the screen output or the log of LAMMPS."""
+"""LAMMPS: running an input script, and reading its screen output or log."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
 
-from chpce_lab.benchmarks.base import Metric, Value
+from pydantic import Field
+
+from chpce_lab.benchmarks.base import Benchmark, Count, Metric, MpiParameters, Reading, Task, Value
+from chpce_lab.benchmarks.installed import install_hint, shipped_files, tool_path
+from chpce_lab.benchmarks.words import Names, Words
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (
     COUNT,
@@ -16,6 +23,9 @@ from chpce_lab.readers.runs import (
     pieces,
     value,
 )
+from chpce_lab.readers.text import clean
+from chpce_runners.jobs import Layout, Step
+from chpce_runners.programs import Program
 
 METRICS = {
     "loop_time": Metric("s", "lower", headline=True),
@@ -41,6 +51,77 @@ _LOOP = (
     rf" with ({COUNT}) atoms\n"
 )
 _STAGE_BEGINS = re.compile(r"^(?:Per MPI rank memory|Memory usage per processor)", re.MULTILINE)
+
+
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]+$")]
+VariableValue = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+
+
+class LammpsParameters(MpiParameters):
+    """The entry of `lammps` in a study."""
+
+    input: str
+    inputs: Names = ()
+    """The files that the script reads, relative to its own folder."""
+    variables: dict[VariableName, VariableValue] = Field(default_factory=dict)
+    """Passed with `-var`. They override the script's variables of style `index`."""
+    stage: Count | None = None
+    """Which `run` or `minimize` is measured, counted from 1. By default, the last with steps."""
+    mpi: bool = True
+    arguments: Words = ()
+    path: str = "lmp"
+
+
+class Lammps(Benchmark[LammpsParameters]):
+    """One `run` or `minimize` of the user's input script."""
+
+    parameters_type = LammpsParameters
+
+    def metrics(self) -> Mapping[str, Metric]:
+        return METRICS
+
+    def program(self, study_folder: Path) -> Program:
+        given = self.parameters
+        inputs = shipped_files(study_folder, given.input, given.inputs)
+        remedy = install_hint("Debian's package is lammps")
+        path = tool_path(given.path, study_folder)
+        return Program(path, inputs, mpi=given.mpi, launcher=given.launcher, remedy=remedy)
+
+    def layout(self, threads: int) -> Layout:
+        return super().layout(threads) if self.parameters.mpi else Layout(1, threads)
+
+    def task(self, executable: str, layout: Layout) -> Task:
+        given = self.parameters
+        words = ["-in", f"./{Path(given.input).name}", "-log", "none"]
+        for name, setting in given.variables.items():
+            words += ["-var", name, setting]
+        # Without accelerated styles, LAMMPS reports its threads and leaves them idle.
+        if layout.threads_per_rank > 1 and not {"-sf", "-suffix"}.intersection(given.arguments):
+            words += ["-sf", "omp", "-pk", "omp", str(layout.threads_per_rank)]
+        return Task((Step((executable, *words, *given.arguments), mpi=given.mpi),))
+
+    def read(self, outputs: Mapping[str, str]) -> Reading:
+        text = clean(outputs.get("stdout", ""))
+        if (starts := len(re.findall(_BANNER, text, re.MULTILINE))) > 1:
+            return Reading(
+                problem=f"{starts} separate runs of LAMMPS printed, not one; set `mpi: false` for "
+                "a serial build, or check that the launcher belongs to the program's MPI"
+            )
+        stages = read_runs(text)
+        if problem := next((run.problem for run in stages if run.problem), ""):
+            return Reading(problem=problem)
+        if number := self.parameters.stage:
+            stages = stages[number - 1 : number]
+        stages = [run for run in stages if run.parameters["steps"]]
+        if not stages:
+            which = f"stage {number}" if number else "run of LAMMPS"
+            return Reading(problem=f"the output holds no {which} with at least one step")
+        run = stages[-1]
+        if run.ranks and run.threads_per_rank is None:
+            # With `post no`, LAMMPS prints only the product of ranks and threads.
+            threads = count(r"using (\d+) OpenMP thread", text) or 1
+            return replace(run, ranks=run.ranks // threads)
+        return run
 
 
 def read_runs(text: str) -> list[Run]:

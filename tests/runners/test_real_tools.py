@@ -1,5 +1,6 @@
 """Each runner against its real tool, through a whole study."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,6 +10,8 @@ import pytest
 import chpce_lab as lab
 from chpce_lab.exchange.reread import reread_store
 from support import missing, require
+from support.lammps import LENNARD_JONES
+from support.outputs import write
 
 pytestmark = pytest.mark.slow
 
@@ -124,6 +127,26 @@ def test_openfoam(run, tmp_path):
         assert "volume fraction = 0.13" in log  # The water that setFields put in.
         assert "\nTime = 0.01" not in log
     assert (store.dataset("openfoam")["wall_time"] > 0).all()
+
+
+def test_lammps(run, tmp_path):
+    require("lmp")
+    script = write(tmp_path / "melt" / "in.lj", LENNARD_JONES + "include more/last.lmp\n")
+    write(tmp_path / "melt" / "more" / "last.lmp", "run 7 post no\nrun 0\n")
+    entry = {"tool": "lammps", "input": str(script), "inputs": "more", "variables": {"steps": 30}}
+    store = run({"first": {**entry, "stage": 1}}, {"last": {**entry, "at_threads": 2}})
+    first = store.dataset("first")
+    steps = first["loop_time"] * first["steps_per_second"]
+    assert steps.to_numpy().ravel() == pytest.approx([30, 30], rel=0.01)
+    trial = store.trials().query("benchmark == 'last'")["trial"].item()
+    printed = re.search(r"of (\S+) on 2 procs for 7 steps", store.output(trial)["stdout"])
+    assert store.dataset("last")["loop_time"].item() == float(printed[1])
+
+
+def test_lammps_without_a_launcher(run, tmp_path):
+    require("lmp")
+    entry = {"input": str(write(tmp_path / "in.lj", LENNARD_JONES)), "mpi": False}
+    assert run({"lammps": entry}, threads=[1]).dataset("lammps")["loop_time"].item() > 0
 
 
 def test_gromacs(run, tmp_path):
