@@ -114,6 +114,16 @@ class Benchmark(ABC, Generic[P]):
     parameters_type: ClassVar[type[Parameters]] = Parameters
     keys: ClassVar[tuple[str, ...]] = ()
     """The dimensions that its values add."""
+    subsystem: ClassVar[str | Mapping[str, str]] = ""
+    """What it stresses: `start-up`, `compute`, `memory`, `interconnect`, `disk`, or a new name.
+
+    Empty for an application. A tool that spans several maps patterns of metric names, such as
+    `*STREAM*`, to subsystems; the first match counts.
+    """
+    byte_dimensions: ClassVar[tuple[str, ...]] = ()
+    """The keys and parameters that count bytes. Figures show them as sizes, such as 4 KiB."""
+    per_rank_metrics: ClassVar[tuple[str, ...]] = ()
+    """Patterns for the metrics that are one rank's rate, and so no share of the node's peak."""
     optional: ClassVar[bool] = True
     """A node that lacks it skips it with the reason; otherwise the study is refused."""
     procedure: ClassVar[Callable[..., Outcome] | None] = None

@@ -63,6 +63,8 @@ class Fio(Benchmark[FioParameters]):
     """One access pattern, with a job and a file for each thread."""
 
     parameters_type = FioParameters
+    subsystem = "disk"
+    byte_dimensions = ("block_size", "file_size")
 
     def metrics(self) -> Mapping[str, Metric]:
         only = self.parameters.pattern.removeprefix("rand")

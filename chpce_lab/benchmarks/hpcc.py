@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 
 from chpce_lab.benchmarks.base import Metric, Reading, Task
 from chpce_lab.benchmarks.hpcc_output import METRICS, read_runs
@@ -24,6 +25,17 @@ class HPCC(LinearSystem[HpccParameters]):
     """HPL, DGEMM, STREAM, PTRANS, RandomAccess, FFT and message timings in one program."""
 
     parameters_type = HpccParameters
+    subsystem = MappingProxyType(
+        {
+            "HPL*": "compute",
+            "*DGEMM*": "compute",
+            "*FFT*": "compute",
+            "*STREAM*": "memory",
+            "*RandomAccess*": "memory",
+            "*": "interconnect",
+        }
+    )
+    per_rank_metrics = ("Single*", "Star*")
 
     def metrics(self) -> Mapping[str, Metric]:
         return METRICS

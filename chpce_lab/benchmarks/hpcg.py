@@ -72,4 +72,4 @@ def _read_nvidia(text: str) -> Iterator[Run]:
     )
 
 
-FORMAT = Format(("HPCG", "start of application ("), read_runs)
+FORMAT = Format(("HPCG", "start of application ("), read_runs, subsystem="compute")

@@ -36,6 +36,7 @@ class HPL(LinearSystem[HplParameters]):
     """One dense system, solved over MPI."""
 
     parameters_type = HplParameters
+    subsystem = "compute"
 
     def metrics(self) -> Mapping[str, Metric]:
         return METRICS

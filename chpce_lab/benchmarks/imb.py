@@ -74,4 +74,10 @@ def _read(text: str, at: int, largest: int | None, ended: bool) -> Run:
     )
 
 
-FORMAT = Format(("MPI Benchmark", "#repetitions"), read_runs)
+FORMAT = Format(
+    ("MPI Benchmark", "#repetitions"),
+    read_runs,
+    subsystem="interconnect",
+    byte_dimensions=("size",),
+    tools=("imb-*",),
+)

@@ -90,6 +90,8 @@ class Iozone(Benchmark[IozoneParameters]):
     """File operations by file and record size, or by several processes at one pair of sizes."""
 
     parameters_type = IozoneParameters
+    subsystem = "disk"
+    byte_dimensions = ("file_size", "record_size")
     keys = ("file_size", "record_size")
 
     def operations(self) -> list[str]:

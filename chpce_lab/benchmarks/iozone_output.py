@@ -124,4 +124,11 @@ def _with_values(run: Run, values: Sequence[Value], unit: str) -> Run:
     return replace(run, values=values, metrics=metrics)
 
 
-FORMAT = Format((_BANNER, " reclen "), read_runs, mpi=False)
+FORMAT = Format(
+    (_BANNER, " reclen "),
+    read_runs,
+    mpi=False,
+    subsystem="disk",
+    byte_dimensions=("file_size", "record_size"),
+    tools=("iozone*",),
+)

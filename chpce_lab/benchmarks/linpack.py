@@ -58,6 +58,7 @@ class Linpack(Benchmark[LinpackParameters]):
     """One dense system, solved by MKL's threads."""
 
     parameters_type = LinpackParameters
+    subsystem = "compute"
 
     def metrics(self) -> Mapping[str, Metric]:
         return METRICS

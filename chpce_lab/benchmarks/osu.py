@@ -50,6 +50,8 @@ class Osu(Benchmark[OsuParameters]):
     """One of the programs, at every power of two between two sizes."""
 
     parameters_type = OsuParameters
+    subsystem = "interconnect"
+    byte_dimensions = ("size",)
     keys = ("size",)
     executable: ClassVar[str]
     measures: ClassVar[tuple[str, ...]] = ("latency",)

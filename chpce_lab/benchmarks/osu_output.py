@@ -182,4 +182,10 @@ def _with_doubt(run: Run) -> Run:
     return replace(run, note="; ".join(filter(None, [run.note, doubt])))
 
 
-FORMAT = Format(("# OSU ",), lambda text: [_with_doubt(run) for run in read_runs(text)])
+FORMAT = Format(
+    ("# OSU ",),
+    lambda text: [_with_doubt(run) for run in read_runs(text)],
+    subsystem="interconnect",
+    byte_dimensions=("size",),
+    tools=("osu-*",),
+)

@@ -38,6 +38,7 @@ class Startup(Benchmark[StartupParameters]):
     """Each trial starts a new instance. `exec` is missing where a runtime has none to enter."""
 
     parameters_type = StartupParameters
+    subsystem = "start-up"
     procedure = staticmethod(measure_startup)
 
     def metrics(self) -> Mapping[str, Metric]:

@@ -50,6 +50,7 @@ class Stream(Benchmark[StreamParameters]):
     """Memory bandwidth over OpenMP threads."""
 
     parameters_type = StreamParameters
+    subsystem = "memory"
 
     def metrics(self) -> Mapping[str, Metric]:
         return METRICS

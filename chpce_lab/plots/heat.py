@@ -12,7 +12,7 @@ from chpce_lab.errors import SelectionError
 from chpce_lab.plots import labels, points
 from chpce_lab.plots.canvas import Plot, add_panels, new_plot
 from chpce_lab.plots.style import INK, MUTED, house_style
-from chpce_lab.plots.subsystems import START_UP, SUBSYSTEMS, subsystems
+from chpce_lab.plots.subsystems import START_UP, in_display_order, subsystems
 
 # In the order in which they speak for a tile. Orange against blue suits colour-blind readers.
 _FACES = {
@@ -39,7 +39,7 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
     data = tiles(rows, tools or {})
     envs = data["env"].unique().tolist()
     names = [row for env in envs for row in data.loc[data["env"] == env, "row"].unique()]
-    columns = [name for name in SUBSYSTEMS if name in set(data["subsystem"])]
+    columns = in_display_order(data["subsystem"])
     notes = [
         *(text for verdict, text in _NOTES.items() if (data["verdict"] == verdict).any()),
         "A bold number is the largest overhead." if set(data["verdict"]) - set(_NOTES) else "",
@@ -69,7 +69,7 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
         faint = MUTED if tile["verdict"] in ("undecided", "equivalent") else INK
         panel.text(x, y + 0.22, detail, size=7.5, color="white" if far else faint, **centred)
     panel.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(names) - 0.5, -0.5))
-    panel.set_xticks(range(len(columns)), columns)
+    panel.set_xticks(range(len(columns)), map(labels.literal, columns))
     panel.set_yticks(range(len(names)), map(labels.literal, names))
     panel.tick_params(length=0, labeltop=True, labelbottom=False, labelsize=9)
     panel.spines[:].set_visible(False)

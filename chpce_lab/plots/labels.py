@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from chpce_lab.analysis.wording import counted, label
+from chpce_lab.plots.traits import traits
 
-# The built-in benchmarks count these in bytes. A user's parameter of the same name may not.
-_IN_BYTES = ("size", "file_size", "record_size", "block_size", "array_size", "table_size")
-_COUNTING_BYTES = ("micro-", "osu-", "imb-", "iozone", "fio")
 _BARE = ("benchmark", "metric", "env", "arch", "phase", "event", "quantity")
 _COUNTS = {"threads": "thread", "ranks": "rank", "nodes": "node", "containers": "container"}
 _LONGEST_NAME = 40
@@ -62,7 +60,7 @@ def size_text(size: float) -> str:
 
 def in_bytes(tool: object, dimension: Hashable) -> bool:
     """Tell whether a tool's dimension counts bytes."""
-    return dimension in _IN_BYTES and str(tool).startswith(_COUNTING_BYTES)
+    return bool(tool) and dimension in traits(str(tool)).byte_dimensions
 
 
 def dimension_text(dimension: Hashable) -> str:

@@ -1,39 +1,25 @@
-"""Which part of a machine each metric stresses."""
+"""Which part of a machine each metric stresses, as its tool declares."""
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
-START_UP, APPLICATION = "start-up", "applications"
+from chpce_lab.plots.traits import traits
 
-# Patterns for `tool:metric`. A tool that matches none is an application.
-_PATTERNS = {
-    START_UP: ("startup:*",),
-    "compute": (
-        "hpl:*",
-        "linpack:*",
-        "hpcg:*",
-        "micro-dgemm:*",
-        "hpcc:HPL*",
-        "hpcc:*DGEMM*",
-        "hpcc:*FFT*",
-    ),
-    "memory": ("stream:*", "micro-stream:*", "micro-gups:*", "hpcc:*STREAM*", "hpcc:*RandomAcc*"),
-    "interconnect": ("osu-*", "imb-*", "micro-p2p:*", "micro-alltoallv:*", "hpcc:*"),
-    "disk": ("iozone*", "fio:*", "micro-io:*"),
-}
-SUBSYSTEMS = (*_PATTERNS, APPLICATION)
+START_UP, APPLICATION = "start-up", "applications"
+SUBSYSTEMS = (START_UP, "compute", "memory", "interconnect", "disk", APPLICATION)
 
 
 def subsystem(tool: str, metric: str = "") -> str:
-    """Return one of `SUBSYSTEMS`.
+    """Return a metric's subsystem. A tool that declares none is an application.
 
     >>> subsystem("hpcc", "StarSTREAM_Triad"), subsystem("command", "elapsed")
     ('memory', 'applications')
     """
-    for name, patterns in _PATTERNS.items():
-        if any(fnmatchcase(f"{tool}:{metric}", pattern) for pattern in patterns):
-            return name
-    return APPLICATION
+    declared = traits(tool).subsystem
+    if isinstance(declared, Mapping):
+        found = (name for pattern, name in declared.items() if fnmatchcase(metric, pattern))
+        return next(found, APPLICATION)
+    return declared or APPLICATION
 
 
 def subsystems(
@@ -42,3 +28,13 @@ def subsystems(
     """Return the subsystem of each row. A benchmark that `tools` lacks is its own tool."""
     pairs = zip(benchmarks, metrics, strict=True)
     return [subsystem(tools.get(benchmark, benchmark), metric) for benchmark, metric in pairs]
+
+
+def in_display_order(names: Iterable[str]) -> list[str]:
+    """Return the distinct subsystems: the usual ones in their order, then those of plug-ins.
+
+    >>> in_display_order(["gpu", "disk", "memory", "disk"])
+    ['memory', 'disk', 'gpu']
+    """
+    present = set(names)
+    return [name for name in SUBSYSTEMS if name in present] + sorted(present - set(SUBSYSTEMS))

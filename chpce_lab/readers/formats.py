@@ -19,6 +19,12 @@ class Format:
     """From clean text to its runs, in linear time. A text that is not this tool's has none."""
     mpi: bool = True
     """Under a launcher, the ranks work together. Otherwise each is a copy with its own output."""
+    subsystem: str | Mapping[str, str] = ""
+    """As in `Benchmark`. It counts for runs whose tool has no `Benchmark` that declares one."""
+    byte_dimensions: tuple[str, ...] = ()
+    """As in `Benchmark`."""
+    tools: tuple[str, ...] = ()
+    """Patterns for `Run.benchmark`, such as `osu-*`, where that is not the format's own name."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,10 @@ class FolderFormat:
     """Given a folder and the names in it, the files at any depth that belong together, if any."""
     read: Callable[[Mapping[str, str]], Sequence[Run]]
     """From their texts as saved, by path relative to the folder, to the runs."""
+    subsystem: str | Mapping[str, str] = ""
+    """As in `Format`."""
+    byte_dimensions: tuple[str, ...] = ()
+    """As in `Format`."""
 
 
 FORMATS: Registry[Format | FolderFormat] = Registry(

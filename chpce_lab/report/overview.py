@@ -1,7 +1,7 @@
 """What holds for a whole store: its findings and its testbed."""
 
 from chpce_lab import plots
-from chpce_lab.plots.subsystems import START_UP, SUBSYSTEMS, subsystems
+from chpce_lab.plots.subsystems import START_UP, in_display_order, subsystems
 from chpce_lab.report.page import Page
 
 _SOME_BENCHMARKS = ("micro-stream", "micro-dgemm")
@@ -41,7 +41,7 @@ def show_overheads(page: Page) -> None:
     # Start-up's percentages would squeeze all others onto zero. Its own page has its costs.
     groups = {"overheads": rows[parts != START_UP]}
     if len(groups["overheads"]) > _ROWS_IN_ONE_FIGURE:
-        groups = {name: rows[parts == name] for name in SUBSYSTEMS if name != START_UP}
+        groups = {name: rows[parts == name] for name in in_display_order(parts) if name != START_UP}
     for name, group in groups.items():
         if len(group):
             title = "Overhead" if name == "overheads" else f"{name.capitalize()}: overhead"

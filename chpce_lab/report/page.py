@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from chpce_lab.plots.subsystems import APPLICATION, subsystem
+from chpce_lab.plots.traits import traits
 from chpce_lab.report.arrays import beside_baseline, without_holes
 from chpce_lab.report.found import Found
 from chpce_lab.report.hints import how_to_measure
@@ -19,8 +20,6 @@ from chpce_lab.shipped import shipped
 if TYPE_CHECKING:
     import xarray as xr
 
-# Their imported output is a benchmark of the store, and has its own pages.
-_INSTRUMENTS = ("papi", "perf", "tau")
 _OWN_PROGRAM = """\
 benchmarks:
   - mysolver:
@@ -65,8 +64,15 @@ class Page(Scope):
 
     def own_programs(self, besides: Sequence[str] = ()) -> Found:
         """Return the metrics of the user's commands, and of tools that no other notebook knows."""
-        others = {*besides, *_INSTRUMENTS}
-        tools = [t for t in self.tools.values() if subsystem(t) == APPLICATION and t not in others]
+        from chpce_runners.instruments import INSTRUMENTS
+
+        # An instrument's imported output is stored as a benchmark, and has its own pages.
+        others = {*besides, *(name for name in INSTRUMENTS if traits(name).built_in)}
+        tools = [
+            tool
+            for tool in self.tools.values()
+            if tool not in others and (subsystem(tool) == APPLICATION or not traits(tool).built_in)
+        ]
         if not (metrics := self.metrics("command:*", *tools)):
             self.absent([], _OWN_PROGRAM, "regex")
         return Found(self, metrics)

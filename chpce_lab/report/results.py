@@ -10,6 +10,7 @@ from chpce_lab.analysis.scaling import share_of_peak
 from chpce_lab.plots import Table, points
 from chpce_lab.plots.labels import position_text
 from chpce_lab.plots.overheads import standing
+from chpce_lab.plots.traits import matches, traits
 
 _VALUES_ARE = {"median": "Medians", "iqr": "Medians within 1.5 IQR", "mean": "Means"}
 
@@ -71,8 +72,7 @@ def _is_flop_rate(metric: xr.DataArray) -> bool:
 
 
 def _shares(metric: xr.DataArray, summary: str) -> xr.DataArray | None:
-    # HPCC's Single and Star rates are one rank's, which no node's peak can be set against.
-    of_one_rank = str(metric.name).startswith(("Single", "Star")) and metric.attrs["tool"] == "hpcc"
+    of_one_rank = matches(str(metric.name), traits(metric.attrs["tool"]).per_rank_metrics)
     if of_one_rank or not _is_flop_rate(metric) or "peak_gflops" not in metric.coords:
         return None
     return share_of_peak(metric, summary=summary)

@@ -8,6 +8,7 @@ from chpce_lab.analysis import wording
 from chpce_lab.analysis.wording import counted, percent, some_of
 from chpce_lab.plots.heat import emulation, standings, telling_rows
 from chpce_lab.plots.labels import position_text
+from chpce_lab.plots.subsystems import START_UP, subsystems
 
 _DIFFERENCES = {
     "slower": "is slower",
@@ -25,7 +26,8 @@ _START_UP_COSTS = {
 
 def about_envs(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:
     """Return a sentence for each env that differs, then one for each kind of the others."""
-    starts = table["benchmark"].map(tools) == "startup"
+    parts = subsystems(table["benchmark"], table["metric"], tools)
+    starts = pd.Series(parts, table.index, dtype=object) == START_UP
     groups = telling_rows(table[~starts]).groupby("against", sort=False)
     sentences = [sentence for _, rows in groups for sentence in _against_one(rows, tools)]
     return sentences + _about_start_up(table[starts & table["headline"]])

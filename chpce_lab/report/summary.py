@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from chpce_lab import plots
-from chpce_lab.plots.subsystems import START_UP, SUBSYSTEMS, subsystem
+from chpce_lab.plots.subsystems import START_UP, SUBSYSTEMS, in_display_order, subsystem
 from chpce_lab.report.arrays import at_headline
 from chpce_lab.report.page import Page
 
@@ -40,7 +40,8 @@ def show_best(page: Page) -> None:
         _ends(own, about[benchmark, metric])
         for (benchmark, metric, _), own in every.data.groupby(["benchmark", "metric", "arch"])
     ]
-    rows.sort(key=lambda row: SUBSYSTEMS.index(row["subsystem"]))
+    order = in_display_order(row["subsystem"] for row in rows)
+    rows.sort(key=lambda row: order.index(row["subsystem"]))
     note = f"{every.note} Coming first or last is not a verdict."
     page.show.table(plots.Table(pd.DataFrame(rows), "Best results", note), "best-results")
     page.show.table(every, "best-results-by-environment", folded=True)
@@ -77,9 +78,10 @@ def show_coverage(page: Page) -> None:
         runtime = (cell.runtime or cell.env) + " (emulated)" * cell.emulated
         for metric in cell.metrics:
             tools[runtime, cell.arch][subsystem(cell.tool, metric)].add(cell.tool)
+    columns = in_display_order([*SUBSYSTEMS, *(name for own in tools.values() for name in own)])
     rows = [
         {"runtime": runtime, "arch": arch}
-        | {name: ", ".join(sorted(own[name])) or "none" for name in SUBSYSTEMS}
+        | {name: ", ".join(sorted(own[name])) or "none" for name in columns}
         for (runtime, arch), own in sorted(tools.items(), key=lambda item: item[0][::-1])
     ]
     page.show.table(plots.Table(pd.DataFrame(rows), "Subsystems covered"), "coverage")

@@ -72,7 +72,10 @@ class Overhead:
     def _pairs(self, evidence: Evidence, measured: Measured) -> Iterator[tuple[Cell, Cell]]:
         references = evidence.matching(measured.places, self.against, self.family)
         # A claim about a setting compares one runtime with itself.
-        one_runtime = self.subject.runtimes == self.against.runtimes
+        subject, against = self.subject, self.against
+        one_runtime = (
+            subject.runtimes == against.runtimes and subject.runtime_kind == against.runtime_kind
+        )
         for cell in evidence.matching(measured.places, self.subject, self.family):
             for other in references if cell.nodes >= self.nodes else ():
                 if (

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from chpce_lab.store.records import Cell
+from chpce_runners.environments import RUNTIMES
 
 # The settings that change what is measured. Two sides must agree in those that a claim leaves open.
 _DEFAULTS: Mapping[str, Any] = {
@@ -39,14 +41,18 @@ class Kind:
     """Some runtimes, with a value or a test for each setting that matters."""
 
     name: str
-    runtimes: tuple[str, ...]
+    runtimes: tuple[str, ...] = ()
+    """By name, where a paper speaks of one product."""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    runtime_kind: str = ""
+    """Also every runtime whose class declares this `kind`."""
 
     def having(self, words: str, **settings: Any) -> "Kind":
         return replace(self, name=f"{self.name} {words}", settings={**self.settings, **settings})
 
     def includes(self, cell: Cell) -> bool:
-        return cell.runtime in self.runtimes and all(
+        of_kind = bool(self.runtime_kind) and runtime_kind(cell.runtime) == self.runtime_kind
+        return (of_kind or cell.runtime in self.runtimes) and all(
             wanted(setting(cell, name)) if callable(wanted) else setting(cell, name) == wanted
             for name, wanted in self.settings.items()
         )
@@ -66,12 +72,15 @@ def other_than(*values: Any) -> Callable[[Any], bool]:
     return lambda value: value not in values
 
 
-BARE_METAL = Kind("bare metal", ("baremetal",))
-CHPCE = Kind("cHPCe", ("chpce",))
-DOCKER = Kind("Docker", ("docker",))
-LXC = Kind("LXC", ("lxc",))
-SINGULARITY = Kind("Singularity or Apptainer", ("singularity", "apptainer"))
-CONTAINER = Kind(
-    "a container", ("chpce", "docker", "podman", "apptainer", "singularity", "lxc", "charliecloud")
-)
-KVM = Kind("a KVM guest", ("qemu",))
+@cache
+def runtime_kind(runtime: str) -> str:
+    """Return the `kind` that a runtime's class declares, or nothing if it is not installed."""
+    try:
+        return RUNTIMES[runtime].kind
+    except (KeyError, ImportError):
+        return ""
+
+
+BARE_METAL = Kind("bare metal", runtime_kind="bare metal")
+CONTAINER = Kind("a container", runtime_kind="container")
+KVM = Kind("a KVM guest", runtime_kind="vm")

@@ -21,7 +21,7 @@ from chpce_lab.profiles.functions import CATEGORIES, COMPUTE
 from chpce_lab.store.records import Cell
 
 # The paper explains its trends from runs outside the VM.
-NATIVE = Kind("bare metal or cHPCe", ("baremetal", "chpce"))
+NATIVE = Kind("bare metal or cHPCe", ("chpce",), runtime_kind="bare metal")
 _OF_HARDWARE = ("hardware", "multiplexed")
 
 # A cell, its position, and its runs.

@@ -34,6 +34,7 @@ class Dgemm(Micro[DgemmParameters]):
     """A product of square matrices, on the threads of the BLAS."""
 
     parameters_type = DgemmParameters
+    subsystem = "compute"
     source = "dgemm"
     flags = ("-ldl",)
     blas = True

@@ -35,6 +35,8 @@ class Gups(Micro[GupsParameters]):
     """Each OpenMP thread updates random words in its part of a table."""
 
     parameters_type = GupsParameters
+    subsystem = "memory"
+    byte_dimensions = ("table_size",)
     source = "gups"
     flags = ("-fopenmp",)
 

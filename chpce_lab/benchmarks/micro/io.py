@@ -52,6 +52,8 @@ class FileIO(Micro[FileIOParameters]):
     """Sequential, random and strided writes and reads, on one file for each thread."""
 
     parameters_type = FileIOParameters
+    subsystem = "disk"
+    byte_dimensions = ("file_size", "record_size")
     keys = ("file_size", "record_size")
     source = "io"
     flags = ("-fopenmp",)

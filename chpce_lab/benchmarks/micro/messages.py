@@ -36,6 +36,8 @@ class Messages(Micro[M]):
     """A benchmark of messages between ranks. A rank has one thread, whatever cores it is given."""
 
     keys = ("size",)
+    subsystem = "interconnect"
+    byte_dimensions = ("size",)
 
     def layout(self, threads: int) -> Layout:
         layout = super().layout(threads)

@@ -35,6 +35,8 @@ class Stream(Micro[StreamParameters]):
     """The four STREAM kernels over OpenMP threads."""
 
     parameters_type = StreamParameters
+    subsystem = "memory"
+    byte_dimensions = ("array_size",)
     source = "stream"
     # Otherwise some compilers turn the copy loop into memcpy, which moves less over the bus.
     flags = ("-fopenmp", "-fno-builtin-memcpy", "-fno-builtin-memmove")

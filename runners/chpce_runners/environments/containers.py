@@ -86,6 +86,7 @@ class Container(Environment[C]):
     """A container runtime. It mounts `mounts()`, and runs `inside(launch)` with `variables`."""
 
     settings_type = ContainerSettings
+    kind = "container"
 
     @property
     def on_host(self) -> bool:

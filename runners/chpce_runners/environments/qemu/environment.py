@@ -43,6 +43,7 @@ class Qemu(Environment[QemuSettings]):
     """One boot of a virtual machine."""
 
     settings_type = QemuSettings
+    kind = "vm"
     runs_as_child = False
     divides_nodes = False
     most_nodes = 2
