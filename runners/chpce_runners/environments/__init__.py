@@ -1,24 +1,43 @@
 """The ways to run a command."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from chpce_runners.environments.base import Environment, Launch, Runtime, Settings, Site
 from chpce_runners.environments.places import Endpoint, Place
+from chpce_runners.errors import Unavailable
 from chpce_runners.preloading import expanded, preloaded_files
 from chpce_runners.registry import Registry
 
+if TYPE_CHECKING:
+    from chpce_runners.environments.containers import Container, ContainerSettings, Mount
+    from chpce_runners.environments.external import ExternalRuntime
+
 __all__ = [
     "RUNTIMES",
+    "Container",
+    "ContainerSettings",
     "Endpoint",
     "EnvSpec",
     "Environment",
+    "ExternalRuntime",
     "Launch",
+    "Mount",
     "Place",
     "Runtime",
     "Settings",
     "Site",
+    "Unavailable",
 ]
+
+# Loaded on first use: an agent that runs no container should not wait for them.
+_LAZY = {
+    "Container": "chpce_runners.environments.containers",
+    "ContainerSettings": "chpce_runners.environments.containers",
+    "Mount": "chpce_runners.environments.containers",
+    "ExternalRuntime": "chpce_runners.environments.external",
+}
 
 RUNTIMES: Registry[type[Environment[Any]]] = Registry(
     "chpce_lab.runtimes",
@@ -51,3 +70,9 @@ class EnvSpec:
         settings = replace(self.settings, env=expanded(self.settings.env))
         site = replace(site, readable=(*site.readable, *preloaded_files(settings.env)))
         return RUNTIMES[self.runtime](settings, site, resident)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
