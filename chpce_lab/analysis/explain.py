@@ -11,10 +11,10 @@ import xarray as xr
 from chpce_lab.analysis.profiles import filled
 from chpce_lab.analysis.profiles_table import position, tidy
 from chpce_lab.errors import SelectionError, suggest
-from chpce_lab.profiles.datasets import counters, profile
+from chpce_lab.profiles.datasets.build import counters, profile
+from chpce_lab.profiles.datasets.trials import StoreLike, as_store
 from chpce_lab.profiles.functions import SCHEDULER, SYNCHRONISATION
 from chpce_lab.profiles.measured import WHOLE
-from chpce_lab.profiles.trials import StoreLike, as_store
 
 KINDS = ("function", "mpi", "scheduler", "counter")
 _COLUMNS = ["kind", "name", "category", "baseline", "value", "gap", "change", "share", "clear"]

@@ -32,7 +32,7 @@ def export(
     ] = False,
 ) -> None:
     """Write the results as CSV, TSV, xlsx, Parquet or NetCDF."""
-    from chpce_lab.exchange.exporting import export_store
+    from chpce_lab.exchange.export.write import export_store
     from chpce_lab.store import open_store
 
     results = open_store(store)

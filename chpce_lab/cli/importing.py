@@ -14,7 +14,7 @@ from chpce_lab.cli.options import DEFAULT_STORE, AsJson, StoreFolder
 from chpce_lab.errors import LabError
 
 if TYPE_CHECKING:
-    from chpce_lab.exchange.importing import Report
+    from chpce_lab.exchange.importing.paths import Report
 
 _MOST_LINES = 20
 _OUTCOMES = ("added", "replaced", "invalid", "known")
@@ -55,7 +55,7 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Take in the output of benchmarks, and tables of results."""
-    from chpce_lab.exchange.importing import Options, import_paths
+    from chpce_lab.exchange.importing.paths import Options, import_paths
     from chpce_lab.exchange.labels import Labels, PathPattern
 
     if decimal not in (None, ".", ","):
@@ -95,7 +95,7 @@ def _finish(store: Path, baseline: str | None, report: "Report", quiet: bool) ->
     from chpce_lab.store import open_store
 
     if baseline:
-        from chpce_lab.exchange.baseline import set_baseline
+        from chpce_lab.exchange.importing.baseline import set_baseline
 
         set_baseline(store, baseline)
     # Making the copies takes longer than most imports, but those that exist must not go stale.

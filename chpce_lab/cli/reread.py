@@ -18,7 +18,7 @@ def reread(
     ] = False,
 ) -> None:
     """Read the stored raw output again, after a reader was mended. Nothing is run."""
-    from chpce_lab.exchange.reread import reread_store
+    from chpce_lab.exchange.importing.reread import reread_store
     from chpce_lab.store import open_store
 
     report = reread_store(store, benchmark or (), dry_run)

@@ -1,1 +1,1 @@
-"""Moving results into and out of a store: import, export, merge, and reading again."""
+"""Moving results between a store and other programs' files: import and export."""

@@ -4,11 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from chpce_lab.profiles.datasets import counters, profile
-    from chpce_lab.profiles.papi import Counters, count
-    from chpce_lab.profiles.regions import region, save_regions
-    from chpce_lab.profiles.tau import read_profile
-    from chpce_lab.profiles.trials import available
+    from chpce_lab.profiles.datasets.build import counters, profile
+    from chpce_lab.profiles.datasets.trials import available
+    from chpce_lab.profiles.live import Counters, count, region, save_regions
+    from chpce_lab.profiles.readers.tau.profile import read_profile
 
 __all__ = [
     "Counters",
@@ -23,11 +22,10 @@ __all__ = [
 
 # Loaded on first use: a script that only counts should not wait for xarray.
 _EXPORTS = {
-    "datasets": ("counters", "profile"),
-    "papi": ("Counters", "count"),
-    "regions": ("region", "save_regions"),
-    "tau": ("read_profile",),
-    "trials": ("available",),
+    "datasets.build": ("counters", "profile"),
+    "datasets.trials": ("available",),
+    "live": ("Counters", "count", "region", "save_regions"),
+    "readers.tau.profile": ("read_profile",),
 }
 
 

@@ -70,10 +70,10 @@ class Output:
 READERS: Registry[Callable[[Output], Measured]] = Registry(
     "chpce_lab.instrument_readers",
     {
-        "papi": "chpce_lab.profiles.counts:read_papi",
-        "perf": "chpce_lab.profiles.counts:read_perf",
-        "cachegrind": "chpce_lab.profiles.cachegrind:read",
-        "tau": "chpce_lab.profiles.tau_functions:read",
-        "perf-record": "chpce_lab.profiles.samples:read",
+        "papi": "chpce_lab.profiles.readers.counts:read_papi",
+        "perf": "chpce_lab.profiles.readers.counts:read_perf",
+        "cachegrind": "chpce_lab.profiles.readers.cachegrind:read",
+        "tau": "chpce_lab.profiles.readers.tau.functions:read",
+        "perf-record": "chpce_lab.profiles.readers.perf_record:read",
     },
 )

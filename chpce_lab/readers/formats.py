@@ -57,10 +57,10 @@ FORMATS: Registry[Format | FolderFormat] = Registry(
         "namd": "chpce_lab.benchmarks.namd:FORMAT",
         "gromacs": "chpce_lab.benchmarks.gromacs:FORMAT",
         "lammps": "chpce_lab.benchmarks.lammps:FORMAT",
-        "perf": "chpce_lab.profiles.formats:PERF",
-        "papi": "chpce_lab.profiles.formats:PAPI",
-        "papi-folder": "chpce_lab.profiles.formats:PAPI_FOLDER",
-        "tau": "chpce_lab.profiles.formats:TAU_FOLDER",
+        "perf": "chpce_lab.profiles.readers.formats:PERF",
+        "papi": "chpce_lab.profiles.readers.formats:PAPI",
+        "papi-folder": "chpce_lab.profiles.readers.formats:PAPI_FOLDER",
+        "tau": "chpce_lab.profiles.readers.formats:TAU_FOLDER",
     },
 )
 

@@ -1,6 +1,6 @@
 import pytest
 
-from chpce_lab.exchange.importing import Options, import_paths
+from chpce_lab.exchange.importing.paths import Options, import_paths
 from chpce_lab.exchange.labels import Labels, PathPattern
 
 

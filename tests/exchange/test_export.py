@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 import chpce_lab as lab
-from chpce_lab.exchange.exporting import export_store
+from chpce_lab.exchange.export.write import export_store
 from chpce_lab.store.records import Context
 from support.stores import fill_store, make_cell, metric
 

@@ -5,8 +5,8 @@ import pytest
 import xarray as xr
 
 import chpce_lab as lab
-from chpce_lab.exchange import importing
-from chpce_lab.exchange.reread import reread_store
+from chpce_lab.exchange.importing import paths as importing
+from chpce_lab.exchange.importing.reread import reread_store
 from chpce_lab.store.journal import encode_records
 from chpce_lab.store.merge import merge_stores
 from chpce_lab.store.records import Context, Trial

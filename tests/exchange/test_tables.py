@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import chpce_lab as lab
-from chpce_lab.exchange.layout import as_plain_text, from_plain_text
-from chpce_lab.exchange.numbers import number
+from chpce_lab.exchange.tables.layout import as_plain_text, from_plain_text
+from chpce_lab.exchange.tables.numbers import number
 from support.outputs import write
 
 CLEAN = """\

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from chpce_runners.environments import Place
-from chpce_runners.environments.qemu.cable import Cable
+from chpce_runners.environments.qemu.netdev import Cable
 from multinode.studies import leftovers, ranks_by_env, run, where_study
 from support.vm import require_vm
 

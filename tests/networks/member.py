@@ -9,8 +9,8 @@ from pathlib import Path
 
 from chpce_runners.environments import EnvSpec, Launch, Site
 from chpce_runners.environments.chpce import CHPCeSettings
-from chpce_runners.environments.places import Place
 from chpce_runners.errors import Unavailable
+from chpce_runners.places import Place
 
 ORDINARY_ID = 54321
 

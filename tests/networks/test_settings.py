@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from chpce_runners.environments.chpce import CHPCeSettings
 from chpce_runners.environments.oci_network import place_options, read_endpoint
-from chpce_runners.environments.places import Endpoint, Place
 from chpce_runners.errors import Unavailable
 from chpce_runners.networks import bits_per_second, node
-from chpce_runners.networks.wiring import Uplink, Wiring
+from chpce_runners.networks.commands import Uplink, Wiring
+from chpce_runners.places import Endpoint, Place
 
 TWO_NODES = Place("0123abcd", addresses=("10.0.0.1", "10.0.0.2"), interface="ib0")
 

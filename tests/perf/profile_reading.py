@@ -33,7 +33,7 @@ for _ in range(int(sys.argv[2])):
 print(min(times), float({total}), 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 OURS = MEASURE.format(
-    prepare="from chpce_lab.profiles.tau import read_profile",
+    prepare="from chpce_lab.profiles.readers.tau.profile import read_profile",
     read="read_profile",
     total="result['exclusive'].sum()",
 )

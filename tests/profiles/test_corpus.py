@@ -10,7 +10,7 @@ import pytest
 
 import chpce_lab as lab
 from chpce_lab.profiles import available, counters, profile
-from chpce_lab.profiles.tau_entries import entry
+from chpce_lab.profiles.readers.tau.names import entry
 from support import reference_file
 from support.commands import chpce
 

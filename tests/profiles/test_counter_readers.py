@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import chpce_lab as lab
-from chpce_lab.profiles import cachegrind, perf_stat
+from chpce_lab.profiles.readers import cachegrind, perf_stat
 from support import require
 
 HUMAN = """\

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import chpce_lab as lab
-from chpce_lab.profiles import tau
-from chpce_lab.profiles.tau import build_profile
+from chpce_lab.profiles.readers.tau import profile as tau
+from chpce_lab.profiles.readers.tau.profile import build_profile
 from support.profiles import tau_text
 
 ROWS = [

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import chpce_lab as lab
-from chpce_lab.exchange.reread import reread_store
+from chpce_lab.exchange.importing.reread import reread_store
 from support import missing, require
 from support.lammps import LENNARD_JONES
 from support.outputs import write

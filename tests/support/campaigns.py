@@ -7,7 +7,7 @@ import time
 from dataclasses import asdict, replace
 
 from chpce_lab.benchmarks import BENCHMARKS
-from chpce_lab.exchange.importing import Options, import_paths
+from chpce_lab.exchange.importing.paths import Options, import_paths
 from chpce_lab.exchange.labels import PathPattern
 from chpce_lab.store import open_store
 from chpce_lab.store.records import Context, Trial

@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 
-from chpce_lab.profiles.trials import ABOUT
+from chpce_lab.profiles.datasets.trials import ABOUT
 from chpce_lab.store.records import Context, Trial
 from chpce_runners.instruments import FOLDER
 

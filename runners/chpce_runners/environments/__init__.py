@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from chpce_runners.environments.base import Environment, Launch, Runtime, Settings, Site
-from chpce_runners.environments.places import Endpoint, Place
 from chpce_runners.errors import Unavailable
+from chpce_runners.places import Endpoint, Place
 from chpce_runners.preloading import expanded, preloaded_files
 from chpce_runners.registry import Registry
 

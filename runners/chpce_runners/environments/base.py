@@ -4,33 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
-from chpce_runners.environments.places import Endpoint, Place
+from chpce_runners.places import Endpoint, Place
 from chpce_runners.processes import Finished, run_process
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """An environment's entry in a study. The workstation validates it against these fields.
-
-    `__post_init__` may raise ValueError with a message for the user.
-    """
-
-    env: dict[str, str] = field(default_factory=dict)
-    """Variables for the trial. They win over the thread counts and binding."""
-    mpi: str | None = None
-    """The MPI to build with: `openmpi`, `mpich`, or the path of an installation's mpicc."""
-    fabric: str | None = None
-    """What carries messages between instances: `tcp`, `ipoib` or `rdma`, and `:DEVICE`."""
-    containers: int = 1
-    """Instances on each node, among which its ranks are divided equally."""
-    structure: Literal["inside", "outside", "per-rank"] | None = None
-    """Where the MPI launcher runs. `per-rank` is `inside` with an instance for each rank."""
-    affinity: Literal["any", "cpu", "cpumem", "cpumempin"] | None = None
-    """How instances and ranks are confined, in place of the study's `binding`."""
-    smt: bool = False
-    """Count each hardware thread as a place for a thread, rather than each core."""
+from chpce_runners.settings import Settings as Settings
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,9 @@ from chpce_runners.environments.chpce_mounts import (
     identity_mounts,
 )
 from chpce_runners.environments.containers import Container, Mount
-from chpce_runners.environments.places import Endpoint
 from chpce_runners.errors import Unavailable
 from chpce_runners.networks import Attachment
+from chpce_runners.places import Endpoint
 from chpce_runners.processes import Finished, run_process
 from chpce_runners.variables import user_variables
 

@@ -26,9 +26,9 @@ from chpce_runners.environments.external import (
     usable_cpus,
 )
 from chpce_runners.environments.oci_layer import Layer
-from chpce_runners.environments.places import Endpoint
 from chpce_runners.environments.roots import Skeleton
 from chpce_runners.facts import read_text
+from chpce_runners.places import Endpoint
 from chpce_runners.processes import Finished, run_process
 from chpce_runners.variables import user_variables
 

@@ -2,8 +2,8 @@
 
 import json
 
-from chpce_runners.environments.places import Endpoint, Place
 from chpce_runners.errors import Unavailable
+from chpce_runners.places import Endpoint, Place
 
 # Built-in commands only: an image may hold little else.
 _INTERFACES = 'cd /sys/class/net; for i in *; do read -r m <"$i/address" && echo "$i $m"; done; :'

@@ -3,11 +3,11 @@
 import secrets
 from dataclasses import replace
 
-from chpce_runners.environments.places import Endpoint, Place
+from chpce_runners.networks.commands import INTERFACE, Uplink, Wiring
+from chpce_runners.networks.iproute import Namespace, apply
 from chpce_runners.networks.node import check_addresses, find_uplink
 from chpce_runners.networks.settings import NetworkSettings
-from chpce_runners.networks.tools import Namespace, apply
-from chpce_runners.networks.wiring import INTERFACE, Uplink, Wiring
+from chpce_runners.places import Endpoint, Place
 
 
 class Attachment:

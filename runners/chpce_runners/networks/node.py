@@ -4,13 +4,13 @@ import re
 from ipaddress import IPv4Network
 from pathlib import Path
 
-from chpce_runners.environments.places import Place
 from chpce_runners.errors import Unavailable
 from chpce_runners.facts import read_text
 from chpce_runners.launchers.fabric import find_link
+from chpce_runners.networks.commands import Uplink
+from chpce_runners.networks.iproute import NEEDS_ROOT, ask_ip
 from chpce_runners.networks.settings import NetworkSettings
-from chpce_runners.networks.tools import NEEDS_ROOT, ask_ip
-from chpce_runners.networks.wiring import Uplink
+from chpce_runners.places import Place
 
 _CAP_NET_ADMIN = 12
 # Each container lists all others, so the work of building a network grows with the square.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Literal
 
-from chpce_runners.environments.base import Settings
+from chpce_runners.settings import Settings
 
 DEFAULT_SUBNET = "198.19.0.0/20"
 """From the range that RFC 2544 sets aside for benchmarks."""

@@ -11,16 +11,14 @@ from pathlib import Path
 from chpce_runners.cache import file_digest
 from chpce_runners.capture import Capture
 from chpce_runners.environments.base import Environment, Launch, Runtime, Site
-from chpce_runners.environments.places import Endpoint
 from chpce_runners.environments.qemu import (
+    cpu_features,
     disks,
     failures,
-    furnishing,
-    instructions,
+    provision,
     resources,
 )
-from chpce_runners.environments.qemu.cable import Cable
-from chpce_runners.environments.qemu.design import Design
+from chpce_runners.environments.qemu.config import Design
 from chpce_runners.environments.qemu.machine import (
     REMEDY,
     STDERR,
@@ -29,8 +27,10 @@ from chpce_runners.environments.qemu.machine import (
     GuestStopped,
     Machine,
 )
+from chpce_runners.environments.qemu.netdev import Cable
 from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.errors import Unavailable
+from chpce_runners.places import Endpoint
 from chpce_runners.processes import Finished, run_process
 
 _BOOT_SECONDS = 300
@@ -95,7 +95,7 @@ class Qemu(Environment[QemuSettings]):
     def usable_variables(self, variables: dict[str, str]) -> dict[str, str]:
         if not self._cpuinfo:
             return variables
-        return instructions.without_unusable_core_type(variables, self._cpuinfo)
+        return cpu_features.without_unusable_core_type(variables, self._cpuinfo)
 
     def command(self, launch: Launch) -> list[str]:
         """Return QEMU's command line and then, after `--`, what is sent to the guest's agent."""
@@ -136,7 +136,7 @@ class Qemu(Environment[QemuSettings]):
         machine = self._machine = Machine(self._design.hardware(True, disk, *cable))
         self._held.callback(machine.close)
         machine.boot(self.site.temporary, _BOOT_SECONDS, inherit=(disk, *cable))
-        for request in furnishing.setup_requests(
+        for request in provision.setup_requests(
             self.site, machine.hardware.network, self._design.own_image
         ):
             machine.ask(*request)
@@ -201,7 +201,7 @@ class Qemu(Environment[QemuSettings]):
 
     def _copy(self, direction: str, folder: Path) -> None:
         if folder.is_relative_to(self.site.work):
-            shared = furnishing.NODE_WORK / folder.relative_to(self.site.work)
+            shared = provision.NODE_WORK / folder.relative_to(self.site.work)
             try:
                 self._guest.ask(direction, shared, folder, seconds=_COPY_SECONDS)
             except Unavailable as error:

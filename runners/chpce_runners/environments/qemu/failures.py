@@ -2,7 +2,7 @@
 
 import re
 
-from chpce_runners.environments.qemu.instructions import hit_illegal_instruction
+from chpce_runners.environments.qemu.cpu_features import hit_illegal_instruction
 from chpce_runners.environments.qemu.machine import Machine
 from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.facts import node_facts

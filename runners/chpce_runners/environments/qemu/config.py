@@ -7,14 +7,14 @@ from functools import cached_property
 from chpce_runners.environments.base import Site
 from chpce_runners.environments.qemu import (
     disks,
-    furnishing,
     kvm,
+    provision,
     resources,
 )
-from chpce_runners.environments.qemu.cable import guest_network
 from chpce_runners.environments.qemu.hardware import BOARDS, NIC_MODELS, Hardware
 from chpce_runners.environments.qemu.initramfs import build_agent, build_initramfs
 from chpce_runners.environments.qemu.kernel import Kernel, find_kernel
+from chpce_runners.environments.qemu.netdev import guest_network
 from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.errors import Unavailable
 from chpce_runners.facts import node_facts
@@ -50,7 +50,7 @@ class Design:
             nic=NIC_MODELS[settings.nic],
             network=guest_network(self.site.place, cable),
             disks=(disks.work_disk(settings, self.site.work, disk), *image),
-            shares=furnishing.shares(self.site),
+            shares=provision.shares(self.site),
             kernel_args=settings.kernel_args,
             args=settings.args,
         )
@@ -82,6 +82,6 @@ class Design:
         if not program:
             raise Unavailable(f"{board.program} is not found", f"Install {board.package}.")
         drivers = [*_OPTIONAL_DRIVERS, *_DRIVERS, NIC_MODELS[self.settings.nic].driver]
-        drivers += furnishing.ROOT_FILESYSTEMS if self.own_image else ()
+        drivers += provision.ROOT_FILESYSTEMS if self.own_image else ()
         initramfs = build_initramfs(build_agent(), self.kernel, drivers)
         return Hardware(program, board, "tcg", self.kernel.path, initramfs)

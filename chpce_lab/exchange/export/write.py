@@ -9,9 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from chpce_lab.errors import LabError, suggest
-from chpce_lab.exchange.anonymous import Anonymizer
-from chpce_lab.exchange.layout import as_plain_text
-from chpce_lab.exchange.rows import text_columns, value_table
+from chpce_lab.exchange.export.anonymize import Anonymizer
+from chpce_lab.exchange.export.rows import text_columns, value_table
+from chpce_lab.exchange.tables.layout import as_plain_text
 from chpce_lab.store import Store
 from chpce_lab.store.folder import replace_file
 from chpce_lab.store.netcdf import netcdf_bytes

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from chpce_lab import __version__
-from chpce_lab.exchange.conversion import Found, cell_of, record_of
-from chpce_lab.exchange.identity import Action, Entry, against_same_place
-from chpce_lab.exchange.siblings import with_furthest_headline
-from chpce_lab.exchange.tables import TABLE
+from chpce_lab.exchange.importing.consistency import with_furthest_headline
+from chpce_lab.exchange.importing.conversion import cell_of, record_of
+from chpce_lab.exchange.importing.identity import Action, Entry, against_same_place
+from chpce_lab.exchange.runs import Found
+from chpce_lab.exchange.tables.read import TABLE
 from chpce_lab.store import open_store
 from chpce_lab.store.dimensions import with_new_dimensions
 from chpce_lab.store.folder import check_usable, is_store

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from chpce_lab.errors import LabError
-from chpce_lab.exchange.layout import SYNONYMS, from_plain_text
+from chpce_lab.exchange.tables.layout import SYNONYMS, from_plain_text
 from chpce_lab.readers.files import MOST_BYTES, decode, is_zip
 from chpce_lab.readers.formats import file_formats
 from chpce_lab.readers.text import without_colours

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from chpce_lab.errors import LabError
 from chpce_lab.paths import expanded
+from chpce_lab.profiles.readers.tau.file import Numbers, TauFile, parse_file
+from chpce_lab.profiles.readers.tau.folder import member_names, places
+from chpce_lab.profiles.readers.tau.names import THROTTLED, entry, unit_of
 from chpce_lab.profiles.sources import source_of
-from chpce_lab.profiles.tau_entries import THROTTLED, entry, unit_of
-from chpce_lab.profiles.tau_file import Numbers, TauFile, parse_file
-from chpce_lab.profiles.tau_folder import member_names, places
 from chpce_lab.readers import files
 
 MOST_VALUES = 200_000_000

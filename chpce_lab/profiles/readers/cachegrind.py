@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 
-from chpce_lab.profiles.damage import damaged, shown
 from chpce_lab.profiles.functions import from_symbol
 from chpce_lab.profiles.measured import WHOLE, Measured, Output, Spot
+from chpce_lab.profiles.readers.errors import damaged, shown
 
 # `{}` is the level that the run had as its last.
 _EVENTS = {

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from chpce_lab.profiles import papi_json, perf_stat
-from chpce_lab.profiles.damage import damaged, shown
 from chpce_lab.profiles.measured import WHOLE, Measured, Output, Spot
+from chpce_lab.profiles.readers import papi_json, perf_stat
+from chpce_lab.profiles.readers.errors import damaged, shown
 from chpce_lab.profiles.sources import source_of, weakest
 from chpce_lab.readers.detection import find_runs
 from chpce_lab.readers.files import Unreadable

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from chpce_lab.exchange import layout
+from chpce_lab.exchange.tables import layout
 from chpce_lab.store import Store
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import Cell

@@ -6,9 +6,9 @@ import socket
 import time
 from contextlib import ExitStack, suppress
 
-from chpce_runners.environments.places import Place
 from chpce_runners.environments.qemu.hardware import Network
 from chpce_runners.errors import Unavailable
+from chpce_runners.places import Place
 
 _MEETING_SECONDS = 60
 _WORD_SECONDS = 5

@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 
 from chpce_lab.errors import LabError, SelectionError, suggest
+from chpce_lab.profiles.datasets.trials import Instrumented, StoreLike, as_store, instrumented
 from chpce_lab.profiles.measured import WHOLE, Measured, Spot
-from chpce_lab.profiles.trials import Instrumented, StoreLike, as_store, instrumented
 from chpce_lab.store.cube import MOST_VALUES, Axis
 from chpce_lab.store.records import Cell
 from chpce_lab.store.variants import matching, select_cells, selectable_names, split_variants

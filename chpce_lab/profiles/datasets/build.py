@@ -8,12 +8,12 @@ import numpy as np
 import xarray as xr
 
 from chpce_lab.errors import SelectionError, suggest
-from chpce_lab.profiles.counts import is_seconds
+from chpce_lab.profiles.datasets.selection import Gathered, Series, gather
+from chpce_lab.profiles.datasets.trials import PROFILERS, StoreLike
 from chpce_lab.profiles.functions import COMPUTE
-from chpce_lab.profiles.gathering import Gathered, Series, gather
 from chpce_lab.profiles.measured import TIME, Spot
+from chpce_lab.profiles.readers.counts import is_seconds
 from chpce_lab.profiles.sources import SOURCES, weakest
-from chpce_lab.profiles.trials import PROFILERS, StoreLike
 from chpce_lab.store.records import Cell
 from chpce_runners.instruments.events import EVENTS
 

@@ -12,8 +12,8 @@ thus never claim an address on the site's network, nor confuse those of another 
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
-from chpce_runners.environments.places import Place
 from chpce_runners.networks.settings import NetworkSettings, bits_per_second
+from chpce_runners.places import Place
 
 INTERFACE = "chpce0"
 """The container's own. Old kernels refuse a name that the node has too."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from chpce_lab.profiles.damage import shown
+from chpce_lab.profiles.readers.errors import shown
 
 _GROUPING = ".,' \u2019\u202f\u2009\u066b\u066c"
 _DECIMAL = r"\d{1,24}(?:[.,\u066b]\d{1,12})?"

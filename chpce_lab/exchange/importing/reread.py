@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from chpce_lab.errors import LabError
-from chpce_lab.exchange.conversion import Found
-from chpce_lab.exchange.identity import Entry
-from chpce_lab.exchange.importing import runs_in
+from chpce_lab.exchange.importing.dedup import Ledger
+from chpce_lab.exchange.importing.identity import Entry
+from chpce_lab.exchange.importing.paths import runs_in
 from chpce_lab.exchange.labels import Labels
-from chpce_lab.exchange.ledger import Ledger
-from chpce_lab.exchange.tables import TABLE
+from chpce_lab.exchange.runs import Found
+from chpce_lab.exchange.tables.read import TABLE
 from chpce_lab.store.folder import Folder, open_folder
 from chpce_lab.store.reread import RereadReport, reread_trials, stored_outputs
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from chpce_lab.profiles.damage import damaged
+from chpce_lab.profiles.readers.errors import damaged
 
 RANK_FILE = re.compile(r"rank_(\w{1,12}?)(?:\.json)?(?:\.gz|\.bz2|\.xz)?")
 TIMERS = ("cycles", "real_time_nsec", "region_count")

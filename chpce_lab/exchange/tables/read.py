@@ -8,12 +8,12 @@ from functools import lru_cache
 
 from chpce_lab.benchmarks.base import Key, Value
 from chpce_lab.errors import LabError
-from chpce_lab.exchange import layout
-from chpce_lab.exchange.conversion import Found
 from chpce_lab.exchange.labels import COUNT_LABELS, Labels, checked_name, typed
-from chpce_lab.exchange.meanings import Mention, metric_of, truth, usual_spellings
-from chpce_lab.exchange.numbers import decimal_mark, number
-from chpce_lab.exchange.sheets import Cell, Sheet
+from chpce_lab.exchange.runs import Found
+from chpce_lab.exchange.tables import layout
+from chpce_lab.exchange.tables.metric_metadata import Mention, metric_of, truth, usual_spellings
+from chpce_lab.exchange.tables.numbers import decimal_mark, number
+from chpce_lab.exchange.tables.sheets import Cell, Sheet
 from chpce_lab.readers import Run
 from chpce_lab.store.labels import checked_label
 from chpce_runners.cache import digest

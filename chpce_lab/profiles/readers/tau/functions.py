@@ -7,13 +7,13 @@ from pathlib import PurePath
 
 import numpy as np
 
-from chpce_lab.profiles.counts import is_seconds
 from chpce_lab.profiles.functions import COMPUTE, from_symbol, from_timer
 from chpce_lab.profiles.measured import TIME, Measured, Output, Spot
+from chpce_lab.profiles.readers.counts import is_seconds
+from chpce_lab.profiles.readers.tau.file import Numbers, TauFile, parse_file
+from chpce_lab.profiles.readers.tau.folder import places
+from chpce_lab.profiles.readers.tau.names import ARROW, CONTEXT, SAMPLE, entry, unit_of
 from chpce_lab.profiles.sources import source_of
-from chpce_lab.profiles.tau_entries import ARROW, CONTEXT, SAMPLE, entry, unit_of
-from chpce_lab.profiles.tau_file import Numbers, TauFile, parse_file
-from chpce_lab.profiles.tau_folder import places
 from chpce_runners.instruments.events import common_name
 
 UNSAMPLED = "[not sampled]"

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from chpce_lab.benchmarks import BENCHMARKS
-from chpce_lab.exchange.rows import text_columns
+from chpce_lab.exchange.export.rows import text_columns
 from chpce_lab.readers.formats import FORMATS
 from chpce_lab.store import Store
 from chpce_runners.environments import RUNTIMES

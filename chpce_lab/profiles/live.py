@@ -1,12 +1,15 @@
-"""Counting events in Python code, through the installed libpapi."""
+"""Measuring the running Python process: event counts with PAPI, and timed regions with TAU."""
 
 import ctypes
+import importlib
 import math
+import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from chpce_lab.errors import LabError
 from chpce_lab.profiles.sources import source_of
@@ -162,3 +165,47 @@ def _load(path: Path) -> ctypes.CDLL:
             raise Unavailable(f"PAPI does not start (error {status})", "Try `papi_avail`.")
         papi.PAPI_thread_init(ctypes.CDLL(None).pthread_self)
         return papi
+
+
+@contextmanager
+def region(name: str) -> Iterator[None]:
+    """Time a block, or as a decorator a function, under this name. Regions may be nested."""
+    if not name.strip() or not name.isprintable() or "=>" in name:
+        raise LabError(f"{name!r} cannot name a region. Use one line of text without '=>'.")
+    pytau, timer = _pytau(), _timer(name)
+    pytau.start(timer)
+    try:
+        yield
+    finally:
+        pytau.stop()
+
+
+def save_regions() -> Path:
+    """Write the profile so far, as TAU does at exit, and return its folder for `read_profile`.
+
+    The folder is PROFILEDIR as it was before the first region, or else the working folder.
+    """
+    _pytau().dbDump("profile")
+    return _folder().absolute()
+
+
+@cache
+def _folder() -> Path:
+    return Path(os.environ.get("PROFILEDIR", "."))
+
+
+@cache
+def _pytau() -> Any:
+    _folder().mkdir(parents=True, exist_ok=True)
+    try:
+        return importlib.import_module("pytau")
+    except ImportError as error:
+        raise LabError(
+            f"TAU's module pytau cannot be imported: {error}. Use a TAU that is configured with "
+            "-python for this Python, and put its lib/shared-*python* folder on PYTHONPATH."
+        ) from error
+
+
+@cache
+def _timer(name: str) -> Any:
+    return _pytau().profileTimer(name)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from chpce_lab.profiles.damage import damaged, shown
+from chpce_lab.profiles.readers.errors import damaged, shown
 
 _HEADER = re.compile(r"(\d{1,9}) templated_functions(?:_hw_counters)?(?:_MULTI_(.+))?")
 _AGGREGATES = re.compile(r"\n\d+ aggregates(?:\n|\Z)")

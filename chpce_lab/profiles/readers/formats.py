@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from chpce_lab.benchmarks.base import Key, Metric, Value
-from chpce_lab.profiles import papi_json, perf_stat, tau_folder
+from chpce_lab.profiles.readers import papi_json, perf_stat
+from chpce_lab.profiles.readers.tau.folder import members
 from chpce_lab.profiles.sources import source_of
 from chpce_lab.readers.formats import FolderFormat, Format
 from chpce_lab.readers.runs import Run, cut_short
@@ -122,7 +123,7 @@ def _papi_folder(texts: Mapping[str, str]) -> list[Run]:
 
 def _tau_folder(texts: Mapping[str, str]) -> list[Run]:
     """Each function's totals over ranks and threads. `read_profile` keeps those apart."""
-    from chpce_lab.profiles.tau import build_profile
+    from chpce_lab.profiles.readers.tau.profile import build_profile
 
     profile = build_profile(texts, texts.__getitem__, paths=False)
     totals, functions = profile.sum(["rank", "thread"]), profile["function"].to_numpy().tolist()
@@ -146,4 +147,4 @@ def _tau_folder(texts: Mapping[str, str]) -> list[Run]:
 PERF = Format((*_PERF_WORDS, *_PERF_CSV_WORDS), _perf_runs, mpi=False)
 PAPI = Format(('"papi_version"', '"cpu in mhz"'), _papi_file)
 PAPI_FOLDER = FolderFormat(_papi_members, _papi_folder)
-TAU_FOLDER = FolderFormat(tau_folder.members, _tau_folder)
+TAU_FOLDER = FolderFormat(members, _tau_folder)

@@ -2,43 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from chpce_lab.benchmarks.base import Key, Metric
 from chpce_lab.errors import LabError
 from chpce_lab.exchange.labels import RESERVED, UNKNOWN, Labels
+from chpce_lab.exchange.runs import Found
 from chpce_lab.readers import Run
 from chpce_lab.store.journal import Record
-from chpce_lab.store.labels import checked_label
 from chpce_lab.store.records import Cell, Trial
 from chpce_lab.store.units import convert
 from chpce_runners.cache import digest
 
 Specs = Mapping[str, Mapping[str, Any]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Found:
-    """A run, and where an import found it."""
-
-    run: Run
-    labels: Labels
-    source: str
-    content: str
-    """A hash that is equal for copies of its file."""
-    position: int | str
-    """What tells it from the file's other runs."""
-    format: str = ""
-    """`table`, the name of a folder's format, or nothing for a tool's output in one file."""
-    started: float = 0.0
-    exported: str = ""
-    """The id that it had in the store from which its table was written."""
-    emulated: bool = False
-
-    @property
-    def benchmark(self) -> str:
-        return checked_label("benchmark", self.labels.benchmark or self.run.benchmark)
 
 
 def cell_of(found: Found, stored: Specs) -> tuple[Cell, list[str]]:

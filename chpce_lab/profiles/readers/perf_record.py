@@ -1,8 +1,8 @@
 """Time per function and rank, from the `perf-record` instrument."""
 
-from chpce_lab.profiles.damage import damaged, shown
 from chpce_lab.profiles.functions import from_symbol
 from chpce_lab.profiles.measured import TIME, Measured, Output, Spot
+from chpce_lab.profiles.readers.errors import damaged, shown
 
 
 def read(output: Output) -> Measured:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chpce_lab.errors import LabError, StoreError
-from chpce_lab.exchange.conversion import Found
+from chpce_lab.exchange.importing.consistency import Siblings
+from chpce_lab.exchange.importing.dedup import Admission, Ledger
+from chpce_lab.exchange.importing.sources import Source, walk
 from chpce_lab.exchange.labels import Labels, PathPattern
-from chpce_lab.exchange.ledger import Admission, Ledger
-from chpce_lab.exchange.sheets import find_sheets
-from chpce_lab.exchange.siblings import Siblings
-from chpce_lab.exchange.sources import Source, walk
-from chpce_lab.exchange.tables import TABLE, read_table
+from chpce_lab.exchange.runs import Found
+from chpce_lab.exchange.tables.read import TABLE, read_table
+from chpce_lab.exchange.tables.sheets import find_sheets
 from chpce_lab.readers import Run
 from chpce_lab.readers.detection import find_runs, folder_runs, load_members
 from chpce_lab.readers.files import COMPRESSED_SUFFIXES, decode, load

@@ -1,0 +1,1 @@
+"""`chpce export`: writing a store's results for other programs."""

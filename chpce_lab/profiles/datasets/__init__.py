@@ -1,0 +1,1 @@
+"""From a store's instrumented trials to datasets of counters and profiles."""

@@ -1,0 +1,1 @@
+"""Parsers for the output of PAPI, perf, TAU and cachegrind."""

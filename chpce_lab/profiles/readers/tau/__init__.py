@@ -1,0 +1,1 @@
+"""Parsers for TAU's profile files."""
