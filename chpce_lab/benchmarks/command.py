@@ -17,9 +17,9 @@ from chpce_lab.benchmarks.base import (
     Task,
     Value,
 )
-from chpce_lab.benchmarks.inputs import read_inputs
-from chpce_lab.benchmarks.placeholders import fill, placeholders
-from chpce_lab.benchmarks.words import Names, Words
+from chpce_lab.benchmarks.common.arguments import Names, Words
+from chpce_lab.benchmarks.common.inputs import read_inputs
+from chpce_lab.benchmarks.common.placeholders import fill, placeholders
 from chpce_lab.errors import EntryError, suggest
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from chpce_lab.benchmarks.base import Benchmark, Count, Metric, MpiParameters, Reading, Task
-from chpce_lab.benchmarks.installed import install_hint, shipped_files, tool_path
-from chpce_lab.benchmarks.words import Words
+from chpce_lab.benchmarks.common.arguments import Words
+from chpce_lab.benchmarks.common.installed import install_hint, shipped_files, tool_path
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (
     NUMBER,

@@ -6,8 +6,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from chpce_lab.benchmarks.base import Metric, Reading, Task
-from chpce_lab.benchmarks.installed import install_hint, tool_path
-from chpce_lab.benchmarks.linear_system import LinearSystem, SystemParameters
+from chpce_lab.benchmarks.common.installed import install_hint, tool_path
+from chpce_lab.benchmarks.common.linear_system import LinearSystem, SystemParameters
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, cut_short, only_run, pieces, value
 from chpce_runners.jobs import Layout, Step

@@ -19,8 +19,8 @@ from chpce_lab.benchmarks.base import (
     Task,
     Value,
 )
-from chpce_lab.benchmarks.installed import install_hint, tool_path
-from chpce_lab.benchmarks.linear_system import matrix_order
+from chpce_lab.benchmarks.common.installed import install_hint, tool_path
+from chpce_lab.benchmarks.common.linear_system import matrix_order
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, each_run, only_run, value
 from chpce_runners.facts import NodeFacts

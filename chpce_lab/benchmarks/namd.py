@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import fmean
 
 from chpce_lab.benchmarks.base import Benchmark, Metric, MpiParameters, Reading, Task, Value
-from chpce_lab.benchmarks.installed import as_asked, install_hint, shipped_files, tool_path
-from chpce_lab.benchmarks.words import Names, Words
+from chpce_lab.benchmarks.common.arguments import Names, Words
+from chpce_lab.benchmarks.common.installed import as_asked, install_hint, shipped_files, tool_path
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (
     NUMBER,

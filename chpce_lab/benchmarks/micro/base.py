@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from chpce_lab.benchmarks.base import Benchmark, Key, MpiParameters, P, Reading, Size, Task
-from chpce_lab.benchmarks.micro.report import read_report
+from chpce_lab.benchmarks.micro.parse import read_report
 from chpce_lab.errors import LabError
 from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step

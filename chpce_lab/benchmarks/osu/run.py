@@ -16,9 +16,9 @@ from chpce_lab.benchmarks.base import (
     Size,
     Task,
 )
-from chpce_lab.benchmarks.installed import as_asked, install_hint, tool_path
-from chpce_lab.benchmarks.osu_output import message_metrics, read_runs
-from chpce_lab.benchmarks.words import Words
+from chpce_lab.benchmarks.common.arguments import Words
+from chpce_lab.benchmarks.common.installed import as_asked, install_hint, tool_path
+from chpce_lab.benchmarks.osu.parse import message_metrics, read_runs
 from chpce_lab.readers.runs import only_run
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program

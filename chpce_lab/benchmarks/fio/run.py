@@ -17,8 +17,8 @@ from chpce_lab.benchmarks.base import (
     Size,
     Task,
 )
-from chpce_lab.benchmarks.fio_output import METRICS, read_runs
-from chpce_lab.benchmarks.installed import (
+from chpce_lab.benchmarks.common.arguments import Words
+from chpce_lab.benchmarks.common.installed import (
     PAGE_CACHE,
     Directory,
     as_asked,
@@ -26,7 +26,7 @@ from chpce_lab.benchmarks.installed import (
     scratch_name,
     tool_path,
 )
-from chpce_lab.benchmarks.words import Words
+from chpce_lab.benchmarks.fio.parse import METRICS, read_runs
 from chpce_lab.readers.runs import Run, only_run
 from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step

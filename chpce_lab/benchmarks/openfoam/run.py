@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from chpce_lab.benchmarks.base import Benchmark, Metric, MpiParameters, Reading, Task
-from chpce_lab.benchmarks.inputs import read_inputs
-from chpce_lab.benchmarks.installed import install_hint, tool_path
-from chpce_lab.benchmarks.linear_system import process_grid
-from chpce_lab.benchmarks.openfoam_output import METRICS, read_runs
-from chpce_lab.benchmarks.words import Words
+from chpce_lab.benchmarks.common.arguments import Words
+from chpce_lab.benchmarks.common.inputs import read_inputs
+from chpce_lab.benchmarks.common.installed import install_hint, tool_path
+from chpce_lab.benchmarks.common.linear_system import process_grid
+from chpce_lab.benchmarks.openfoam.parse import METRICS, read_runs
 from chpce_lab.errors import LabError
 from chpce_lab.paths import expanded
 from chpce_lab.readers.runs import only_run

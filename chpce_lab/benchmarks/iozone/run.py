@@ -17,7 +17,7 @@ from chpce_lab.benchmarks.base import (
     Reading,
     Task,
 )
-from chpce_lab.benchmarks.installed import (
+from chpce_lab.benchmarks.common.installed import (
     PAGE_CACHE,
     Directory,
     Sizes,
@@ -27,8 +27,8 @@ from chpce_lab.benchmarks.installed import (
     scratch_name,
     tool_path,
 )
-from chpce_lab.benchmarks.iozone_output import metrics_of, read_runs
-from chpce_lab.benchmarks.iozone_table import TESTS
+from chpce_lab.benchmarks.iozone.parse import metrics_of, read_runs
+from chpce_lab.benchmarks.iozone.parse_table import TESTS
 from chpce_lab.errors import suggest
 from chpce_lab.readers.runs import Run, only_run
 from chpce_runners.facts import NodeFacts

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from chpce_lab.benchmarks.base import Key, Reading, Size
-from chpce_lab.benchmarks.inputs import read_inputs
+from chpce_lab.benchmarks.common.inputs import read_inputs
 from chpce_lab.errors import LabError
 from chpce_lab.paths import expanded
 from chpce_runners.programs import InputFile

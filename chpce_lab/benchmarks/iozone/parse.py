@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from chpce_lab.benchmarks.base import Key, Metric, Value
-from chpce_lab.benchmarks.installed import PAGE_CACHE
-from chpce_lab.benchmarks.iozone_table import read_rows
+from chpce_lab.benchmarks.common.installed import PAGE_CACHE
+from chpce_lab.benchmarks.iozone.parse_table import read_rows
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import NUMBER, Run, count, cut_short, each_run, first, known, value
 

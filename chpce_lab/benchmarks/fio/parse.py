@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from chpce_lab.benchmarks import fio_text
 from chpce_lab.benchmarks.base import Key, Metric, Value
+from chpce_lab.benchmarks.fio import parse_text
 from chpce_lab.errors import LabError
 from chpce_lab.quantities import parse_size
 from chpce_lab.readers.formats import Format
@@ -64,16 +64,16 @@ def read_runs(text: str) -> list[Run]:
 
 
 def _from_text(text: str) -> Iterator[Run]:
-    for (_, before), (at, piece) in pairwise(pieces(text, fio_text.START)):
+    for (_, before), (at, piece) in pairwise(pieces(text, parse_text.START)):
         if "\nStarting " not in piece:  # A script asked for the version.
             continue
-        report = fio_text.as_report(before, piece)
+        report = parse_text.as_report(before, piece)
         if " iops=" in piece:
             problem = "only the JSON output of fio 2 can be read"
         elif stop := re.search(r"fio: terminating on signal \d+", piece):
             problem = f"the run was cut short: {stop[0]}"
         else:
-            whole = piece.rfind(fio_text.SUMMARY) > piece.rfind("(groupid=")
+            whole = piece.rfind(parse_text.SUMMARY) > piece.rfind("(groupid=")
             problem = "" if whole else cut_short("Run status")
         for run in _read(report):
             yield replace(run, at=at, problem=problem or run.problem, note=_ROUNDED)
