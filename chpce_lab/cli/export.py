@@ -10,8 +10,8 @@ from typer import Option
 from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
 
 
-class Format(StrEnum):
-    """What can be written."""
+class ExportFormat(StrEnum):
+    """The file formats of `--format`."""
 
     CSV = "csv"
     TSV = "tsv"
@@ -23,7 +23,9 @@ class Format(StrEnum):
 def export(
     out: Annotated[Path, Option(metavar="PATH", help="A file; for NetCDF, also a folder.")],
     store: StoreFolder = DEFAULT_STORE,
-    format: Annotated[Format | None, Option(help="By default, the ending of --out tells.")] = None,
+    format: Annotated[
+        ExportFormat | None, Option(help="By default, the ending of --out tells.")
+    ] = None,
     benchmark: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this benchmark. Repeatable.")
     ] = None,

@@ -14,9 +14,9 @@ from chpce_lab.cli.options import DEFAULT_STORE, AsJson, StoreFolder
 from chpce_lab.errors import LabError
 
 if TYPE_CHECKING:
-    from chpce_lab.exchange.importing.paths import Report
+    from chpce_lab.exchange.importing.report import ImportReport
 
-_MOST_LINES = 20
+_MAX_LINES = 20
 _OUTCOMES = ("added", "replaced", "invalid", "known")
 _Many = list[str] | None
 
@@ -55,14 +55,14 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Take in the output of benchmarks, and tables of results."""
-    from chpce_lab.exchange.importing.paths import Options, import_paths
+    from chpce_lab.exchange.importing.paths import ImportOptions, import_paths
     from chpce_lab.exchange.labels import Labels, PathPattern
 
     if decimal not in (None, ".", ","):
         raise LabError(f"--decimal is {decimal!r}. Give . or ,")
     flags = {"env": env, "arch": arch, "threads": threads, "benchmark": benchmark}
     texts = _pairs(label or []) | {name: str(v) for name, v in flags.items() if v is not None}
-    options = Options(
+    options = ImportOptions(
         labels=Labels(ignore=sorted(ignore or []), simultaneous=simultaneous).with_text(texts),
         patterns=[PathPattern(text) for text in pattern or []],
         decimal=decimal,
@@ -79,7 +79,8 @@ def import_(
     else:
         print("\n".join(map(_printable, _lines(report, dry_run, verbose))))
     if not report.cells:
-        raise LabError("Nothing was imported." + " The paths hold no file." * (not report.skipped))
+        why = "" if report.skipped else " The paths hold no file."
+        raise LabError(f"Nothing was imported.{why}")
     if not dry_run:
         _finish(store, baseline, report, quiet=as_json)
 
@@ -91,14 +92,14 @@ def _pairs(terms: Sequence[str]) -> dict[str, str]:
     return dict(term.split("=", 1) for term in terms)
 
 
-def _finish(store: Path, baseline: str | None, report: "Report", quiet: bool) -> None:
+def _finish(store: Path, baseline: str | None, report: "ImportReport", quiet: bool) -> None:
     from chpce_lab.store import open_store
 
     if baseline:
         from chpce_lab.exchange.importing.baseline import set_baseline
 
         set_baseline(store, baseline)
-    # Making the copies takes longer than most imports, but those that exist must not go stale.
+    # Writing the NetCDF copies takes longer than most imports, so only update existing ones.
     if (store / "datasets").exists():
         open_store(store).write_netcdf()
     if baseline and not quiet:
@@ -112,8 +113,8 @@ def _finish(store: Path, baseline: str | None, report: "Report", quiet: bool) ->
         print(f"For the verdicts: chpce compare --store {shlex.quote(str(store))}")
 
 
-def _lines(report: "Report", dry_run: bool, verbose: bool) -> Iterator[str]:
-    most = None if verbose else _MOST_LINES
+def _lines(report: "ImportReport", dry_run: bool, verbose: bool) -> Iterator[str]:
+    most = None if verbose else _MAX_LINES
     rows = [
         [
             *(cell.benchmark, cell.env, cell.arch, str(cell.threads or "unknown")),
@@ -134,7 +135,8 @@ def _lines(report: "Report", dry_run: bool, verbose: bool) -> Iterator[str]:
     for path, warning in report.warnings:
         by_warning[warning].append(path)
     for warning, (path, *others) in list(by_warning.items())[:most]:
-        yield f"Warning: {path}{f' and {len(others)} more' * bool(others)}: {warning}."
+        more = f" and {len(others)} more" if others else ""
+        yield f"Warning: {path}{more}: {warning}."
     added, replaced, invalid, known = map(report.total, _OUTCOMES)
     yield (
         f"{'Would add' if dry_run else 'Added'} {added} runs from {report.files} files. "
@@ -149,13 +151,13 @@ def _more(total: int, most: int | None) -> Iterator[str]:
 
 
 def _printable(line: str) -> str:
-    """A file's name or content must not steer the terminal."""
+    """Escape control characters, so that a file's name or content cannot control the terminal."""
     shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
     encoding = sys.stdout.encoding or "ascii"
     return shown.encode(encoding, errors="backslashreplace").decode(encoding)
 
 
-def _as_json(report: "Report") -> dict[str, object]:
+def _as_json(report: "ImportReport") -> dict[str, object]:
     names = ("benchmark", "env", "arch", "threads", "parameters")
     cells = [
         {name: getattr(cell, name) for name in names}

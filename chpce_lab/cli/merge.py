@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
 
-_MOST_WARNINGS = 20
+_MAX_WARNINGS = 20
 
 
 def merge(
@@ -23,7 +23,7 @@ def merge(
 
     report = merge_stores(sources, store, arch or ())
     open_store(store).write_netcdf()
-    for warning in list(dict.fromkeys(report.warnings))[:_MOST_WARNINGS]:
+    for warning in list(dict.fromkeys(report.warnings))[:_MAX_WARNINGS]:
         print(f"Warning: {warning.removesuffix('.')}.")
     print(
         f"Added {report.added} trials to {store}. Corrected: {report.corrected}. "

@@ -17,7 +17,7 @@ def reread(
         bool, Option("--dry-run", help="Count the changes, and write nothing.")
     ] = False,
 ) -> None:
-    """Read the stored raw output again, after a reader was mended. Nothing is run."""
+    """Read the stored raw output again, after a reader was fixed. Nothing is run."""
     from chpce_lab.exchange.importing.reread import reread_store
     from chpce_lab.store import open_store
 

@@ -1,4 +1,4 @@
-"""What the user says about imported runs, by flags or by a pattern over their paths."""
+"""The labels that a user gives imported runs, by flags or by a pattern over their paths."""
 
 import re
 from collections.abc import Mapping
@@ -23,14 +23,14 @@ RESERVED = {
 }
 """The names of a dataset's coordinates and of the verdicts' columns."""
 
-_MOST_WILDCARDS = 12
+_MAX_WILDCARDS = 12
 _PART = re.compile(r"\{([^{}:]*)(?::([^{}]+))?\}|\*\*/|\*\*|\*|\?|[^{}*?]+|[{}]")
 _WILDCARDS = {"**/": "(?:[^/]*/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Labels:
-    """Empty text and 0 stand for what was not given."""
+    """The labels of imported runs. Empty text and 0 mean that a label was not given."""
 
     benchmark: str = ""
     env: str = ""
@@ -41,7 +41,7 @@ class Labels:
     nodes: int = 0
     parameters: Mapping[str, Key] = field(default_factory=dict)
     ignore: list[str] = field(default_factory=list)
-    """Parameters found in the output that are not to keep runs apart."""
+    """Parameters in the output to ignore, so that runs which differ in them are pooled."""
     simultaneous: bool = False
 
     def given(self) -> dict[str, Any]:
@@ -49,7 +49,7 @@ class Labels:
         return {name: label for name, label in vars(self).items() if label}
 
     def with_text(self, texts: Mapping[str, str]) -> Self:
-        """Return these labels and further ones. Names that are no label are parameters."""
+        """Return a copy with more labels, parsed from text. Unknown names become parameters."""
         changes: dict[str, Any] = {}
         parameters = dict(self.parameters)
         for name, text in texts.items():
@@ -75,8 +75,8 @@ class PathPattern:
         self.text = pattern
         self.names: list[str] = []
         parts = list(_PART.finditer(pattern.removeprefix("./").rstrip("/")))
-        if sum(part[0][0] in "{*" for part in parts) > _MOST_WILDCARDS:
-            raise LabError(f"A pattern may have {_MOST_WILDCARDS} placeholders and wildcards.")
+        if sum(part[0][0] in "{*" for part in parts) > _MAX_WILDCARDS:
+            raise LabError(f"A pattern may have {_MAX_WILDCARDS} placeholders and wildcards.")
         self._regex = re.compile("".join(map(self._translate, parts)), re.DOTALL)
         if not self.names and not any(part[0] in _WILDCARDS for part in parts):
             raise LabError(
@@ -84,7 +84,11 @@ class PathPattern:
             )
 
     def match(self, relative: str, absolute: str) -> dict[str, str] | None:
-        """Try the path below the folder that was named, then ever longer ends of the whole path."""
+        """Return the labels in a path, or None if it does not match.
+
+        The path relative to the imported folder is tried first, and then longer and longer
+        suffixes of the absolute path.
+        """
         parts = absolute.split("/")
         ends = ("/".join(parts[-length:]) for length in range(1, len(parts) + 1))
         for path in (relative, *ends):
@@ -112,7 +116,7 @@ class PathPattern:
 
 
 def checked_name(name: str) -> str:
-    """Return a name that is fit for a dimension."""
+    """Return `name`, or raise `LabError` if it cannot name a dimension."""
     if not name.isidentifier() or len(name.encode()) > MAX_NAME_BYTES:
         raise LabError(f"{name[:100]!r} cannot name a parameter: use letters, digits and _")
     if name in RESERVED:
@@ -121,7 +125,11 @@ def checked_name(name: str) -> str:
 
 
 def typed(text: str) -> Key:
-    """Make a number of text only if it prints the same again, so that 007 stays 007."""
+    """Convert text to a number, but only if that number prints as the same text.
+
+    >>> typed("7"), typed("007")
+    (7, '007')
+    """
     for kind in (int, float):
         with suppress(ValueError):
             if len(text) < 19 and str(kind(text)) == text and text[-1].isdigit():

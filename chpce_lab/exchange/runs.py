@@ -8,8 +8,8 @@ from chpce_lab.store.labels import checked_label
 
 
 @dataclass(frozen=True, kw_only=True)
-class Found:
-    """A run, and where an import found it."""
+class LabelledRun:
+    """A parsed run, with the user's labels and the place that it was read from."""
 
     run: Run
     labels: Labels
@@ -17,14 +17,15 @@ class Found:
     content: str
     """A hash that is equal for copies of its file."""
     position: int | str
-    """What tells it from the file's other runs."""
+    """Identifies the run within its file."""
     format: str = ""
-    """`table`, the name of a folder's format, or nothing for a tool's output in one file."""
+    """`table`, the name of a folder's format, or empty for a tool's output in one file."""
     started: float = 0.0
     exported: str = ""
-    """The id that it had in the store from which its table was written."""
+    """The trial's id in the store that exported its table, if any."""
     emulated: bool = False
 
     @property
     def benchmark(self) -> str:
+        """The benchmark's name in the store: the user's label, or else the tool's name."""
         return checked_label("benchmark", self.labels.benchmark or self.run.benchmark)

@@ -1,6 +1,6 @@
 import pytest
 
-from chpce_lab.exchange.importing.paths import Options, import_paths
+from chpce_lab.exchange.importing.paths import ImportOptions, import_paths
 from chpce_lab.exchange.labels import Labels, PathPattern
 
 
@@ -14,7 +14,7 @@ def take(store):
     """Import paths into `store`. Keywords are options or labels."""
 
     def run(*paths, into=store, pattern=None, decimal=None, replace=False, dry_run=False, **labels):
-        options = Options(
+        options = ImportOptions(
             labels=Labels(**labels),
             patterns=[PathPattern(pattern)] if pattern else [],
             decimal=decimal,

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import chpce_lab as lab
-from chpce_lab.exchange.importing import paths as importing
+from chpce_lab.exchange.importing import reading
 from chpce_lab.exchange.importing.reread import reread_store
 from chpce_lab.store.journal import encode_records
 from chpce_lab.store.merge import merge_stores
@@ -83,9 +83,9 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_mended_reader_mends_imports(fault, tmp_path, store, take, monkeypatch, contents):
-    log, real = write(tmp_path / "log", stream_text(1000) + stream_text(2000)), importing.find_runs
+    log, real = write(tmp_path / "log", stream_text(1000) + stream_text(2000)), reading.find_runs
     with monkeypatch.context() as patch:
-        patch.setattr(importing, "find_runs", lambda *given: FAULTS[fault](real(*given)))
+        patch.setattr(reading, "find_runs", lambda *given: FAULTS[fault](real(*given)))
         take(log, env="vm")
     log.unlink()
     elsewhere = shutil.copytree(store, tmp_path / "elsewhere")

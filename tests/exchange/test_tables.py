@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import chpce_lab as lab
-from chpce_lab.exchange.tables.layout import as_plain_text, from_plain_text
+from chpce_lab.exchange.tables.layout import escape_formula, unescape_formula
 from chpce_lab.exchange.tables.numbers import number
 from support.outputs import write
 
@@ -125,5 +125,5 @@ def test_numbers_of_any_country(value, marks):
 
 @given(st.text("=+-@' \ta1"))
 def test_text_is_guarded_and_comes_back(text):
-    assert not as_plain_text(text).lstrip().startswith(("=", "+", "-", "@"))
-    assert from_plain_text(as_plain_text(text)) == text
+    assert not escape_formula(text).lstrip().startswith(("=", "+", "-", "@"))
+    assert unescape_formula(escape_formula(text)) == text

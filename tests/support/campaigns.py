@@ -7,7 +7,7 @@ import time
 from dataclasses import asdict, replace
 
 from chpce_lab.benchmarks import BENCHMARKS
-from chpce_lab.exchange.importing.paths import Options, import_paths
+from chpce_lab.exchange.importing.paths import ImportOptions, import_paths
 from chpce_lab.exchange.labels import PathPattern
 from chpce_lab.store import open_store
 from chpce_lab.store.records import Context, Trial
@@ -154,7 +154,7 @@ def import_instrumented(path, logs):
                 f'"solve" 1 5 4000000 {4000000 + wait} 0 GROUP="TAU_USER"\n'
                 f'"MPI_Allreduce()  " 5 0 {wait} {wait} 0 GROUP="MPI"\n0 aggregates\n'
             )
-    report = import_paths([logs], path, Options(patterns=[PathPattern("{env}/{threads}/*")]))
+    report = import_paths([logs], path, ImportOptions(patterns=[PathPattern("{env}/{threads}/*")]))
     assert not report.skipped, report.skipped
     return open_store(path)
 

@@ -23,16 +23,16 @@ _ADDRESS = (
 )
 _HOME = re.compile(r"(?:/(?:home\w{0,8}|[Uu]sers?|u|scratch)/|(?<![\w/])~)([\w.-]{2,64})")
 _HOST_IN_OUTPUT = re.compile(r"\[([\w.-]{2,80}):\d+\]|\b(?:on node|ON) ([\w.-]{2,80})")
-_OWN_WORDS = ("unit", "better", "status", "trial", "round", "started", "kernel", "cpu")
+_KEPT_COLUMNS = ("unit", "better", "status", "trial", "round", "started", "kernel", "cpu")
 _NOT_PERSONAL = {"root", "user", "localhost", "unknown", "native", "container", "vm", "singularity"}
 _NOT_PERSONAL |= {"x86_64", "aarch64", "ppc64le"}
 
 
 class Anonymizer:
-    """Gives each name or path one stand-in, so that equal ones stay equal and others apart."""
+    """Replaces each name or path by a pseudonym such as `host-1`, the same one throughout."""
 
     def __init__(self, store: Store) -> None:
-        self._stand_ins: dict[str, dict[str, str]] = {}
+        self._pseudonyms: dict[str, dict[str, str]] = {}
         hosts, texts = set(), set(_texts(store))
         for results in map(store.results, store.benchmarks()):
             hosts |= {str(context.node.get("host", "")) for context in results.contexts.values()}
@@ -41,7 +41,7 @@ class Anonymizer:
         users = {user for text in texts for user in _HOME.findall(text)}
         with suppress(KeyError, OSError):
             users.add(getpass.getuser())
-        # A host that is called docker or stream gives nothing away, and labels need those words.
+        # Keep names such as docker or stream: they identify nobody, and labels contain them.
         common = _NOT_PERSONAL | set(_vocabulary())
         patterns = {
             "path": f"{_QUOTED_PATH}|{_PATH}",
@@ -53,13 +53,15 @@ class Anonymizer:
         self.text = cache(self._text)
 
     def table(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return a copy of a table with its text columns anonymized."""
         table = table.copy()
-        for name in (name for name in text_columns(table) if name not in _OWN_WORDS):
+        for name in (name for name in text_columns(table) if name not in _KEPT_COLUMNS):
             replace = self._whole(name) if name in ("source", "host") else self.text
             table[name] = table[name].map(replace, na_action="ignore").astype("string")
         return table
 
     def dataset(self, dataset: xr.Dataset) -> xr.Dataset:
+        """Return a copy of a dataset with its text coordinates and attributes anonymized."""
         texts = {
             name: (coord.dims, np.vectorize(self.text, otypes=[object])(coord).astype(str))
             for name, coord in dataset.coords.items()
@@ -69,18 +71,18 @@ class Anonymizer:
         return dataset.assign_coords(texts).assign_attrs(attrs)
 
     def _text(self, text: str) -> str:
-        return self._regex.sub(lambda match: self._for(match.lastgroup or "", match[0]), text)
+        return self._regex.sub(lambda match: self._pseudonym(match.lastgroup or "", match[0]), text)
 
     def _whole(self, column: str) -> Callable[[str], str]:
-        return lambda text: text and self._for("path" if column == "source" else column, text)
+        return lambda text: text and self._pseudonym("path" if column == "source" else column, text)
 
-    def _for(self, kind: str, name: str) -> str:
-        known = self._stand_ins.setdefault(kind, {})
+    def _pseudonym(self, kind: str, name: str) -> str:
+        known = self._pseudonyms.setdefault(kind, {})
         return known.setdefault(name, f"{kind}-{len(known) + 1}")
 
 
 def _texts(store: Store) -> Iterator[str]:
-    """Yield everything in which a home folder, and so a user's name, may stand."""
+    """Yield every text that may contain a home folder, and so a user's name."""
     for results in map(store.results, store.benchmarks()):
         yield from (f"{c.parameters} {c.settings}" for c in results.cells.values())
         yield from (f"{c.argv} {c.variables}" for c in results.contexts.values())
@@ -94,8 +96,8 @@ def _vocabulary() -> Iterator[str]:
 
 
 def _any_of(names: set[str], common: set[str]) -> str:
-    telling = (name for name in names if name and name.lower() not in common)
-    longest_first = sorted(telling, key=lambda name: (-len(name), name))
+    personal = (name for name in names if name and name.lower() not in common)
+    longest_first = sorted(personal, key=lambda name: (-len(name), name))
     if not longest_first:
         return "(?!)"
     return rf"(?<![^\W_])(?i:{'|'.join(map(re.escape, longest_first))})(?![^\W_])"

@@ -15,7 +15,7 @@ from chpce_lab.store.results import Results
 
 
 def value_table(store: Store, benchmarks: Sequence[str]) -> pd.DataFrame:
-    """Return the timed trials. One that failed has a single row, with its status and no value."""
+    """Return a row for each value of the timed trials, and a row for each failed trial."""
     rows = [row for name in benchmarks for row in _rows(store, store.results(name))]
     after = (*layout.MEASUREMENT, *layout.OF_TRIAL, *layout.PROVENANCE)
     names = dict.fromkeys(name for row in rows for name in row)
@@ -28,6 +28,7 @@ def value_table(store: Store, benchmarks: Sequence[str]) -> pd.DataFrame:
 
 
 def text_columns(table: pd.DataFrame) -> list[str]:
+    """Return the names of the columns that hold text."""
     return [name for name in table.columns if isinstance(table[name].dtype, pd.StringDtype)]
 
 
@@ -58,7 +59,7 @@ def _rows(store: Store, results: Results) -> Iterator[dict[str, Any]]:
 
 
 def _variant_numbers(store: Store, results: Results) -> dict[str, int]:
-    """Cells may differ in their binary or settings alone, and must stay apart in a table too."""
+    """Return each cell's variant, which separates cells that differ only in binary or settings."""
     numbers: dict[str, int] = {}
     for dataset in store.datasets(results.benchmark, all_variants=True) if results.counted else ():
         for key in dataset["cell"].to_numpy().ravel().tolist():

@@ -1,4 +1,4 @@
-"""`chpce export`: a store's results as a table or as NetCDF."""
+"""Writing a store's results as a table or as NetCDF."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -11,13 +11,13 @@ import xarray as xr
 from chpce_lab.errors import LabError, suggest
 from chpce_lab.exchange.export.anonymize import Anonymizer
 from chpce_lab.exchange.export.rows import text_columns, value_table
-from chpce_lab.exchange.tables.layout import as_plain_text
+from chpce_lab.exchange.tables.layout import escape_formula
 from chpce_lab.store import Store
 from chpce_lab.store.folder import replace_file
 from chpce_lab.store.netcdf import netcdf_bytes
 
-_MOST_SHEET_ROWS = 2**20 - 1
-_MOST_CELL_CHARACTERS = 2**15 - 1
+_MAX_SHEET_ROWS = 2**20 - 1
+_MAX_CELL_CHARACTERS = 2**15 - 1
 _SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".xlsx": "xlsx", ".parquet": "parquet", ".nc": "netcdf"}
 
 
@@ -28,17 +28,38 @@ def export_store(
     benchmarks: Sequence[str] = (),
     anonymize: bool = False,
 ) -> list[Path]:
-    """Write the results, and return the files. The format follows from the name unless given."""
+    """Write a store's results to files.
+
+    Parameters
+    ----------
+    store
+        The store to export.
+    out
+        The file to write. For NetCDF it may be a folder, which gets a file for each dataset.
+    format
+        ``"csv"``, ``"tsv"``, ``"xlsx"``, ``"parquet"`` or ``"netcdf"``. By default it follows from
+        the suffix of `out`.
+    benchmarks
+        The benchmarks to export. By default, all.
+    anonymize
+        Replace host names, user names and paths.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+    """
     format = format or _SUFFIXES.get(out.suffix.lower())
     if not format:
         raise LabError(f"End the name {out} in {', '.join(_SUFFIXES)}, or pass --format.")
     if out.resolve().is_relative_to(store.path.resolve()):
         raise LabError(f"{out} lies inside the store. Name a place outside it.")
-    for name in set(benchmarks) - set(store.benchmarks()):
+    if unknown := [name for name in benchmarks if name not in store.benchmarks()]:
+        name = unknown[0]
         raise LabError(f"{store.path} has no {name!r}. {suggest(name, store.benchmarks())}")
     names = [n for n in dict.fromkeys(benchmarks or store.benchmarks()) if store.results(n).counted]
     if not names:
-        of = f" of {', '.join(benchmarks)}" * bool(benchmarks)
+        of = f" of {', '.join(benchmarks)}" if benchmarks else ""
         raise LabError(f"{store.path} has no finished trial{of} to export. See `chpce status`.")
     anonymizer = Anonymizer(store) if anonymize else None
     if format == "netcdf":
@@ -53,9 +74,9 @@ def export_store(
 
 
 def _delimited(table: pd.DataFrame, delimiter: str) -> bytes:
-    guarded = {n: table[n].map(as_plain_text, na_action="ignore") for n in text_columns(table)}
+    guarded = {n: table[n].map(escape_formula, na_action="ignore") for n in text_columns(table)}
     text = table.assign(**guarded).to_csv(sep=delimiter, index=False, lineterminator="\r\n")
-    # Without the mark, Excel reads other than ASCII in the system's old encoding.
+    # Without a byte order mark, Excel reads non-ASCII text in the system's legacy encoding.
     return text.encode("utf-8" if text.isascii() else "utf-8-sig", errors="replace")
 
 
@@ -67,9 +88,9 @@ def _workbook(table: pd.DataFrame) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
-    if len(table) > _MOST_SHEET_ROWS:
+    if len(table) > _MAX_SHEET_ROWS:
         raise LabError(
-            f"A sheet holds {_MOST_SHEET_ROWS} rows, and these are {len(table)}. "
+            f"A sheet holds {_MAX_SHEET_ROWS} rows, and these are {len(table)}. "
             "Choose benchmarks with --benchmark, or write CSV or Parquet."
         )
     book = Workbook(write_only=True)
@@ -78,7 +99,7 @@ def _workbook(table: pd.DataFrame) -> bytes:
     def cell(content: str | float) -> object:
         if not isinstance(content, str):
             return None if pd.isna(content) else content
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", content)[:_MOST_CELL_CHARACTERS])
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", content)[:_MAX_CELL_CHARACTERS])
         text.data_type = "s"  # Otherwise a leading = would make it a formula.
         return text
 

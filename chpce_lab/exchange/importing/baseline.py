@@ -1,4 +1,4 @@
-"""The baseline of a store that no study has set."""
+"""Setting the baseline of a store of imported results."""
 
 import time
 from pathlib import Path
@@ -11,7 +11,7 @@ from chpce_lab.store.writer import Writer
 
 
 def set_baseline(root: Path, baseline: str) -> None:
-    """Record which env the others are compared with, as a study that asks for no trial."""
+    """Record the env that the others are compared with. It is stored as a study without trials."""
     store = open_store(root)
     envs = {cell.env for name in store.benchmarks() for cell in store.results(name).cells.values()}
     if baseline not in envs:

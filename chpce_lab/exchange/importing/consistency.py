@@ -1,4 +1,4 @@
-"""What shows only among the runs of one cell: a table that stops early, or another subject."""
+"""Consistency among the imported runs of one cell: their sizes, and what they measured."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -12,14 +12,15 @@ _SIZES = ("size", "file_size", "record_size")
 _Sizes = tuple[tuple[object, ...], ...]
 
 
-class Siblings:
-    """Collects the valid runs of an import, to name those that do not fit their cell."""
+class ConsistencyCheck:
+    """Finds the runs that stop at a smaller size than others, or measure something else."""
 
     def __init__(self) -> None:
         self._tables: dict[str, dict[_Sizes, list[str]]] = defaultdict(lambda: defaultdict(list))
         self._subjects: dict[str, dict[str, str]] = defaultdict(dict)
 
     def add(self, cell: Cell, run: Run, path: str) -> None:
+        """Note one run and the file that it came from. Invalid runs are ignored."""
         if run.problem:
             return
         if run.subject:
@@ -29,6 +30,7 @@ class Siblings:
             self._tables[cell.id][tuple(rows)].append(path)
 
     def warnings(self) -> Iterator[tuple[str, str]]:
+        """Yield a path and a warning for each run that is inconsistent with its cell."""
         for tables in self._tables.values():
             longest = max(tables, key=len)
             for rows, paths in tables.items():
@@ -48,20 +50,20 @@ class Siblings:
                 yield path, warning
 
 
-def with_furthest_headline(cell: Cell, earlier: Mapping[str, Mapping[str, Any]]) -> Cell:
-    """A cell's headline is at its largest size, whichever of its tables was read last."""
+def with_largest_headline(cell: Cell, earlier: Mapping[str, Mapping[str, Any]]) -> Cell:
+    """Return the cell with each headline at the largest size that any of its runs reached."""
     metrics = {
         name: {**spec, "headline_at": earlier[name]["headline_at"]}
-        if name in earlier and _reaches_further(earlier[name]["headline_at"], spec["headline_at"])
+        if name in earlier and _is_larger(earlier[name]["headline_at"], spec["headline_at"])
         else spec
         for name, spec in cell.metrics.items()
     }
     return cell if metrics == cell.metrics else replace(cell, metrics=metrics)
 
 
-def _reaches_further(at: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    return at != other and _reach(at) > _reach(other)
+def _is_larger(at: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    return at != other and _largest_sizes(at) > _largest_sizes(other)
 
 
-def _reach(at: Mapping[str, Any]) -> list[int]:
+def _largest_sizes(at: Mapping[str, Any]) -> list[int]:
     return [max((n for n in at.get(key, ()) if isinstance(n, int)), default=-1) for key in _SIZES]

@@ -1,4 +1,4 @@
-"""From a run and its labels to the store's cell and trial."""
+"""Converting a labelled run to the store's cell and trial records."""
 
 import math
 from collections.abc import Mapping
@@ -7,18 +7,21 @@ from typing import Any
 from chpce_lab.benchmarks.base import Key, Metric
 from chpce_lab.errors import LabError
 from chpce_lab.exchange.labels import RESERVED, UNKNOWN, Labels
-from chpce_lab.exchange.runs import Found
+from chpce_lab.exchange.runs import LabelledRun
 from chpce_lab.readers import Run
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import Cell, Trial
 from chpce_lab.store.units import convert
 from chpce_runners.cache import digest
 
-Specs = Mapping[str, Mapping[str, Any]]
+MetricSpecs = Mapping[str, Mapping[str, Any]]
 
 
-def cell_of(found: Found, stored: Specs) -> tuple[Cell, list[str]]:
-    """Return a run's cell, and a warning for each label that the output itself overrules."""
+def cell_of(found: LabelledRun, stored: MetricSpecs) -> tuple[Cell, list[str]]:
+    """Return a run's cell, and a warning for each label that its output contradicts.
+
+    `stored` holds the benchmark's metrics as the store has them already.
+    """
     run, labels = found.run, found.labels
     stated = {name: value for name, value in run.parameters.items() if name not in labels.ignore}
     ranks = run.ranks or labels.ranks
@@ -55,8 +58,8 @@ def cell_of(found: Found, stored: Specs) -> tuple[Cell, list[str]]:
     return cell, warnings
 
 
-def record_of(found: Found, cell: Cell) -> Record:
-    """Return a run's trial. It belongs to no round, and so is never paired."""
+def record_of(found: LabelledRun, cell: Cell) -> Record:
+    """Return a run's trial record. It belongs to no round, and so is never paired."""
     run = found.run
     values = []
     for one in () if run.problem else run.values:
@@ -79,7 +82,7 @@ def record_of(found: Found, cell: Cell) -> Record:
 
 
 def _threads(run: Run, labels: Labels) -> int:
-    """An output that names only its ranks leaves room for threads in each of them."""
+    """Return the total thread count. The label is used if it is a multiple of the ranks."""
     if run.threads_per_rank:
         return (run.ranks or labels.ranks or 1) * run.threads_per_rank
     ranks = run.ranks or labels.ranks
@@ -97,8 +100,8 @@ def describe(metric: Metric) -> dict[str, Any]:
     }
 
 
-def _as_stored(name: str, metric: Metric, stored: Specs) -> dict[str, Any]:
-    """A metric has one unit in a store, whichever the first of its results had."""
+def _as_stored(name: str, metric: Metric, stored: MetricSpecs) -> dict[str, Any]:
+    """Describe a metric in the unit that the store already uses for it, if there is one."""
     earlier = stored.get(name, {})
     if earlier.get("better", metric.better) != metric.better:
         raise LabError(f"a {earlier['better']} {name} is better in the store, and here it is not")
@@ -108,7 +111,7 @@ def _as_stored(name: str, metric: Metric, stored: Specs) -> dict[str, Any]:
 def _in_unit(metric: str, number: float, unit: str, wanted: str) -> float:
     try:
         converted = convert(number, unit, wanted)
-    except Exception as error:  # pint fails in many ways, and each means the same here.
+    except Exception as error:  # pint raises many types of error for a bad unit.
         raise LabError(
             f"{metric} is in {unit or 'no unit'!r} here and in {wanted or 'no unit'!r} elsewhere, "
             "and one cannot be converted to the other"

@@ -1,4 +1,4 @@
-"""What a store has taken in already, so that an import adds each run once."""
+"""Deduplication: adding each run to a store once, however often it is imported."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from chpce_lab import __version__
-from chpce_lab.exchange.importing.consistency import with_furthest_headline
+from chpce_lab.exchange.importing.consistency import with_largest_headline
 from chpce_lab.exchange.importing.conversion import cell_of, record_of
-from chpce_lab.exchange.importing.identity import Action, Entry, against_same_place
-from chpce_lab.exchange.runs import Found
+from chpce_lab.exchange.importing.identity import Action, ImportedTrial, compare_at_same_position
+from chpce_lab.exchange.runs import LabelledRun
 from chpce_lab.exchange.tables.read import TABLE
 from chpce_lab.store import open_store
 from chpce_lab.store.dimensions import with_new_dimensions
@@ -26,26 +26,29 @@ _FAST_COMPRESSION = 3
 
 
 @dataclass(frozen=True)
-class Admission:
-    """What became of a run."""
+class Decision:
+    """What was done with one run, and the trial that now represents it in the store."""
 
     action: Action
-    entry: Entry
+    entry: ImportedTrial
     warnings: list[str]
 
 
-class Ledger:
-    """Adds runs to a store, which it makes at the first of them. A dry one only decides."""
+class Deduplicator:
+    """Adds runs to a store, unless it has them already.
+
+    The store is created when the first run is added. With `dry`, nothing is written.
+    """
 
     def __init__(self, root: Path, dry: bool = False) -> None:
         check_usable(root)
         self._root, self._dry = root, dry
         self._writer: Writer | None = None
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, ImportedTrial] = {}
         self._ids: set[str] = set()
-        self._by_content: dict[tuple[str, Any], dict[str, Entry]] = defaultdict(dict)
-        self._by_place: dict[tuple[str, Any], dict[str, Entry]] = defaultdict(dict)
-        self._by_cell: dict[tuple[Any, ...], dict[str, Entry]] = defaultdict(dict)
+        self._by_content: dict[tuple[str, Any], dict[str, ImportedTrial]] = defaultdict(dict)
+        self._by_position: dict[tuple[str, Any], dict[str, ImportedTrial]] = defaultdict(dict)
+        self._by_cell: dict[tuple[Any, ...], dict[str, ImportedTrial]] = defaultdict(dict)
         self._metrics: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
         self._of_cell: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
         self._swept: dict[str, tuple[str, ...]] = defaultdict(tuple)
@@ -58,40 +61,42 @@ class Ledger:
             for trial in results.trials:
                 self._ids.add(trial["id"])
                 if "origin" in trial:
-                    self._enter(Entry(results.cells[trial["cell"]], trial))
+                    self._index(ImportedTrial(results.cells[trial["cell"]], trial))
 
-    def admit(
-        self, runs: Iterable[Found], outputs: Mapping[str, bytes], overwrite: bool = False
-    ) -> list[Admission]:
-        """Take the runs of one source: all of them, or none where one raises."""
-        admissions, links = [], None
+    def add_source(
+        self, runs: Iterable[LabelledRun], outputs: Mapping[str, bytes], overwrite: bool = False
+    ) -> list[Decision]:
+        """Add the runs of one source. If any of them raises an error, none is added."""
+        decisions, links = [], None
         for found, entry, warnings in self.convert(runs):
-            action, earlier = self._judge(found, entry, overwrite)
+            action, earlier = self._decide(found, entry, overwrite)
             if action in ("added", "replaced"):
-                warnings += self._twins(found, entry, earlier)
+                warnings += self._duplicate_warnings(found, entry, earlier)
                 if links is None and not self._dry:
                     links = self.writer.stage_outputs(pack(outputs, _FAST_COMPRESSION))
                 entry.record |= links or {}
                 self.put(entry, earlier)
-            admissions.append(
-                Admission(action, entry if action == "replaced" else earlier or entry, warnings)
+            decisions.append(
+                Decision(action, entry if action == "replaced" else earlier or entry, warnings)
             )
         if self._writer:
             self._writer.flush_if_full()
-        return admissions
+        return decisions
 
-    def convert(self, runs: Iterable[Found]) -> list[tuple[Found, Entry, list[str]]]:
+    def convert(
+        self, runs: Iterable[LabelledRun]
+    ) -> list[tuple[LabelledRun, ImportedTrial, list[str]]]:
         """Return each run as it would be stored, with the warnings about its labels."""
         converted = []
         for found in runs:
             cell, warnings = cell_of(found, self._metrics[found.benchmark])
-            if found.format != TABLE:  # A table names its headline itself.
-                cell = with_furthest_headline(cell, self._of_cell[cell.id])
+            if found.format != TABLE:  # A table has its own `headline` column.
+                cell = with_largest_headline(cell, self._of_cell[cell.id])
                 self._of_cell[cell.id].update(cell.metrics)
-            converted.append((found, Entry(cell, record_of(found, cell)), warnings))
+            converted.append((found, ImportedTrial(cell, record_of(found, cell)), warnings))
         return converted
 
-    def put(self, entry: Entry, earlier: Entry | None = None) -> None:
+    def put(self, entry: ImportedTrial, earlier: ImportedTrial | None = None) -> None:
         """Store a trial, in place of an earlier one if that is given."""
         record = entry.record
         if earlier and earlier.cell.benchmark != entry.cell.benchmark:
@@ -99,44 +104,48 @@ class Ledger:
         elif earlier:
             record["id"] = earlier.record["id"]
             record["revision"] = earlier.record.get("revision", 0) + 1
-            self._forget(earlier)
-        # A corrected trial keeps its id, which its former labels would give to a new one too.
+            self._unindex(earlier)
+        # A corrected trial keeps its id, so a new trial with its former labels needs another.
         while "revision" not in record and record["id"] in self.entries:
             record["id"] = digest(record["id"])
         record["context"] = _CONTEXT_ID
-        self._enter(entry)
+        self._index(entry)
         self._metrics[entry.cell.benchmark].update(entry.cell.metrics)
         if not self._dry:
             self.writer.stage_trial(entry.cell, _CONTEXT, record)
 
-    def has_place(self, found: Found) -> bool:
-        """Tell whether the store has a run from this position of this file, or of a copy."""
+    def has_position(self, found: LabelledRun) -> bool:
+        """Return whether the store has a run from this position of this file, or of a copy."""
         here, copies = (found.source, found.position), (found.content, found.position)
-        return bool(self._by_place[here] or self._by_content[copies])
+        return bool(self._by_position[here] or self._by_content[copies])
 
-    def withdraw(self, entry: Entry) -> None:
-        """Keep a trial in the journal, and out of every dataset."""
+    def withdraw(self, entry: ImportedTrial) -> None:
+        """Mark a trial as superseded. It stays in the journal, but leaves the datasets."""
         ending = {"status": "superseded", "reason": "it was read again, as something else"}
-        self.put(Entry(entry.cell, {**entry.record, **ending, "values": []}), entry)
+        self.put(ImportedTrial(entry.cell, {**entry.record, **ending, "values": []}), entry)
 
     def close(self, finished: bool) -> None:
-        """Make everything durable. What differs at one position becomes a dimension."""
-        for cell in self._cells_with_new_dimensions() if finished and not self._dry else ():
-            self.writer.stage_cell(cell)
+        """Flush all writes. After a `finished` import, also record any new dimensions."""
+        if finished and not self._dry:
+            for cell in self._cells_with_new_dimensions():
+                self.writer.stage_cell(cell)
         if self._writer:
             with self._writer as writer:
                 writer.flush()
 
     @property
     def writer(self) -> Writer:
+        """The store's writer, opened on first use."""
         self._writer = self._writer or Writer(self._root)
         return self._writer
 
-    def _judge(self, found: Found, new: Entry, overwrite: bool) -> tuple[Action, Entry | None]:
+    def _decide(
+        self, found: LabelledRun, new: ImportedTrial, overwrite: bool
+    ) -> tuple[Action, ImportedTrial | None]:
         if found.exported in self._ids:
             return "known", None
-        for old in reversed(self._by_place[found.source, found.position].values()):
-            if action := against_same_place(old, new, overwrite):
+        for old in reversed(self._by_position[found.source, found.position].values()):
+            if action := compare_at_same_position(old, new, overwrite):
                 return action, old
         # Equal output is a copy, unless the user gave each of the two a `rep` of its own.
         equal = found.content, found.position, new.cell.id
@@ -145,29 +154,31 @@ class Ledger:
                 return "copy", next(iter(copies.values()))
         return "added", None
 
-    def _twins(self, found: Found, new: Entry, replaced: Entry | None) -> list[str]:
+    def _duplicate_warnings(
+        self, found: LabelledRun, new: ImportedTrial, replaced: ImportedTrial | None
+    ) -> list[str]:
         others = self._by_content[found.content, found.position].values()
         if twin := next((old for old in others if old is not replaced), None):
             which = "it" if twin.record["source"] == found.source else "the same output"
             return [f"{which} is in the store under other labels too; --replace corrects labels"]
         return []
 
-    def _enter(self, entry: Entry) -> None:
+    def _index(self, entry: ImportedTrial) -> None:
         self.entries[entry.record["id"]] = entry
         if entry.record["status"] != "superseded":
             for index in self._indexes(entry):
                 index[entry.record["id"]] = entry
 
-    def _forget(self, entry: Entry) -> None:
+    def _unindex(self, entry: ImportedTrial) -> None:
         for index in self._indexes(entry):
             index.pop(entry.record["id"], None)
 
-    def _indexes(self, entry: Entry) -> tuple[dict[str, Entry], ...]:
+    def _indexes(self, entry: ImportedTrial) -> tuple[dict[str, ImportedTrial], ...]:
         source, origin = entry.record["source"], entry.record["origin"]
         content, position = origin["content"], origin["position"]
         return (
             self._by_content[content, position],
-            self._by_place[source, position],
+            self._by_position[source, position],
             self._by_cell[content, position, entry.cell.id, None],
             self._by_cell[content, position, entry.cell.id, origin["labels"].get("rep", "")],
         )

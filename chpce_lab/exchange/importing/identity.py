@@ -1,4 +1,4 @@
-"""When two imported runs are one, and what tells the others apart."""
+"""Deciding whether two imported runs are the same one."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,35 +10,41 @@ Action = Literal["added", "replaced", "known", "copy"]
 
 
 @dataclass
-class Entry:
-    """An imported trial."""
+class ImportedTrial:
+    """An imported trial's record, with its cell."""
 
     cell: Cell
     record: Record
 
     @property
     def labels(self) -> dict[str, Any]:
-        """The labels that it was given, with each parameter among them."""
+        """The labels that the user gave it, including parameters, as one mapping."""
         labels = dict(self.record["origin"]["labels"])
         parameters = labels.pop("parameters", {})
         return {**labels, **parameters}
 
-    def says_the_same_as(self, other: "Entry") -> bool:
+    def same_result(self, other: "ImportedTrial") -> bool:
+        """Return whether both trials have the same cell, status and values."""
         ending = all(
             self.record[key] == other.record[key] for key in ("status", "reason", "values")
         )
         return ending and self.cell.id == other.cell.id
 
 
-def against_same_place(old: Entry, new: Entry, overwrite: bool) -> Action | None:
-    """Judge a run by one that stood at the same place of the same path. None: it is another."""
+def compare_at_same_position(
+    old: ImportedTrial, new: ImportedTrial, overwrite: bool
+) -> Action | None:
+    """Decide what to do with a run, given a stored one from the same position of the same file.
+
+    Returns None if they are different runs.
+    """
     before, now = old.labels, new.labels
-    if new.says_the_same_as(old):
+    if new.same_result(old):
         return "known"
     if overwrite:
         return "replaced"
     if old.record["origin"]["content"] != new.record["origin"]["content"]:
-        # The file has changed. Either its run was still being written, or this is a later one.
+        # The file has changed. It is the same run only if its values extend the stored ones.
         start, whole = old.record["values"], new.record["values"]
         if not start or whole[: len(start)] != start:
             return None

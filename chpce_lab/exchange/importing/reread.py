@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from chpce_lab.errors import LabError
-from chpce_lab.exchange.importing.dedup import Ledger
-from chpce_lab.exchange.importing.identity import Entry
-from chpce_lab.exchange.importing.paths import runs_in
+from chpce_lab.exchange.importing.dedup import Deduplicator
+from chpce_lab.exchange.importing.identity import ImportedTrial
+from chpce_lab.exchange.importing.reading import runs_in
 from chpce_lab.exchange.labels import Labels
-from chpce_lab.exchange.runs import Found
+from chpce_lab.exchange.runs import LabelledRun
 from chpce_lab.exchange.tables.read import TABLE
 from chpce_lab.store.folder import Folder, open_folder
 from chpce_lab.store.reread import RereadReport, reread_trials, stored_outputs
@@ -33,21 +33,21 @@ def reread_store(root: Path, benchmarks: Sequence[str] = (), dry_run: bool = Fal
         The counts for both the trials of studies and the imported ones.
     """
     report = reread_trials(root, benchmarks, dry_run)
-    ledger, folder, finished = Ledger(root, dry_run), open_folder(root), False
+    dedup, folder, finished = Deduplicator(root, dry_run), open_folder(root), False
     try:
-        for entries in _by_source(ledger):
+        for entries in _by_source(dedup):
             if not benchmarks or any(entry.cell.benchmark in benchmarks for entry in entries):
-                _reread_source(entries, folder, ledger, report)
+                _reread_source(entries, folder, dedup, report)
         finished = True
     finally:
-        ledger.close(finished)
+        dedup.close(finished)
     return report
 
 
-def _by_source(ledger: Ledger) -> list[list[Entry]]:
+def _by_source(dedup: Deduplicator) -> list[list[ImportedTrial]]:
     """Group the imported trials by their stored text. Tables are left out: no reader made them."""
-    by_source: dict[str, list[Entry]] = defaultdict(list)
-    for entry in ledger.entries.values():
+    by_source: dict[str, list[ImportedTrial]] = defaultdict(list)
+    for entry in dedup.entries.values():
         record = entry.record
         if record["origin"]["format"] != TABLE:
             by_source[f"{record['source']} {record['raw']} {record['outputs']}"].append(entry)
@@ -55,7 +55,7 @@ def _by_source(ledger: Ledger) -> list[list[Entry]]:
 
 
 def _reread_source(
-    entries: Sequence[Entry], folder: Folder, ledger: Ledger, report: RereadReport
+    entries: Sequence[ImportedTrial], folder: Folder, dedup: Deduplicator, report: RereadReport
 ) -> None:
     first = entries[0].record
     origin, labels = first["origin"], Labels(**first["origin"]["labels"])
@@ -63,8 +63,8 @@ def _reread_source(
     about |= {"content": origin["content"], "format": origin["format"]}
     try:
         runs = runs_in(stored_outputs(first, folder), origin["format"], labels)
-        found = [Found(run=run, position=at, **about) for at, run in enumerate(runs)]
-        converted = ledger.convert(found)
+        found = [LabelledRun(run=run, position=at, **about) for at, run in enumerate(runs)]
+        converted = dedup.convert(found)
     except LabError as error:
         report.failures[f"{first['source']}: {error}"] = None
         return
@@ -73,13 +73,13 @@ def _reread_source(
     for one, entry, _ in converted:
         old = earlier.pop(one.position, None)
         # Of a file that grew, the first runs were stored with its earlier text.
-        if old is None and ledger.has_place(one):
+        if old is None and dedup.has_position(one):
             continue
         report.read += 1
-        if old is None or not entry.says_the_same_as(old):
+        if old is None or not entry.same_result(old):
             report.changed[entry.cell.benchmark] += 1
             entry.record |= {"raw": first["raw"], "outputs": first["outputs"]}
-            ledger.put(entry, old)
+            dedup.put(entry, old)
     for old in earlier.values():
         report.changed[old.cell.benchmark] += 1
-        ledger.withdraw(old)
+        dedup.withdraw(old)

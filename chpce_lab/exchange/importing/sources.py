@@ -1,4 +1,4 @@
-"""Walking the paths that an import names."""
+"""Finding the files and folders to import."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from chpce_lab.store.folder import is_store
 
 
 @dataclass(frozen=True)
-class Source:
+class ImportSource:
     """A file, or the files of a folder that together are one tool's output."""
 
     path: Path
@@ -24,23 +24,23 @@ class Source:
     problem: str = ""
 
 
-def walk(paths: Sequence[Path]) -> Iterator[Source]:
-    """Yield everything under the paths, with run-2 before run-10. Hidden folders are left out."""
+def walk(paths: Sequence[Path]) -> Iterator[ImportSource]:
+    """Yield all sources under the paths in natural order, skipping hidden folders."""
     for path in paths:
         if not os.path.lexists(path):
             beside = sorted(entry.name for entry in path.parent.glob("*"))
             raise LabError(f"There is no {path}. {suggest(path.name, beside[:20])}")
     visited: set[tuple[int, int]] = set()
     for path in paths:
-        # Not resolved: the names that the user sees are those that a pattern must match.
+        # Links are not resolved, since a pattern must match the names that the user sees.
         absolute = Path(os.path.abspath(path))  # noqa: PTH100
-        if os.path.isdir(absolute):  # noqa: PTH112 (Path raises where it may not look)
-            yield from _below(Source(absolute, "", str(path)), visited)
+        if os.path.isdir(absolute):  # noqa: PTH112 (Path.is_dir can raise PermissionError)
+            yield from _below(ImportSource(absolute, "", str(path)), visited)
         else:
-            yield Source(absolute, path.name, str(path))
+            yield ImportSource(absolute, path.name, str(path))
 
 
-def _below(root: Source, visited: set[tuple[int, int]]) -> Iterator[Source]:
+def _below(root: ImportSource, visited: set[tuple[int, int]]) -> Iterator[ImportSource]:
     claimed: set[Path] = set()
     waiting = [root]
     while waiting:
@@ -61,13 +61,16 @@ def _below(root: Source, visited: set[tuple[int, int]]) -> Iterator[Source]:
         for name, members in spread:
             if claimed.isdisjoint(members):
                 claimed.update(members)
-                yield Source(folder.path, folder.relative, folder.shown, name, members)
+                yield ImportSource(folder.path, folder.relative, folder.shown, name, members)
         inner = []
         for entry in entries:
             relative = f"{folder.relative}/{entry.name}".lstrip("/")
-            source = Source(folder.path / entry.name, relative, f"{folder.shown}/{entry.name}")
+            source = ImportSource(
+                folder.path / entry.name, relative, f"{folder.shown}/{entry.name}"
+            )
             if not _is_folder(entry):
-                yield from () if source.path in claimed else [source]
+                if source.path not in claimed:
+                    yield source
             elif not entry.name.startswith("."):
                 inner.append(source)
         waiting += reversed(inner)
@@ -77,11 +80,11 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_dir()
     except OSError:
-        return False  # Reading it as a file will name the cause.
+        return False  # Reading it as a file then reports the error.
 
 
-def _with_problem(folder: Source, problem: str) -> Source:
-    return Source(folder.path, folder.relative, folder.shown, problem=problem)
+def _with_problem(folder: ImportSource, problem: str) -> ImportSource:
+    return ImportSource(folder.path, folder.relative, folder.shown, problem=problem)
 
 
 def _natural(name: str) -> list[tuple[str, int]]:

@@ -1,24 +1,25 @@
-"""The one layout of tables, which `chpce export` writes and `chpce import` reads."""
+"""The columns of the tables that `chpce export` writes and `chpce import` reads."""
 
 LABELS = ("benchmark", "env", "arch", "threads", "ranks", "nodes", "rep")
 MEASUREMENT = ("metric", "value", "unit", "better", "headline")
 OF_TRIAL = ("status", "reason", "parameters", "emulated")
 PROVENANCE = ("trial", "round", "started", "host", "cpu", "kernel", "runtime", "settings", "source")
 REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "date", "timestamp")
-"""People add these to a table. Like the provenance, they tell no result from another."""
+"""Free-text columns that people add. Like the provenance, they are ignored on import."""
 SYNONYMS = {"units": "unit", "environment": "env", "repetition": "rep", "repeat": "rep"}
 
 _READ_AS_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 
-def as_plain_text(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Keep a spreadsheet from running a cell of a CSV file as a formula.
 
-    >>> as_plain_text("=1+1"), from_plain_text(as_plain_text("=1+1"))
+    >>> escape_formula("=1+1"), unescape_formula(escape_formula("=1+1"))
     ("'=1+1", '=1+1')
     """
     return f"'{text}" if text.lstrip(" ").startswith(_READ_AS_FORMULA) else text
 
 
-def from_plain_text(cell: str) -> str:
-    return cell[1:] if cell[:1] == "'" and as_plain_text(cell[1:]) == cell else cell
+def unescape_formula(cell: str) -> str:
+    """Undo `escape_formula`."""
+    return cell[1:] if cell[:1] == "'" and escape_formula(cell[1:]) == cell else cell

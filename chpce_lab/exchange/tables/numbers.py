@@ -16,27 +16,31 @@ _GROUPED = {
 
 
 def decimal_mark(cells: Iterable[tuple[str, str]], delimiter: str) -> str:
-    """Return the mark that a column's cells, given with their places, agree on."""
-    proof: dict[str, tuple[str, str]] = {}
-    doubt: dict[str, tuple[str, str]] = {}
+    """Detect a column's decimal mark from its (place, text) cells.
+
+    Raises `LabError` if the cells contradict each other, or if all of them are ambiguous.
+    """
+    certain: dict[str, tuple[str, str]] = {}
+    ambiguous: dict[str, tuple[str, str]] = {}
     for place, text in cells:
         if marks := {mark for mark in ".," if mark in text}:
             possible = [mark for mark in ".," if _parse(text, mark) is not None]
             if len(possible) == 1:
-                proof.setdefault(possible[0], (place, text))
+                certain.setdefault(possible[0], (place, text))
             elif possible:
-                doubt.setdefault(marks.pop(), (place, text))
-    if len(proof) == 2:
-        (here, point), (there, comma) = proof["."], proof[","]
+                ambiguous.setdefault(marks.pop(), (place, text))
+    if len(certain) == 2:
+        (here, point), (there, comma) = certain["."], certain[","]
         raise LabError(
             f"{here} writes {point} with a decimal point, and {there} writes {comma} with a "
             "decimal comma; use one of them throughout"
         )
-    if proof:
-        return next(iter(proof))
-    # Points are decimal, but in the semicolon files of countries that group thousands with them.
-    if open_question := doubt.get(",") or (doubt.get(".") if delimiter == ";" else None):
-        place, text = open_question
+    if certain:
+        return next(iter(certain))
+    # 1.234 is taken as a fraction, except in files with semicolons: the countries that use
+    # those also group thousands with a point.
+    if example := ambiguous.get(",") or (ambiguous.get(".") if delimiter == ";" else None):
+        place, text = example
         raise LabError(
             f"{text} in {place} may be a fraction or a number of thousands; "
             "say which with --decimal . or --decimal ,"
@@ -45,7 +49,7 @@ def decimal_mark(cells: Iterable[tuple[str, str]], delimiter: str) -> str:
 
 
 def number(text: str, mark: str, place: str) -> float | None:
-    """Return a cell's number, or None where it says that there is none.
+    """Parse a cell as a number. Returns None for an empty cell or a marker such as `n/a`.
 
     >>> number("1.234,5", ",", "line 2"), number("n/a", ".", "line 3")
     (1234.5, None)

@@ -1,19 +1,19 @@
-"""From the rows of a table to runs."""
+"""Reading the rows of a table as runs."""
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from chpce_lab.benchmarks.base import Key, Value
 from chpce_lab.errors import LabError
 from chpce_lab.exchange.labels import COUNT_LABELS, Labels, checked_name, typed
-from chpce_lab.exchange.runs import Found
+from chpce_lab.exchange.runs import LabelledRun
 from chpce_lab.exchange.tables import layout
-from chpce_lab.exchange.tables.metric_metadata import Mention, metric_of, truth, usual_spellings
+from chpce_lab.exchange.tables.metric_metadata import MetricRow, metric_of, parse_bool
 from chpce_lab.exchange.tables.numbers import decimal_mark, number
-from chpce_lab.exchange.tables.sheets import Cell, Sheet
+from chpce_lab.exchange.tables.sheets import Sheet, TableCell
 from chpce_lab.readers import Run
 from chpce_lab.store.labels import checked_label
 from chpce_runners.cache import digest
@@ -57,8 +57,8 @@ class _Group:
 
 def read_table(
     sheets: Sequence[Sheet], given: Labels, decimal: str | None, source: str, started: float
-) -> list[Found]:
-    """Return one run for each `rep` of each cell. Flags fill in what a row leaves empty."""
+) -> list[LabelledRun]:
+    """Return one run for each `rep` of each cell. `given` supplies the labels that a row lacks."""
     rows = [row for sheet in sheets for row in _rows(sheet, decimal)]
     if not rows:
         raise LabError("its table has no row with a value")
@@ -67,23 +67,23 @@ def read_table(
         for row in rows:
             row.cells[column] = spellings[row[column]]
     groups = _groups(rows, given)
-    mentions: dict[str, dict[str, list[Mention]]] = defaultdict(lambda: defaultdict(list))
+    by_benchmark: dict[str, dict[str, list[MetricRow]]] = defaultdict(lambda: defaultdict(list))
     for group in groups:
         for row in (row for row in group.rows.values() if row.value is not None):
-            mention = Mention(row.place, row["unit"], row["better"], row["headline"], row.keys)
-            mentions[group.labels.benchmark][row["metric"]].append(mention)
+            described = MetricRow(row.place, row["unit"], row["better"], row["headline"], row.keys)
+            by_benchmark[group.labels.benchmark][row["metric"]].append(described)
     metrics = {
         benchmark: {name: metric_of(name, said) for name, said in by_metric.items()}
-        for benchmark, by_metric in mentions.items()
+        for benchmark, by_metric in by_benchmark.items()
     }
     found = []
     for group in groups:
         labels, first = group.labels, group.first
         run = replace(_run(group), metrics=metrics.get(labels.benchmark, {}))
         position = digest(labels.given(), first["trial"])
-        emulated = truth(first["emulated"], "emulated", first.place, False)
+        emulated = parse_bool(first["emulated"], "emulated", first.place, False)
         found.append(
-            Found(
+            LabelledRun(
                 run=run,
                 labels=labels,
                 source=source,
@@ -98,16 +98,23 @@ def read_table(
     return found
 
 
+def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
+    """Map each text to its most common spelling, ignoring letter case and a final period."""
+    usual: dict[str, str] = {}
+    counted = Counter(texts).most_common()
+    return {text: usual.setdefault(text.casefold().removesuffix("."), text) for text, _ in counted}
+
+
 def _rows(sheet: Sheet, decimal: str | None) -> Iterator[_Row]:
     at = sheet.header.index("value")
     texts = ((place, cell) for place, row in sheet.rows if isinstance(cell := row[at], str))
     mark = decimal or decimal_mark(texts, sheet.delimiter)
-    further = [name for name in sheet.header if name and name not in _KNOWN]
-    for name in further:
+    extra_columns = [name for name in sheet.header if name and name not in _KNOWN]
+    for name in extra_columns:
         checked_name(name)
     for place, row in sheet.rows:
         cells = {name: _text(cell) for name, cell in zip(sheet.header, row, strict=True)}
-        if _sums_up(cells):
+        if _is_summary(cells):
             continue
         cell = row[at]
         value = number(cell, mark, place) if isinstance(cell, str) else float(cell)
@@ -116,17 +123,17 @@ def _rows(sheet: Sheet, decimal: str | None) -> Iterator[_Row]:
         if value is not None and not cells["metric"]:
             raise LabError(f"{place} has a value and no metric; fill it in, or remove the row")
         fixed = _parameters(cells.get("parameters", ""), place)
-        keys = {n: _key(cells[n], mark) for n in further if cells[n] and n not in fixed}
+        keys = {n: _key(cells[n], mark) for n in extra_columns if cells[n] and n not in fixed}
         yield _Row(place, cells, value, keys)
 
 
-def _sums_up(cells: dict[str, str]) -> bool:
-    """Tell a row that is worked out from the others. It must not count as one more run."""
+def _is_summary(cells: dict[str, str]) -> bool:
+    """Return whether a row is a total or an average, which must not count as a run."""
     if not cells["metric"]:
         return any(_word(text) in _SUMMARIES for text in cells.values())
     if _word(cells.get("rep", "")) in _SUMMARIES:
         return True
-    # A benchmark or an env may have such a name, and then its row has every label.
+    # A benchmark or env may really be called "sum". Such a row has no empty label.
     labels = [_word(cells[name]) for name in ("benchmark", "env", "rep") if name in cells]
     return "" in labels and not _SUMMARIES.isdisjoint(labels)
 
@@ -199,14 +206,14 @@ def _parameters(text: str, place: str) -> dict[str, str]:
         ) from None
 
 
-def _text(cell: Cell) -> str:
+def _text(cell: TableCell) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return str(cell)
 
 
 def _key(text: str, mark: str) -> Key:
-    """Return a position as a number where it is one: 1024, 1024.0 and 1,024 are one size."""
+    """Parse a coordinate, as a number if possible: 1024, 1024.0 and 1,024 are one size."""
     if text[:1].isdigit() and not (text[0] == "0" and text[1:2].isdigit()):
         try:
             found = number(text, mark, "")
