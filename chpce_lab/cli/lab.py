@@ -33,8 +33,8 @@ def lab(
     ] = False,
 ) -> None:
     """Open the explorer and the other notebooks in JupyterLab."""
-    from chpce_lab.report.scope import STORE_VARIABLE, default_store
-    from chpce_lab.report.showing import REPORT_VARIABLE
+    from chpce_lab.report.display import REPORT_VARIABLE
+    from chpce_lab.report.selection.scope import STORE_VARIABLE, default_store
     from chpce_lab.shipped import shipped
     from chpce_lab.store import open_store
 

@@ -12,14 +12,14 @@ from IPython.display import display
 from chpce_lab.errors import SelectionError
 from chpce_lab.explorer import markup
 from chpce_lab.explorer.controls import Controls
-from chpce_lab.explorer.fields import box, button, errors_in, frame, set_visible
-from chpce_lab.explorer.figures import FigureTab
-from chpce_lab.explorer.instruments import InstrumentsTab
-from chpce_lab.explorer.trials import TrialsTab
+from chpce_lab.explorer.tabs.figure import FigureTab
+from chpce_lab.explorer.tabs.instruments import InstrumentsTab
+from chpce_lab.explorer.tabs.trials import TrialsTab
 from chpce_lab.explorer.views import Snapshot, View
+from chpce_lab.explorer.widgets import box, button, errors_in, frame, set_visible
 from chpce_lab.plots import Plot
 from chpce_lab.report import Page, in_report
-from chpce_lab.report.scope import Where
+from chpce_lab.report.selection.scope import StoreLike
 from chpce_lab.shipped import shipped
 
 _TITLES = ("Figure", "Trials", "Counters and profiles")
@@ -111,7 +111,7 @@ def _shorten_collections() -> None:
 
 
 def explore(
-    store: Where | None = None,
+    store: StoreLike | None = None,
     baseline: Any = None,
     envs: Any = None,
     arch: Any = None,

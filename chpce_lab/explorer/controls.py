@@ -6,9 +6,9 @@ from typing import Any
 import ipywidgets as widgets
 import xarray as xr
 
-from chpce_lab.explorer.fields import Choice, box, captioned
 from chpce_lab.explorer.positions import first_position, positions
 from chpce_lab.explorer.views import Snapshot, View
+from chpce_lab.explorer.widgets import Choice, box, captioned
 from chpce_lab.plots.labels import dimension_text, shortened, tick_text
 from chpce_lab.plots.style import styles_for
 

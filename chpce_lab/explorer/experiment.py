@@ -13,10 +13,10 @@ from IPython.display import display
 from chpce_lab.analysis.wording import counted, some_of
 from chpce_lab.explorer import markup
 from chpce_lab.explorer.browser import Explorer, explore
-from chpce_lab.explorer.endings import failure, verdicts
-from chpce_lab.explorer.fields import box, button, errors_in, frame, set_visible
+from chpce_lab.explorer.final_results import failure, verdicts
+from chpce_lab.explorer.widgets import box, button, errors_in, frame, set_visible
 from chpce_lab.paths import expanded
-from chpce_lab.report.showing import Shower, in_report
+from chpce_lab.report.display import Display, in_report
 from chpce_lab.store import Store, open_store
 from chpce_lab.store.folder import is_store
 from chpce_lab.study import load_study
@@ -25,7 +25,7 @@ from chpce_lab.study.loader import StudySource
 if TYPE_CHECKING:
     from distributed import Client
 
-    from chpce_lab.explorer.arrivals import Arrivals
+    from chpce_lab.explorer.live_results import LiveResults
 
 # Drawing takes processor time from the trials.
 _SECONDS_BETWEEN_UPDATES = 1.0
@@ -55,7 +55,7 @@ class Experiment:
         self._stop, self._ended = threading.Event(), threading.Event()
         self._ended.set()
         self._drawing = threading.RLock()
-        self._arrivals: Arrivals | None = None
+        self._arrivals: LiveResults | None = None
         self.start_button = button("Start", self.start, icon="play", button_style="primary")
         self.stop_button = button("Stop", self.stop, icon="stop")
         self.explore_button = button("Explore", self.explore, icon="line-chart")
@@ -70,7 +70,7 @@ class Experiment:
         """Run what the store lacks of the study, and return at once."""
         if in_report() or not self._ended.is_set():
             return self
-        from chpce_lab.explorer.arrivals import Arrivals
+        from chpce_lab.explorer.live_results import LiveResults
 
         for other in _running.copy():
             if (other.path, other._study.name) == (self.path, self._study.name):
@@ -79,7 +79,7 @@ class Experiment:
                 self._below.children = [other.widget]
                 return self
         self._below.children = [self.explorer.widget] if self.explorer else []
-        self._arrivals, self._error, self.state = Arrivals(), None, "running"
+        self._arrivals, self._error, self.state = LiveResults(), None, "running"
         self._stop, self._ended = threading.Event(), threading.Event()
         self.verdicts.value = ""
         self._update()
@@ -114,7 +114,7 @@ class Experiment:
                 self.explorer = explore(self.path)
                 self._below.children = [self.explorer.widget]
 
-    def _run(self, arrivals: Arrivals) -> None:
+    def _run(self, arrivals: LiveResults) -> None:
         state = "failed"
         try:
             from chpce_lab.campaign import run
@@ -171,7 +171,7 @@ class Experiment:
 
     def _ipython_display_(self) -> None:
         if in_report():
-            Shower(None).note(_NOT_IN_A_REPORT)
+            Display(None).note(_NOT_IN_A_REPORT)
         else:
             display(self.widget)  # type: ignore[no-untyped-call]
 

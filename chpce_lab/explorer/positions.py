@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from chpce_lab.report.arrays import without_holes
+from chpce_lab.report.selection.arrays import without_holes
 
 
 def positions(metric: xr.DataArray) -> list[str]:

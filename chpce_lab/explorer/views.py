@@ -10,11 +10,11 @@ from chpce_lab import plots
 from chpce_lab.analysis import compare
 from chpce_lab.errors import SelectionError
 from chpce_lab.explorer.positions import axis_of
-from chpce_lab.plots.overheads import by_importance
+from chpce_lab.plots.figures.forest import by_importance
 from chpce_lab.report import Page
-from chpce_lab.report.arrays import without_holes
-from chpce_lab.report.scope import Where
-from chpce_lab.report.sentences import about_envs
+from chpce_lab.report.content.sentences import about_envs
+from chpce_lab.report.selection.arrays import without_holes
+from chpce_lab.report.selection.scope import StoreLike
 
 # More would neither fit a screen nor be drawn in half a second.
 MOST_ROWS = 30
@@ -40,7 +40,7 @@ class View:
 class Snapshot:
     """A store as it was when it was opened, so that figures and verdicts belong together."""
 
-    def __init__(self, store: Where | None, baseline: object, summary: str) -> None:
+    def __init__(self, store: StoreLike | None, baseline: object, summary: str) -> None:
         self.page = page = Page(store, baseline, summary=summary)
         self._named_baseline = None if baseline is None else page.baseline
         self._datasets = {name: page.datasets(name) for name in page.tools}
@@ -138,7 +138,7 @@ class Snapshot:
                 "rows = table[table[list(wanted)].isin(wanted).all(axis='columns')]",
             ]
             if most := self.rows_per_env(view):
-                lines.insert(2, "from chpce_lab.plots.overheads import by_importance")
+                lines.insert(2, "from chpce_lab.plots.figures.forest import by_importance")
                 lines.append(f"rows = by_importance(rows).groupby('env').head({most}).sort_index()")
             lines.append(f"plots.forest(rows, styles=styles, tools={tools!r})")
             return "\n".join(lines)

@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from chpce_lab.plots.canvas import Plot
+    from chpce_lab.plots.drawing.canvas import Plot
     from chpce_lab.plots.export import save
-    from chpce_lab.plots.heat import verdict_map
+    from chpce_lab.plots.figures.forest import forest
+    from chpce_lab.plots.figures.lines import curves, scaling, table_lines
+    from chpce_lab.plots.figures.repetitions import repetitions
+    from chpce_lab.plots.figures.settings import against_setting
+    from chpce_lab.plots.figures.stacked import stacked
+    from chpce_lab.plots.figures.verdict_map import verdict_map
     from chpce_lab.plots.labels import Words
-    from chpce_lab.plots.lines import curves, scaling, table_lines
-    from chpce_lab.plots.overheads import forest
-    from chpce_lab.plots.settings import against_setting
-    from chpce_lab.plots.stacks import stacked
-    from chpce_lab.plots.strips import repetitions
     from chpce_lab.plots.style import Style, env_styles
     from chpce_lab.plots.tables import Table
 
@@ -35,15 +35,15 @@ __all__ = [
 
 # Loaded on first use: a notebook with nothing to draw should not wait for matplotlib.
 _EXPORTS = {
-    "canvas": ("Plot",),
+    "drawing.canvas": ("Plot",),
     "export": ("save",),
-    "heat": ("verdict_map",),
-    "lines": ("curves", "scaling", "table_lines"),
-    "overheads": ("forest",),
-    "settings": ("against_setting",),
-    "stacks": ("stacked",),
+    "figures.verdict_map": ("verdict_map",),
+    "figures.lines": ("curves", "scaling", "table_lines"),
+    "figures.forest": ("forest",),
+    "figures.settings": ("against_setting",),
+    "figures.stacked": ("stacked",),
     "labels": ("Words",),
-    "strips": ("repetitions",),
+    "figures.repetitions": ("repetitions",),
     "style": ("Style", "env_styles"),
     "tables": ("Table",),
 }

@@ -6,7 +6,7 @@ from typing import Any
 
 import matplotlib as mpl
 
-from chpce_lab.plots.canvas import Plot
+from chpce_lab.plots.drawing.canvas import Plot
 from chpce_lab.plots.files import file_name, write_csv
 from chpce_lab.plots.style import house_style
 

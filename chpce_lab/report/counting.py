@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from chpce_lab import plots
 from chpce_lab.report.instrumented import (
-    Instrumented,
+    InstrumentData,
     at_most_threads,
     marked_envs,
     provenance,
@@ -26,7 +26,7 @@ _NO_CACHE_EVENTS = "No cache event was counted here. The instrument cachegrind s
 _BARS = "Bars: the lowest and highest run."
 
 
-class Counts(Instrumented):
+class Counts(InstrumentData):
     """A page's counters. A method's arguments name the HPCC sections that it shows."""
 
     def __init__(self, page: Page) -> None:

@@ -21,7 +21,7 @@ _SOURCES = {
 }
 
 
-class Instrumented:
+class InstrumentData:
     """A page's datasets of one kind, by benchmark."""
 
     def __init__(self, page: Page, kind: str, entry: str) -> None:

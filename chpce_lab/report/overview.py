@@ -14,13 +14,13 @@ def show_findings(page: Page) -> None:
         page.absent(_SOME_BENCHMARKS)
         page.show.sentences(page.store.damage, "warning")
         return
-    from chpce_lab.plots.heat import telling_rows
-    from chpce_lab.report.sentences import about_envs
+    from chpce_lab.plots.figures.verdict_map import notable_rows
+    from chpce_lab.report.content.sentences import about_envs
 
     table = page.verdicts
     page.show.note(_extent(page))
     page.warn_of_sample()
-    if len(telling_rows(table)):
+    if len(notable_rows(table)):
         page.show.figure(plots.verdict_map(table, tools=page.tools), "verdicts")
         page.show.sentences(about_envs(table, page.tools), "lead")
     page.show.sentences(table.attrs["warnings"], "warning")
@@ -33,10 +33,10 @@ def show_overheads(page: Page) -> None:
         return
     import numpy as np
 
-    from chpce_lab.plots.heat import telling_rows
-    from chpce_lab.report.results import verdict_table
+    from chpce_lab.plots.figures.verdict_map import notable_rows
+    from chpce_lab.report.content.result_tables import verdict_table
 
-    rows = telling_rows(table)
+    rows = notable_rows(table)
     parts = np.array(subsystems(rows["benchmark"], rows["metric"], page.tools), dtype=str)
     # Start-up's percentages would squeeze all others onto zero. Its own page has its costs.
     groups = {"overheads": rows[parts != START_UP]}
@@ -54,7 +54,7 @@ def show_overheads(page: Page) -> None:
 def show_systems(page: Page) -> None:
     """Tabulate the nodes' processors, caches, memory and software."""
     if page.tools:
-        from chpce_lab.report.testbed import system_table
+        from chpce_lab.report.content.testbed_tables import system_table
 
         if table := system_table(page):
             page.show.table(table, "systems")
@@ -68,7 +68,7 @@ def show_environments(page: Page) -> None:
     if not page.tools:
         page.absent(_SOME_BENCHMARKS)
         return
-    from chpce_lab.report.testbed import runtime_table
+    from chpce_lab.report.content.testbed_tables import runtime_table
 
     if table := runtime_table(page):
         page.show.table(table, "environments")

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from chpce_lab.plots.subsystems import APPLICATION, subsystem
 from chpce_lab.plots.traits import traits
-from chpce_lab.report.arrays import beside_baseline, without_holes
-from chpce_lab.report.found import Found
-from chpce_lab.report.hints import how_to_measure
-from chpce_lab.report.scope import Scope, Where
-from chpce_lab.report.settings import sweep_of
-from chpce_lab.report.showing import Shower
+from chpce_lab.report.content.hints import how_to_measure
+from chpce_lab.report.metric_selection import MetricSelection
+from chpce_lab.report.selection.arrays import beside_baseline, without_holes
+from chpce_lab.report.selection.scope import Scope
+from chpce_lab.report.selection.sweeps import sweep_of
 from chpce_lab.shipped import shipped
 
 if TYPE_CHECKING:
@@ -36,33 +34,20 @@ _SAMPLE = (
 class Page(Scope):
     """One notebook's view of a store. With `out`, every figure and table is also saved there."""
 
-    def __init__(
-        self,
-        store: Where | None = None,
-        baseline: object = None,
-        envs: object = None,
-        arch: object = None,
-        threads: object = None,
-        summary: str = "median",
-        out: str | os.PathLike[str] | None = None,
-    ) -> None:
-        super().__init__(store, baseline, envs, arch, threads, summary)
-        self.show = Shower(out)
-
-    def find(self, *wanted: str, over: str = "", entry: str = "") -> Found:
+    def find(self, *wanted: str, over: str = "", entry: str = "") -> MetricSelection:
         """Return the metrics that match `tool:metric`; a bare `tool` gives its headline metrics.
 
         Both parts may have `*`. `over` keeps those measured at several values of that dimension.
-        Where there are none, the page says what would measure them: `entry`, or just the tools.
+        StoreLike there are none, the page says what would measure them: `entry`, or just the tools.
         """
         metrics = self.metrics(*wanted)
         if over:
             metrics = [metric for metric in metrics if metric.sizes.get(over, 0) > 1]
         if not metrics:
             self.absent(_tools(wanted), entry, over)
-        return Found(self, metrics)
+        return MetricSelection(self, metrics)
 
-    def own_programs(self, besides: Sequence[str] = ()) -> Found:
+    def own_programs(self, besides: Sequence[str] = ()) -> MetricSelection:
         """Return the metrics of the user's commands, and of tools that no other notebook knows."""
         from chpce_runners.instruments import INSTRUMENTS
 
@@ -75,14 +60,16 @@ class Page(Scope):
         ]
         if not (metrics := self.metrics("command:*", *tools)):
             self.absent([], _OWN_PROGRAM, "regex")
-        return Found(self, metrics)
+        return MetricSelection(self, metrics)
 
-    def among(self, settings: str | Sequence[str], *wanted: str, entry: str = "") -> Found:
+    def among(
+        self, settings: str | Sequence[str], *wanted: str, entry: str = ""
+    ) -> MetricSelection:
         """Like `find`, for the baseline and the envs that differ in one of these settings."""
         names = [settings] if isinstance(settings, str) else settings
         # The journal alone tells whether it is worth loading any dataset.
         varying = [name for name in names if sweep_of(name, self.cells, "")]
-        found, metrics = Found(self, self.metrics(*wanted) if varying else []), []
+        found, metrics = MetricSelection(self, self.metrics(*wanted) if varying else []), []
         for metric in found:
             baseline = metric.attrs["baseline"]
             sweeps = (sweep_of(name, found.cells([metric]), baseline) for name in varying)
@@ -90,9 +77,11 @@ class Page(Scope):
                 metrics.append(beside_baseline(metric, envs))
         if not metrics:
             self.absent(_tools(wanted), entry, names[0])
-        return Found(self, metrics)
+        return MetricSelection(self, metrics)
 
-    def by_setting(self, settings: str | Sequence[str], *wanted: str, entry: str = "") -> Found:
+    def by_setting(
+        self, settings: str | Sequence[str], *wanted: str, entry: str = ""
+    ) -> MetricSelection:
         """Draw the matching metrics against each of these environment settings that varies."""
         found = self.among(settings, *wanted, entry=entry)
         for name in [settings] if isinstance(settings, str) else settings:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from chpce_lab import plots
 from chpce_lab.report.instrumented import (
-    Instrumented,
+    InstrumentData,
     at_most_threads,
     marked_envs,
     provenance,
@@ -24,7 +24,7 @@ _NO_MPI = "These profiles have no time in MPI."
 _LEFT_OUT = "Without MPI's start and end, and the profiler's own time."
 
 
-class Profiles(Instrumented):
+class Profiles(InstrumentData):
     """A page's profiles. A method's arguments name the HPCC sections that it shows."""
 
     def __init__(self, page: Page) -> None:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from chpce_lab import plots
 from chpce_lab.plots.subsystems import START_UP, SUBSYSTEMS, in_display_order, subsystem
-from chpce_lab.report.arrays import at_headline
 from chpce_lab.report.page import Page
+from chpce_lab.report.selection.arrays import at_headline
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +32,7 @@ def show_best(page: Page) -> None:
         return
     import pandas as pd
 
-    from chpce_lab.report.results import peak_table
+    from chpce_lab.report.content.result_tables import peak_table
 
     every = peak_table(metrics, "Best results of every environment", page.summary)
     about = {(metric.attrs["benchmark"], metric.name): metric.attrs for metric in metrics}
@@ -89,9 +89,9 @@ def show_coverage(page: Page) -> None:
 
 def show_verdict_map(page: Page) -> None:
     """Draw each env's worst verdict in each subsystem."""
-    from chpce_lab.plots.heat import telling_rows
+    from chpce_lab.plots.figures.verdict_map import notable_rows
 
-    if page.tools and len(telling_rows(page.verdicts)):
+    if page.tools and len(notable_rows(page.verdicts)):
         page.show.figure(plots.verdict_map(page.verdicts, tools=page.tools), "verdicts")
     else:
         page.absent([], "environments:\n  baremetal: {}\n  chpce: {image: host}", "environments")

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from chpce_lab.analysis.claims.kinds import runtime_kind
+from chpce_lab.analysis.claims.env_filters import runtime_kind
 from chpce_lab.plots.labels import position_text
 from chpce_lab.plots.subsystems import subsystem
 from chpce_runners.environments import RUNTIMES
@@ -39,7 +39,7 @@ jail = third_party:Jail
 PROGRAM = """
 import json, sys
 from chpce_lab import plots
-from chpce_lab.analysis.claims.kinds import CONTAINER
+from chpce_lab.analysis.claims.env_filters import CONTAINER
 from chpce_lab.plots.labels import position_text
 from chpce_lab.report import Page
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from chpce_lab import LabError
-from chpce_lab.report import Page, showing
-from chpce_lab.report.arrays import beside_baseline
-from chpce_lab.report.notebooks import collect
-from chpce_lab.report.settings import sweep_of
+from chpce_lab.report import Page, display
+from chpce_lab.report.selection.arrays import beside_baseline
+from chpce_lab.report.selection.sweeps import sweep_of
+from chpce_lab.report.site.notebooks import collect
 from chpce_lab.shipped import shipped
 from support.campaigns import cells_of, values
 from support.stores import fill_store, make_cell
@@ -37,7 +37,7 @@ def shown(monkeypatch):
     def record(content, kind, *_, **__):
         things.append((kind, content["text/plain"]))
 
-    monkeypatch.setattr(showing, "_display", record)
+    monkeypatch.setattr(display, "_display", record)
     return things
 
 

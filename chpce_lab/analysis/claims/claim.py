@@ -5,9 +5,16 @@ from dataclasses import dataclass
 
 from chpce_lab.analysis.claims import rules
 from chpce_lab.analysis.claims.effects import Effect, Scale
-from chpce_lab.analysis.claims.evidence import Evidence, Found
+from chpce_lab.analysis.claims.evidence import Evidence, Observations
 from chpce_lab.analysis.claims.published import papers
-from chpce_lab.analysis.claims.rules import CONTRADICTED, HOLDS, NO_DATA, UNDECIDED, Reading, Rule
+from chpce_lab.analysis.claims.rules import (
+    CONTRADICTED,
+    HOLDS,
+    NO_DATA,
+    UNDECIDED,
+    Observation,
+    Rule,
+)
 from chpce_lab.analysis.wording import number, percent
 
 _POSITIONS = {
@@ -58,7 +65,7 @@ class Claim:
             **self._judge(found, [1 - stated[1] / stated[0]] if self.from_values else stated),
         }
 
-    def _judge(self, found: Found, stated: list[float]) -> dict[str, object]:
+    def _judge(self, found: Observations, stated: list[float]) -> dict[str, object]:
         readings = [rules.largest(found.readings)] if self.rule == "up to" else found.readings
         bands = [rules.band(self.rule, stated, each.margin, self.factor) for each in readings]
         outcomes = list(map(rules.outcome_of, readings, bands))
@@ -100,14 +107,14 @@ def _range(low: float, high: float, scale: Scale) -> str:
     return f"{_amount(low, scale)} to {_amount(high, scale)}"
 
 
-def _measured(reading: Reading, scale: Scale) -> str:
+def _measured(reading: Observation, scale: Scale) -> str:
     text = _amount(reading.estimate, scale)
     if not math.isnan(reading.low):
         text += f" ({_amount(reading.low, scale)} to {_amount(reading.high, scale)})"
     return f"{text}, from {reading.values}" if reading.values else text
 
 
-def _set_aside(found: Found) -> str:
+def _set_aside(found: Observations) -> str:
     flaws = " and ".join(sorted(found.set_aside))
     return f" {flaws.capitalize()} results are no evidence, and were left out." if flaws else ""
 

@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from chpce_lab.analysis.claims.evidence import Evidence, Found, Measured
-from chpce_lab.analysis.claims.kinds import BARE_METAL, Kind, otherwise_alike
-from chpce_lab.analysis.claims.rules import Reading
+from chpce_lab.analysis.claims.env_filters import BARE_METAL, EnvFilter, otherwise_alike
+from chpce_lab.analysis.claims.evidence import Evidence, MetricData, Observations
+from chpce_lab.analysis.claims.rules import Observation
 from chpce_lab.analysis.comparison import compare
 from chpce_lab.analysis.wording import Row, number
 from chpce_lab.store.records import Cell
@@ -28,7 +28,7 @@ class Effect(Protocol):
     @property
     def needs(self) -> str: ...
 
-    def find(self, evidence: Evidence) -> Found: ...
+    def find(self, evidence: Evidence) -> Observations: ...
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Overhead:
     """One kind of environment against another, wherever the two ran the same workload."""
 
     metrics: tuple[str, ...]
-    subject: Kind
-    against: Kind = BARE_METAL
+    subject: EnvFilter
+    against: EnvFilter = BARE_METAL
     family: str = ""
     nodes: int = 1
     """The fewest."""
@@ -53,10 +53,10 @@ class Overhead:
         nodes = f", on {self.nodes} or more nodes" * (self.nodes > 1)
         return f"{tools_of(self.metrics)} {sides}{nodes}{on(self.family)}"
 
-    def find(self, evidence: Evidence) -> Found:
-        found = Found()
+    def find(self, evidence: Evidence) -> Observations:
+        found = Observations()
         for measured in evidence.measured(self.metrics):
-            kept: dict[object, tuple[float, Reading]] = {}
+            kept: dict[object, tuple[float, Observation]] = {}
             for cell, reference in self._pairs(evidence, measured):
                 if not (found.admits(cell, reference) and found.reaches_memory(measured, cell)):
                     continue
@@ -65,11 +65,11 @@ class Overhead:
                     where = f"{measured.name(cell, **keys)} against {reference.env}"
                     group = (cell.env, cell.arch, reference.env) if self.at_peak else where
                     if group not in kept or row["baseline"] > kept[group][0]:
-                        kept[group] = row["baseline"], reading_of(row, where, self.scale)
+                        kept[group] = row["baseline"], observation_of(row, where, self.scale)
             found.readings += [reading for _, reading in kept.values()]
         return found
 
-    def _pairs(self, evidence: Evidence, measured: Measured) -> Iterator[tuple[Cell, Cell]]:
+    def _pairs(self, evidence: Evidence, measured: MetricData) -> Iterator[tuple[Cell, Cell]]:
         references = evidence.matching(measured.places, self.against, self.family)
         # A claim about a setting compares one runtime with itself.
         subject, against = self.subject, self.against
@@ -96,7 +96,7 @@ class Level:
     """An environment's own best value: in MB, or as a share of its nodes' theoretical peak."""
 
     metrics: tuple[str, ...]
-    subject: Kind
+    subject: EnvFilter
     scale: Scale
     family: str = ""
 
@@ -105,10 +105,10 @@ class Level:
         peak = ", with the node type's peak_gflops" * (self.scale == "share")
         return f"{tools_of(self.metrics)} in {self.subject.name}{on(self.family)}{peak}"
 
-    def find(self, evidence: Evidence) -> Found:
-        found = Found()
+    def find(self, evidence: Evidence) -> Observations:
+        found = Observations()
         for measured in evidence.measured(self.metrics):
-            best: dict[tuple[str, str], Reading] = {}
+            best: dict[tuple[str, str], Observation] = {}
             for cell in evidence.matching(measured.places, self.subject, self.family):
                 runs = self._runs(measured, cell)
                 if np.isnan(runs).all() or not found.admits(cell):
@@ -116,13 +116,13 @@ class Level:
                 # Against a constant 1, the overhead's interval is that of the values themselves.
                 row = two_samples(np.ones(runs.size), runs, "lower", paired=True)
                 value, low, high = (row[name] + 1 for name in ("overhead", "low", "high"))
-                reading = Reading(measured.name(cell), value, low, high, margin=0)
+                reading = Observation(measured.name(cell), value, low, high, margin=0)
                 if reading.estimate >= best.get((cell.env, cell.arch), reading).estimate:
                     best[cell.env, cell.arch] = reading
             found.readings += best.values()
         return found
 
-    def _runs(self, measured: Measured, cell: Cell) -> Any:
+    def _runs(self, measured: MetricData, cell: Cell) -> Any:
         runs = measured.runs(cell)
         if self.scale != "share":
             return runs.to_numpy()
@@ -137,7 +137,7 @@ def two_samples(baseline: ArrayLike, values: ArrayLike, better: str, paired: boo
     return {str(name): value for name, value in compare(dataset).to_dict("records")[0].items()}
 
 
-def reading_of(row: Row, where: str, scale: Scale) -> Reading:
+def observation_of(row: Row, where: str, scale: Scale) -> Observation:
     """Return a row's overhead as it is, as a gain, or as how many times slower."""
 
     def scaled(overhead: float) -> float:
@@ -147,7 +147,7 @@ def reading_of(row: Row, where: str, scale: Scale) -> Reading:
 
     low, high = sorted([scaled(row["low"]), scaled(row["high"])])
     values = f"{number(row['baseline'])} and {number(row['value'])} {row['units']}".strip()
-    return Reading(where, scaled(row["overhead"]), low, high, row["margin"], values)
+    return Observation(where, scaled(row["overhead"]), low, high, row["margin"], values)
 
 
 def tools_of(metrics: tuple[str, ...]) -> str:

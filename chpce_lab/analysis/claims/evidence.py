@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from chpce_lab.analysis.claims.kinds import Kind
-from chpce_lab.analysis.claims.rules import Reading
+from chpce_lab.analysis.claims.env_filters import EnvFilter
+from chpce_lab.analysis.claims.rules import Observation
 from chpce_lab.analysis.comparison import compare
 from chpce_lab.analysis.wording import Row, describe
 from chpce_lab.errors import SelectionError, suggest
@@ -21,10 +21,10 @@ _FAMILIES = {X86: ("x86", "amd64"), POWER: ("ppc64", "power")}
 
 
 @dataclass
-class Found:
+class Observations:
     """A claim's readings, and the reasons for which other results were set aside."""
 
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[Observation] = field(default_factory=list)
     set_aside: set[str] = field(default_factory=set)
 
     def admits(self, *cells: Cell) -> bool:
@@ -32,14 +32,14 @@ class Found:
         self.set_aside |= flaws
         return not flaws
 
-    def reaches_memory(self, measured: "Measured", cell: Cell) -> bool:
+    def reaches_memory(self, measured: "MetricData", cell: Cell) -> bool:
         if cell.id in measured.in_cache:
             self.set_aside.add("cache-sized")
         return cell.id not in measured.in_cache
 
 
 @dataclass(frozen=True)
-class Measured:
+class MetricData:
     """One metric of one dataset, with the position of each of its cells."""
 
     dataset: xr.Dataset
@@ -89,12 +89,12 @@ class Evidence:
         )
         return next(found, "")
 
-    def matching(self, cells: Iterable[str], kind: Kind, family: str = "") -> list[Cell]:
+    def matching(self, cells: Iterable[str], kind: EnvFilter, family: str = "") -> list[Cell]:
         """Return those of these cells that are of a kind, on a family of machines or on any."""
         known = (self.cells[key] for key in cells if key in self.cells)
         return [c for c in known if kind.includes(c) and family in ("", self.family(c))]
 
-    def measured(self, wanted: Iterable[str]) -> Iterator[Measured]:
+    def measured(self, wanted: Iterable[str]) -> Iterator[MetricData]:
         """Yield the metrics that match a `tool:metric`."""
         tools = {cell.benchmark: cell.tool for cell in self.cells.values()}
         for tool, pattern in (name.split(":") for name in wanted):
@@ -103,9 +103,9 @@ class Evidence:
                     for name in map(str, dataset.data_vars):
                         if fnmatchcase(name, pattern):
                             small = self._small_hpcc if "STREAM" in name else ()
-                            yield Measured(dataset, name, places, small)
+                            yield MetricData(dataset, name, places, small)
 
-    def rows(self, measured: Measured, cell: Cell, reference: Cell) -> list[Row]:
+    def rows(self, measured: MetricData, cell: Cell, reference: Cell) -> list[Row]:
         """Return the rows of `compare` for one cell against another of its comparison."""
         key = id(measured.dataset), measured.metric, reference.env
         if key not in self._rows:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from chpce_lab.analysis.claims.claim import Claim
 from chpce_lab.analysis.claims.effects import Level, Overhead
+from chpce_lab.analysis.claims.env_filters import BARE_METAL, KVM, EnvFilter
 from chpce_lab.analysis.claims.evidence import POWER, X86
-from chpce_lab.analysis.claims.kinds import BARE_METAL, KVM, Kind
 from chpce_lab.analysis.claims.trends import (
     BlockSpread,
     PowerSaving,
@@ -15,7 +15,7 @@ from chpce_lab.analysis.claims.trends import (
     timed_trend,
 )
 
-CHPCE = Kind("cHPCe", ("chpce",))
+CHPCE = EnvFilter("cHPCe", ("chpce",))
 HPL = ("hpcc:HPL_Tflops", "hpl:gflops")
 _LATENCY = (
     *("hpcc:AvgPingPongLatency_usec", "hpcc:RandomlyOrderedRingLatency_usec"),

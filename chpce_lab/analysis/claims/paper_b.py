@@ -5,7 +5,13 @@ from itertools import product
 
 from chpce_lab.analysis.claims.claim import Claim
 from chpce_lab.analysis.claims.effects import Overhead
-from chpce_lab.analysis.claims.kinds import BARE_METAL, CONTAINER, Kind, on_fabric, other_than
+from chpce_lab.analysis.claims.env_filters import (
+    BARE_METAL,
+    CONTAINER,
+    EnvFilter,
+    on_fabric,
+    other_than,
+)
 
 _MESSAGES = {
     "latency": ("osu-alltoallv:latency", "micro-alltoallv:latency"),
@@ -71,12 +77,12 @@ def _of_networks() -> Iterator[Claim]:
     )
 
 
-def over(network: str, kind: Kind = CONTAINER) -> Kind:
+def over(network: str, kind: EnvFilter = CONTAINER) -> EnvFilter:
     return kind.having(f"on the {network} network", network=network)
 
 
 def _between_nodes(
-    metrics: tuple[str, ...], subject: Kind, against: Kind, sizes: tuple[int, ...]
+    metrics: tuple[str, ...], subject: EnvFilter, against: EnvFilter, sizes: tuple[int, ...]
 ) -> Overhead:
     at = {"size": sizes, "pair": ("inter-node", "default")}
     return Overhead(metrics, subject, against, nodes=2, at=at)

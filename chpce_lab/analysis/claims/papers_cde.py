@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from chpce_lab.analysis.claims.claim import Claim
 from chpce_lab.analysis.claims.effects import Overhead
-from chpce_lab.analysis.claims.kinds import KVM, Kind, other_than
+from chpce_lab.analysis.claims.env_filters import KVM, EnvFilter, other_than
 from chpce_lab.analysis.claims.paper_a import HPL
 from chpce_lab.analysis.claims.paper_b import over
 
-DOCKER = Kind("Docker", ("docker",))
-LXC = Kind("LXC", ("lxc",))
-SINGULARITY = Kind("Singularity or Apptainer", ("singularity", "apptainer"))
+DOCKER = EnvFilter("Docker", ("docker",))
+LXC = EnvFilter("LXC", ("lxc",))
+SINGULARITY = EnvFilter("Singularity or Apptainer", ("singularity", "apptainer"))
 _FOAM = ("openfoam:wall_time", "openfoam:execution_time")
 
 

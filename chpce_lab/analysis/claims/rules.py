@@ -13,7 +13,7 @@ _FOR_EVERY_RESULT = ("at most", "at least", "matches", "free", "costs", "positiv
 
 
 @dataclass(frozen=True)
-class Reading:
+class Observation:
     """One measured effect with its 95% interval, whose ends are NaN after too few runs."""
 
     where: str
@@ -45,7 +45,7 @@ def band(rule: Rule, stated: Sequence[float], margin: float, factor: float) -> t
     }[rule]
 
 
-def outcome_of(reading: Reading, allowed: tuple[float, float]) -> str:
+def outcome_of(reading: Observation, allowed: tuple[float, float]) -> str:
     """Tell whether the interval lies wholly inside the range, wholly outside it, or neither."""
     if reading.low >= allowed[0] and reading.high <= allowed[1]:
         return HOLDS
@@ -60,7 +60,7 @@ def overall(rule: Rule, outcomes: Sequence[str]) -> str:
     return CONTRADICTED if rule in _FOR_EVERY_RESULT and CONTRADICTED in outcomes else UNDECIDED
 
 
-def largest(readings: Sequence[Reading]) -> Reading:
+def largest(readings: Sequence[Observation]) -> Observation:
     """Return the largest effect. Its interval allows for another reading being the true largest."""
     top = max(readings, key=lambda reading: reading.estimate)
     if math.isnan(top.low):

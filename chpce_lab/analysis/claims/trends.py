@@ -11,9 +11,9 @@ import numpy as np
 import xarray as xr
 
 from chpce_lab import profiles
-from chpce_lab.analysis.claims.effects import Scale, on, reading_of, tools_of, two_samples
-from chpce_lab.analysis.claims.evidence import POWER, X86, Evidence, Found
-from chpce_lab.analysis.claims.kinds import Kind
+from chpce_lab.analysis.claims.effects import Scale, observation_of, on, tools_of, two_samples
+from chpce_lab.analysis.claims.env_filters import EnvFilter
+from chpce_lab.analysis.claims.evidence import POWER, X86, Evidence, Observations
 from chpce_lab.analysis.profiles import filled
 from chpce_lab.analysis.wording import describe
 from chpce_lab.errors import SelectionError
@@ -21,12 +21,12 @@ from chpce_lab.profiles.functions import CATEGORIES, COMPUTE
 from chpce_lab.store.records import Cell
 
 # The paper explains its trends from runs outside the VM.
-NATIVE = Kind("bare metal or cHPCe", ("chpce",), runtime_kind="bare metal")
+NATIVE = EnvFilter("bare metal or cHPCe", ("chpce",), runtime_kind="bare metal")
 _OF_HARDWARE = ("hardware", "multiplexed")
 
 # A cell, its position, and its runs.
 Sample = tuple[Cell, dict[Any, Any], xr.DataArray]
-Samples = Callable[[Evidence, Found], Iterator[Sample]]
+Samples = Callable[[Evidence, Observations], Iterator[Sample]]
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Trend:
     def needs(self) -> str:
         return f"{self.source} at two thread counts in {NATIVE.name}{on(self.family)}"
 
-    def find(self, evidence: Evidence) -> Found:
-        found = Found()
+    def find(self, evidence: Evidence) -> Observations:
+        found = Observations()
         for where, line in _lines(evidence, found, self.samples, "threads", self.family).items():
             if len(line := {n: runs for n, runs in line.items() if n in self.threads}) > 1:
                 first, last = min(line), max(line)
@@ -65,8 +65,8 @@ class BlockSpread:
     def needs(self) -> str:
         return f"micro-dgemm with a swept block in {NATIVE.name}{on(self.family)}"
 
-    def find(self, evidence: Evidence) -> Found:
-        found, samples = Found(), timed("micro-dgemm:dgemm")
+    def find(self, evidence: Evidence) -> Observations:
+        found, samples = Observations(), timed("micro-dgemm:dgemm")
         for where, line in _lines(evidence, found, samples, "block", self.family).items():
             # Block 0 is one call of the BLAS, which does its own blocking.
             medians = {block: float(runs.median()) for block, runs in line.items() if block}
@@ -88,8 +88,8 @@ class PowerSaving:
     def needs(self) -> str:
         return f"{self.source} in {NATIVE.name}, on both x86 and POWER"
 
-    def find(self, evidence: Evidence) -> Found:
-        found = Found()
+    def find(self, evidence: Evidence) -> Observations:
+        found = Observations()
         x86, power = (_lines(evidence, found, self.samples, "arch", f) for f in (X86, POWER))
         for where in x86.keys() & power.keys():
             for arch, runs in power[where].items():
@@ -102,7 +102,7 @@ class PowerSaving:
 def timed(*metrics: str) -> Samples:
     """Return the source of these metrics' timed runs."""
 
-    def samples(evidence: Evidence, found: Found) -> Iterator[Sample]:
+    def samples(evidence: Evidence, found: Observations) -> Iterator[Sample]:
         for measured in evidence.measured(metrics):
             for cell in evidence.matching(measured.places, NATIVE):
                 if found.reaches_memory(measured, cell):
@@ -121,7 +121,7 @@ def counted(phase: str, *events: str) -> Samples:
 
 
 def _counted(
-    phase: str, events: tuple[str, ...], evidence: Evidence, found: Found
+    phase: str, events: tuple[str, ...], evidence: Evidence, found: Observations
 ) -> Iterator[Sample]:
     for benchmark, dataset in _instrumented(evidence, "counters"):
         if "simulated" in dataset["source"]:
@@ -134,7 +134,7 @@ def _counted(
             yield from _by_cell(evidence, benchmark, per_rank.assign_attrs(units="a rank"))
 
 
-def mpi_share(evidence: Evidence, _: Found) -> Iterator[Sample]:
+def mpi_share(evidence: Evidence, _: Observations) -> Iterator[Sample]:
     """Yield the share of HPL's time that goes to communication and synchronisation."""
     for benchmark, dataset in _instrumented(evidence, "profile"):
         time = filled(dataset).sel(phase="HPL" if "HPL" in dataset["phase"] else "all")
@@ -166,7 +166,7 @@ def _by_cell(evidence: Evidence, benchmark: str, values: xr.DataArray) -> Iterat
 
 
 def _lines(
-    evidence: Evidence, found: Found, samples: Samples, along: str, family: str
+    evidence: Evidence, found: Observations, samples: Samples, along: str, family: str
 ) -> dict[str, dict[Any, xr.DataArray]]:
     """Group the admitted samples that differ in one dimension alone."""
     lines: dict[str, dict[Any, xr.DataArray]] = defaultdict(dict)
@@ -178,10 +178,12 @@ def _lines(
     return lines
 
 
-def _add(found: Found, first: xr.DataArray, second: xr.DataArray, better: str, where: str) -> None:
+def _add(
+    found: Observations, first: xr.DataArray, second: xr.DataArray, better: str, where: str
+) -> None:
     row = {
         **two_samples(first.to_numpy(), second.to_numpy(), better),
         "units": first.attrs["units"],
     }
     if not np.isnan(row["overhead"]):
-        found.readings.append(reading_of(row, where, "overhead"))
+        found.readings.append(observation_of(row, where, "overhead"))

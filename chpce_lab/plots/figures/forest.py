@@ -1,0 +1,149 @@
+"""The overheads of a verdict table with their intervals, against the margin."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from chpce_lab.analysis import wording
+from chpce_lab.analysis.wording import Row
+from chpce_lab.errors import SelectionError
+from chpce_lab.plots import labels
+from chpce_lab.plots.drawing import points
+from chpce_lab.plots.drawing.canvas import Plot, add_panels, new_plot
+from chpce_lab.plots.style import INK, MUTED, Style, Styles, house_style, styles_for
+
+MOST_ROWS = 60
+_ROW_INCHES = 0.2
+# Past this overhead the axis turns logarithmic, or one VM would squeeze all else onto zero.
+_LINEAR_UP_TO = 1.0
+_LOG_TICKS = (0.1, 0.3, 1, 3, 10, 100, 1e3, 1e4, 1e5)
+
+
+@house_style()
+def forest(
+    table: pd.DataFrame,
+    *,
+    styles: Styles | None = None,
+    tools: Mapping[str, str] | None = None,
+    title: str = "Overhead",
+) -> Plot:
+    """Draw the rows of `compare`. `tools` gives each benchmark's tool, which knows its units."""
+    data = table[np.isfinite(table["overhead"].astype(float))].reset_index(drop=True)
+    if data.empty:
+        raise SelectionError("No row has an overhead to draw. Measure a second environment.")
+    # In turns, or one slow env would crowd out every row of the others.
+    turn = by_importance(data).groupby("env").cumcount().sort_values(kind="stable")
+    shown = data.loc[turn.index[:MOST_ROWS]].sort_index()
+    styles = styles_for([*data["against"], *data["env"]], styles)
+    telling = wording.telling_dimensions(data) + ["against"] * (data["against"].nunique() > 1)
+    lines = _lines(shown, telling, tools or {})
+    margins = sorted(shown["margin"].unique())
+    notes = [
+        f"Bars: 95% intervals from {points.count_text(shown['rounds'])} rounds.",
+        "A marker without a bar has too few rounds for one." if shown["low"].isna().any() else "",
+        f"Band: the margin, ±{' or '.join(f'{100 * margin:.3g}%' for margin in margins)}.",
+        "A rate's overhead is the share lost, and ends at +100%."
+        if ((shown["better"] == "higher") & (shown["overhead"] > 0.5)).any()
+        else "",
+        *points.flag_notes(shown),
+        f"{len(shown)} of {len(data)} rows, each environment's confirmed and largest first; "
+        "the data file has all." * (len(shown) < len(data)),
+    ]
+    longest = max(len(text) for text, _ in lines)
+    plot = new_plot(
+        data,
+        f"{title} against {wording.some_of(map(labels.shortened, data['against']))}",
+        {},
+        notes,
+        (6.6 + 0.07 * longest, 0.75 + _ROW_INCHES * len(lines)),
+    )
+    (panel,) = add_panels(plot, 1, 1)
+    _overhead_axis(panel, shown)
+    _draw_margins(panel, {y: row["margin"] for y, (_, row) in enumerate(lines) if row})
+    beside = panel.get_yaxis_transform()
+    for y, (text, row) in enumerate(lines):
+        weight = "normal" if row else "bold"
+        name = labels.literal(text)
+        panel.text(-0.015, y, name, ha="right", va="center", weight=weight, transform=beside)
+        if row:
+            _draw_row(panel, y, row, styles[str(row["env"])])
+    panel.set(yticks=[], ylim=(len(lines) - 0.3, -0.5))
+    sns.despine(ax=panel, left=True)
+    return plot
+
+
+def by_importance(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a verdict table with its confirmed rows first, and the largest overheads first."""
+    return table.sort_values(
+        ["confirmed", "overhead"], ascending=False, key=lambda column: column.astype(float).abs()
+    )
+
+
+def verdict_text(row: Row) -> str:
+    """Return a row's verdict in words that need no legend."""
+    if row["rounds"] == 0:
+        return "no data"
+    if row["verdict"] not in ("slower", "faster"):
+        return str(row["verdict"])
+    return f"{row['verdict']}, {'confirmed' if row['confirmed'] else 'not confirmed'}"
+
+
+def _lines(
+    table: pd.DataFrame, dimensions: list[str], tools: Mapping[str, str]
+) -> list[tuple[str, Row | None]]:
+    """Return a heading for each metric, followed by its rows."""
+    lines: list[tuple[str, Row | None]] = []
+    for (benchmark, metric), rows in table.groupby(["benchmark", "metric"], sort=False):
+        names = (labels.shortened(name) for name in (benchmark, metric) if name)
+        lines.append((": ".join(names), None))
+        for row in rows.to_dict("records"):
+            position = {name: row[name] for name in dimensions}
+            text = labels.position_text(position, tools.get(str(benchmark)))
+            lines.append((labels.shortened(text, 70), row))
+    return lines
+
+
+def _draw_margins(panel: Axes, margins: Mapping[int, float]) -> None:
+    bands = [[(-x, y - 0.5), (x, y - 0.5), (x, y + 0.5), (-x, y + 0.5)] for y, x in margins.items()]
+    panel.add_collection(PolyCollection(bands, color="#dfe8ef", lw=0, zorder=0), autolim=False)
+
+
+def _draw_row(panel: Axes, y: int, row: Row, style: Style) -> None:
+    beside = panel.get_yaxis_transform()
+    ends = np.clip([row["low"], row["high"]], *panel.get_xlim())
+    dashes = "--" if row["emulated"] else "-"
+    panel.plot(ends, [y, y], color=style.colour, lw=1.4, ls=dashes, gid="interval")
+    panel.plot([row["overhead"]], [y], gid="overhead", **style.look(row["oversubscribed"]))
+    font = {"weight": "bold", "color": INK} if row["confirmed"] else {"color": MUTED}
+    remarks = [verdict_text(row), *(flag for flag in ("emulated", "control") if row[flag])]
+    text = f"{wording.percent(row['overhead'])}  {', '.join(remarks)}"
+    panel.text(1.015, y, text, va="center", size=8.5, transform=beside, fontdict=font)
+
+
+def _overhead_axis(panel: Axes, table: pd.DataFrame) -> None:
+    reach = table[["low", "overhead", "high"]].to_numpy(dtype=float).ravel()
+    reach, margin = reach[np.isfinite(reach)], table["margin"].max()
+    low, high = min(reach.min(), -1.5 * margin), max(reach.max(), 1.5 * margin)
+    label = "overhead (lower is better)"
+    if max(-low, high) > _LINEAR_UP_TO:
+        panel.set_xscale("symlog", linthresh=_LOG_TICKS[0], linscale=0.6)
+        decades = sum(math.log10(max(abs(end) / _LOG_TICKS[0], 1)) for end in (low, high))
+        sizes = [size for size in _LOG_TICKS if decades < 2.2 or size not in (0.3, 3)]
+        sizes = sizes[1::2] if decades > 4.5 else sizes
+        panel.set_xticks([0, *sizes, *(-size for size in sizes)])
+        panel.xaxis.set_minor_locator(NullLocator())
+        panel.set_xlim(1.3 * low, 1.3 * high)
+        label += f", logarithmic beyond ±{_LOG_TICKS[0]:.0%}"
+    else:
+        panel.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+        panel.set_xlim(low - 0.04 * (high - low), high + 0.04 * (high - low))
+    panel.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{100 * x:+,.8g}%" if x else "0"))
+    panel.set_xlabel(label)
+    panel.axvline(0, color=MUTED, lw=0.8, zorder=1)
+    panel.grid(axis="x")

@@ -1,0 +1,84 @@
+"""Putting figures, tables and sentences into a notebook, and their files into its folder."""
+
+from __future__ import annotations
+
+import base64
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from chpce_lab.paths import expanded
+
+if TYPE_CHECKING:
+    from chpce_lab.plots import Plot, Table
+
+REPORT_VARIABLE = "CHPCE_REPORT"
+# Under this key, an output's metadata tells the site what it is and which files it has.
+METADATA = "chpce"
+# JupyterLab would read two dollar signs in a name as a formula.
+_NO_FORMULAS = "tex2jax_ignore mathjax_ignore"
+
+
+def in_report() -> bool:
+    """Tell whether this notebook runs for a report, where a widget would be dead."""
+    return bool(os.environ.get(REPORT_VARIABLE))
+
+
+class Display:
+    """Shows things in the notebook. With a folder, it also saves them there."""
+
+    def __init__(self, out: str | os.PathLike[str] | None) -> None:
+        self.out = expanded(out) if out else None
+        self._uses: Counter[str] = Counter()
+
+    def figure(self, plot: Plot, name: str) -> Plot:
+        """Show a figure, and save it as PDF, SVG and PNG with its data."""
+        from chpce_lab.plots import save
+
+        files = save(plot, self.out, self._unique(name)) if self.out else {}
+        picture = files["png"].read_bytes() if files else plot._repr_png_()
+        content = {"image/png": base64.b64encode(picture).decode(), "text/plain": plot.title}
+        about = {"text": f"{plot.title}. {plot.note}", "width": round(105 * plot.get_figwidth())}
+        _display(content, "figure", files, **about)
+        return plot
+
+    def table(self, table: Table, name: str, *, folded: bool = False) -> Table:
+        """Show a table, and save it as CSV and LaTeX. The site opens a folded one on a click."""
+        files = table.save(self.out, self._unique(name)) if self.out else {}
+        content = {"text/html": table.html(), "text/plain": table.title}
+        _display(content, "table", files, folded=table.title if folded else "")
+        return table
+
+    def sentences(self, sentences: Iterable[str], kind: str = "result") -> None:
+        """Show a list of plain sentences. `kind` is `result`, `lead` or `warning`."""
+        if texts := [text for text in sentences if text]:
+            items = "".join(f"<li>{escape(text)}</li>" for text in texts)
+            page = f'<ul class="{kind} {_NO_FORMULAS}">{items}</ul>'
+            _display({"text/html": page, "text/plain": "\n".join(texts)}, kind)
+
+    def note(self, text: str, code: str = "", kind: str = "note") -> None:
+        """Show a remark, and below it lines to copy."""
+        block = f"<pre>{escape(code)}</pre>" if code else ""
+        page = f'<div class="{kind} {_NO_FORMULAS}"><p>{escape(text)}</p>{block}</div>'
+        _display({"text/html": page, "text/plain": f"{text}\n{code}".strip()}, kind)
+
+    def _unique(self, name: str) -> str:
+        # A cell that is run again by hand replaces its files. Some filesystems ignore case.
+        self._uses[name.lower()] += 1
+        uses = self._uses[name.lower()]
+        return f"{name}-{uses}" if uses > 1 and in_report() else name
+
+
+def _display(
+    content: dict[str, str], kind: str, files: Mapping[str, Path] | None = None, **about: Any
+) -> None:
+    from IPython.display import publish_display_data
+
+    names = {form: path.name for form, path in (files or {}).items()}
+    metadata = {METADATA: {"kind": kind, "files": names, **about}}
+    if "width" in about:
+        metadata["image/png"] = {"width": about["width"]}
+    publish_display_data(content, metadata)  # type: ignore[no-untyped-call]

@@ -1,0 +1,165 @@
+"""The part of a store that a notebook's parameters choose."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from chpce_lab.errors import LabError, SelectionError, suggest
+from chpce_lab.report.display import Display
+from chpce_lab.shipped import shipped
+from chpce_lab.store import Store, open_store
+from chpce_lab.store.folder import is_store
+from chpce_lab.store.records import Cell
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from chpce_lab.plots import Style
+
+STORE_VARIABLE = "CHPCE_STORE"
+_SUMMARIES = ("median", "iqr", "mean")
+StoreLike = Store | str | os.PathLike[str]
+
+
+def default_store() -> Path:
+    """Return the store that $CHPCE_STORE names, else ./results, else the sample data."""
+    if named := os.environ.get(STORE_VARIABLE):
+        return Path(named)
+    usual = Path("results")
+    sample = shipped("data") / "sample"
+    return sample if is_store(sample) and not is_store(usual) else usual
+
+
+class Scope:
+    """A store with a baseline and a selection. What takes pandas is worked out when first used."""
+
+    def __init__(
+        self,
+        store: StoreLike | None = None,
+        baseline: object = None,
+        envs: object = None,
+        arch: object = None,
+        threads: object = None,
+        summary: str = "median",
+        out: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self.show = Display(out)
+        self.store = store if isinstance(store, Store) else open_store(store or default_store())
+        if summary not in _SUMMARIES:
+            raise LabError(f"There is no summary {summary!r}. {suggest(str(summary), _SUMMARIES)}")
+        self.summary = summary
+        self._every_cell = [
+            cell for name in self.store.benchmarks() for cell in self._measured_cells(name)
+        ]
+        named = None if baseline is None else self._known("env", [baseline])
+        self._named_baseline: str | None = named[0] if named else None
+        wanted = {"env": envs, "arch": arch, "threads": threads}
+        self.selection = {
+            name: values for name, given in wanted.items() if (values := self._known(name, given))
+        }
+        self.tools = {cell.benchmark: cell.tool for cell in self._chosen(self.selection)}
+        self._datasets: dict[str, list[xr.Dataset]] = {}
+
+    @cached_property
+    def baseline(self) -> str:
+        """The baseline that was asked for, else the latest study's, else what `compare` takes."""
+        measured = [cell.env for cell in self._every_cell]
+        for name in (self._named_baseline, self.store.baseline):
+            if name in measured:
+                return str(name)
+        return str(next(iter([*self.verdicts["against"], *measured]))) if measured else ""
+
+    def baseline_of(self, benchmark: str) -> str:
+        """Return one benchmark's baseline. Studies that share a store may each have their own."""
+        table = self.verdicts
+        return str(next(iter(table.loc[table["benchmark"] == benchmark, "against"]), self.baseline))
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """The chosen cells, with their baselines'."""
+        return [c for c in self._chosen(self._with_baselines) if c.benchmark in self.tools]
+
+    def datasets(self, benchmark: str) -> list[xr.Dataset]:
+        """Return the chosen part of a benchmark's newest results."""
+        if benchmark not in self._datasets:
+            parts = [self.narrowed(dataset) for dataset in self.store.datasets(benchmark)]
+            self._datasets[benchmark] = [part for part in parts if all(part.sizes.values())]
+        return self._datasets[benchmark]
+
+    def narrowed(self, dataset: xr.Dataset) -> xr.Dataset:
+        """Return the part of any dataset that the selection keeps."""
+        chosen = {n: values for n, values in self._with_baselines.items() if n in dataset.dims}
+        return dataset.isel({n: dataset[n].isin(values).to_numpy() for n, values in chosen.items()})
+
+    @cached_property
+    def verdicts(self) -> pd.DataFrame:
+        """One table for the whole selection, so that every page confirms the same differences."""
+        from chpce_lab.analysis import compare
+
+        if not self.tools:
+            return compare(self.store).iloc[:0]
+        baseline, select = self._named_baseline, self.selection
+        table = compare(self.store, baseline, select=select, summary=self.summary)
+        baselines = set(table["against"])
+        emulated = {cell.emulated for cell in self._every_cell if cell.env in baselines}
+        table.attrs["emulated_baseline"] = emulated == {True}
+        return table
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """The trials of the chosen cells."""
+        trials = self.store.trials()
+        return trials[trials["cell"].isin([cell.id for cell in self.cells])]
+
+    @cached_property
+    def styles(self) -> dict[str, Style]:
+        """A look for every env of the store, which the selection does not change."""
+        from chpce_lab.plots import env_styles
+
+        measured = sorted({cell.env for cell in self._every_cell})
+        first = self._named_baseline or ("baremetal" if "baremetal" in measured else self.baseline)
+        in_order = [first, *self.store.progress()["env"], *measured]
+        together: dict[str, set[str]] = {}
+        for cell in self._every_cell:
+            together.setdefault(cell.benchmark, set()).add(cell.env)
+        return env_styles((env for env in in_order if env in measured), together.values())
+
+    def _measured_cells(self, benchmark: str) -> list[Cell]:
+        """Oldest first, so that a later cell's settings replace an earlier one's."""
+        results = self.store.results(benchmark)
+        by_age = sorted(results.counted, key=lambda cell: results.counted[cell][-1]["started"])
+        return [results.cells[cell] for cell in by_age]
+
+    @cached_property
+    def _with_baselines(self) -> dict[str, list[Any]]:
+        if "env" not in self.selection:
+            return self.selection
+        baselines = self.verdicts["against"].unique().tolist() or [self.baseline]
+        return self.selection | {"env": [*baselines, *self.selection["env"]]}
+
+    def _chosen(self, selection: Mapping[str, list[Any]]) -> list[Cell]:
+        return [
+            cell
+            for cell in self._every_cell
+            if all(getattr(cell, name) in values for name, values in selection.items())
+        ]
+
+    def _known(self, name: str, given: object) -> list[Any]:
+        """Return the store's own values for one, a list, or a text with commas."""
+        known = {str(getattr(cell, name)): getattr(cell, name) for cell in self._every_cell}
+        if given is None or not known:
+            return []
+        if isinstance(given, str) and given not in known:
+            given = [part.strip() for part in given.split(",") if part.strip()]
+        several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        texts = list(map(str, several))
+        for text in texts:
+            if text not in known:
+                remedy = suggest(text, known)
+                raise SelectionError(f"{self.store.path} has no {name} {text!r}. {remedy}")
+        return [known[text] for text in texts]

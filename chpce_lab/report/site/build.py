@@ -1,0 +1,127 @@
+"""`build_report`: notebooks and stores in, a site out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from chpce_lab.errors import LabError
+from chpce_lab.paths import expanded
+from chpce_lab.plots.files import file_name
+from chpce_lab.report.selection.scope import Scope, StoreLike
+from chpce_lab.report.site.notebooks import check_parameters, collect
+from chpce_lab.store import Store, open_store
+
+if TYPE_CHECKING:
+    from chpce_lab.report.site.jobs import PageJob
+
+_OF_SCOPE = ("baseline", "envs", "arch", "threads", "summary")
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A notebook that did not run to its end. Cells count from 1; 0 is before the first."""
+
+    notebook: Path
+    store: Path
+    cell: int
+    error: str
+
+    def __str__(self) -> str:
+        place = f"in cell {self.cell}" if self.cell else "to start"
+        return f"{self.notebook.name} failed {place} on {self.store}. {self.error}"
+
+
+@dataclass(frozen=True)
+class Report:
+    """A built site: the page to open, and how many notebooks ran or were left as they were."""
+
+    index: Path
+    failures: list[Failure]
+    rebuilt: int
+    unchanged: int
+
+
+def build_report(
+    store: StoreLike | Sequence[StoreLike],
+    out: str | os.PathLike[str],
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    notebooks: Iterable[str | os.PathLike[str]] = (),
+    only: Sequence[str] = (),
+    jobs: int | None = None,
+    force: bool = False,
+    timeout: int | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Run every notebook whose inputs changed, and write an offline HTML site.
+
+    Args:
+        store: A store or its path. Several get a site each, below one index.
+        out: A new or empty folder, or that of an earlier report.
+        parameters: Values for the notebooks that declare them.
+        notebooks: The user's own, as files or folders. One named like a shipped one replaces it.
+        only: Keep the shipped notebooks that have one of these in their name.
+        jobs: How many notebooks run at once. By default one for each CPU, up to 8.
+        force: Run the unchanged ones too.
+        timeout: The seconds that one cell may take.
+        progress: Called with the notebooks that have ended, and the number that must run.
+    """
+    from chpce_lab.report.site.folder import SiteFolder
+    from chpce_lab.report.site.jobs import PageJob, state_of
+
+    given, chosen = dict(parameters or {}), collect(notebooks, only)
+    check_parameters(given, chosen)
+    stores = _named(store if isinstance(store, list | tuple) else [store])
+    root = expanded(out).resolve()
+    for path in stores.values():
+        if selection := {name: given[name] for name in _OF_SCOPE if name in given}:
+            Scope(path, **selection)  # Refuses a typo once, before it fails every notebook.
+    try:
+        top, batch = SiteFolder(root), len(stores) > 1
+        sites = {name: SiteFolder(root / file_name(name)) if batch else top for name in stores}
+        states = {name: state_of(path) for name, path in stores.items()}
+        work = [PageJob(nb, stores[n], sites[n], given, states[n]) for n in stores for nb in chosen]
+        due = [j for j in work if force or not j.site.is_current(j.notebook.name, j.fingerprint)]
+        failures = _run(due, jobs, timeout, progress) if due else []
+        reports = {}
+        for name, site in sites.items():
+            pages = [page for notebook in chosen if (page := site.recall(notebook.name))]
+            site.publish(name, pages, parent="../" if batch else "")
+            reports[site.folder.name] = name, pages
+        if batch:
+            top.publish_batch(reports)
+    except OSError as error:
+        raise LabError(
+            f"Cannot write the report to {root}: {error.strerror}. Name another folder."
+        ) from error
+    return Report(top.index, failures, len(due), len(work) - len(due))
+
+
+def _named(stores: Sequence[Any]) -> dict[str, Path]:
+    """Name each store by as many of its path's last parts as tell it from the others."""
+    opened = (store if isinstance(store, Store) else open_store(store) for store in stores)
+    paths = list(dict.fromkeys(store.path.resolve() for store in opened))
+    if not paths:
+        raise LabError("A report needs a store. Name at least one.")
+    depth = 1
+    while len({path.parts[-depth:] for path in paths}) < len(paths):
+        depth += 1
+    return {str(Path(*path.parts[-depth:])): path for path in paths}
+
+
+def _run(
+    due: Sequence[PageJob], jobs: int | None, timeout: int | None, progress: Progress | None
+) -> list[Failure]:
+    tell = progress or (lambda done, total: None)
+    tell(0, len(due))
+    from chpce_lab.report.site.parallel import build_pages
+
+    built = build_pages(due, jobs, timeout, lambda done: tell(done, len(due)))
+    pages = zip(due, built, strict=True)
+    return [Failure(j.notebook.path, j.store, p.failed_cell, p.error) for j, p in pages if p.error]

@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from chpce_lab import LabError, compare, plots
+from chpce_lab.plots.figures.forest import MOST_ROWS
+from chpce_lab.report.content.sentences import about_envs
+
+
+def verdicts(slowdowns, rounds=12, noise=0.002, benchmark="solver", metric="elapsed", sizes=1):
+    shape = (len(slowdowns) + 1, sizes, rounds)
+    times = np.array([1, *slowdowns.values()])[:, None, None] * np.ones(shape)
+    times[1:] *= 1 + noise * np.linspace(-1, 1, rounds)
+    variable = xr.Variable(("env", "size", "rep"), times, {"units": "ms", "better": "lower"})
+    coords = {"env": ["baremetal", *slowdowns], "size": range(sizes)}
+    return compare(xr.Dataset({metric: variable}, coords, {"paired": 1, "benchmark": benchmark}))
+
+
+def drawn(plot, gid):
+    return [list(line.get_xdata()) for line in plot.axes[0].lines if line.get_gid() == gid]
+
+
+def test_the_forest_draws_each_overhead_its_interval_and_the_margin():
+    table = verdicts({"chpce": 1, "vm": 1.2})
+    plot = plots.forest(table)
+    assert drawn(plot, "overhead") == [[value] for value in table["overhead"]]
+    assert drawn(plot, "interval") == table[["low", "high"]].to_numpy().tolist()
+    band = plot.axes[0].collections[0].get_paths()[0].vertices[:, 0]
+    assert (band.min(), band.max()) == (-0.03, 0.03)
+
+
+def test_a_long_forest_keeps_rows_of_every_env_and_says_what_it_left_out():
+    plot = plots.forest(verdicts({"chpce": 1, "vm": 1.2}, rounds=20, sizes=MOST_ROWS))
+    overheads = np.ravel(drawn(plot, "overhead"))
+    assert (overheads < 0.1).sum() == (overheads > 0.1).sum() == MOST_ROWS / 2
+    assert f"{MOST_ROWS} of {2 * MOST_ROWS} rows" in plot.note
+    assert len(plot.data) == 2 * MOST_ROWS
+
+
+def test_a_tile_is_its_subsystems_worst_result():
+    parts = [
+        verdicts({"vm": 1}, benchmark="triad"),
+        verdicts({"vm": 1.5}, benchmark="micro-gups"),
+        verdicts({"vm": 1}, benchmark="solver"),
+        verdicts({"vm": 1}, benchmark="fio", noise=0.5),
+        verdicts({"vm": 9}, benchmark="startup", metric="start"),
+    ]
+    plot = plots.verdict_map(pd.concat(parts, ignore_index=True), tools={"triad": "stream"})
+    assert dict(plot.data[["subsystem", "verdict"]].to_numpy()) == {
+        "memory": "slower",
+        "applications": "equivalent",
+        "disk": "undecided",
+        "start-up": "slower",
+    }
+    assert {"+50.0%", "slower in 1 of 2", "+8 ms"} <= {t.get_text() for t in plot.axes[0].texts}
+
+
+@pytest.mark.parametrize("draw", [plots.forest, plots.verdict_map])
+def test_a_table_without_overheads_is_refused(draw):
+    with pytest.raises(LabError, match="second environment"):
+        draw(verdicts({"vm": np.nan}))
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ({"slowdowns": {"a": 1, "b": 1}}, "a and b are equivalent to baremetal, within ±3%."),
+        ({"slowdowns": {"a": 1.2}}, "a is slower than baremetal. Overhead: +20.0% (95% interval"),
+        ({"slowdowns": {"a": 0.8}}, "a is faster than baremetal. Overhead: -20.0%"),
+        ({"slowdowns": {"a": 1}, "noise": 0.5}, "confirmed, nor ruled out"),
+        ({"slowdowns": {"a": 1.2}, "rounds": 3}, "+20.0%, from too few runs for an interval"),
+        (
+            {"slowdowns": {"a": 1.2}, "rounds": 6, "sizes": 4},
+            "a looks slower than baremetal in 4 of 4 results, not confirmed.",
+        ),
+    ],
+)
+def test_sentences_claim_what_the_verdicts_do_and_no_more(table, expected):
+    (sentence,) = about_envs(verdicts(**table), {})
+    assert expected in sentence
+
+
+def test_stacked_bars_add_up_and_fold_the_smallest_parts():
+    table = pd.DataFrame({"env": "vm", "call": list("abcdefghi"), "value": range(9, 0, -1)})
+    (panel,) = plots.stacked(table, ["env"], "call", title="MPI", unit="s").axes
+    bars = {
+        group.get_label(): (group[0].get_x(), group[0].get_width()) for group in panel.containers
+    }
+    assert (bars["a"], bars["b"], bars["other"]) == ((0, 9), (9, 8), (42, 3))
+
+
+def test_an_emulators_rows_stay_out_of_the_sentence_on_the_real_ones():
+    real = verdicts({"a": 1}, noise=0.1)
+    emulated = verdicts({"a": 1}, noise=0.9).assign(emulated=True)
+    sentences = about_envs(pd.concat([real, emulated], ignore_index=True), {})
+    assert sentences == about_envs(real, {}) + about_envs(emulated, {})
+    assert sentences[1].startswith("For a (emulated),")
+
+
+def test_start_up_is_told_as_what_it_adds():
+    table = verdicts({"vm": 3001}, benchmark="boot", metric="teardown")
+    assert about_envs(table, {"boot": "startup"}) == [
+        "Time to tear down, beyond baremetal's in the same rounds: vm +3,000 ms."
+    ]
+
+
+def test_a_rate_that_is_nearly_lost_is_also_told_as_a_factor():
+    table = verdicts({"vm": 1.995}).assign(better="higher")
+    assert about_envs(table, {})[0].endswith("or 200 times as slow.")
+    assert all("ends at +100%" in draw(table).note for draw in (plots.forest, plots.verdict_map))

@@ -1,0 +1,80 @@
+"""Every shipped notebook, through papermill, on every kind of store."""
+
+import pandas as pd
+import pytest
+
+from chpce_lab import compare, open_store
+from chpce_lab.report import build_report
+from chpce_lab.report.site.notebooks import collect
+from support import ROOT
+from support.campaigns import empty_store, full_store, import_instrumented, imported_store
+from support.sites import Html, broken_addresses
+
+pytestmark = pytest.mark.slow
+
+
+def built(store, out):
+    report = build_report(store, out, jobs=2)
+    assert [str(failure) for failure in report.failures] == []
+    assert report.rebuilt == len(collect([]))
+    assert broken_addresses(out) == []
+    for page in out.rglob("*.html"):
+        assert "Warning:" not in Html(page).text, page
+    return out
+
+
+def figures(site, notebook):
+    return {path.stem for path in site.glob(f"{notebook}*/*.pdf")}
+
+
+def test_on_an_empty_store_every_page_says_what_to_run(tmp_path):
+    site = built(empty_store(tmp_path / "store"), tmp_path / "report")
+    for page in [site / "index.html", *site.glob("0[1-9]*/index.html"), *site.glob("10*/*.html")]:
+        assert "This store has no results for this." in Html(page).text, page
+
+
+def test_imported_results_are_drawn_and_called_unpaired(tmp_path):
+    store = import_instrumented(imported_store(tmp_path / "store").path, tmp_path / "logs")
+    site = built(store, tmp_path / "report")
+    assert {"perf-cache-misses", "perf-misses-by-threads", "perf-events"} <= figures(site, "06")
+    assert {"tau-time-shares", "tau-mpi-calls", "tau-mpi-ranks"} <= figures(site, "07")
+    assert not figures(site, "10")
+    assert "kvm (unpaired) looks slower than native" in Html(site / "index.html").text
+    assert "hpcc-HPL_Tflops-runs" in figures(site, "02")
+    assert "micro-p2p-latency-size" in figures(site, "04")
+    assert "do not record the nodes" in Html(site / "01_testbed_startup/index.html").text
+
+
+def test_the_sample_fills_the_pages_with_its_own_numbers(tmp_path):
+    store = open_store(ROOT / "data/sample")
+    site = built(store, tmp_path / "report")
+    expected = {
+        "findings": {"verdicts", "compute", "interconnect"},
+        "01": {"startup-start-runs", "startup-memory-runs"},
+        "02": {"hpcc-HPL_Tflops-threads", "dgemm-blocks-dgemm-block", "dgemm-guest-dgemm-by-cpu"},
+        "03": {"hpcc-StarSTREAM_Triad-threads", "micro-stream-kernels-kernel"},
+        "04": {"hpcc-PTRANS_GBs-threads", "osu-latency-latency-size"},
+        "05": {"iozone-random_write-file_size", "iozone-patterns-pattern"},
+        "06": {"micro-stream-cache-misses", "micro-stream-misses-by-threads"},
+        "07": {"hpcc-time-shares", "hpcc-mpi-calls"},
+        "08": {"p2p-hosts-bidirectional_bandwidth-size", "network-overheads"},
+        "09": {"micro-alltoallv-latency-by-affinity", "pairs-of-ranks"},
+        "10": {"openfoam-wall_time-runs"},
+    }
+    for notebook, names in expected.items():
+        assert names <= figures(site, notebook)
+
+    drawn = pd.read_csv(site / "02_compute/hpcc-HPL_Tflops-threads.csv")
+    medians = store.dataset("hpcc")["HPL_Tflops"].to_series().groupby(["env", "arch", "threads"])
+    assert drawn.set_index(["env", "arch", "threads"])["value"].to_dict() == pytest.approx(
+        medians.median().dropna().to_dict()
+    )
+    listed = pd.read_csv(site / "findings/all-verdicts.csv")["overhead"]
+    assert listed.tolist() == pytest.approx(compare(store)["overhead"].tolist(), nan_ok=True)
+
+
+def test_the_findings_name_equivalence_and_failures(tmp_path):
+    build_report(full_store(tmp_path / "store"), tmp_path / "report", only=["findings"])
+    findings = Html(tmp_path / "report/index.html").text
+    assert "chpce and docker-host are equivalent to baremetal" in findings
+    assert "14 failed" in findings
