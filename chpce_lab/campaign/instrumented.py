@@ -17,7 +17,7 @@ from chpce_lab.campaign.progress import Watcher
 from chpce_lab.campaign.rounds import run_rounds
 from chpce_lab.campaign.stations import Station
 from chpce_lab.errors import LabError
-from chpce_lab.profiles.datasets.trials import ABOUT, Instrumented, describe, instrumented
+from chpce_lab.profiles.datasets.trials import ABOUT, InstrumentedTrial, describe, instrumented
 from chpce_lab.store import Store
 from chpce_lab.study import Study
 from chpce_lab.study.instruments import read_instruments
@@ -168,7 +168,7 @@ class _Instrumenting:
                     if trial.status != "ok" or self._stop.is_set():
                         break
 
-    def _stored(self) -> list[Instrumented]:
+    def _stored(self) -> list[InstrumentedTrial]:
         return instrumented(self._store, self._benchmark, set(self._cells.values()))
 
     def _without_cache_misses(self) -> list[str]:

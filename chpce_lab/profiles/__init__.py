@@ -20,7 +20,7 @@ __all__ = [
     "save_regions",
 ]
 
-# Loaded on first use: a script that only counts should not wait for xarray.
+# Imported on first use, so that a script that only counts events does not import xarray.
 _EXPORTS = {
     "datasets.build": ("counters", "profile"),
     "datasets.trials": ("available",),

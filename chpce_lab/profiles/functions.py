@@ -1,4 +1,4 @@
-"""Functions' names as tables show them, and what kind of work each is."""
+"""Normalising function names, and classifying functions by their kind of work."""
 
 import re
 from pathlib import PurePath
@@ -6,7 +6,7 @@ from pathlib import PurePath
 COMPUTE, COMMUNICATION, SYNCHRONISATION = "compute", "communication", "synchronisation"
 CATEGORIES = (COMPUTE, COMMUNICATION, SYNCHRONISATION)
 START_UP, SCHEDULER, PROFILER = "start-up", "scheduler", "profiler"
-"""None of these is the program's work, so shares leave them out."""
+"""These categories are not the program's own work, so time shares leave them out."""
 
 PREEMPTED, WAITING = "[preempted]", "[waiting]"
 MPI_LIBRARY = "[MPI library]"
@@ -22,7 +22,7 @@ _CLONE = re.compile(r"(\.(_omp_fn|constprop|isra|part|cold|lto_priv)(\.\d+)?)+$|
 
 
 def from_symbol(symbol: str, library: str) -> tuple[str, str]:
-    """Return the name and category of a sampled function. Without symbols, its file names it.
+    """Return a sampled function's name and category. Without a symbol, use its file's name.
 
     >>> from_symbol("triad._omp_fn.0", "/bin/stream"), from_symbol("[unknown]", "/lib/libmpi.so.40")
     (('triad', 'compute'), ('[libmpi.so]', 'communication'))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from chpce_lab.errors import LabError
+from chpce_lab.profiles.measured import is_seconds
 from chpce_lab.profiles.sources import source_of
 from chpce_runners.errors import Unavailable
 from chpce_runners.instruments.events import (
@@ -30,11 +31,31 @@ _DOES_NOT_FIT = (-8, -23)
 
 
 class Counters:
-    """Counts events of the calling thread in a `with` block. Take presets, or PAPI's own names.
+    """A context manager that counts events of the calling thread, through libpapi.
 
-    Afterwards `values` holds each count (`cpu_time` in seconds), and NaN for an event that was not
-    counted; `unavailable` says why, and `sources` where the others come from. Events that do not
-    fit together are multiplexed, since a block runs only once; `count` repeats a function instead.
+    Parameters
+    ----------
+    *events
+        Presets such as ``"cache"``, common names such as ``"page_faults"``, or PAPI's own names.
+        By default, the events of the `papi` instrument.
+    multiplex
+        Multiplex the events if the processor cannot count all of them at once. `count` repeats
+        a function instead.
+
+    Attributes
+    ----------
+    values
+        Each event's count after the block, or NaN if it was not counted. `cpu_time` is in seconds.
+    sources
+        The source of each event that was counted, such as ``"hardware"``.
+    unavailable
+        The reason for each event that was not counted.
+
+    Examples
+    --------
+    >>> with Counters("cache", "page_faults") as counted:  # doctest: +SKIP
+    ...     solve()
+    >>> counted["page_faults"]  # doctest: +SKIP
     """
 
     def __init__(self, *events: str, multiplex: bool = True) -> None:
@@ -65,7 +86,7 @@ class Counters:
             self._release()
             self._add_events(multiplexed=True)
         if self._counting and (status := self._papi.PAPI_start(self._set)):
-            self._refuse(self._counting, status)
+            self._mark_unavailable(self._counting, status)
             self._release()
             if status == _IS_RUNNING:
                 raise LabError("PAPI counts one block of a thread at a time. End the outer one.")
@@ -74,14 +95,14 @@ class Counters:
     def __exit__(self, *_: object) -> None:
         counts = (ctypes.c_longlong * len(self._counting))()
         if self._counting and (status := self._papi.PAPI_stop(self._set, counts)):
-            self._refuse(self._counting, status)
+            self._mark_unavailable(self._counting, status)
         else:
             for event, value in zip(self._counting, counts, strict=True):
                 self._record(event, value)
         self._release()
 
     def _add_events(self, multiplexed: bool) -> bool:
-        """Make the set. Return whether all events that exist here fit into it."""
+        """Create the event set, and return whether all available events fit into it."""
         papi, fit = self._papi, True
         papi.PAPI_create_eventset(ctypes.byref(self._set))
         self._multiplexed = multiplexed and not (
@@ -91,14 +112,14 @@ class Counters:
         )
         for event in self._wanted:
             if status := papi.PAPI_add_named_event(self._set, event.encode()):
-                self._refuse([event], status)
+                self._mark_unavailable([event], status)
                 fit = fit and not (status in _DOES_NOT_FIT or self._works_alone(event))
             else:
                 self._counting.append(event)
         return fit
 
     def _works_alone(self, event: str) -> bool:
-        """Some versions of PAPI call a full set an invalid argument."""
+        """Test an event in an empty set, since some PAPIs report a full set as a bad argument."""
         alone = ctypes.c_int(_NO_SET)
         self._papi.PAPI_create_eventset(ctypes.byref(alone))
         status = self._papi.PAPI_add_named_event(alone, event.encode())
@@ -108,13 +129,13 @@ class Counters:
     def _record(self, event: str, value: int) -> None:
         name = common_name(event)
         if value > 0 or is_software(event):
-            self.values[name] = value / 1e9 if name in EVENTS and EVENTS[name].seconds else value
+            self.values[name] = value / 1e9 if is_seconds(name) else value
             self.sources[name] = source_of(event, self._multiplexed and not is_software(event))
             self.unavailable.pop(name, None)
         else:
-            self._refuse([event], 0)
+            self._mark_unavailable([event], 0)
 
-    def _refuse(self, events: Sequence[str], status: int) -> None:
+    def _mark_unavailable(self, events: Sequence[str], status: int) -> None:
         reason = self._papi.PAPI_strerror(status) if status else b"it stayed at zero"
         for name in map(common_name, events):
             self.unavailable[name], self.values[name] = (reason or b"").decode(), math.nan
@@ -130,7 +151,20 @@ class Counters:
 
 
 def count(function: Callable[[], object], *events: str) -> Counters:
-    """Count events over a call, repeating the call for those that do not fit together."""
+    """Count events during a call, without multiplexing.
+
+    Parameters
+    ----------
+    function
+        Called without arguments, once for each group of events that can be counted together.
+    *events
+        As for `Counters`.
+
+    Returns
+    -------
+    Counters
+        The counts of all the calls.
+    """
     total = Counters(*events)
 
     def attempt(some: Sequence[str]) -> list[str]:
@@ -169,7 +203,19 @@ def _load(path: Path) -> ctypes.CDLL:
 
 @contextmanager
 def region(name: str) -> Iterator[None]:
-    """Time a block, or as a decorator a function, under this name. Regions may be nested."""
+    """Time a block of code with TAU. It also works as a decorator, and may be nested.
+
+    Parameters
+    ----------
+    name
+        The region's name in the profile: one line of text, without ``=>``.
+
+    Examples
+    --------
+    >>> with region("solve"):  # doctest: +SKIP
+    ...     solve()
+    >>> read_profile(save_regions())  # doctest: +SKIP
+    """
     if not name.strip() or not name.isprintable() or "=>" in name:
         raise LabError(f"{name!r} cannot name a region. Use one line of text without '=>'.")
     pytau, timer = _pytau(), _timer(name)
@@ -181,9 +227,13 @@ def region(name: str) -> Iterator[None]:
 
 
 def save_regions() -> Path:
-    """Write the profile so far, as TAU does at exit, and return its folder for `read_profile`.
+    """Write the regions' profile now. TAU also writes it at exit.
 
-    The folder is PROFILEDIR as it was before the first region, or else the working folder.
+    Returns
+    -------
+    Path
+        The folder to pass to `read_profile`: PROFILEDIR as it was before the first region, or else
+        the working folder.
     """
     _pytau().dbDump("profile")
     return _folder().absolute()

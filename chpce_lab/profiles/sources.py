@@ -1,4 +1,4 @@
-"""Where a value comes from."""
+"""The source of a value: a hardware counter, the kernel, or a simulator."""
 
 from collections.abc import Iterable
 
@@ -14,5 +14,5 @@ def source_of(event: str, multiplexed: bool = False) -> str:
 
 
 def weakest(sources: Iterable[str]) -> str:
-    """Return the source of a value that is made from several."""
+    """Return the least direct of several sources. A value derived from them has that source."""
     return max(filter(None, sources), key=SOURCES.index, default="")

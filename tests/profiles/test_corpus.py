@@ -10,7 +10,7 @@ import pytest
 
 import chpce_lab as lab
 from chpce_lab.profiles import available, counters, profile
-from chpce_lab.profiles.readers.tau.names import entry
+from chpce_lab.profiles.readers.tau.names import parse_name
 from support import reference_file
 from support.commands import chpce
 
@@ -36,7 +36,7 @@ def test_tau_profiles_give_their_values():
         _, rank, _, thread = file.split(".")
         own = dataset.sel(rank=int(rank), thread=int(thread), metric=above[7:] or "TIME")
         line = (folder / expected["file"]).read_text().splitlines()[expected["line"] - 1]
-        name, column = entry(line.split('"')[1]).name, expected["what"].split()[0]
+        name, column = parse_name(line.split('"')[1]).name, expected["what"].split()[0]
         if column in _TAU_COLUMNS:
             value = own[_TAU_COLUMNS[column]].sel(function=name)
         else:
@@ -46,9 +46,10 @@ def test_tau_profiles_give_their_values():
 
 def test_exclusive_values_add_up_to_the_root():
     for folder in {folder for folder, _ in expectations("tau")}:
-        dataset = lab.read_profile(folder).drop_sel(metric="P_WALL_CLOCK_TIME", errors="ignore")
+        dataset = lab.read_profile(folder)
+        # One root is 4e9 us, so a looser tolerance would hide whole functions.
         np.testing.assert_allclose(
-            dataset["exclusive"].sum("function"), dataset["inclusive"].max("function"), rtol=1e-6
+            dataset["exclusive"].sum("function"), dataset["inclusive"].max("function"), rtol=1e-12
         )
 
 
@@ -60,7 +61,9 @@ def test_totals_agree_with_pprof(tau_bin):
     for folder in folders:
         dump = subprocess.check_output([tau_bin / "pprof", "-d"], cwd=folder, text=True)
         totals = re.findall(r'^t \d+ "(.*)" excl (\S+) \S+ GROUP', dump, re.MULTILINE)
-        flat = [(entry(n).name, float(v)) for n, v in totals if entry(n).kind == "function"]
+        flat = [
+            (parse_name(n).name, float(v)) for n, v in totals if parse_name(n).kind == "function"
+        ]
         sums = lab.read_profile(folder)["exclusive"].sum(["metric", "rank", "thread"])
         ours, theirs = Counter(), Counter()
         for name, value in sums.to_series().items():
@@ -75,7 +78,7 @@ def test_perf_stat_gives_its_values():
         table, what = lab.read(path), expected["what"]
         assert table["valid"].all()
         name = "elapsed" if "elapsed" in what else what.removeprefix("share of time ").split()[0]
-        name = name.rstrip(",") + " (share of time counted)" * what.startswith("share")
+        name = name.rstrip(",") + (" (share of time counted)" if what.startswith("share") else "")
         rows = table[(table["metric"] == name) & (table["run"] == int("2nd block" in what))]
         if "interval" in what:
             rows = rows[rows["interval"] == 1 + ("2nd" in what)]

@@ -90,7 +90,7 @@ def test_refusals_name_their_remedy(tmp_path, monkeypatch):
     with pytest.raises(lab.LabError, match="PROFILEDIR"):
         lab.read_profile(tmp_path)
     (tmp_path / "profile.0.0.0").write_text(TEXT)
-    monkeypatch.setattr(tau, "MOST_VALUES", 20)
+    monkeypatch.setattr(tau, "MAX_VALUES", 20)
     with pytest.raises(lab.LabError, match="paths=False"):
         lab.read_profile(tmp_path)
     assert "path" not in lab.read_profile(tmp_path, paths=False).dims
@@ -112,10 +112,11 @@ def test_any_names_come_back_with_their_values(values):
     assert dict(found) == values
 
 
-def test_a_file_cut_anywhere_is_refused_or_has_every_function():
-    for length in range(0, len(TEXT), 7):
-        try:
-            total = read(p0_0_0=TEXT[:length])["exclusive"].sum()
-        except lab.LabError:
-            continue
-        assert total == 100
+def test_a_truncated_file_is_refused_unless_it_has_every_function():
+    end_of_functions = TEXT.index("0 aggregates") + len("0 aggregates")
+    for length in range(0, end_of_functions, 7):
+        with pytest.raises(lab.LabError, match=r"profile\.0\.0\.0, line \d+: "):
+            read(p0_0_0=TEXT[:length])
+    assert read(p0_0_0=TEXT[:end_of_functions])["exclusive"].sum() == 100
+    with pytest.raises(lab.LabError, match="user events"):
+        read(p0_0_0=TEXT[: end_of_functions + 5])

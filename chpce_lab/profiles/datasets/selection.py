@@ -1,4 +1,4 @@
-"""From a store's instrumented trials to one array of values over cells, phases, reps and ranks."""
+"""Selecting a store's instrumented trials, and arranging their values in arrays."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from chpce_lab.errors import LabError, SelectionError, suggest
-from chpce_lab.profiles.datasets.trials import Instrumented, StoreLike, as_store, instrumented
+from chpce_lab.profiles.datasets.trials import InstrumentedTrial, StoreLike, as_store, instrumented
 from chpce_lab.profiles.measured import WHOLE, Measured, Spot
 from chpce_lab.store.cube import MOST_VALUES, Axis
 from chpce_lab.store.records import Cell
@@ -17,7 +17,7 @@ from chpce_lab.store.variants import matching, select_cells, selectable_names, s
 
 
 @dataclass
-class Series:
+class RepSeries:
     """The repetitions of one measurement of one cell."""
 
     cell: Cell
@@ -26,20 +26,22 @@ class Series:
 
 
 @dataclass
-class Gathered:
-    """What the chosen cells' trials measured. `series` runs from the oldest to the newest."""
+class Selection:
+    """The measurements of the selected cells. `series` is ordered from the oldest to the newest."""
 
     benchmark: str
     baseline: str
     axes: dict[str, Axis]
-    series: list[Series]
+    series: list[RepSeries]
     problems: list[str]
     phases: Any = None
 
     def place(self, cell: Cell) -> tuple[int, ...]:
+        """Return a cell's index on each axis."""
         return tuple(axis.place[cell.value_of(name)] for name, axis in self.axes.items())
 
     def per_cell(self, values: Iterable[tuple[Cell, Any]], absent: Any) -> xr.Variable:
+        """Return a variable over the cells' axes, with `absent` for the cells without a value."""
         array = np.full([len(axis) for axis in self.axes.values()], absent, dtype=object)
         for cell, value in values:
             array[self.place(cell)] = value
@@ -50,9 +52,9 @@ class Gathered:
         dim: str,
         variables: Mapping[str, Sequence[tuple[Cell, int, Spot, float]]],
         label: Callable[[Spot], str],
-        used: Sequence[Series],
+        used: Sequence[RepSeries],
     ) -> xr.Dataset:
-        """Scatter rows of cell, rep, spot and value. Values that meet in one place are added."""
+        """Build a dataset from (cell, rep, spot, value) rows. Values at one index are summed."""
         first = next(iter(variables.values()))
         phases = list(dict.fromkeys([WHOLE, *(spot.phase for _, _, spot, _ in first)]))
         if self.phases is not None:
@@ -71,7 +73,7 @@ class Gathered:
                 f"{self.benchmark} would need {size:,} values, and the limit is {MOST_VALUES:,}. "
                 "Select some, as in threads=64 or phase='all'."
             )
-        places = {series.cell.id: self.place(series.cell) for series in used}
+        positions = {series.cell.id: self.place(series.cell) for series in used}
         data = {}
         for name, rows in variables.items():
             sums: dict[tuple[int, ...], float] = defaultdict(float)
@@ -80,7 +82,7 @@ class Gathered:
                     labels = zip(
                         own.values(), (spot.phase, rep, spot.rank, label(spot)), strict=True
                     )
-                    sums[(*places[cell.id], *(axis.place[at] for axis, at in labels))] += value
+                    sums[(*positions[cell.id], *(axis.place[at] for axis, at in labels))] += value
             array = np.full(shape, np.nan)
             if sums:
                 array[tuple(np.array(list(sums)).T)] = list(sums.values())
@@ -93,8 +95,8 @@ class Gathered:
         return xr.Dataset(data, coords, attrs)
 
 
-def _notes(used: Sequence[Series]) -> list[str]:
-    """Return each note once, with its envs unless it holds for all."""
+def _notes(used: Sequence[RepSeries]) -> list[str]:
+    """Return each note once, prefixed by its envs unless it applies to all of them."""
     envs: dict[str, set[str]] = defaultdict(set)
     for series in used:
         for note in (note for rep in series.reps for note in rep.notes):
@@ -106,9 +108,9 @@ def _notes(used: Sequence[Series]) -> list[str]:
     ]
 
 
-def gather(
+def select_series(
     store: StoreLike, benchmark: str, select: Mapping[str, Any], wanted: Callable[[str], bool]
-) -> Gathered:
+) -> Selection:
     """Read the trials of the `wanted` instruments, in the newest variant unless one is selected."""
     store, select = as_store(store), dict(select)
     if benchmark not in store.benchmarks():
@@ -126,34 +128,37 @@ def gather(
         trials = [trial for trial, kept in zip(trials, keep, strict=True) if kept]
     newest_first = [results.cells[key] for key in {t.record["cell"]: 0 for t in reversed(trials)}]
     valid = {*selectable_names(newest_first), "phase", "variant", "instrument"}
-    for name in select.keys() - valid:
+    if unknown := [name for name in select if name not in valid]:
+        name = unknown[0]
         raise SelectionError(f"There is no {name!r} to select by. {suggest(name, valid)}")
     variants = split_variants(select_cells(newest_first, select), results.swept)
     cells = variants[matching("variant", variant, range(len(variants))).index(True)].cells
     cells.sort(key=lambda cell: (cell.env != store.baseline, cell.env))
     names = ("env", "arch", "threads", *results.swept)
     axes = {name: Axis(cell.value_of(name) for cell in cells) for name in names}
-    found = Gathered(benchmark, store.baseline or "", axes, [], [], phases)
-    _read(found, {cell.id: cell for cell in cells}, [t for t in trials if wanted(t.instrument)])
-    return found
+    selection = Selection(benchmark, store.baseline or "", axes, [], [], phases)
+    _read(selection, {cell.id: cell for cell in cells}, [t for t in trials if wanted(t.instrument)])
+    return selection
 
 
-def _read(found: Gathered, cells: Mapping[str, Cell], trials: Sequence[Instrumented]) -> None:
-    by_key: dict[tuple[str, str], Series] = {}
+def _read(
+    selection: Selection, cells: Mapping[str, Cell], trials: Sequence[InstrumentedTrial]
+) -> None:
+    by_key: dict[tuple[str, str], RepSeries] = {}
     for trial in trials:
         if not (cell := cells.get(trial.record["cell"])):
             continue
         try:
             measured = trial.measure()
         except LabError as error:
-            found.problems.append(f"Trial {trial.record['id']} is left out: {error}")
+            selection.problems.append(f"Trial {trial.record['id']} is left out: {error}")
             continue
         ranks = len({spot.rank for spot in measured.values})
         if 0 < ranks < cell.ranks and trial.record["kind"] == "instrumented":
             why = f"only {ranks} of its {cell.ranks} ranks have output."
-            found.problems.append(f"Trial {trial.record['id']} is left out: {why}")
+            selection.problems.append(f"Trial {trial.record['id']} is left out: {why}")
             continue
-        series = by_key.pop((cell.id, trial.key), None) or Series(cell, trial.instrument)
+        series = by_key.pop((cell.id, trial.key), None) or RepSeries(cell, trial.instrument)
         series.reps.append(measured)
         by_key[cell.id, trial.key] = series
-    found.series = list(by_key.values())
+    selection.series = list(by_key.values())

@@ -1,4 +1,4 @@
-"""A store's instrumented trials, and what their raw output says."""
+"""Finding a store's instrumented trials, and reading their raw output."""
 
 from __future__ import annotations
 
@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 StoreLike = Store | str | os.PathLike[str]
 
 ABOUT = f"{FOLDER}/about.json"
-"""Goes to the node and comes back with the output, so that the record describes itself."""
+"""The file that describes a pass. It is stored with each trial's output."""
 PROFILERS = ("tau", "perf-record")
 
 _SECTION = re.compile(r"^Begin of (?!Summary)(\w+) section\.$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Instrumented:
+class InstrumentedTrial:
     """A trial that finished under an instrument, or an instrument's output that was imported."""
 
     record: Record
@@ -41,7 +41,7 @@ class Instrumented:
 
     @property
     def key(self) -> str:
-        """Equal for the trials of a cell that repeat one measurement."""
+        """A key that is equal for the trials of a cell that repeat one measurement."""
         return str(self.about.get("key", self.instrument))
 
     def measure(self) -> Measured:
@@ -52,8 +52,8 @@ class Instrumented:
         own = {name.removeprefix(f"{FOLDER}/"): text for name, text in files.items()}
         if ABOUT in files:
             own = {name: text for name, text in own.items() if name not in files}
-        for _, _, reason in Output(own).per_rank("skipped"):
-            return Measured(notes=[f"{self.instrument} was skipped: {reason.strip()}"])
+        if reasons := [text.strip() for _, _, text in Output(own).per_rank("skipped")]:
+            return Measured(notes=[f"{self.instrument} was skipped: {reasons[0]}"])
         named = tuple(_SECTION.findall(files.get("hpccoutf.txt", "")))
         marks = {text.count("\n") for _, _, text in Output(own).per_rank("phases")}
         sections = named if marks == {len(named) + 1} else ()
@@ -68,28 +68,43 @@ class Instrumented:
 
 
 def describe(made: Pass) -> dict[str, Any]:
-    """Return what a pass's trials record about it."""
+    """Return the description of a pass that is stored with each of its trials."""
     key = digest(made.instrument, made.details)
     return {"key": key, "details": made.details, "notes": made.notes}
 
 
 def as_store(store: StoreLike) -> Store:
+    """Return a store as it is, or open it from its folder."""
     return store if isinstance(store, Store) else open_store(store)
 
 
-def instrumented(store: Store, benchmark: str, cells: set[str] | None = None) -> list[Instrumented]:
+def instrumented(
+    store: Store, benchmark: str, cells: set[str] | None = None
+) -> list[InstrumentedTrial]:
     """Return a benchmark's successful instrumented trials, oldest first."""
     results, found = store.results(benchmark), []
     for record in results.trials:
         instrument = _instrument(record, results.cells[record["cell"]].tool)
         if instrument and (cells is None or record["cell"] in cells):
             raw = Folder(store.path).raw / f"{Path(record['raw']).name}.gz"
-            found.append(Instrumented(record, raw, instrument, _about(record, raw)))
+            found.append(InstrumentedTrial(record, raw, instrument, _about(record, raw)))
     return sorted(found, key=lambda trial: trial.record["started"])
 
 
 def available(store: StoreLike) -> pd.DataFrame:
-    """Return the benchmarks with instrumented trials, and if they have `counters`, a `profile`."""
+    """List the benchmarks that have instrumented trials.
+
+    Parameters
+    ----------
+    store
+        A store, or its folder.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `benchmark`. The columns `counters` and `profile` say whether it has trials
+        under a counting instrument and under a profiler.
+    """
     import pandas as pd
 
     rows, store = [], as_store(store)
@@ -116,4 +131,4 @@ def _about(record: Record, raw: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(read_outputs(raw, {ABOUT: record["outputs"][ABOUT]})[ABOUT]))
     except ValueError:
-        return {}  # Then it counts as no finished pass, and `measure` names the damage.
+        return {}  # The pass then counts as not done, and `measure` reports the damage.

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 
 from chpce_lab.profiles.functions import from_symbol
 from chpce_lab.profiles.measured import WHOLE, Measured, Output, Spot
-from chpce_lab.profiles.readers.errors import damaged, shown
+from chpce_lab.profiles.readers.errors import damaged, quoted
 
-# `{}` is the level that the run had as its last.
+# `{}` stands for the name of the last cache level, such as l3.
 _EVENTS = {
     "instructions": ("Ir",),
     "l1d_accesses": ("Dr", "Dw"),
@@ -18,6 +18,7 @@ _EVENTS = {
 
 
 def read(output: Output) -> Measured:
+    """Read the output of the `cachegrind` instrument."""
     level = output.details.get("last_level", "LL").lower()
     events = {name.format(level): columns for name, columns in _EVENTS.items()}
     measured = Measured(sources=dict.fromkeys(events, "simulated"))
@@ -33,7 +34,7 @@ def read(output: Output) -> Measured:
 
 
 def parse(name: str, text: str) -> dict[str, Counter[str]]:
-    """Return each function's counts by cachegrind's own names, checked against the file's sum."""
+    """Return each function's counts under cachegrind's event names, checked against the summary."""
     columns: list[str] = []
     rows: dict[str, list[list[int]]] = defaultdict(list)
     function, number = "???", 0
@@ -48,7 +49,7 @@ def parse(name: str, text: str) -> dict[str, Counter[str]]:
             elif line.startswith("summary:"):
                 return _checked(columns, rows, [int(word) for word in line.split()[1:]])
         except ValueError:
-            raise damaged(name, number, f"{shown(line)} does not fit the other lines") from None
+            raise damaged(name, number, f"{quoted(line)} does not fit the other lines") from None
     raise damaged(name, number + 1, "the file is cut short: it has no summary")
 
 

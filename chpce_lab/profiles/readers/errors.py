@@ -1,13 +1,13 @@
-"""Saying where a file is damaged."""
+"""Error messages for damaged files."""
 
 from chpce_lab.readers.files import Unreadable
 
 
 def damaged(name: str, line: int, why: str) -> Unreadable:
-    """Return the error for a line of a file. `name` is empty where the caller adds it."""
+    """Return the error for a line of a file. Leave `name` empty if the caller adds it."""
     return Unreadable(f"{f'{name}, ' if name else ''}line {line}: {why}")
 
 
-def shown(line: str) -> str:
-    """Return a line as a message can quote it."""
+def quoted(line: str) -> str:
+    """Return a line shortened and quoted, for an error message."""
     return repr(line.strip()[:80])

@@ -28,10 +28,10 @@ def _metrics(values: Iterable[Value], headline: str = "elapsed") -> dict[str, Me
     }
 
 
-def _perf_run(block: perf_stat.Block, last: bool) -> Run:
+def _perf_run(block: perf_stat.PerfRun, last: bool) -> Run:
     intervals = {time: n for n, time in enumerate(dict.fromkeys(c.time for c in block.counts), 1)}
 
-    def keys(count: perf_stat.Count) -> dict[str, Key]:
+    def keys(count: perf_stat.PerfCount) -> dict[str, Key]:
         found: dict[str, Key] = {"where": count.where} if count.where else {}
         return found if count.time is None else {"interval": intervals[count.time], **found}
 
@@ -39,7 +39,7 @@ def _perf_run(block: perf_stat.Block, last: bool) -> Run:
     details = [Value(c.event, c.value, c.unit, keys(c)) for c in block.derived]
     details += [Value("time", t, "seconds", {"interval": n}) for t, n in intervals.items() if t]
     for count in block.counts:
-        name = count.event.replace("/", " ").strip()  # No metric's name holds a slash.
+        name = count.event.replace("/", " ").strip()  # A metric's name may not contain a slash.
         if math.isnan(count.value):
             details.append(Value(name, count.value, count.unit, keys(count)))
             continue
@@ -49,14 +49,14 @@ def _perf_run(block: perf_stat.Block, last: bool) -> Run:
             details.append(
                 Value(f"{name} (share of time counted)", count.counted, "%", keys(count))
             )
-    # People trim the blocks that they collect, so only the file's end shows a cut.
-    unended = last and bool(block.command) and "elapsed" not in block.times and not any(intervals)
+    # People often trim the elapsed time from collected output, so only the last run needs one.
+    truncated = last and bool(block.command) and "elapsed" not in block.times and not any(intervals)
     return Run(
         benchmark="perf",
         values=values,
         metrics=_metrics(values),
         details=details,
-        problem=block.problem or cut_short("elapsed time") * unended,
+        problem=block.problem or (cut_short("elapsed time") if truncated else ""),
         subject=block.command and repr(block.command[:200]),
         at=block.at,
     )
@@ -122,7 +122,7 @@ def _papi_folder(texts: Mapping[str, str]) -> list[Run]:
 
 
 def _tau_folder(texts: Mapping[str, str]) -> list[Run]:
-    """Each function's totals over ranks and threads. `read_profile` keeps those apart."""
+    """Return one run with each function's totals, summed over ranks and threads."""
     from chpce_lab.profiles.readers.tau.profile import build_profile
 
     profile = build_profile(texts, texts.__getitem__, paths=False)
@@ -138,7 +138,7 @@ def _tau_folder(texts: Mapping[str, str]) -> list[Run]:
             ]
     calls = zip(functions, totals["calls"].max("metric").to_numpy().tolist(), strict=True)
     values += [Value("calls", number, "", {"function": function}) for function, number in calls]
-    # MPI starts threads of its own, so their number is no label.
+    # MPI starts threads of its own, so the thread count is not used as a label.
     subject = f"{profile.sizes['thread']} threads in a rank"
     run = Run(benchmark="tau", values=values, metrics=_metrics(values), subject=subject)
     return [replace(run, ranks=profile.sizes["rank"])]

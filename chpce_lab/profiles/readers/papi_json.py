@@ -11,14 +11,14 @@ from chpce_lab.profiles.readers.errors import damaged
 
 RANK_FILE = re.compile(r"rank_(\w{1,12}?)(?:\.json)?(?:\.gz|\.bz2|\.xz)?")
 TIMERS = ("cycles", "real_time_nsec", "region_count")
-"""What PAPI adds to each region. Its `cycles` are ticks of a clock, not a processor's event."""
+"""The timers that PAPI adds to each region. `cycles` counts clock ticks, not a hardware event."""
 
 _REMEDY = "Copy the file again, or repeat the run"
 
 
 @dataclass(frozen=True)
 class Region:
-    """One thread's counts in one pass through a region. They include those of inner regions."""
+    """One thread's counts in one pass through a region, including its inner regions."""
 
     thread: int
     name: str

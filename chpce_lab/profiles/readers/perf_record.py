@@ -2,10 +2,11 @@
 
 from chpce_lab.profiles.functions import from_symbol
 from chpce_lab.profiles.measured import TIME, Measured, Output, Spot
-from chpce_lab.profiles.readers.errors import damaged, shown
+from chpce_lab.profiles.readers.errors import damaged, quoted
 
 
 def read(output: Output) -> Measured:
+    """Read the summed samples of the `perf-record` instrument."""
     measured = Measured(sources={TIME: "software"})
     for name, rank, text in output.per_rank("samples"):
         for number, line in enumerate(text.splitlines(), start=1):
@@ -15,5 +16,5 @@ def read(output: Output) -> Measured:
                     spot = Spot(TIME, function, output.phase(int(phase)), rank)
                     measured.add(spot, int(time) / 1e9)
                 case _:
-                    raise damaged(name, number, f"{shown(line)} is no sum of samples")
+                    raise damaged(name, number, f"{quoted(line)} is no sum of samples")
     return measured

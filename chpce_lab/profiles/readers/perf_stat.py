@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from chpce_lab.profiles.readers.errors import shown
+from chpce_lab.profiles.readers.errors import quoted
 
 _GROUPING = ".,' \u2019\u202f\u2009\u066b\u066c"
 _DECIMAL = r"\d{1,24}(?:[.,\u066b]\d{1,12})?"
@@ -41,7 +41,7 @@ _CSV_METRIC = re.compile(rf"[,;| ]+({_DECIMAL})[,;| ](\D.*)")
 
 
 @dataclass(frozen=True)
-class Count:
+class PerfCount:
     """One line's number, in perf's unit. It is NaN where perf did not count."""
 
     event: str
@@ -54,20 +54,20 @@ class Count:
 
 
 @dataclass
-class Block:
-    """What one `perf stat` printed."""
+class PerfRun:
+    """The output of one `perf stat` command. `at` is its offset in the text."""
 
     at: int
-    counts: list[Count] = field(default_factory=list)
-    derived: list[Count] = field(default_factory=list)
-    """The ratios that perf works out."""
+    counts: list[PerfCount] = field(default_factory=list)
+    derived: list[PerfCount] = field(default_factory=list)
+    """The ratios that perf derives, such as instructions per cycle."""
     times: dict[str, float] = field(default_factory=dict)
     problem: str = ""
     command: str = ""
-    """What the heading of the human form names. That form ends with the elapsed time."""
+    """The measured command. Only the human-readable form states it."""
 
 
-def parse(text: str) -> list[Block]:
+def parse(text: str) -> list[PerfRun]:
     """Return each run in a text, which may hold other output too."""
     parser, at = _Parser(), 0
     for number, line in enumerate(text.split("\n"), start=1):
@@ -76,11 +76,13 @@ def parse(text: str) -> list[Block]:
     return parser.blocks
 
 
-def localised(text: str) -> float:
-    """Read a count in any locale. perf prints two or six decimals, never three or four.
+def parse_localised(text: str) -> float:
+    """Parse a count in any locale.
 
-    >>> localised("1.463"), localised("647,202.51"), localised("2592,310666"), localised("1 024")
-    (1463.0, 647202.51, 2592.310666, 1024.0)
+    perf prints two or six decimals, so a last group of three or four digits is no fraction.
+
+    >>> [parse_localised(text) for text in ("1.463", "647,202.51", "2592,310666", "1 024")]
+    [1463.0, 647202.51, 2592.310666, 1024.0]
     """
     if text.startswith("<"):
         return math.nan
@@ -96,7 +98,7 @@ def _decimal(text: str) -> float:
 
 class _Parser:
     def __init__(self) -> None:
-        self.blocks: list[Block] = []
+        self.blocks: list[PerfRun] = []
         self._form = ""
         self._seen: set[tuple[object, ...]] = set()
 
@@ -113,15 +115,15 @@ class _Parser:
         elif line.startswith("{") and ('"counter-value"' in line or '"metric-value"' in line):
             if not self._json(at, line):
                 self._damage(number, at, line)
-        elif not self._csv(at, line) and self._belongs(line):
+        elif not self._csv(at, line) and self._looks_damaged(line):
             self._damage(number, at, line)
 
     def _begin(self, at: int, form: str) -> None:
-        self.blocks.append(Block(at))
+        self.blocks.append(PerfRun(at))
         self._form, self._seen = form, set()
 
-    def _belongs(self, line: str) -> bool:
-        """Tell a damaged line of the present run from other output between its lines."""
+    def _looks_damaged(self, line: str) -> bool:
+        """Return whether an unparsed line is perf's own, and not another program's output."""
         if self._form == "human":
             return bool(_LOOKS_LIKE_A_COUNT.match(line)) and not self.blocks[-1].times
         if self._form == "json":
@@ -134,7 +136,7 @@ class _Parser:
         if not self._form:
             self._begin(at, "json")
         block = self.blocks[-1]
-        block.problem = block.problem or f"line {number} is damaged: {shown(line)}"
+        block.problem = block.problem or f"line {number} is damaged: {quoted(line)}"
 
     def _human(self, line: str) -> bool:
         block = self.blocks[-1]
@@ -146,10 +148,10 @@ class _Parser:
         if found := _HUMAN.fullmatch(line):
             fields = found.groupdict("")
             fields["unit"] += fields["old_unit"]
-            block.counts.append(_count(fields, localised(found["count"])))
+            block.counts.append(_count(fields, parse_localised(found["count"])))
         elif not (block.counts and re.match(r" *(\d+[.,]\d{9} +)?(#|Topdown)", line)):
             return False
-        # The share may stand on the second line of an event that has two ratios.
+        # For an event with two ratios, the percentage of time counted is on the second line.
         if counted := _COUNTED.search(line):
             block.counts[-1] = replace(block.counts[-1], counted=_decimal(counted[1]))
         if comment := _COMMENT.search(line):
@@ -172,9 +174,9 @@ class _Parser:
 
     def _json(self, at: int, line: str) -> bool:
         # Older versions print bare numbers with the locale's comma, or leave the object open.
-        mended = re.sub(r'(" : \d+),(\d)', r"\1.\2", re.sub(r", *}?$", "}", line))
+        fixed = re.sub(r'(" : \d+),(\d)', r"\1.\2", re.sub(r", *}?$", "}", line))
         try:
-            fields = {name: str(value) for name, value in json.loads(mended).items()}
+            fields = {name: str(value) for name, value in json.loads(fixed).items()}
             if "counter-value" in fields:
                 where = (fields.get(name) for name in ("cpu", "core", "die", "socket", "node"))
                 fields["where"] = next(filter(None, where), "")
@@ -187,15 +189,15 @@ class _Parser:
             return False
         return True
 
-    def _add(self, at: int, form: str, count: Count) -> None:
-        """These forms have no heading: a run ends where an event comes again."""
+    def _add(self, at: int, form: str, count: PerfCount) -> None:
+        """Add a CSV or JSON count. These have no heading, so a repeated event starts a run."""
         key = (count.event, count.time, count.where)
         if self._form != form or key in self._seen or self._time_ran_back(count):
             self._begin(at, form)
         self._seen.add(key)
         self.blocks[-1].counts.append(count)
 
-    def _time_ran_back(self, count: Count) -> bool:
+    def _time_ran_back(self, count: PerfCount) -> bool:
         return any((count.time or 0) < (last.time or 0) for last in self.blocks[-1].counts[-1:])
 
     def _derive(self, number: str, text: str) -> None:
@@ -204,14 +206,16 @@ class _Parser:
             last = block.counts[-1]
             name = words if words.startswith("tma_") else f"{last.event} ({words})"
             unit = "%" if text.strip().startswith(("%", "of all")) else ""
-            block.derived.append(Count(name, _decimal(number), unit, 100, last.time, last.where))
+            block.derived.append(
+                PerfCount(name, _decimal(number), unit, 100, last.time, last.where)
+            )
 
 
-def _count(fields: Mapping[str, str], value: float) -> Count:
+def _count(fields: Mapping[str, str], value: float) -> PerfCount:
     event, unit = fields["event"], fields.get("unit", "")
     if not unit and re.match(r"(task|cpu)-clock", event):
         unit = "ns" if value.is_integer() else "msec"
     time = _decimal(fields["time"]) if fields["time"] else None
-    return Count(
+    return PerfCount(
         event, value, unit, _decimal(fields.get("counted") or "100"), time, fields["where"]
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from chpce_lab.profiles.readers.errors import damaged, shown
+from chpce_lab.profiles.readers.errors import damaged, quoted
 
 _HEADER = re.compile(r"(\d{1,9}) templated_functions(?:_hw_counters)?(?:_MULTI_(.+))?")
 _AGGREGATES = re.compile(r"\n\d+ aggregates(?:\n|\Z)")
@@ -36,10 +36,12 @@ class TauFile:
     header: str
 
     def metadata(self) -> dict[str, str]:
+        """Return the attributes in the file's header."""
         found = _ATTRIBUTE.findall(self.header)
         return {html.unescape(name): html.unescape(value) for name, value in found}
 
     def host(self) -> str:
+        """Return the name of the host that wrote the file, or empty text."""
         return self.header.partition("<name>Hostname</name><value>")[2].partition("<")[0]
 
 
@@ -68,7 +70,7 @@ def _events(name: str, text: str, line: int) -> tuple[tuple[str, ...], Numbers]:
         return (), np.empty((0, _COLUMNS))
     first, _, rest = text.partition("\n")
     if not (start := _EVENTS.fullmatch(first)):
-        raise damaged(name, line, f"{shown(first)} is no count of user events. {_REMEDY}")
+        raise damaged(name, line, f"{quoted(first)} is no count of user events. {_REMEDY}")
     names, _, numbers = _rows(name, rest.partition("\n")[2], line + 2, int(start[1]), timers=False)
     return names, numbers
 
@@ -76,7 +78,8 @@ def _events(name: str, text: str, line: int) -> tuple[tuple[str, ...], Numbers]:
 def _rows(
     name: str, body: str, line: int, count: int, timers: bool = True
 ) -> tuple[tuple[str, ...], Sequence[str], Numbers]:
-    # Cutting at the quotes is several times faster than a pattern, unless a name holds one.
+    # Splitting at quotes is several times faster than a regex. If a name contains a quote, the
+    # counts do not match, and the rows are parsed one by one.
     parts, step = body.split('"'), 4 if timers else 2
     words = " ".join(parts[2::step]).split()
     width = _COLUMNS + timers
@@ -96,7 +99,7 @@ def _rows_by_line(
     for number, text in enumerate(body.split("\n") if body else (), start=line):
         row = _ROW.fullmatch(text)
         if not row or not _plausible(_numbers(row[2].split()), timers):
-            why = f"{shown(text)} is not a name in quotes and five numbers. {_REMEDY}"
+            why = f"{quoted(text)} is not a name in quotes and five numbers. {_REMEDY}"
             raise damaged(name, number, why)
         rows.append(row)
     if len(rows) != count:
@@ -114,5 +117,5 @@ def _numbers(words: Sequence[str]) -> Numbers:
 
 
 def _plausible(numbers: Numbers, timers: bool) -> bool:
-    """A user event's statistics may overflow; a timer's values cannot."""
+    """Check the shape, and that timers are finite. A user event's statistics may overflow."""
     return numbers.shape[1] == _COLUMNS and (not timers or bool(np.isfinite(numbers).all()))

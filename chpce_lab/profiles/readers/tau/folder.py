@@ -9,7 +9,7 @@ from typing import NamedTuple
 _NAME = re.compile(r"(?:.*/)?profile\.(-1|\d{1,9})\.(\d{1,9})\.(\d{1,9})(?:\.gz|\.bz2|\.xz)?")
 
 
-class Place(NamedTuple):
+class RankThread(NamedTuple):
     """The rank and thread whose values a file holds."""
 
     rank: int
@@ -17,22 +17,23 @@ class Place(NamedTuple):
 
 
 def members(folder: Path, names: Sequence[str]) -> list[Path]:
-    """Return the profile files among a folder's names, and in its folders of one metric each."""
+    """Return the paths of the files that `member_names` finds."""
     return [folder / name for name in member_names(folder, names)]
 
 
 def member_names(folder: Path, names: Sequence[str]) -> list[str]:
+    """Return the profile files among a folder's entries, including those in MULTI__ folders."""
     below = [
         f"{name}/{inner}"
         for name in sorted(names)
         if name.startswith("MULTI__") and (folder / name).is_dir()
-        for inner in os.listdir(folder / name)  # noqa: PTH208 (paths are slow by the thousand)
+        for inner in os.listdir(folder / name)  # noqa: PTH208 (faster than pathlib)
     ]
     return sorted(filter(_NAME.fullmatch, [*names, *below]))
 
 
-def places(names: Iterable[str]) -> dict[str, Place]:
-    """Return the place of each profile file among the names.
+def rank_threads(names: Iterable[str]) -> dict[str, RankThread]:
+    """Return the rank and thread of each profile file among the names.
 
     A process that never initialised MPI writes as node -1. Alone, it is rank 0; beside real ranks
     it is a launcher or a script, and is left out.
@@ -42,6 +43,6 @@ def places(names: Iterable[str]) -> dict[str, Place]:
         found = {name: numbers for name, numbers in found.items() if numbers[0] >= 0}
     threads = 1 + max((thread for _, _, thread in found.values()), default=0)
     return {
-        name: Place(max(node, 0), context * threads + thread)
+        name: RankThread(max(node, 0), context * threads + thread)
         for name, (node, context, thread) in found.items()
     }

@@ -8,30 +8,32 @@ from pathlib import PurePath
 import numpy as np
 
 from chpce_lab.profiles.functions import COMPUTE, from_symbol, from_timer
-from chpce_lab.profiles.measured import TIME, Measured, Output, Spot
-from chpce_lab.profiles.readers.counts import is_seconds
+from chpce_lab.profiles.measured import TIME, Measured, Output, Spot, is_seconds
 from chpce_lab.profiles.readers.tau.file import Numbers, TauFile, parse_file
-from chpce_lab.profiles.readers.tau.folder import places
-from chpce_lab.profiles.readers.tau.names import ARROW, CONTEXT, SAMPLE, entry, unit_of
+from chpce_lab.profiles.readers.tau.folder import rank_threads
+from chpce_lab.profiles.readers.tau.names import ARROW, CONTEXT, SAMPLE, parse_name, unit_of
 from chpce_lab.profiles.sources import source_of
 from chpce_runners.instruments.events import common_name
 
 UNSAMPLED = "[not sampled]"
 
 _PHASE = re.compile(r"chpce phase (\d+)")
-# These timers enclose the program without being a function of it. Their samples say what ran.
+# These timers wrap the program's own code. Their time is split among functions by the samples.
 _ENCLOSING = re.compile(r"\.TAU application|(int )?taupreload_main|chpce phase |\[PTHREAD\] ")
 _CALLS_AND_EXCLUSIVE = [0, 2]
 
 
 def read(output: Output) -> Measured:
+    """Read the profiles of the `tau` instrument, or imported ones."""
     measured, named = Measured(), output.details.get("names_functions", True)
-    files = [(parse_file(n, output.files[n]), place) for n, place in places(output.files).items()]
+    files = [
+        (parse_file(n, output.files[n]), place) for n, place in rank_threads(output.files).items()
+    ]
     clocks = {file.metric for file, _ in files if unit_of(file.metric) == "us"}
     clock = "TIME" if "TIME" in clocks else min(clocks, default="")
-    moved = {file.metric for file, _ in files if file.numbers[:, 2].any()}
+    nonzero = {file.metric for file, _ in files if file.numbers[:, 2].any()}
     for file, place in files:
-        if file.metric not in moved:
+        if file.metric not in nonzero:
             measured.notes.append(f"TAU could not count {file.metric}.")
         elif file.metric == clock or file.metric not in clocks:
             event = common_name(file.metric.removeprefix("PAPI_NATIVE_").replace("__", "::"))
@@ -56,7 +58,8 @@ def _functions(
             if calls > 0:
                 yield phase, from_timer(timer), max(exclusive, 0), calls
             continue
-        # A sample stands for all the time since the one before, some of it in other timers.
+        # A sample covers all the time since the previous one, including time in other timers.
+        # So scale the samples down to this timer's exclusive time.
         own = samples[phase, timer]
         scale = min(1, max(exclusive, 0) / (sum(own.values()) or 1))
         yield from ((phase, function, value * scale, None) for function, value in own.items())
@@ -68,11 +71,11 @@ def _by_phase(
     file: TauFile,
     named: bool,
 ) -> tuple[dict[tuple[int, str], Numbers], dict[tuple[int, str], dict[tuple[str, str], float]]]:
-    """Return each timer's calls and exclusive value, and its samples. Phase 0 is outside of all."""
+    """Return each timer's calls and exclusive value, and its samples. Phase 0 is the remainder."""
     timers: dict[tuple[int, str], Numbers] = defaultdict(lambda: np.zeros(2))
     samples: dict[tuple[int, str], dict[tuple[str, str], float]] = defaultdict(dict)
     for written, numbers in zip(file.names, file.numbers[:, _CALLS_AND_EXCLUSIVE], strict=True):
-        kind, name = entry(written)
+        kind, name = parse_name(written)
         *callers, leaf = name.split(ARROW)
         phase = int(found[1]) if (found := _PHASE.search(name)) else 0
         contexts = [step.removeprefix(CONTEXT).strip() for step in callers if CONTEXT in step]
@@ -81,14 +84,19 @@ def _by_phase(
         elif contexts and leaf.startswith(SAMPLE):
             own, function = samples[phase, contexts[-1]], _sampled(leaf.removeprefix(SAMPLE), named)
             own[function] = own.get(function, 0) + numbers[1]
-        elif kind == "path" and phase and entry(leaf).kind == "function" and not _PHASE.match(leaf):
+        elif (
+            kind == "path"
+            and phase
+            and parse_name(leaf).kind == "function"
+            and not _PHASE.match(leaf)
+        ):
             timers[phase, leaf] += numbers
             timers[0, leaf] -= numbers
     return timers, samples
 
 
 def _sampled(name: str, named: bool) -> tuple[str, str]:
-    """Where TAU's names cannot be trusted, the file that holds the code stands for them."""
+    """Return a sample's name and category. Unless `named`, TAU's symbols are unreliable."""
     if name.startswith("UNRESOLVED "):
         return from_symbol("", name.removeprefix("UNRESOLVED ").partition(" ADDR")[0])
     symbol, _, location = name.partition(" [{")

@@ -1,4 +1,4 @@
-"""What the names in a TAU profile mean."""
+"""Classifying the timer names in a TAU profile."""
 
 import re
 from functools import lru_cache
@@ -10,35 +10,35 @@ THROTTLED = "[THROTTLED]"
 SAMPLE, CONTEXT = "[SAMPLE] ", "[CONTEXT] "
 ARROW = " => "
 
-# TAU works these out from the samples or the timers, whose time they would count again.
+# TAU derives these entries from other ones, so including them would count time twice.
 _DERIVED = (CONTEXT, "[SUMMARY] ", "[UNWIND] ", "[CALLSITE] ")
 _PARAMETER = re.compile(r" \[ <[^<>]+> = <")
 _TIME = re.compile(r"TIME|_TIMERS$|CLOCK", re.IGNORECASE)
 
 
-class Entry(NamedTuple):
-    """A name without TAU's padding and marks."""
+class TauName(NamedTuple):
+    """A timer's kind, and its name without TAU's padding and markers."""
 
     kind: Kind
     name: str
 
 
 @lru_cache(maxsize=2**16)
-def entry(written: str) -> Entry:
-    """Classify a name.
+def parse_name(written: str) -> TauName:
+    """Classify a name as TAU wrote it.
 
-    >>> entry("MPI_Wait() [THROTTLED]"), entry("main   => MPI_Init()  ").name
-    (Entry(kind='function', name='MPI_Wait()'), 'main => MPI_Init()')
+    >>> parse_name("MPI_Wait() [THROTTLED]"), parse_name("main   => MPI_Init()  ").name
+    (TauName(kind='function', name='MPI_Wait()'), 'main => MPI_Init()')
     """
     steps = [step.replace(THROTTLED, "").strip() for step in written.split(ARROW)]
     name = ARROW.join(steps)
     if len(steps) > 1:
-        return Entry("path", name)
+        return TauName("path", name)
     if name.startswith(SAMPLE):
-        return Entry("sample", name.removeprefix(SAMPLE))
+        return TauName("sample", name.removeprefix(SAMPLE))
     if name.startswith(_DERIVED) or _PARAMETER.search(name):
-        return Entry("derived", name)
-    return Entry("function", name)
+        return TauName("derived", name)
+    return TauName("function", name)
 
 
 def unit_of(metric: str) -> str:

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from chpce_lab.errors import LabError
 from chpce_lab.paths import expanded
 from chpce_lab.profiles.readers.tau.file import Numbers, TauFile, parse_file
-from chpce_lab.profiles.readers.tau.folder import member_names, places
-from chpce_lab.profiles.readers.tau.names import THROTTLED, entry, unit_of
+from chpce_lab.profiles.readers.tau.folder import member_names, rank_threads
+from chpce_lab.profiles.readers.tau.names import THROTTLED, parse_name, unit_of
 from chpce_lab.profiles.sources import source_of
 from chpce_lab.readers import files
 
-MOST_VALUES = 200_000_000
+MAX_VALUES = 200_000_000
 
 # Each dimension's variables, and their columns in a file.
 _VARIABLES = {
@@ -31,11 +31,36 @@ _Indices = NDArray[np.intp]
 
 
 def read_profile(path: str | os.PathLike[str], *, paths: bool = True) -> xr.Dataset:
-    """Return `exclusive`, `inclusive` and `calls` over metric, rank, thread and function.
+    """Read a folder of TAU profiles.
 
-    Values are in TAU's units (the coordinate `unit`), and NaN where a thread never ran a function.
-    Call paths, samples and user events have dimensions of their own, so a sum over `function`
-    counts nothing twice. `paths=False` leaves out the call paths. The attrs are TAU's metadata.
+    Parameters
+    ----------
+    path
+        A folder of ``profile.N.C.T`` files or of ``MULTI__`` folders, or one such file.
+    paths
+        Whether to include call paths, which can be large.
+
+    Returns
+    -------
+    xarray.Dataset
+        `exclusive`, `inclusive` and `calls` over metric, rank, thread and function. Values are in
+        TAU's units (the coordinate `unit`), and NaN where a thread never ran a function. Call
+        paths, samples and user events have dimensions of their own, so a sum over `function`
+        counts nothing twice. The attrs are TAU's metadata.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> lines = [
+    ...     "1 templated_functions_MULTI_TIME",
+    ...     "# Name Calls Subrs Excl Incl ProfileCalls",
+    ...     '"main" 1 0 250 250 0 GROUP="TAU_DEFAULT"',
+    ...     "0 aggregates",
+    ... ]
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "profile.0.0.0").write_text("\\n".join(lines))
+    ...     read_profile(folder)["exclusive"].sel(function="main").item()
+    250.0
     """
     source = expanded(path)
     try:
@@ -53,14 +78,14 @@ def read_profile(path: str | os.PathLike[str], *, paths: bool = True) -> xr.Data
 def build_profile(
     names: Iterable[str], text_of: Callable[[str], str], paths: bool = True
 ) -> xr.Dataset:
-    """Return the Dataset of the profile files among the names, reading one at a time."""
-    found = sorted(places(names).items(), key=lambda item: item[1])
+    """Return the dataset of the profile files among `names`. `text_of` loads one at a time."""
+    found = sorted(rank_threads(names).items(), key=lambda item: item[1])
     if not found:
         raise files.Unreadable(
             "it holds no file named like profile.0.0.0, nor MULTI__ folders of them. "
             "Name TAU's PROFILEDIR; `paraprof --dump` unpacks a .ppk or tauprofile.xml"
         )
-    tables = {dim: _Table(dim) for dim in _VARIABLES if paths or dim != "path"}
+    tables = {dim: _TableBuilder(dim) for dim in _VARIABLES if paths or dim != "path"}
     ranks, threads = (sorted({place[axis] for _, place in found}) for axis in (0, 1))
     rank_at, thread_at = ({label: i for i, label in enumerate(axis)} for axis in (ranks, threads))
     metrics: dict[str, int] = {}
@@ -100,8 +125,8 @@ class _Layout:
     repeats: bool
 
 
-class _Table:
-    """Gathers the entries of one kind. Files with equal lists of names share the work."""
+class _TableBuilder:
+    """Collects the variables of one dimension. Files with the same names share a layout."""
 
     def __init__(self, dim: str) -> None:
         self.dim = dim
@@ -152,7 +177,7 @@ class _Table:
     def _new_label(self, written: str, file: TauFile, row: int) -> int:
         if self.dim == "event":
             return self.labels.setdefault(written.strip(), len(self.labels))
-        kind, name = entry(written)
+        kind, name = parse_name(written)
         if kind != self.dim:
             return -1
         if THROTTLED in written:
@@ -162,7 +187,9 @@ class _Table:
         return self.labels.setdefault(name, len(self.labels))
 
 
-def _coordinates(metrics: list[str], functions: _Table, metadata: dict[str, str]) -> dict[str, Any]:
+def _coordinates(
+    metrics: list[str], functions: _TableBuilder, metadata: dict[str, str]
+) -> dict[str, Any]:
     multiplexed = metadata.get("TAU_PAPI_MULTIPLEXING") == "on"
     sources = [
         "software" if unit_of(name) == "us" else source_of(name, multiplexed) for name in metrics
@@ -177,11 +204,11 @@ def _coordinates(metrics: list[str], functions: _Table, metadata: dict[str, str]
     }
 
 
-def _check_size(shape: tuple[int, int, int], tables: Iterable[_Table]) -> None:
+def _check_size(shape: tuple[int, int, int], tables: Iterable[_TableBuilder]) -> None:
     per_thread = sum(len(table.labels) * len(_VARIABLES[table.dim]) for table in tables)
-    if (size := int(np.prod(shape, dtype=float) * per_thread)) > MOST_VALUES:
+    if (size := int(np.prod(shape, dtype=float) * per_thread)) > MAX_VALUES:
         raise files.Unreadable(
-            f"its dataset would hold {size:,} values, and the limit is {MOST_VALUES:,}. "
+            f"its dataset would hold {size:,} values, and the limit is {MAX_VALUES:,}. "
             "Pass paths=False, or read one MULTI__ folder or some of the ranks at a time"
         )
 

@@ -1,0 +1,39 @@
+"""Whole-process counts per rank, from the `perf` instrument or imported `perf stat` output."""
+
+import math
+
+from chpce_lab.profiles.measured import IMPORTED, WHOLE, Measured, Output, Spot, is_seconds
+from chpce_lab.profiles.readers import perf_stat
+from chpce_lab.profiles.sources import source_of, weakest
+from chpce_lab.readers.detection import find_runs
+from chpce_lab.readers.files import Unreadable
+from chpce_lab.readers.text import by_rank
+from chpce_runners.instruments.events import KERNEL_ONLY, common_name
+
+
+def read_perf(output: Output) -> Measured:
+    """Read perf's counts. An event that any rank could not count is dropped, with a note."""
+    texts, earlier = list(output.per_rank("perf-stat")), 0
+    if whole := output.files.get(IMPORTED):
+        texts = [(IMPORTED, *own) for own in enumerate(by_rank(whole))]
+        before = find_runs(whole)[: output.details.get("position", 0)]
+        earlier = sum(run.benchmark == "perf" for run in before)
+    measured, lost = Measured(), dict[str, None]()
+    for file, rank, text in texts:
+        for block in perf_stat.parse(text)[earlier : earlier + 1]:
+            if block.problem:
+                raise Unreadable(f"{file}, {block.problem}")
+            for count in block.counts:
+                name = common_name(count.event)
+                if math.isnan(count.value) or (name in KERNEL_ONLY and count.event.endswith(":u")):
+                    lost[name] = None
+                    continue
+                source = source_of(count.event, count.counted < 100)
+                measured.sources[name] = weakest([source, measured.sources.get(name, "")])
+                scale = {"msec": 1e-3, "ns": 1e-9}.get(count.unit, 1) if is_seconds(name) else 1
+                measured.add(Spot(name, "", WHOLE, rank), count.value * scale)
+    for name in lost:
+        measured.drop(name)
+    if lost:
+        measured.notes.append(f"perf could not count {', '.join(lost)}.")
+    return measured
