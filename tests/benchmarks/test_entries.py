@@ -32,6 +32,11 @@ def command(tool, threads=1, **entry):
         ("namd", 8, {"config": "apoa1/run.namd", "devices": "0,1"}, "+p8 +devices 0,1 run.namd"),
         ("namd", 8, {"config": "a", "mpi": True, "threads_per_rank": 4}, "tool +ppn 3 a"),
         ("gromacs", 4, {"tpr": "x/a.tpr", "device": "gpu"}, "-s ./a.tpr -g md.log -nb gpu"),
+        ("lammps", 4, {"input": "x/in.lj", "variables": {"x": -2}}, "./in.lj -log none -var x -2"),
+        ("lammps", 8, {"input": "a", "threads_per_rank": 4}, "none -sf omp -pk omp 4"),
+        ("lammps", 2, {"input": "a", "mpi": False}, "none -sf omp -pk omp 2"),
+        ("lammps", 2, {"input": "a", "mpi": False, "arguments": "-sf kk"}, "none -sf kk"),
+        ("imb-reduce", 6, {"min_size": 1, "max_size": "4k"}, "Reduce -npmin 6 -msglog 2:12"),
     ],
 )
 def test_commands(tool, threads, entry, words):
@@ -51,6 +56,12 @@ def test_commands(tool, threads, entry, words):
         ("iozone", {"file_sizes": "64k"}, "largest record"),
         ("iozone", {"record_sizes": "32m"}, "16MiB at most"),
         ("fio", {"block_size": "1g"}, "must hold a block"),
+        ("hpcg", {"local_grid": 100}, "multiple of 8"),
+        ("hpcg", {"local_grid": 8}, "at least 16"),
+        ("hpcg", {"local_grid": "16x16"}, "no grid"),
+        ("hpcg", {"local_grid": "16x16x136"}, "at most 8 times"),
+        ("imb-bcast", {"min_size": 64, "max_size": 8}, "powers of two"),
+        ("lammps", {"input": "a", "variables": {"-x": 1}}, "pattern"),
     ],
 )
 def test_impossible_entries_are_refused(tool, entry, message):
@@ -66,6 +77,11 @@ def test_impossible_entries_are_refused(tool, entry, message):
         ("osu-alltoallv", 1, {}),
         ("hpl", 4, {"grid": "1x2"}),
         ("iozone", 2, {}),
+        ("imb-pingpong", 4, {}),
+        ("imb-biband", 3, {}),
+        ("imb-bcast", 1, {}),
+        ("hpcg", 11, {}),
+        ("hpcg", 34, {}),
     ],
 )
 def test_thread_counts_that_mean_nothing(tool, threads, entry):
@@ -83,8 +99,14 @@ def test_thread_counts_that_mean_nothing(tool, threads, entry):
         ("hpl", {"n": 600}, "", "no run of HPL"),
         ("iozone", {"record_sizes": "4k"}, output("iozone-processes.out"), "lacks write"),
         ("namd", {"config": "a"}, "Info: NAMD 2.14 for X\nWallClock: 1.0 CPU\n", "lacks days_per"),
+        ("imb-sendrecv", {"max_size": 64}, output("imb.out"), ""),
+        ("imb-sendrecv", {"max_size": 128}, output("imb.out"), "lacks latency at size=128"),
+        ("hpcg", {"local_grid": 16, "threads_per_rank": 2}, output("hpcg.txt"), "was given 2"),
+        ("lammps", {"input": "a"}, 2 * output("lammps.out"), "2 separate runs"),
+        ("lammps", {"input": "a", "stage": 2}, output("lammps.out"), "no stage 2"),
+        ("lammps", {"input": "a"}, output("lammps.out").partition("Loop")[0], "cut short"),
     ],
-    ids=range(7),
+    ids=range(13),
 )
 def test_a_trial_must_give_what_was_asked(tool, entry, text, problem):
     found = resolved(tool, 2, **entry)[0].read({"stdout": text}).problem
@@ -98,6 +120,38 @@ def test_a_trial_must_give_what_was_asked(tool, entry, text, problem):
 def test_the_page_cache_is_warned_of(entry, warned):
     reading = resolved("fio", **entry)[0].read({"stdout": output("fio.json")})
     assert ("page cache" in reading.note) == warned
+
+
+def test_hpcg_is_given_its_problem_and_read_from_its_report():
+    benchmark, layout = resolved("hpcg", 2, local_grid="16 x 24 x 32", duration="2m")
+    settings = benchmark.task("tool", layout).files["hpcg.dat"]
+    assert settings.decode().splitlines()[2:] == ["16 24 32", "120"]
+    reading = benchmark.read({"stdout": "", "HPCG-Benchmark_3.1_now.txt": output("hpcg.txt")})
+    assert (reading.problem, reading.ranks, reading.values[0].value) == ("", 2, 0.0175026)
+
+
+def test_hpcg_must_fit_in_memory():
+    with pytest.raises(LabError, match="`local_grid` needs"):
+        resolved("hpcg", local_grid=8000)
+
+
+def test_imb_keeps_only_the_sizes_that_were_asked_for():
+    reading = resolved("imb-sendrecv", 2, max_size=64)[0].read({"stdout": output("imb.out")})
+    assert {one.keys["size"] for one in reading.values} == {4, 8, 16, 32, 64}
+
+
+def test_lammps_ranks_are_told_from_threads_in_a_short_report():
+    text = (
+        "LAMMPS (2 Aug 2023)\n  using 4 OpenMP thread(s) per MPI task\n"
+        "Loop time of 1.5 on 8 procs for 10 steps with 99 atoms\nTotal wall time: 0:00:02\n"
+    )
+    assert resolved("lammps", 8, input="a", threads_per_rank=4)[0].read({"stdout": text}).ranks == 2
+
+
+def test_an_input_that_is_a_link_is_shipped_under_its_own_name(tmp_path):
+    (tmp_path / "in.lj").symlink_to(write(tmp_path / "cases" / "melt.lmp", "run 1"))
+    inputs = resolved("lammps", input="in.lj")[0].program(tmp_path).inputs
+    assert inputs["in.lj"].content == b"run 1"
 
 
 def test_linpack_input_has_an_odd_multiple_of_8_as_leading_dimension():

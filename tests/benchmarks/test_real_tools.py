@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 import chpce_lab as lab
+from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.exchange.importing.reread import reread_store
+from chpce_lab.readers.detection import find_runs
 from support import missing, require
 from support.lammps import LENNARD_JONES
 from support.outputs import write
@@ -60,6 +62,15 @@ def test_linpack(run):
     assert (run({"linpack": {"n": 1000}}).dataset("linpack")["gflops"] > 0).all()
 
 
+def test_hpcg(run):
+    unpackaged("xhpcg")
+    store = run({"hpcg": {"local_grid": "16x24x32", "duration": "1s"}})
+    assert (store.dataset("hpcg")["gflops"] > 0).all()
+    outputs = store.output(store.trials().query("threads == 2")["trial"].item())
+    (report,) = find_runs("".join(outputs.values()))
+    assert (report.parameters, report.ranks) == ({"local_grid": "16x24x32"}, 2)
+
+
 def test_stream(run):
     unpackaged("stream")
     # ImageMagick has a program of the same name.
@@ -78,6 +89,21 @@ def test_osu(run):
     for dataset in store.datasets():
         assert dataset["size"].to_numpy().tolist() == [1024, 2048, 4096]
         assert (dataset.to_dataarray() > 0).all()
+
+
+def test_imb(run):
+    unpackaged("IMB-MPI1")
+    names = [name for name in BENCHMARKS if name.startswith("imb-")]
+    entry = {"min_size": 1024, "max_size": 4096, "iterations": 20}
+    store = run(*({name: entry} for name in names), threads=[2])
+    assert sorted(store.benchmarks()) == sorted(names)
+    for dataset in store.datasets():
+        assert dataset["size"].to_numpy().tolist() == [1024, 2048, 4096]
+        assert (dataset.to_dataarray() > 0).all()
+    for trial in store.trials().itertuples():  # An import of the same output gets the same name.
+        (imported,) = find_runs(store.output(trial.trial)["stdout"])
+        assert imported.benchmark == trial.benchmark
+        assert set(imported.metrics) == set(store.dataset(trial.benchmark).data_vars)
 
 
 def test_iozone(run, tmp_path):

@@ -28,6 +28,9 @@ def values(run, metric):
         ("fio.json", "fio", 2, "metric == 'read_latency'", 111604.508065, "ns"),
         ("interFoam.log", "openfoam", 2, "metric == 'execution_time'", 1.22, "s"),
         ("gromacs.log", "gromacs", 2, "metric == 'ns_per_day'", 31.144, "ns/day"),
+        ("lammps.out", "lammps", 2, "metric == 'loop_time'", 1.76053, "s"),
+        ("hpcg.txt", "hpcg", 2, "metric == 'spmv_gflops'", 0.0289303, "GFLOP/s"),
+        ("imb.out", "imb-sendrecv", 2, "metric == 'bandwidth' and size == 8", 22.69, "MB/s"),
     ],
 )
 def test_real_output(name, benchmark, threads, query, number, unit):

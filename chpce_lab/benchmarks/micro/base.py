@@ -12,13 +12,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from chpce_lab.benchmarks.base import Benchmark, Key, MpiParameters, P, Reading, Size, Task
 from chpce_lab.benchmarks.micro.parse import read_report
 from chpce_lab.errors import LabError
-from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 from chpce_runners.toolchain import Native
 
-MIB = 2**20
-_CACHE_IF_UNKNOWN = 64 * MIB
 _MOST_SIZES = 64
 
 
@@ -36,22 +33,6 @@ Sizes = Annotated[tuple[Size, ...], BeforeValidator(_as_list), AfterValidator(_a
 Passes = Annotated[int, Field(ge=1, le=1_000_000)]
 Statistic = Literal["best", "median", "mean"]
 Argument = int | str | tuple[int, ...]
-
-
-def beyond_cache(facts: NodeFacts, limit: float) -> int:
-    """Return four times the last-level caches, as STREAM's rules ask, but at most `limit` bytes."""
-    wanted = 4 * (facts.last_cache_total or _CACHE_IF_UNKNOWN)
-    # Whole MiB: like nodes differ by a few pages of memory, and should resolve to the same size.
-    return max(int(min(wanted, limit)) // MIB, 1) * MIB
-
-
-def check_fits(needed: int, facts: NodeFacts, parameter: str) -> None:
-    """Refuse a size that would end in swapping or in the kernel's out-of-memory killer."""
-    if needed > facts.memory:
-        raise LabError(
-            f"`{parameter}` needs {needed // MIB} MiB of memory, and the node has "
-            f"{facts.memory // MIB} MiB. Choose a smaller value."
-        )
 
 
 class Micro(Benchmark[P]):

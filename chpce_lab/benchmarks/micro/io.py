@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from chpce_lab.benchmarks.base import Key, Metric, Parameters
-from chpce_lab.benchmarks.micro.base import MIB, Argument, Micro, Passes, Sizes, Statistic
+from chpce_lab.benchmarks.common.memory import MIB
+from chpce_lab.benchmarks.micro.base import Argument, Micro, Passes, Sizes, Statistic
 from chpce_lab.errors import LabError
 from chpce_runners.jobs import Layout
 

@@ -7,7 +7,8 @@ from typing import TypeVar
 from pydantic import field_validator
 
 from chpce_lab.benchmarks.base import Duration, Key, MpiParameters, NotApplicable
-from chpce_lab.benchmarks.micro.base import MIB, Argument, Micro, Sizes, Statistic
+from chpce_lab.benchmarks.common.memory import MIB
+from chpce_lab.benchmarks.micro.base import Argument, Micro, Sizes, Statistic
 from chpce_lab.errors import LabError
 from chpce_runners.jobs import Layout
 

@@ -6,14 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from chpce_lab.benchmarks.base import Metric, Parameters, Share, Size
-from chpce_lab.benchmarks.micro.base import (
-    Argument,
-    Micro,
-    Passes,
-    Statistic,
-    beyond_cache,
-    check_fits,
-)
+from chpce_lab.benchmarks.common.memory import beyond_cache, check_fits
+from chpce_lab.benchmarks.micro.base import Argument, Micro, Passes, Statistic
 from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout
 

@@ -1,6 +1,7 @@
 """The OSU micro-benchmarks."""
 
-from chpce_lab.benchmarks.osu.parse import FORMAT, message_metrics, read_runs
+from chpce_lab.benchmarks.common.messages import message_metrics
+from chpce_lab.benchmarks.osu.parse import FORMAT, read_runs
 from chpce_lab.benchmarks.osu.run import (
     Allreduce,
     Alltoallv,

@@ -1,11 +1,12 @@
 """Reading the tables of the OSU micro-benchmarks."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from chpce_lab.benchmarks.base import Key, Metric
+from chpce_lab.benchmarks.base import Key
+from chpce_lab.benchmarks.common.messages import message_metrics
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.jobs import DEATH, FLUX_FAILURE
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, first, known, pieces, value
@@ -28,21 +29,7 @@ _OTHER_COLUMNS = {
     "Overall(us)": "latency",
     "Pure Comm.": "communication_time",
 }
-_SMALL_MESSAGE = 8
 _LEAST_DEFAULT_END = 2**20
-
-
-def message_metrics(names: Iterable[str], sizes: Sequence[int]) -> dict[str, Metric]:
-    """Describe message timings. Latency is headline at 8 bytes, and all at the largest size."""
-    small = [_SMALL_MESSAGE] if _SMALL_MESSAGE in sizes else list(sizes[:1])
-    metrics = {}
-    for name in names:
-        unit = "MB/s" if "bandwidth" in name else "1/s" if name == "message_rate" else "us"
-        at = {*sizes[-1:], *(small if name == "latency" else ())}
-        headline = name in ("latency", "bandwidth")
-        positions = {"size": sorted(at)} if headline and at else {}
-        metrics[name] = Metric(unit, "lower" if unit == "us" else "higher", headline, positions)
-    return metrics
 
 
 def read_runs(text: str) -> list[Run]:
