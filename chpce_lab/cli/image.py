@@ -14,7 +14,7 @@ from chpce_lab.errors import LabError
 from chpce_runners.errors import Unavailable
 
 if TYPE_CHECKING:
-    from chpce_runners.images.gateway import Gateway, Name
+    from chpce_runners.images.gateway import Gateway, ImageName
 
 app = typer.Typer(
     help="Pull, import, list and remove images. They are kept in CHPCE_IMAGES.",
@@ -109,5 +109,5 @@ def _gateway() -> Iterator["Gateway"]:
         raise LabError(str(error)) from error
 
 
-def _announce(stored: "Name") -> None:
+def _announce(stored: "ImageName") -> None:
     typer.echo(f"{stored.name} ({stored.arch}) is {stored.digest}")

@@ -98,7 +98,7 @@ def test_bad_entries_are_refused_and_nothing_is_kept(flattened, gateway, tmp_pat
 
 
 def test_too_many_entries_are_refused(flattened, monkeypatch):
-    monkeypatch.setattr(tree, "MOST_ENTRIES", 20)
+    monkeypatch.setattr(tree, "MAX_ENTRIES", 20)
     with pytest.raises(Unavailable, match="more than 20 entries"):
         flattened([file(f"f{number}") for number in range(21)])
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from chpce_runners.environments import Place
-from chpce_runners.environments.qemu.netdev import Cable
+from chpce_runners.environments.qemu.netdev import SocketNetdev
 from multinode.studies import leftovers, ranks_by_env, run, where_study
 from support.vm import require_vm
 
@@ -27,7 +27,9 @@ def test_mpi_between_two_guests(hosts, tmp_path):
 
 def test_the_cable_hangs_up_on_a_stranger_and_then_stops_listening():
     with ExitStack() as held, ThreadPoolExecutor(1) as pool:
-        first, second = (Cable(Place(node=n, addresses=("127.0.0.1",) * 2), held) for n in (0, 1))
+        first, second = (
+            SocketNetdev(Place(node=n, addresses=("127.0.0.1",) * 2), held) for n in (0, 1)
+        )
         announcement = first.announce()
         address = "127.0.0.1", int(announcement.split()[0])
         waiting = pool.submit(first.connect, announcement)

@@ -9,7 +9,7 @@ from chpce_runners.environments.chpce import CHPCeSettings
 from chpce_runners.environments.oci_network import place_options, read_endpoint
 from chpce_runners.errors import Unavailable
 from chpce_runners.networks import bits_per_second, node
-from chpce_runners.networks.commands import Uplink, Wiring
+from chpce_runners.networks.commands import NetworkCommands, Uplink
 from chpce_runners.places import Endpoint, Place
 
 TWO_NODES = Place("0123abcd", addresses=("10.0.0.1", "10.0.0.2"), interface="ib0")
@@ -42,7 +42,7 @@ def test_rates():
 def test_every_container_has_its_own_address_and_knows_all(network, nodes, containers):
     settings = CHPCeSettings(network=network)
     place = Place("0123abcd", 0, 0, containers, tuple(f"10.0.0.{n + 1}" for n in range(nodes)))
-    lines = Wiring(settings, place, Uplink("eth0")).container()
+    lines = NetworkCommands(settings, place, Uplink("eth0")).container()
     known = [line.split() for line in lines if line.startswith("neighbour")]
     addresses, macs = {IPv4Address(words[2]) for words in known}, {words[4] for words in known}
     assert len(addresses) == nodes * containers
@@ -53,7 +53,7 @@ def test_every_container_has_its_own_address_and_knows_all(network, nodes, conta
 
 def test_only_an_overlay_can_use_infiniband(monkeypatch):
     monkeypatch.setattr(node, "_may_configure", lambda: True)
-    monkeypatch.setattr(node, "ask_ip", lambda *_: [{"link_type": "infiniband", "mtu": 2044}])
+    monkeypatch.setattr(node, "query_ip", lambda *_: [{"link_type": "infiniband", "mtu": 2044}])
     assert node.find_uplink(CHPCeSettings(network="overlay"), TWO_NODES) == Uplink("ib0", 2044)
     with pytest.raises(Unavailable, match=r"needs Ethernet, and ib0 is infiniband.*overlay"):
         node.find_uplink(CHPCeSettings(network="macvlan"), TWO_NODES)

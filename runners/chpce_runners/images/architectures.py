@@ -1,4 +1,4 @@
-"""Which machine an image is for, in the words of `uname -m`."""
+"""Detecting and naming an image's architecture, spelled as `uname -m` prints it."""
 
 import platform
 import re
@@ -23,7 +23,11 @@ _TYPICAL_PROGRAMS = ("bin/sh", "usr/bin/env", "bin/busybox")
 
 
 def machine_name(arch: str | None = None) -> str:
-    """Return an architecture's name here, given any of its spellings. None is this node's."""
+    """Return the `uname -m` spelling of an architecture, by default this node's.
+
+    >>> machine_name("amd64"), machine_name("ppc64el")
+    ('x86_64', 'ppc64le')
+    """
     name = arch or platform.machine()
     if not re.fullmatch(r"\w{1,32}", name, re.ASCII):
         raise Unavailable(f"{name!r} is no architecture", "Use x86_64, ppc64le, aarch64 or such.")

@@ -1,4 +1,4 @@
-"""How the gateway's failures reach the user."""
+"""Errors of the image gateway."""
 
 import lzma
 import tarfile
@@ -14,12 +14,12 @@ class BadImage(Exception):
 
 
 @contextmanager
-def explained(action: str, storage_remedy: str) -> Iterator[None]:
-    """Turn whatever bad contents or a failing disk raise into Unavailable."""
+def as_unavailable(action: str, storage_remedy: str) -> Iterator[None]:
+    """Convert the errors of a damaged image or a failing disk to `Unavailable`, with a remedy."""
     try:
         yield
     except (BadImage, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError) as error:
-        # The decompressors raise OSError too, but without a number.
+        # The decompressors raise OSError too, but without an errno.
         if isinstance(error, OSError) and error.errno:
             where = f" ({error.filename})" if error.filename else ""
             reason = f"cannot {action}: {error.strerror}{where}"

@@ -1,4 +1,4 @@
-"""The one file that an image is: a plain tar file whose bytes depend only on its contents."""
+"""The format of a flattened image: a reproducible, uncompressed tar file."""
 
 import json
 import os
@@ -11,47 +11,49 @@ from pathlib import Path
 from typing import IO
 
 from chpce_runners.images.errors import BadImage
-from chpce_runners.images.tars import CHUNK, END_OF_TAR, MOST_BYTES, tar_entries
-from chpce_runners.images.tree import File, Folder, HardLink, Special, Symlink, Tree
+from chpce_runners.images.tars import CHUNK, END_OF_TAR, MAX_BYTES, tar_entries
+from chpce_runners.images.tree import Directory, File, HardLink, SpecialFile, Symlink, Tree
 
 # The first member, so that the digest covers it and it is found without reading the rest.
-DESCRIPTION = ".chpce-image.json"
-MOST_JSON_BYTES = 8 * 2**20
+METADATA_FILE = ".chpce-image.json"
+MAX_JSON_BYTES = 8 * 2**20
 _FORMAT = 1
 _LATEST_TIME = 8**11 - 1
 
 
 @dataclass(frozen=True)
-class Description:
-    """What an image has besides its files."""
+class ImageMetadata:
+    """An image's architecture and environment variables."""
 
     arch: str
     variables: Mapping[str, str] = field(default_factory=dict)
 
     def encode(self) -> bytes:
+        """Return the contents of the metadata file."""
         fields = {"format": _FORMAT, "arch": self.arch, "variables": dict(self.variables)}
         return json.dumps(fields, sort_keys=True).encode()
 
     @classmethod
-    def decode(cls, file: File) -> "Description":
+    def decode(cls, file: File) -> "ImageMetadata":
+        """Parse a metadata file, or raise `BadImage`."""
         try:
-            fields = json.loads(file.head(MOST_JSON_BYTES))
+            fields = json.loads(file.head(MAX_JSON_BYTES))
             if fields["format"] != _FORMAT:
                 raise BadImage("it was made by a newer chpce-lab")
             variables = {name: str(value) for name, value in fields["variables"].items()}
             return cls(str(fields["arch"]), variables)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise BadImage(f"its {DESCRIPTION} is damaged") from None
+            raise BadImage(f"its {METADATA_FILE} is damaged") from None
 
 
-def write_flat(tree: Tree, description: Description, target: IO[bytes]) -> None:
-    """Write a tree without its owners, special files and setuid and setgid bits."""
-    nodes = [(name, node) for name, node in tree.walk() if name.split("/")[0] != DESCRIPTION]
-    if sum(file.size for file in {n for _, n in nodes if isinstance(n, File)}) > MOST_BYTES:
-        raise BadImage(f"it is larger than {MOST_BYTES // 2**30} GiB")
+def write_flat(tree: Tree, metadata: ImageMetadata, target: IO[bytes]) -> None:
+    """Write a tree as a flattened image, without owners, special files, setuid or setgid."""
+    nodes = [(name, node) for name, node in tree.walk() if name.split("/")[0] != METADATA_FILE]
+    if sum(file.size for file in {n for _, n in nodes if isinstance(n, File)}) > MAX_BYTES:
+        raise BadImage(f"it is larger than {MAX_BYTES // 2**30} GiB")
     first_names: dict[File, str] = {}
-    for name, node in [(DESCRIPTION, File.holding(description.encode())), *nodes]:
-        if isinstance(node, Special):
+    for name, node in [(METADATA_FILE, File.holding(metadata.encode())), *nodes]:
+        if isinstance(node, SpecialFile):
             continue
         header = _header(name, node)
         if isinstance(node, File) and first_names.setdefault(node, name) != name:
@@ -62,19 +64,20 @@ def write_flat(tree: Tree, description: Description, target: IO[bytes]) -> None:
     target.write(END_OF_TAR)
 
 
-def read_description(archive: Path) -> Description:
-    """Return the description at the start of a flattened image."""
+def read_metadata(archive: Path) -> ImageMetadata:
+    """Return the metadata at the start of a flattened image."""
     with archive.open("rb") as stream:
         name, node = next(tar_entries(stream), ("", None))
-        if name != DESCRIPTION or not isinstance(node, File):
+        if name != METADATA_FILE or not isinstance(node, File):
             raise BadImage(f"{archive} is damaged")
-        return Description.decode(node)
+        return ImageMetadata.decode(node)
 
 
 def unpack_flat(archive: Path, root: Path) -> int:
     """Unpack a flattened image into a new folder, and return the number of its entries.
 
-    Others can write to a shared gateway, so each entry must lie in a folder that was made here.
+    Other users can write to a shared gateway, so the archive is not trusted. Each entry's parent
+    must be a folder that this call created, which rules out escapes through links.
     """
     root.mkdir()
     root.chmod(0o755)
@@ -85,7 +88,7 @@ def unpack_flat(archive: Path, root: Path) -> int:
             if name.startswith("/") or parent not in folders or base in ("", ".", ".."):
                 raise BadImage(f"the entry {name!r} leads outside the image")
             path = root / name
-            if isinstance(node, Folder):
+            if isinstance(node, Directory):
                 path.mkdir()
                 path.chmod(_mode(node))
                 folders.add(name)
@@ -102,21 +105,21 @@ def unpack_flat(archive: Path, root: Path) -> int:
     return count
 
 
-def _mode(node: File | Folder) -> int:
-    # Without root, the owner's permissions are the only way to read and to remove a staged image.
-    if isinstance(node, Folder):
+def _mode(node: File | Directory) -> int:
+    # Always grant the owner access, so that a staged image can be read and removed without root.
+    if isinstance(node, Directory):
         return node.mode & 0o1777 | stat.S_IRWXU
     return node.mode & 0o777 | stat.S_IRUSR
 
 
-def _header(name: str, node: File | Folder | Symlink) -> tarfile.TarInfo:
+def _header(name: str, node: File | Directory | Symlink) -> tarfile.TarInfo:
     header = tarfile.TarInfo(name)
     if isinstance(node, Symlink):
         header.type, header.linkname, header.mode = tarfile.SYMTYPE, node.target, 0o777
-    elif isinstance(node, Folder):
+    elif isinstance(node, Directory):
         header.type, header.mode = tarfile.DIRTYPE, _mode(node)
     else:
-        # Python compiles a module anew in every trial if its time differs from that in its .pyc.
+        # Keep the mtime, or Python would reject the image's .pyc files and compile in every trial.
         header.mtime = min(max(node.mtime, 0), _LATEST_TIME)
         header.size, header.mode = node.size, _mode(node)
     return header

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import IO
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.images.tree import Entry, File, Folder, Special, Symlink
+from chpce_runners.images.tree import Directory, File, LayerEntry, SpecialFile, Symlink
 
 # Lustre and some NFS servers keep times in whole seconds.
 _CLOCK_TICK_SECONDS = 2
-# A root that was used by chroot may still have the kernel's files mounted here.
+# A former chroot may still have the kernel's filesystems mounted on these folders.
 _NOT_ENTERED = ("proc", "sys", "dev")
 
 
@@ -25,11 +25,11 @@ class Fingerprint:
 
     key: str
     settled: bool
-    """False if the last change is so recent that a further one might leave the same times."""
+    """False if the last change is so recent that another could get the same timestamp."""
 
 
 def fingerprint(path: Path) -> Fingerprint:
-    """Describe a file or folder without reading any contents."""
+    """Hash the metadata of a file or folder, without reading any contents."""
     started, newest = time.time(), 0.0
     summary = hashlib.sha256(os.fsencode(path))
     for name, status in _scan(path) if path.is_dir() else [("", path.stat())]:
@@ -39,7 +39,7 @@ def fingerprint(path: Path) -> Fingerprint:
     return Fingerprint(summary.hexdigest(), settled=started - newest > _CLOCK_TICK_SECONDS)
 
 
-def folder_entries(root: Path) -> Iterator[Entry]:
+def folder_entries(root: Path) -> Iterator[LayerEntry]:
     """Yield a folder's entries. Symbolic links are kept as they are, never followed."""
     files: dict[tuple[int, int], File] = {}
     for name, status in _scan(root):
@@ -50,11 +50,11 @@ def folder_entries(root: Path) -> Iterator[Entry]:
                 file = files.setdefault((status.st_dev, status.st_ino), file)
             yield name, file
         elif stat.S_ISDIR(status.st_mode):
-            yield name, Folder(status.st_mode)
+            yield name, Directory(status.st_mode)
         elif stat.S_ISLNK(status.st_mode):
-            yield name, Symlink(os.readlink(root / name))  # noqa: PTH115 (a Path would tidy it)
+            yield name, Symlink(os.readlink(root / name))  # noqa: PTH115 (a Path would normalise it)
         else:
-            yield name, Special()
+            yield name, SpecialFile()
 
 
 def _scan(root: Path) -> Iterator[tuple[str, os.stat_result]]:

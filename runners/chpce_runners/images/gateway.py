@@ -1,11 +1,12 @@
 """The shared folder of images.
 
     DIGEST.tar       an image, named by its own SHA-256
-    names/NAME@ARCH  the digest that a name stands for
-    sources/KEY      the digest that a folder or archive gave when it had this fingerprint
+    names/NAME@ARCH  the digest that a name points to
+    sources/KEY      the digest of the folder or archive that had this fingerprint
 
-Nothing is locked, since locks on NFS and Lustre depend on mount options. Every file is written
-under a draft's name and appears whole, and writers of one digest write the same bytes.
+Nothing is locked, since locks on NFS and Lustre depend on mount options. Instead, every file is
+written under a temporary name (a draft) and then moved into place atomically. Concurrent writers
+of one digest write the same bytes.
 """
 
 import os
@@ -20,18 +21,18 @@ from urllib.parse import quote, unquote
 
 from chpce_runners.cache import cache_root, file_digest, remove_tree
 from chpce_runners.errors import Unavailable
-from chpce_runners.images.flat import Description, write_flat
+from chpce_runners.images.flat import ImageMetadata, write_flat
 from chpce_runners.images.tree import Tree
 
 REMEDY = "Set CHPCE_IMAGES to a folder that you can write to and that has room."
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _ABANDONED_SECONDS = 2 * 24 * 3600
-_MOST_NAME_BYTES = 220
+_MAX_NAME_BYTES = 220
 
 
 @dataclass(frozen=True, order=True)
-class Name:
-    """What a name stands for on one architecture."""
+class ImageName:
+    """A name, and the digest that it points to on one architecture."""
 
     name: str
     arch: str
@@ -39,7 +40,11 @@ class Name:
 
 
 def canonical_name(name: str) -> str:
-    """Return a name as the gateway keeps it, where `solver` and `solver:latest` are the same."""
+    """Return a name in the form that the gateway stores.
+
+    >>> canonical_name("docker://solver:latest")
+    'solver'
+    """
     return name.removeprefix("docker://").removesuffix(":latest")
 
 
@@ -50,7 +55,7 @@ def check_name(name: str) -> None:
         problem = "would be taken for a path, a digest, an option or the host's own files"
     elif not name.isprintable():
         problem = "has unprintable characters"
-    elif len(quote(name, safe="")) > _MOST_NAME_BYTES:
+    elif len(quote(name, safe="")) > _MAX_NAME_BYTES:
         problem = "is too long"
     else:
         return
@@ -65,6 +70,7 @@ class Gateway:
 
     @classmethod
     def personal(cls) -> "Gateway":
+        """Return the user's own gateway, in the cache folder."""
         return cls(cache_root() / "images")
 
     @classmethod
@@ -74,6 +80,7 @@ class Gateway:
         return cls(Path(folder).absolute()) if folder else cls.personal()
 
     def archive(self, digest: str) -> Path:
+        """Return the path of an image's tar file."""
         return self.folder / f"{digest.removeprefix('sha256:')}.tar"
 
     def digests(self) -> list[str]:
@@ -81,23 +88,24 @@ class Gateway:
         stems = [path.stem for path in _listing(self.folder) if path.suffix == ".tar"]
         return [f"sha256:{stem}" for stem in stems if _DIGEST.fullmatch(f"sha256:{stem}")]
 
-    def names(self, only: str | None = None) -> list[Name]:
-        """Return the names whose images are present: all, or one on its architectures."""
+    def names(self, only: str | None = None) -> list[ImageName]:
+        """Return the names that point to existing images. `only` limits them to one name."""
         found = []
         for path in _listing(self.folder / "names"):
             quoted, _, arch = path.name.partition("@")
             if arch and only in (None, unquote(quoted)) and (digest := self._read_pointer(path)):
-                found.append(Name(unquote(quoted), arch, digest))
+                found.append(ImageName(unquote(quoted), arch, digest))
         return sorted(found)
 
     def source_digest(self, key: str) -> str | None:
+        """Return the digest that was recorded for a source's fingerprint, if any."""
         return self._read_pointer(self.folder / "sources" / key)
 
-    def add(self, tree: Tree, description: Description) -> str:
+    def add(self, tree: Tree, metadata: ImageMetadata) -> str:
         """Store an image and return its digest."""
         with self.draft() as draft:
             with draft.open("xb") as file:
-                write_flat(tree, description, file)
+                write_flat(tree, metadata, file)
                 file.flush()
                 os.fsync(file.fileno())
             digest = f"sha256:{file_digest(draft)}"
@@ -110,24 +118,27 @@ class Gateway:
                     draft.replace(archive)
         return digest
 
-    def set_name(self, name: Name) -> None:
+    def set_name(self, name: ImageName) -> None:
+        """Point a name to its digest."""
         self._write_pointer(self._name_path(name), name.digest)
 
     def set_source(self, key: str, digest: str) -> None:
+        """Record the digest of the source with this fingerprint."""
         self._write_pointer(self.folder / "sources" / key, digest)
 
-    def remove_name(self, name: Name) -> None:
+    def remove_name(self, name: ImageName) -> None:
+        """Remove a name, and keep its image."""
         self._name_path(name).unlink(missing_ok=True)
 
     def remove_image(self, digest: str) -> None:
-        """Remove an image, after everything that points to it."""
+        """Remove an image and all names and sources that point to it."""
         for path in [*_listing(self.folder / "names"), *_listing(self.folder / "sources")]:
             if self._read_pointer(path) == digest:
                 path.unlink(missing_ok=True)
         self.archive(digest).unlink(missing_ok=True)
 
     def prepare(self) -> None:
-        """Make the folder, and clear out the drafts that killed commands left long ago."""
+        """Create the folder, and remove old drafts that killed commands left behind."""
         self.folder.mkdir(parents=True, exist_ok=True)
         for path in self.folder.glob(".draft-*"):
             with suppress(OSError):
@@ -143,7 +154,7 @@ class Gateway:
         finally:
             _discard(path)
 
-    def _name_path(self, name: Name) -> Path:
+    def _name_path(self, name: ImageName) -> Path:
         return self.folder / "names" / f"{quote(name.name, safe='')}@{name.arch}"
 
     def _read_pointer(self, path: Path) -> str | None:
@@ -158,7 +169,7 @@ class Gateway:
             return
         with suppress(FileExistsError):
             path.parent.mkdir()
-            # Whoever may add images to a shared gateway must be able to name them too.
+            # Use the gateway's permissions, so that everyone who can add images can name them.
             path.parent.chmod(self.folder.stat().st_mode)
         with self.draft() as draft:
             with draft.open("x") as file:

@@ -1,4 +1,4 @@
-"""Taking a folder or an archive into the gateway."""
+"""Importing a folder or an archive into the gateway."""
 
 import os
 from pathlib import Path
@@ -6,35 +6,35 @@ from pathlib import Path
 from chpce_runners.cache import digest as short_hash
 from chpce_runners.errors import Unavailable
 from chpce_runners.images.architectures import machine_name
-from chpce_runners.images.errors import BadImage, explained
+from chpce_runners.images.errors import BadImage, as_unavailable
 from chpce_runners.images.flatten import flatten
 from chpce_runners.images.folders import fingerprint
-from chpce_runners.images.gateway import REMEDY, Gateway, Name, canonical_name, check_name
+from chpce_runners.images.gateway import REMEDY, Gateway, ImageName, canonical_name, check_name
 from chpce_runners.images.tars import Spool
 
 
 def import_image(
     gateway: Gateway, source: Path, name: str, arch: str | None = None, tag: str | None = None
-) -> Name:
-    """Import a folder or archive under a name, replacing what it meant on that architecture."""
+) -> ImageName:
+    """Import a folder or archive under a name, which replaces that name's earlier image."""
     check_name(name)
-    with explained(f"import {source}", REMEDY):
+    with as_unavailable(f"import {source}", REMEDY):
         return store_named(gateway, _checked_source(gateway, source), name, arch, tag)
 
 
 def store_named(
     gateway: Gateway, source: Path, name: str, arch: str | None, tag: str | None = None
-) -> Name:
-    """Flatten a source into the gateway, and then let a name point to it."""
+) -> ImageName:
+    """Flatten a source into the gateway, and point a name to it."""
     digest, found = _store(gateway, source, arch, tag)
-    named = Name(canonical_name(name), found, digest)
+    named = ImageName(canonical_name(name), found, digest)
     gateway.set_name(named)
     return named
 
 
 def import_if_changed(gateway: Gateway, source: Path, arch: str | None) -> str:
     """Return a source's digest, reading its contents only if it is new or has changed."""
-    with explained(f"import {source}", REMEDY):
+    with as_unavailable(f"import {source}", REMEDY):
         source = _checked_source(gateway, source)
         before = fingerprint(source)
         key = short_hash(machine_name(arch)) + before.key
@@ -53,13 +53,13 @@ def _store(gateway: Gateway, source: Path, arch: str | None, tag: str | None) ->
     wanted = arch and machine_name(arch)
     gateway.prepare()
     with Spool(gateway.folder) as spool:
-        tree, description = flatten(source, spool, wanted, tag)
-        if wanted and description.arch != wanted:
+        tree, metadata = flatten(source, spool, wanted, tag)
+        if wanted and metadata.arch != wanted:
             raise Unavailable(
-                f"the image is for {description.arch}, not {wanted}",
+                f"the image is for {metadata.arch}, not {wanted}",
                 f"Use an image that was built for {wanted}.",
             )
-        return gateway.add(tree, description), description.arch
+        return gateway.add(tree, metadata), metadata.arch
 
 
 def _checked_source(gateway: Gateway, source: Path) -> Path:

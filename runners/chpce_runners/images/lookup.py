@@ -7,17 +7,17 @@ from difflib import get_close_matches
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.images.architectures import machine_name
-from chpce_runners.images.errors import BadImage, explained
-from chpce_runners.images.flat import read_description
-from chpce_runners.images.gateway import REMEDY, Gateway, Name, canonical_name
+from chpce_runners.images.errors import BadImage, as_unavailable
+from chpce_runners.images.flat import read_metadata
+from chpce_runners.images.gateway import REMEDY, Gateway, ImageName, canonical_name
 from chpce_runners.images.staging import unstage
 
 _DIGEST_PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})")
 
 
 @dataclass(frozen=True)
-class Listed:
-    """One image of the gateway."""
+class ImageInfo:
+    """One row of `chpce image list`."""
 
     digest: str
     names: tuple[str, ...]
@@ -27,7 +27,7 @@ class Listed:
 
 
 def find_digest(gateway: Gateway, reference: str, arch: str) -> str:
-    """Return the digest that a name stands for on an architecture, or complete a digest."""
+    """Return the full digest for an image's name or for a prefix of its digest."""
     names = gateway.names(only=canonical_name(reference))
     if not names:
         return _complete_digest(gateway, reference)
@@ -38,48 +38,49 @@ def find_digest(gateway: Gateway, reference: str, arch: str) -> str:
 
 
 def wrong_architecture(reference: str, found: str, wanted: str) -> Unavailable:
+    """Return the error for an image that was built for another architecture."""
     return Unavailable(
         f"the image {reference} is for {found}, not {wanted}",
         f"Pull or import it with `--arch {wanted}`, or run it on a machine that it was built for.",
     )
 
 
-def list_images(gateway: Gateway) -> list[Listed]:
+def list_images(gateway: Gateway) -> list[ImageInfo]:
     """Return every image, the named ones first."""
-    with explained(f"read the gateway {gateway.folder}", REMEDY):
+    with as_unavailable(f"read the gateway {gateway.folder}", REMEDY):
         names, listed = gateway.names(), []
         for digest in gateway.digests():
             archive = gateway.archive(digest)
             try:
                 size = archive.stat().st_size
-                arch = read_description(archive).arch
+                arch = read_metadata(archive).arch
             except (FileNotFoundError, PermissionError):
                 continue
             except BadImage:
                 arch = "damaged"
             own = tuple(name.name for name in names if name.digest == digest)
-            listed.append(Listed(digest, own, arch, size))
+            listed.append(ImageInfo(digest, own, arch, size))
     return sorted(listed, key=lambda image: (not image.names, image.names, image.arch))
 
 
 def remove_image(gateway: Gateway, reference: str, arch: str | None = None) -> list[str]:
-    """Remove a name, or a digest with all its names. Return the digests that are gone.
+    """Remove a name, or a digest with all its names. Return the digests of the removed images.
 
-    An image goes with its last name, together with its staged copy on this node.
+    Removing an image's last name also removes the image, and its staged copy on this node.
     """
-    with explained(f"remove {reference}", "Ask the owner of the gateway to remove it."):
+    with as_unavailable(f"remove {reference}", "Ask the owner of the gateway to remove it."):
         if names := gateway.names(only=canonical_name(reference)):
-            doomed = _remove_names(gateway, reference, names, arch)
+            removed = _remove_names(gateway, reference, names, arch)
         else:
-            doomed = [_complete_digest(gateway, reference)]
-        for digest in doomed:
+            removed = [_complete_digest(gateway, reference)]
+        for digest in removed:
             gateway.remove_image(digest)
             unstage(digest)
-    return doomed
+    return removed
 
 
 def _remove_names(
-    gateway: Gateway, reference: str, names: list[Name], arch: str | None
+    gateway: Gateway, reference: str, names: list[ImageName], arch: str | None
 ) -> list[str]:
     chosen = [name for name in names if not arch or name.arch == machine_name(arch)]
     if not chosen:
@@ -101,7 +102,7 @@ def _complete_digest(gateway: Gateway, reference: str) -> str:
 
 
 def _nearest(gateway: Gateway, reference: str) -> str:
-    # People leave out the registry and the tag.
+    # Also match names without their registry and tag, which users often omit.
     spellings: dict[str, str] = {}
     for name in gateway.names():
         short = name.name.rpartition("/")[2]

@@ -11,18 +11,18 @@ from typing import IO, Any, cast
 from chpce_runners.errors import Unavailable
 from chpce_runners.images.architectures import machine_name
 from chpce_runners.images.errors import BadImage
-from chpce_runners.images.flat import MOST_JSON_BYTES, Description
+from chpce_runners.images.flat import MAX_JSON_BYTES, ImageMetadata
 from chpce_runners.images.tree import File, Tree
 
-MOST_LAYERS = 256
-_MOST_MANIFESTS = 1000
+MAX_LAYERS = 256
+_MAX_MANIFESTS = 1000
 _DIGEST = re.compile(r"(sha256|sha512):[0-9a-f]{64,128}")
 _NAME_ANNOTATIONS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
 
 
 @dataclass(frozen=True)
-class Layer:
-    """One layer, with the digests that it must have as it is stored and uncompressed."""
+class ManifestLayer:
+    """A layer's path, and its expected digests as stored and after decompression."""
 
     path: str
     stored_digest: str | None
@@ -33,13 +33,13 @@ class Layer:
 class Manifest:
     """One image of an archive."""
 
-    description: Description
-    layers: tuple[Layer, ...]
+    metadata: ImageMetadata
+    layers: tuple[ManifestLayer, ...]
     tags: tuple[str, ...]
 
 
 def read_manifests(files: Tree) -> list[Manifest] | None:
-    """Return the Linux images that the files hold, or None if they are a root themselves."""
+    """Return the Linux images in an archive, or None if it is a plain root filesystem."""
     try:
         if files.file("oci-layout"):
             found = list(_oci_manifests(files))
@@ -53,16 +53,16 @@ def read_manifests(files: Tree) -> list[Manifest] | None:
 
 
 def choose_manifest(manifests: list[Manifest], arch: str | None, tag: str | None) -> Manifest:
-    """Return the one image that is meant: by its tag, and among several by architecture."""
+    """Select one image by its tag and, if several remain, by its architecture."""
     if not manifests:
         raise BadImage("it holds no Linux image")
     chosen = [manifest for manifest in manifests if tag is None or tag in manifest.tags]
     if arch or len(chosen) > 1:
-        chosen = [item for item in chosen if item.description.arch == machine_name(arch)]
-    if len({(item.layers, item.description.encode()) for item in chosen}) == 1:
+        chosen = [item for item in chosen if item.metadata.arch == machine_name(arch)]
+    if len({(item.layers, item.metadata.encode()) for item in chosen}) == 1:
         return chosen[0]
     held = ", ".join(
-        f"{' = '.join(item.tags) or 'one without a tag'} ({item.description.arch})"
+        f"{' = '.join(item.tags) or 'one without a tag'} ({item.metadata.arch})"
         for item in manifests[:20]
     )
     raise Unavailable(
@@ -79,7 +79,7 @@ def member(files: Tree, path: str) -> File:
 
 
 def verify(stream: IO[bytes], digest: str, what: str) -> None:
-    """Refuse contents that do not have this digest, and rewind them."""
+    """Raise `BadImage` unless a stream has this digest. Rewinds the stream."""
     algorithm, _, expected = digest.partition(":")
     actual = hashlib.file_digest(cast(io.BufferedReader, stream), algorithm).hexdigest()
     if actual != expected:
@@ -90,8 +90,8 @@ def verify(stream: IO[bytes], digest: str, what: str) -> None:
 def _oci_manifests(files: Tree) -> Iterator[Manifest | None]:
     pending = [(item, _tags(item)) for item in _load(files, "index.json")["manifests"]]
     for count, (descriptor, tags) in enumerate(pending):
-        if count > _MOST_MANIFESTS:
-            raise BadImage(f"it has more than {_MOST_MANIFESTS} manifests")
+        if count > _MAX_MANIFESTS:
+            raise BadImage(f"it has more than {_MAX_MANIFESTS} manifests")
         path = _blob_path(descriptor)
         # `docker save` lists every platform of an image, but holds only those that were pulled.
         if "platform" in descriptor and not files.file(path):
@@ -131,15 +131,15 @@ def _manifest(
     contents = config["rootfs"].get("diff_ids") or []
     if len(contents) != len(stored):
         raise BadImage(f"it has {len(stored)} layers but the digests of {len(contents)}")
-    if len(stored) > MOST_LAYERS:
-        raise BadImage(f"it has more than {MOST_LAYERS} layers")
+    if len(stored) > MAX_LAYERS:
+        raise BadImage(f"it has more than {MAX_LAYERS} layers")
     layers = tuple(
-        Layer(path, digest, _digest(content))
+        ManifestLayer(path, digest, _digest(content))
         for (path, digest), content in zip(stored, contents, strict=True)
     )
     settings = [line.partition("=") for line in (config.get("config") or {}).get("Env") or []]
     variables = {name: value for name, equals, value in settings if name and equals}
-    return Manifest(Description(machine_name(config["architecture"]), variables), layers, tags)
+    return Manifest(ImageMetadata(machine_name(config["architecture"]), variables), layers, tags)
 
 
 def _tags(descriptor: Any) -> tuple[str, ...]:
@@ -159,8 +159,8 @@ def _blob_path(descriptor: Any) -> str:
 
 def _load(files: Tree, path: str, digest: str | None = None) -> Any:
     file = member(files, path)
-    if file.size > MOST_JSON_BYTES:
-        raise BadImage(f"{path!r} is larger than {MOST_JSON_BYTES // 2**20} MiB")
+    if file.size > MAX_JSON_BYTES:
+        raise BadImage(f"{path!r} is larger than {MAX_JSON_BYTES // 2**20} MiB")
     content = file.head(file.size)
     if digest:
         verify(io.BytesIO(content), digest, repr(path))

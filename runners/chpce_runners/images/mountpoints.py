@@ -1,12 +1,12 @@
-"""The places that runtimes mount things on, which cannot be made once an image is read-only."""
+"""Adding the mount points that runtimes need, since none can be made in a read-only image."""
 
 import posixpath
 from dataclasses import replace
 
 from chpce_runners.images.errors import BadImage
-from chpce_runners.images.tree import File, Folder, Special, Symlink, Tree
+from chpce_runners.images.tree import Directory, File, SpecialFile, Symlink, Tree
 
-# Each comes after the folder that holds it.
+# Parents come before their children.
 _FOLDERS = ("dev", "etc", "home", "mnt", "proc", "run", "sys", "tmp", "var", "var/tmp")
 _FILES = {
     "etc/passwd": b"root:x:0:0:root:/root:/bin/sh\n",
@@ -18,7 +18,7 @@ _FILES = {
 
 
 def add_mount_points(tree: Tree) -> None:
-    """Add those that are missing, and make each lead to the same place from outside as inside."""
+    """Add missing mount points, and make sure that none is a link that leaves the image."""
     for name in _FOLDERS:
         try:
             _add_folder(tree, name)
@@ -36,9 +36,10 @@ def _add_folder(tree: Tree, name: str) -> None:
     present = tree.at(target)
     if isinstance(present, File):
         raise BadImage("is a file")
-    if present is None or isinstance(present, Special):
-        tree.put(target, Folder(0o1777 if name.endswith("tmp") else 0o755))
+    if present is None or isinstance(present, SpecialFile):
+        tree.put(target, Directory(0o1777 if name.endswith("tmp") else 0o755))
     if place != target:
-        # Before the root is switched, an absolute link would send a runtime to the host's folder.
+        # Make the link relative. Runtimes mount before they switch the root, and an absolute link
+        # would then point into the host's filesystem.
         relative = posixpath.relpath("/" + "/".join(target), "/" + "/".join(place[:-1]))
         tree.put(place, Symlink(relative))

@@ -1,4 +1,4 @@
-"""Fetching an image from a registry, by skopeo."""
+"""Fetching an image from a registry with skopeo."""
 
 import json
 import re
@@ -8,8 +8,8 @@ from pathlib import Path
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.images.architectures import machine_name, registry_name
-from chpce_runners.images.errors import explained
-from chpce_runners.images.gateway import REMEDY, Gateway, Name, check_name
+from chpce_runners.images.errors import as_unavailable
+from chpce_runners.images.gateway import REMEDY, Gateway, ImageName, check_name
 from chpce_runners.images.importing import store_named
 from chpce_runners.processes import Finished, run_process
 from chpce_runners.variables import user_variables
@@ -44,7 +44,7 @@ def pull_image(
     name: str | None = None,
     arch: str | None = None,
     tls_verify: bool = True,
-) -> Name:
+) -> ImageName:
     """Fetch an image and store it under `name`, by default under its reference."""
     reference = reference.removeprefix("docker://")
     if not _REFERENCE.fullmatch(reference) or _LOCAL_TRANSPORT.match(reference):
@@ -54,7 +54,7 @@ def pull_image(
         )
     name = reference if name is None else name
     check_name(name)
-    with explained(f"pull {reference}", REMEDY), gateway.draft() as download:
+    with as_unavailable(f"pull {reference}", REMEDY), gateway.draft() as download:
         gateway.prepare()
         download.mkdir()
         _download(reference, download, machine_name(arch), tls_verify)
@@ -83,7 +83,7 @@ def _download(reference: str, folder: Path, arch: str, tls_verify: bool) -> None
 
 
 def _message(finished: Finished) -> str:
-    """Return skopeo's last words. The cause is at their end, so they are not cut short."""
+    """Return skopeo's error message. A long one keeps its end, which states the cause."""
     if finished.timed_out:
         return f"it took more than {_PULL_HOURS} hours"
     if fatal := re.search(rb'level=fatal msg=(".*")', finished.stderr):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chpce_runners.images.architectures import machine_name
-from chpce_runners.images.errors import explained
-from chpce_runners.images.flat import read_description
+from chpce_runners.images.errors import as_unavailable
+from chpce_runners.images.flat import read_metadata
 from chpce_runners.images.gateway import REMEDY, Gateway
 from chpce_runners.images.importing import import_if_changed
 from chpce_runners.images.lookup import find_digest, wrong_architecture
@@ -16,16 +16,26 @@ from chpce_runners.images.staging import stage, stage_root
 
 @dataclass(frozen=True)
 class Image:
-    """An image that is ready for any runtime on this node."""
+    """An image that is ready for any runtime on this node.
+
+    Attributes
+    ----------
+    digest
+        ``sha256:`` and the hash of `archive`.
+    root
+        The unpacked files, with the usual mount points. They are shared, so never write there.
+    archive
+        The flattened tar file in the gateway, in the form that `docker import` takes.
+    variables
+        The environment variables that the image sets.
+    arch
+        Its architecture, as `uname -m` prints it.
+    """
 
     digest: str
-    """`sha256:` and the hash of `archive`."""
     root: Path
-    """The unpacked files, with the usual mount points. Others use them too: never write there."""
     archive: Path
-    """The flattened tar file in the gateway, as `docker import` takes it."""
     variables: Mapping[str, str]
-    """The image's own ENV."""
     arch: str
 
 
@@ -33,16 +43,32 @@ _resolved: dict[tuple[str, str, Gateway, Path], Image] = {}
 
 
 def resolve_image(reference: str, arch: str | None = None) -> Image:
-    """Return the image for a name, a digest, or the absolute path of a folder or archive.
+    """Find an image in the gateway, and stage it on this node. Nothing is pulled.
 
-    It must be for `arch`, by default this node's. Nothing is ever pulled. A process keeps the
-    image that a reference first gave it, which makes later calls cheap.
+    The result is cached, so a reference gives the same image throughout a process.
+
+    Parameters
+    ----------
+    reference
+        A name, a digest, or the absolute path of a folder or archive, which is imported.
+    arch
+        The architecture that the image must have. By default, this node's.
+
+    Returns
+    -------
+    Image
+        The staged image.
+
+    Raises
+    ------
+    Unavailable
+        If the image is missing, damaged, or built for another architecture.
     """
     gateway = Gateway.chosen()
     key = (reference, machine_name(arch), gateway, stage_root())
     image = _resolved.get(key)
     if not (image and image.root.is_dir() and image.archive.is_file()):
-        with explained(f"use the image {reference}", REMEDY):
+        with as_unavailable(f"use the image {reference}", REMEDY):
             image = _resolved[key] = _resolve(gateway, reference, arch)
     return image
 
@@ -56,7 +82,7 @@ def _resolve(gateway: Gateway, reference: str, arch: str | None) -> Image:
     else:
         digest = find_digest(gateway, reference, wanted)
     archive = gateway.archive(digest)
-    description = read_description(archive)
-    if description.arch != wanted:
-        raise wrong_architecture(reference, description.arch, wanted)
-    return Image(digest, stage(archive, digest), archive, description.variables, description.arch)
+    metadata = read_metadata(archive)
+    if metadata.arch != wanted:
+        raise wrong_architecture(reference, metadata.arch, wanted)
+    return Image(digest, stage(archive, digest), archive, metadata.variables, metadata.arch)

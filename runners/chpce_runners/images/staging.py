@@ -1,4 +1,4 @@
-"""Unpacking an image once on the node's own disk, to spare the shared one its many small files."""
+"""Unpacking an image once on the node's own disk, to keep small files off the shared one."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from chpce_runners.cache import file_digest, remove_tree
 from chpce_runners.errors import Unavailable
-from chpce_runners.images.errors import BadImage, explained
+from chpce_runners.images.errors import BadImage, as_unavailable
 from chpce_runners.images.flat import unpack_flat
 
 _REMEDY = "Set CHPCE_STAGE to a folder of yours on the node's own disk that has room."
@@ -24,8 +24,8 @@ def stage_root() -> Path:
 
 def stage(archive: Path, digest: str) -> Path:
     """Return an image's root folder, unpacking it unless that was done before."""
-    with explained(f"stage {archive}", _REMEDY), _locked(digest) as folder:
-        if not _is_whole(folder):
+    with as_unavailable(f"stage {archive}", _REMEDY), _locked(digest) as folder:
+        if not _is_complete(folder):
             if f"sha256:{file_digest(archive)}" != digest:
                 raise BadImage("it does not match its digest")
             _clear(folder)
@@ -51,7 +51,7 @@ def unstage(digest: str) -> None:
 def _locked(digest: str) -> Iterator[Path]:
     parent = stage_root()
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # Whoever can write here chooses the programs that the user runs.
+    # Another user with write access could replace the programs that this user runs.
     status = parent.lstat()
     if parent.is_symlink() or status.st_uid != os.geteuid() or status.st_mode & 0o002:
         raise Unavailable(f"the staging folder {parent} is not yours alone", _REMEDY)
@@ -61,8 +61,8 @@ def _locked(digest: str) -> Iterator[Path]:
         yield folder
 
 
-def _is_whole(folder: Path) -> bool:
-    """Count the entries, since the cleaners of /tmp remove old files one by one."""
+def _is_complete(folder: Path) -> bool:
+    """Check the number of entries, since tools that clean /tmp remove single old files."""
     try:
         expected = int((folder / "entries").read_text())
     except (FileNotFoundError, ValueError):

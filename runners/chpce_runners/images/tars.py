@@ -15,11 +15,19 @@ from typing import IO, Any, cast
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.images.errors import BadImage
-from chpce_runners.images.tree import Entry, File, Folder, HardLink, Node, Special, Symlink
+from chpce_runners.images.tree import (
+    Directory,
+    File,
+    HardLink,
+    LayerEntry,
+    Node,
+    SpecialFile,
+    Symlink,
+)
 from chpce_runners.variables import user_variables
 
 CHUNK = 2**20
-MOST_BYTES = 256 * 2**30
+MAX_BYTES = 256 * 2**30
 END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -31,7 +39,7 @@ _ZSTD = b"\x28\xb5\x2f\xfd"
 
 
 class Spool(ExitStack):
-    """Nameless temporary files that hold the layers until the flattened image is written."""
+    """Anonymous temporary files that hold the layers until the flattened image is written."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
@@ -72,7 +80,7 @@ class Spool(ExitStack):
         return copy
 
 
-def tar_entries(stream: IO[bytes]) -> Iterator[Entry]:
+def tar_entries(stream: IO[bytes]) -> Iterator[LayerEntry]:
     """Yield a tar file's entries. Their contents are read later, from the same stream."""
     stream.seek(0)
     try:
@@ -84,7 +92,7 @@ def tar_entries(stream: IO[bytes]) -> Iterator[Entry]:
             yield member.name, _node(archive, member)
     except (ValueError, OverflowError) as error:
         raise BadImage(f"a tar header is damaged ({error})") from None
-    # tarfile takes a damaged or missing header for the end of the archive.
+    # tarfile stops silently at a damaged or missing header, so check for the end marker.
     stream.seek(archive.offset)
     if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
         raise BadImage("the tar file is cut short or damaged")
@@ -97,10 +105,10 @@ def _node(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Node | HardLink:
         opener = cast(Callable[[], IO[bytes]], partial(archive.extractfile, member))
         return File(member.size, opener, member.mode, int(member.mtime))
     if member.isdir():
-        return Folder(member.mode)
+        return Directory(member.mode)
     if member.issym():
         return Symlink(member.linkname)
-    return HardLink(member.linkname) if member.islnk() else Special()
+    return HardLink(member.linkname) if member.islnk() else SpecialFile()
 
 
 def _magic(stream: IO[bytes]) -> bytes:
@@ -113,8 +121,8 @@ def _magic(stream: IO[bytes]) -> bytes:
 def _copy(source: IO[bytes], target: IO[bytes]) -> IO[bytes]:
     while chunk := source.read(CHUNK):
         target.write(chunk)
-        if target.tell() > MOST_BYTES:
-            raise BadImage(f"it is larger than {MOST_BYTES // 2**30} GiB")
+        if target.tell() > MAX_BYTES:
+            raise BadImage(f"it is larger than {MAX_BYTES // 2**30} GiB")
     target.flush()
     target.seek(0)
     return target

@@ -11,12 +11,12 @@ from typing import IO
 
 from chpce_runners.images.errors import BadImage
 
-MOST_ENTRIES = 2_000_000
-MOST_LEVELS = 128
+MAX_ENTRIES = 2_000_000
+MAX_LEVELS = 128
 # The kernel takes 4096 bytes, and the staging folder's own path needs some of them.
-_MOST_PATH_BYTES = 3500
-_MOST_NAME_BYTES = 255
-_MOST_LINKS_FOLLOWED = 40
+_MAX_PATH_BYTES = 3500
+_MAX_NAME_BYTES = 255
+_MAX_LINKS_FOLLOWED = 40
 _WHITEOUT = ".wh."
 _OPAQUE = ".wh..wh..opq"
 
@@ -34,61 +34,67 @@ class File:
 
     @classmethod
     def holding(cls, content: bytes) -> "File":
+        """Return a file with these contents."""
         return cls(len(content), lambda: io.BytesIO(content))
 
     def head(self, size: int) -> bytes:
+        """Return the first `size` bytes."""
         with self.open() as stream:
             return stream.read(size)
 
 
 @dataclass(slots=True)
-class Folder:
+class Directory:
+    """A folder and its entries, by name."""
+
     mode: int = 0o755
     children: dict[str, "Node"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Symlink:
+    """A symbolic link."""
+
     target: str
 
 
 @dataclass(frozen=True, slots=True)
 class HardLink:
-    """A layer's request to give an earlier entry another name."""
+    """A layer's entry that gives an earlier entry a second name."""
 
     target: str
 
 
-class Special:
-    """A device, pipe or socket. It replaces what lay at its name, but is never stored."""
+class SpecialFile:
+    """A device, pipe or socket. It hides an earlier entry of its name, but is never stored."""
 
 
-Node = File | Folder | Symlink | Special
-Entry = tuple[str, Node | HardLink]
+Node = File | Directory | Symlink | SpecialFile
+LayerEntry = tuple[str, Node | HardLink]
 
 
 class Tree:
     """A root folder, built up layer by layer."""
 
     def __init__(self) -> None:
-        self.root = Folder()
+        self.root = Directory()
         self._entries = 0
         self._in_this_layer: set[Parts] = set()
 
-    def apply(self, layer: Iterable[Entry]) -> None:
-        """Lay entries over the tree. Whiteouts hide only what earlier layers made."""
+    def apply(self, layer: Iterable[LayerEntry]) -> None:
+        """Apply a layer. Its whiteouts remove only the entries of earlier layers."""
         self._in_this_layer = set()
         for name, node in layer:
             self._entries += 1
-            if self._entries > MOST_ENTRIES:
-                raise BadImage(f"it has more than {MOST_ENTRIES:,} entries")
+            if self._entries > MAX_ENTRIES:
+                raise BadImage(f"it has more than {MAX_ENTRIES:,} entries")
             try:
                 self._apply_entry(name, node)
             except BadImage as error:
                 raise BadImage(f"the entry {name[:200]!r} {error}") from None
 
     def locate(self, name: str, follow: bool = True) -> Parts:
-        """Return where a name leads inside a container, whether or not anything is there."""
+        """Resolve a path's links within the image. The path need not exist."""
         pending = _steps(name)
         parts: list[str] = []
         nodes: list[Node | None] = [self.root]
@@ -103,7 +109,7 @@ class Tree:
             node = _child(nodes[-1], step)
             if isinstance(node, Symlink) and (pending or follow):
                 followed += 1
-                if followed > _MOST_LINKS_FOLLOWED:
+                if followed > _MAX_LINKS_FOLLOWED:
                     raise BadImage("leads into a loop of symbolic links")
                 if node.target.startswith("/"):
                     del parts[:], nodes[1:]
@@ -114,7 +120,7 @@ class Tree:
         return tuple(parts)
 
     def at(self, parts: Parts) -> Node | None:
-        """Return what lies at a path that `locate` gave."""
+        """Return the node at a path from `locate`, if there is one."""
         node: Node | None = self.root
         for step in parts:
             node = _child(node, step)
@@ -129,16 +135,16 @@ class Tree:
         return node if isinstance(node, File) else None
 
     def put(self, parts: Parts, node: Node) -> None:
-        """Place a node, making the folders above it. A folder over a folder keeps its contents."""
+        """Add a node and its missing parents. An existing folder keeps its contents."""
         _check_length(parts)
         folder = self.root
         for depth, step in enumerate(parts[:-1], start=1):
-            child = folder.children.get(step) or folder.children.setdefault(step, Folder())
-            if not isinstance(child, Folder):
+            child = folder.children.get(step) or folder.children.setdefault(step, Directory())
+            if not isinstance(child, Directory):
                 raise BadImage(f"lies below {'/'.join(parts[:depth])!r}, which is not a folder")
             folder = child
         present = folder.children.get(parts[-1])
-        if isinstance(present, Folder) and isinstance(node, Folder):
+        if isinstance(present, Directory) and isinstance(node, Directory):
             present.mode = node.mode
         else:
             folder.children[parts[-1]] = node
@@ -152,7 +158,7 @@ class Tree:
             raise BadImage("has a null byte in its name")
         parts = self.locate(name, follow=False)
         if not parts:
-            if not isinstance(node, Folder):
+            if not isinstance(node, Directory):
                 raise BadImage("would replace the root folder")
             return
         if any(step.startswith(_WHITEOUT) for step in parts[:-1]):
@@ -168,7 +174,7 @@ class Tree:
 
     def _linked(self, link: HardLink) -> Node:
         node = self.at(self.locate(link.target, follow=False))
-        if node is None or isinstance(node, Folder):
+        if node is None or isinstance(node, Directory):
             raise BadImage(f"is a hard link to {link.target[:200]!r}, not to a file of the image")
         return node
 
@@ -176,24 +182,24 @@ class Tree:
         hidden = marker.removeprefix(_WHITEOUT)
         if hidden in ("", ".", ".."):
             raise BadImage("is a whiteout of no file")
-        if isinstance(folder := self.at(parent), Folder):
+        if isinstance(folder := self.at(parent), Directory):
             self._hide(folder, parent, list(folder.children) if marker == _OPAQUE else [hidden])
 
-    def _hide(self, folder: Folder, parts: Parts, names: list[str]) -> None:
+    def _hide(self, folder: Directory, parts: Parts, names: list[str]) -> None:
         for name in names:
             if (*parts, name) not in self._in_this_layer:
                 folder.children.pop(name, None)
-            elif isinstance(child := folder.children.get(name), Folder):
+            elif isinstance(child := folder.children.get(name), Directory):
                 self._hide(child, (*parts, name), list(child.children))
 
 
 def _steps(name: str) -> list[str]:
-    """Return a path's components, the first one last."""
+    """Return a path's components in reverse order, for use as a stack."""
     return [step for step in reversed(name.split("/")) if step not in ("", ".")]
 
 
 def _child(node: Node | None, name: str) -> Node | None:
-    return node.children.get(name) if isinstance(node, Folder) else None
+    return node.children.get(name) if isinstance(node, Directory) else None
 
 
 def _checked(node: Node) -> Node:
@@ -203,16 +209,16 @@ def _checked(node: Node) -> Node:
 
 
 def _check_length(parts: Parts) -> None:
-    if len(parts) > MOST_LEVELS:
-        raise BadImage(f"lies more than {MOST_LEVELS} folders deep")
+    if len(parts) > MAX_LEVELS:
+        raise BadImage(f"lies more than {MAX_LEVELS} folders deep")
     path = os.fsencode("/".join(parts))
-    if len(path) > _MOST_PATH_BYTES or max(map(len, path.split(b"/"))) > _MOST_NAME_BYTES:
+    if len(path) > _MAX_PATH_BYTES or max(map(len, path.split(b"/"))) > _MAX_NAME_BYTES:
         raise BadImage("has too long a name")
 
 
-def _walk(folder: Folder, prefix: str) -> Iterator[tuple[str, Node]]:
+def _walk(folder: Directory, prefix: str) -> Iterator[tuple[str, Node]]:
     for name in sorted(folder.children, key=os.fsencode):
         node = folder.children[name]
         yield prefix + name, node
-        if isinstance(node, Folder):
+        if isinstance(node, Directory):
             yield from _walk(node, f"{prefix}{name}/")

@@ -1,4 +1,4 @@
-"""Networks of their own for the containers of one trial. docs/networks-and-affinity.md."""
+"""Private networks for the containers of one trial. See docs/networks-and-affinity.md."""
 
 from chpce_runners.networks.attachment import Attachment
 from chpce_runners.networks.settings import NetworkSettings, bits_per_second

@@ -1,64 +1,80 @@
-"""One container's network namespace, and on each node the hub that its first container owns."""
+"""Connecting one container to its trial's network."""
 
 import secrets
 from dataclasses import replace
 
-from chpce_runners.networks.commands import INTERFACE, Uplink, Wiring
-from chpce_runners.networks.iproute import Namespace, apply
+from chpce_runners.networks.commands import INTERFACE, NetworkCommands, Uplink
+from chpce_runners.networks.iproute import apply
+from chpce_runners.networks.namespace import Namespace
 from chpce_runners.networks.node import check_addresses, find_uplink
 from chpce_runners.networks.settings import NetworkSettings
 from chpce_runners.places import Endpoint, Place
 
 
 class Attachment:
-    """Nothing is made in the node's own namespace, so nothing can be left there."""
+    """One container's network namespace and its link to the other containers.
+
+    The first container on each node also owns that node's hub: a namespace that holds the bridge.
+    Nothing is created in the node's own namespace, so nothing can be left behind there.
+
+    Parameters
+    ----------
+    settings
+        The kind of network, its subnet and its rate limit.
+    place
+        The container's position among those of the trial.
+    name
+        A name that is unique among the open attachments of this node.
+    """
 
     def __init__(self, settings: NetworkSettings, place: Place, name: str) -> None:
-        """`name` must be unique among the open attachments of this node."""
         place = replace(place, job=place.job or secrets.token_hex(4))
-        self._wiring = Wiring(settings, place, Uplink())
+        self._commands = NetworkCommands(settings, place, Uplink())
         self._own = Namespace(name)
         self._hub = Namespace(f"hub-{place.job}-{place.node}")
 
     @property
     def prefix(self) -> list[str]:
-        """What goes before a command that is to use this network."""
+        """The command prefix that runs a program on this network."""
         return self._own.prefix
 
     @property
     def endpoint(self) -> Endpoint:
-        return Endpoint(self.address(self._wiring.place.index), INTERFACE)
+        """This container's address and interface."""
+        return Endpoint(self.address(self._commands.place.index), INTERFACE)
 
     @property
     def pids(self) -> list[int]:
+        """The processes that hold the namespaces open."""
         return [*self._own.pids, *self._hub.pids]
 
     def address(self, index: int) -> str:
-        """Return the address of any of the job's containers."""
-        return self._wiring.address(index)
+        """Return the address of the job's container with this index."""
+        return self._commands.address(index)
 
     def open(self) -> None:
-        """Build it. Raises Unavailable, after which `close` removes what was made."""
-        settings, place = self._wiring.settings, self._wiring.place
+        """Create the network. If this raises Unavailable, `close` removes what was created."""
+        settings, place = self._commands.settings, self._commands.place
         if place.container == 0:
             check_addresses(settings, place)
-        wiring = replace(self._wiring, uplink=find_uplink(settings, place))
+        commands = replace(self._commands, uplink=find_uplink(settings, place))
         if settings.network == "macvlan":
-            apply("ip", wiring.link_on_node(self._own.create()))
+            apply("ip", commands.link_on_node(self._own.create()))
         else:
             if place.container == 0:
-                self._open_hub(wiring)
-            self._hub.apply("ip", wiring.link_in_hub(self._own.create(beside=self._hub)))
-        self._own.apply("ip", wiring.container())
-        self._own.apply("tc", wiring.limit())
+                self._open_hub(commands)
+            self._hub.apply("ip", commands.link_in_hub(self._own.create(beside=self._hub)))
+        self._own.apply("ip", commands.container())
+        self._own.apply("tc", commands.limit())
 
     def close(self) -> None:
+        """Remove the namespaces that `open` created."""
         self._own.remove()
         self._hub.remove()
 
-    def _open_hub(self, wiring: Wiring) -> None:
-        apply("ip", wiring.uplink_on_node(self._hub.create()))
-        self._hub.apply("ip", wiring.hub())
-        self._hub.apply("bridge", wiring.tunnels())
-        if wiring.routed:
+    def _open_hub(self, commands: NetworkCommands) -> None:
+        apply("ip", commands.uplink_on_node(self._hub.create()))
+        self._hub.apply("ip", commands.hub())
+        self._hub.apply("bridge", commands.tunnels())
+        if commands.routed:
             self._hub.forward_packets()

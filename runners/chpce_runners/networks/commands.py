@@ -4,9 +4,9 @@
     bridge    container -- veth -- bridge -- routing -- macvlan -- the node's interface
     overlay   container -- veth -- bridge -- VXLAN -- UDP -------- the node's interface
 
-The bridge and what follows it lie in a namespace of their own on each node, the hub. Every
-address follows from a container's place, so all neighbours are entered and ARP is off. Containers
-thus never claim an address on the site's network, nor confuse those of another job.
+On each node, the bridge and its uplink are in a separate namespace, called the hub. All addresses
+are computed from the containers' indexes, so the neighbour tables are static and ARP is off. As a
+result, containers never claim an address on the site's network, and never reach another job's.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from chpce_runners.networks.settings import NetworkSettings, bits_per_second
 from chpce_runners.places import Place
 
 INTERFACE = "chpce0"
-"""The container's own. Old kernels refuse a name that the node has too."""
+"""The container's interface. Not eth0, since old kernels refuse a name that the node also has."""
 
 _BRIDGE, _UPLINK = "chpce-bridge", "chpce-uplink"
 _ETHERNET_HEADER, _VXLAN_HEADERS = 14, 50
@@ -33,8 +33,8 @@ class Uplink:
 
 
 @dataclass(frozen=True)
-class Wiring:
-    """Each method returns lines for a tool's batch mode. The place must name its job."""
+class NetworkCommands:
+    """Generates the batch-mode lines for one container. `place.job` must be set."""
 
     settings: NetworkSettings
     place: Place
@@ -50,7 +50,7 @@ class Wiring:
         return self.settings.network == "bridge" and self.place.nodes > 1
 
     def uplink_on_node(self, hub: int) -> list[str]:
-        """Return `ip` lines for the node. The link is born in the hub, whose process is given."""
+        """Return `ip` lines for the node, which create the uplink in the namespace of pid `hub`."""
         new = f"link add {_UPLINK} netns {hub} mtu {self._mtu}"
         if self.settings.network == "overlay":
             number = int(self.place.job, 16) % (2**24 - 1) + 1
@@ -71,7 +71,7 @@ class Wiring:
         if self.routed:
             lines += [f"link set {_UPLINK} arp off up"]
             lines += [f"route add {self.settings.subnet} dev {_UPLINK}"]
-            for index, node in self._everyone:
+            for index, node in self._all_containers:
                 if node == self.place.node:
                     lines.append(f"route add {self.address(index)} dev {_BRIDGE}")
                     lines.append(self._neighbour(index, self._mac(_OF_CONTAINER, index), _BRIDGE))
@@ -80,9 +80,11 @@ class Wiring:
         return lines
 
     def tunnels(self) -> list[str]:
-        """Return `bridge` lines for the hub: which node each distant container is on."""
+        """Return `bridge` lines for the hub, which map each remote container to its node."""
+        if self.settings.network != "overlay":
+            return []
         lines = []
-        for index, node in self._everyone if self.settings.network == "overlay" else ():
+        for index, node in self._all_containers:
             if node != self.place.node:
                 entry = f"fdb add {self._mac(_OF_CONTAINER, index)} dev {_UPLINK}"
                 lines += [
@@ -92,12 +94,12 @@ class Wiring:
         return lines
 
     def link_on_node(self, container: int) -> list[str]:
-        """Return `ip` lines for the node, which give the container's process a macvlan."""
+        """Return `ip` lines for the node, which give the namespace of pid `container` a macvlan."""
         new = f"link add {INTERFACE} netns {container}"
         return [self._macvlan(new, self._mac(_OF_CONTAINER, self.place.index))]
 
     def link_in_hub(self, container: int) -> list[str]:
-        """Return `ip` lines for the hub, which plug the container's process into the bridge."""
+        """Return `ip` lines for the hub, which connect pid `container` to the bridge."""
         port, mac = f"port{self.place.container}", self._mac(_OF_CONTAINER, self.place.index)
         peer = f"name {INTERFACE} address {mac} mtu {self._mtu} netns {container}"
         return [
@@ -113,18 +115,18 @@ class Wiring:
             f"link set {INTERFACE} arp off up",
             f"address add {self.address(self.place.index)}/{bits} dev {INTERFACE}",
         ]
-        for index, node in self._everyone:
-            distant = self.routed and node != self.place.node
-            hop = (_OF_BRIDGE, self.place.node) if distant else (_OF_CONTAINER, index)
+        for index, node in self._all_containers:
+            remote = self.routed and node != self.place.node
+            hop = (_OF_BRIDGE, self.place.node) if remote else (_OF_CONTAINER, index)
             lines.append(self._neighbour(index, self._mac(*hop), INTERFACE))
         return lines
 
     def limit(self) -> list[str]:
-        """Return `tc` lines for the container."""
+        """Return `tc` lines for the container, which limit its rate."""
         if self.settings.rate is None:
             return []
         bits = bits_per_second(self.settings.rate)
-        # What is within a burst passes at full speed, so it is as small as timers allow: 1 ms.
+        # A burst is not rate-limited, so keep it as small as the kernel's timers allow: 1 ms.
         burst = max(bits // 8000, 2 * (self._mtu + _ETHERNET_HEADER))
         # Long enough that TCP waits for the queue, as on a real link, instead of losing packets.
         queue = min(max(bits // 80, 2**23), 2**30)
@@ -135,7 +137,7 @@ class Wiring:
         return self.uplink.mtu - (_VXLAN_HEADERS if self.settings.network == "overlay" else 0)
 
     @property
-    def _everyone(self) -> list[tuple[int, int]]:
+    def _all_containers(self) -> list[tuple[int, int]]:
         """Each container's index and node."""
         each = self.place.containers
         return [(index, index // each) for index in range(self.place.nodes * each)]

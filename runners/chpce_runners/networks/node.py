@@ -1,4 +1,4 @@
-"""What a node must offer before a network is built on it."""
+"""Checking that a node can host a network, and finding its uplink."""
 
 import re
 from ipaddress import IPv4Network
@@ -8,26 +8,26 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.facts import read_text
 from chpce_runners.launchers.fabric import find_link
 from chpce_runners.networks.commands import Uplink
-from chpce_runners.networks.iproute import NEEDS_ROOT, ask_ip
+from chpce_runners.networks.iproute import NEEDS_ROOT, query_ip
 from chpce_runners.networks.settings import NetworkSettings
 from chpce_runners.places import Place
 
 _CAP_NET_ADMIN = 12
-# Each container lists all others, so the work of building a network grows with the square.
-_MOST_CONTAINERS = 4094
+# Each container has a neighbour entry for every other, so the set-up time is quadratic.
+_MAX_CONTAINERS = 4094
 
 
 def check_addresses(settings: NetworkSettings, place: Place) -> None:
-    """Refuse a subnet that is too small, or that this node already has a use for."""
+    """Refuse a subnet that is too small, or that overlaps one of this node's routes."""
     subnet, count = IPv4Network(settings.subnet), place.nodes * place.containers
-    if count > (room := min(subnet.num_addresses - 2, _MOST_CONTAINERS)):
+    if count > (room := min(subnet.num_addresses - 2, _MAX_CONTAINERS)):
         raise Unavailable(
             f"{count} containers are too many for the network {subnet}, which takes {room}",
-            f"Use fewer containers, or a larger `subnet:` for up to {_MOST_CONTAINERS}.",
+            f"Use fewer containers, or a larger `subnet:` for up to {_MAX_CONTAINERS}.",
         )
-    for route in ask_ip("-4", "route", "show", "table", "all"):
+    for route in query_ip("-4", "route", "show", "table", "all"):
         used = IPv4Network(route["dst"].replace("default", "0.0.0.0/0"), strict=False)
-        # Wider routes stand for "everything else", as a VPN's two halves do.
+        # Ignore routes wider than /8: they are default routes, such as a VPN's two /1 routes.
         if used.prefixlen >= 8 and used.overlaps(subnet):
             raise Unavailable(
                 f"the containers' addresses, {subnet}, overlap this node's route to {used}",
@@ -49,7 +49,7 @@ def find_uplink(settings: NetworkSettings, place: Place) -> Uplink:
         raise Unavailable(
             f"{mode} needs an interface other than the loopback", "Use `network: bridge`."
         )
-    (link,) = ask_ip("link", "show", "dev", name)
+    (link,) = query_ip("link", "show", "dev", name)
     if settings.network != "overlay" and link["link_type"] != "ether":
         raise Unavailable(
             f"{mode} needs Ethernet, and {name} is {link['link_type']}",

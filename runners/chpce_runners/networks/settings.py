@@ -20,14 +20,14 @@ class NetworkSettings(Settings):
 
     network: Literal["host", "bridge", "macvlan", "overlay"] = "host"
     rate: str | None = None
-    """The most that each container may send, such as `100mbit`."""
+    """The limit on each container's outgoing traffic, such as `100mbit`."""
     subnet: str = DEFAULT_SUBNET
-    """Where the containers' addresses come from."""
+    """The range of the containers' addresses."""
     vxlan_port: int = VXLAN_PORT
     """The overlay's UDP port on the nodes."""
 
     def check_network(self) -> None:
-        """Raise ValueError for settings that no node could honour."""
+        """Raise ValueError for settings that are invalid on any node."""
         if self.rate is not None:
             bits_per_second(self.rate)
         _check_subnet(self.subnet)
@@ -45,8 +45,21 @@ class NetworkSettings(Settings):
 
 
 def bits_per_second(rate: str) -> int:
-    """Read a rate. Only bits are taken, since tools disagree on what `mbps` means.
+    """Parse a network rate.
 
+    Parameters
+    ----------
+    rate
+        A number followed by ``kbit``, ``mbit`` or ``gbit``. ``mbps`` is refused, since tools
+        disagree on whether it means bits or bytes.
+
+    Returns
+    -------
+    int
+        The rate in bits per second.
+
+    Examples
+    --------
     >>> bits_per_second("2.5Gbit")
     2500000000
     """

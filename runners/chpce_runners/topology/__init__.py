@@ -1,4 +1,4 @@
-"""Where containers and ranks lie on a node's sockets, cores and memory nodes."""
+"""Placing containers and ranks on a node's sockets, cores and NUMA nodes."""
 
 from chpce_runners.topology.memory import bind_memory
 from chpce_runners.topology.policies import POLICIES, Affinity, Pinning, pin

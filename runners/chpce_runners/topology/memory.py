@@ -1,4 +1,4 @@
-"""Taking memory from chosen NUMA nodes, without libnuma."""
+"""Binding memory to NUMA nodes, without libnuma."""
 
 import ctypes
 import os
@@ -13,10 +13,21 @@ _WORD_BITS = 8 * ctypes.sizeof(ctypes.c_ulong)
 
 
 def bind_memory(nodes: Collection[int]) -> None:
-    """Confine the calling thread, and all that it starts later, to these nodes, if any."""
+    """Bind the memory of the calling thread, and of all that it starts later, to NUMA nodes.
+
+    Parameters
+    ----------
+    nodes
+        The nodes' numbers. If there are none, nothing changes.
+
+    Raises
+    ------
+    Unavailable
+        If the kernel refuses.
+    """
     if not nodes:
         return
-    # The kernel ignores the mask's last bit, so there is a word to spare.
+    # The kernel ignores the mask's last bit, so allocate one extra word.
     mask = (ctypes.c_ulong * (max(nodes) // _WORD_BITS + 2))()
     for node in nodes:
         mask[node // _WORD_BITS] |= 1 << node % _WORD_BITS

@@ -18,17 +18,25 @@ POLICIES: tuple[Affinity, ...] = get_args(Affinity)
 
 @dataclass(frozen=True)
 class Pinning:
-    """One container's part of a node."""
+    """The CPUs and memory that one container gets.
+
+    Attributes
+    ----------
+    cpus
+        Its logical CPUs.
+    memory_nodes
+        The NUMA nodes that it may use; each page comes from the nearest one. Empty allows all.
+    ranks
+        Each rank's CPUs. Empty if the ranks may use all of the container's.
+    """
 
     cpus: tuple[int, ...]
     memory_nodes: tuple[int, ...] = ()
-    """Empty where memory may come from anywhere. Each page comes from the nearest of them."""
     ranks: tuple[tuple[int, ...], ...] = ()
-    """Each rank's CPUs. Empty where the ranks move freely within the container's."""
 
 
 @dataclass(frozen=True)
-class _Demand:
+class _Request:
     containers: int
     ranks: int
     """In each container."""
@@ -58,75 +66,96 @@ def pin(
     threads_per_rank: int = 1,
     facts: NodeFacts | None = None,
 ) -> list[Pinning]:
-    """Return the part of each container on a node, by default this one. Raises Unavailable.
+    """Divide a node's CPUs and memory among containers and their ranks.
 
-    Without a policy, ranks are pinned to the first slots in order, or not at all if there are too
-    few. A policy that cannot be formed is refused.
+    Parameters
+    ----------
+    affinity
+        One of `POLICIES`. With None, the ranks are pinned to the first cores in order, or are not
+        pinned if there are too few cores.
+    smt
+        Give each thread a hardware thread, and not a whole core.
+    containers
+        The number of containers on the node.
+    ranks_per_container, threads_per_rank
+        The size of each container.
+    facts
+        The node's topology. By default, this node's.
+
+    Returns
+    -------
+    list of Pinning
+        One for each container.
+
+    Raises
+    ------
+    Unavailable
+        If the policy cannot place this layout on the node.
     """
     facts = facts or node_facts()
     sockets = slots_by_socket(facts, smt, whole_cores=not affinity)
     unit = "hardware threads" if smt else "cores"
-    demand = _Demand(containers, ranks_per_container, threads_per_rank, affinity or "", unit)
+    request = _Request(containers, ranks_per_container, threads_per_rank, affinity or "", unit)
     everything = [slot for socket in sockets for slot in socket]
-    if containers * demand.size > len(everything):
+    if containers * request.size > len(everything):
         if not affinity:
             return [Pinning(_cpus(everything))] * containers
         more = ", or `smt: true`" if facts.smt > 1 and not smt else ""
-        demand.refuse(f"the node offers {len(everything)}", f"Use fewer threads{more}.")
+        request.refuse(f"the node offers {len(everything)}", f"Use fewer threads{more}.")
     if affinity:
-        parts = _POLICIES[affinity](sockets, demand)
+        parts = _POLICIES[affinity](sockets, request)
     else:
-        parts = _runs(everything, demand.size, containers)
+        parts = _chunks(everything, request.size, containers)
     near, pinned = affinity in ("cpumem", "cpumempin"), affinity in (None, "cpumempin")
     return [
         Pinning(
             _cpus(part),
             local_memory(facts, _cpus(part)) if near else (),
-            tuple(map(_cpus, _runs(part, demand.threads, demand.ranks))) if pinned else (),
+            tuple(map(_cpus, _chunks(part, request.threads, request.ranks))) if pinned else (),
         )
         for part in parts
     ]
 
 
-def _any(sockets: Sockets, demand: _Demand) -> list[Sequence[Slot]]:
+def _any(sockets: Sockets, request: _Request) -> list[Sequence[Slot]]:
     """Equation 1: all containers share the first slots of every socket."""
-    counts = divide(demand.containers * demand.size, len(sockets))
-    pool = [slot for pair in zip(sockets, counts, strict=True) for slot in _first(*pair, demand)]
-    return [pool] * demand.containers
+    counts = divide(request.containers * request.size, len(sockets))
+    pool = [slot for pair in zip(sockets, counts, strict=True) for slot in _first(*pair, request)]
+    return [pool] * request.containers
 
 
-def _cpu(sockets: Sockets, demand: _Demand) -> list[Sequence[Slot]]:
-    """Equation 2: each container has an equal run of slots on every socket."""
-    each, left = divmod(demand.size, len(sockets))
+def _cpu(sockets: Sockets, request: _Request) -> list[Sequence[Slot]]:
+    """Equation 2: each container has an equal chunk of slots on every socket."""
+    each, left = divmod(request.size, len(sockets))
     if left:
-        demand.refuse(
+        request.refuse(
             f"a container cannot have equal parts of {len(sockets)} sockets",
-            f"Give each container a multiple of {len(sockets)} {demand.unit}, or use `cpumem`.",
+            f"Give each container a multiple of {len(sockets)} {request.unit}, or use `cpumem`.",
         )
-    count = demand.containers
-    parts = [_runs(_first(socket, each * count, demand), each, count) for socket in sockets]
-    return [[slot for run in runs for slot in run] for runs in zip(*parts, strict=True)]
+    count = request.containers
+    parts = [_chunks(_first(socket, each * count, request), each, count) for socket in sockets]
+    return [[slot for chunk in chunks for slot in chunk] for chunks in zip(*parts, strict=True)]
 
 
-def _cpumem(sockets: Sockets, demand: _Demand) -> list[Sequence[Slot]]:
+def _cpumem(sockets: Sockets, request: _Request) -> list[Sequence[Slot]]:
     """Equation 3: each container lies in one socket."""
-    if demand.size > (largest := max(map(len, sockets))):
-        demand.refuse(
+    if request.size > (largest := max(map(len, sockets))):
+        request.refuse(
             f"a container must fit in one socket, which has {largest}",
             "Use more containers on each node, or `cpumempin`.",
         )
-    return _socket_by_socket(sockets, demand.size, demand.containers, demand)
+    return _socket_by_socket(sockets, request.size, request.containers, request)
 
 
-def _cpumempin(sockets: Sockets, demand: _Demand) -> list[Sequence[Slot]]:
-    """Equation 4. A container that is larger than a socket has each rank in one instead."""
-    if demand.size <= max(map(len, sockets)):
-        return _cpumem(sockets, demand)
-    ranks = _socket_by_socket(sockets, demand.threads, demand.containers * demand.ranks, demand)
-    return _runs([slot for rank in ranks for slot in rank], demand.size, demand.containers)
+def _cpumempin(sockets: Sockets, request: _Request) -> list[Sequence[Slot]]:
+    """Equation 4. If a container is larger than a socket, each rank is kept in one socket."""
+    if request.size <= max(map(len, sockets)):
+        return _cpumem(sockets, request)
+    ranks = _socket_by_socket(sockets, request.threads, request.containers * request.ranks, request)
+    return _chunks([slot for rank in ranks for slot in rank], request.size, request.containers)
 
 
-_POLICIES: Mapping[Affinity, Callable[[Sockets, _Demand], list[Sequence[Slot]]]] = {
+_POLICIES: Mapping[Affinity, Callable[[Sockets, _Request], list[Sequence[Slot]]]] = {
     "any": _any,
     "cpu": _cpu,
     "cpumem": _cpumem,
@@ -135,19 +164,19 @@ _POLICIES: Mapping[Affinity, Callable[[Sockets, _Demand], list[Sequence[Slot]]]]
 
 
 def _socket_by_socket(
-    sockets: Sockets, size: int, count: int, demand: _Demand
+    sockets: Sockets, size: int, count: int, request: _Request
 ) -> list[Sequence[Slot]]:
-    """Return `count` runs of slots, of which each socket in turn takes its share, rounded up."""
-    runs: list[Sequence[Slot]] = []
+    """Return `count` chunks of slots. Each socket in turn takes an equal share, rounded up."""
+    chunks: list[Sequence[Slot]] = []
     for socket in sockets:
-        here = min(ceil(count / len(sockets)), count - len(runs))
-        runs += _runs(_first(socket, here * size, demand), size, here)
-    return runs
+        here = min(ceil(count / len(sockets)), count - len(chunks))
+        chunks += _chunks(_first(socket, here * size, request), size, here)
+    return chunks
 
 
-def _first(socket: Sequence[Slot], count: int, demand: _Demand) -> Sequence[Slot]:
+def _first(socket: Sequence[Slot], count: int, request: _Request) -> Sequence[Slot]:
     if count > len(socket):
-        demand.refuse(
+        request.refuse(
             f"it needs {count} on a socket that offers {len(socket)}",
             "Use fewer threads, or containers and ranks that divide equally among the sockets.",
         )
@@ -158,5 +187,5 @@ def _cpus(slots: Sequence[Slot]) -> tuple[int, ...]:
     return tuple(sorted(cpu for slot in slots for cpu in slot))
 
 
-def _runs(slots: Sequence[Slot], size: int, count: int) -> list[Sequence[Slot]]:
+def _chunks(slots: Sequence[Slot], size: int, count: int) -> list[Sequence[Slot]]:
     return [slots[number * size : (number + 1) * size] for number in range(count)]

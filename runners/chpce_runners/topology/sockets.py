@@ -1,4 +1,4 @@
-"""A node as sockets of slots. A slot is what one thread of a benchmark gets."""
+"""Dividing a node's sockets into slots. A slot is the CPUs for one thread of a benchmark."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -7,14 +7,15 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.facts import NodeFacts
 
 Slot = tuple[int, ...]
-"""Its logical CPUs."""
+"""The logical CPUs of a slot."""
 
 
 def slots_by_socket(facts: NodeFacts, smt: bool, whole_cores: bool) -> list[list[Slot]]:
     """Return each socket's slots in order.
 
-    With `smt`, every hardware thread is a slot, and those of one core follow each other. Otherwise
-    a slot is a whole core or just its first thread, which keeps even unpinned ranks apart.
+    With `smt`, every hardware thread is a slot, and those of one core are adjacent. Otherwise a
+    slot is a whole core if `whole_cores` is set, or else only its first hardware thread, so that
+    even unpinned ranks cannot share a core.
     """
     if smt and facts.smt < 2:
         raise Unavailable(
@@ -36,7 +37,7 @@ def local_memory(facts: NodeFacts, cpus: Iterable[int]) -> tuple[int, ...]:
 
 
 def parse_list(text: str) -> set[int]:
-    """Read a list as the kernel writes it.
+    """Parse a list of CPUs or nodes in the kernel's format.
 
     >>> sorted(parse_list("0-2,8"))
     [0, 1, 2, 8]
@@ -46,7 +47,11 @@ def parse_list(text: str) -> set[int]:
 
 
 def divide(total: int, parts: int) -> list[int]:
-    """Return sizes that differ by at most one, the larger first."""
+    """Split `total` into sizes that differ by at most one, the larger first.
+
+    >>> divide(8, 3)
+    [3, 3, 2]
+    """
     return [total // parts + (part < total % parts) for part in range(parts)]
 
 

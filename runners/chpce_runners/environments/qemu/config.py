@@ -26,35 +26,40 @@ _OPTIONAL_DRIVERS = ("crc32c_generic", "virtio_rng")
 
 
 @dataclass(frozen=True)
-class Design:
-    """What each boot of an environment is made of."""
+class GuestConfig:
+    """The kernel and the virtual hardware that an environment boots with."""
 
     settings: QemuSettings
     site: Site
 
     @property
     def own_image(self) -> bool:
+        """Whether the guest's root is a disk image, and not the node's own files."""
         return self.settings.image != HOST
 
     def hardware(
-        self, probe: bool = True, disk: int | None = None, cable: int | None = None
+        self, probe: bool = True, disk: int | None = None, netdev: int | None = None
     ) -> Hardware:
-        """Return the guest's parts. `disk` and `cable` are descriptors, once there are any."""
+        """Return the guest's hardware.
+
+        `disk` and `netdev` are file descriptors, or None before the guest is opened. With `probe`,
+        a test guest is booted if it is not yet known whether KVM works.
+        """
         settings = self.settings
         image = [disks.image_disk(settings.image)] if self.own_image else []
         hardware = replace(
-            self._plain,
+            self._minimal,
             cpu=settings.cpu,
             vcpus=settings.vcpus or len(node_facts().cores),
             memory_mib=resources.guest_memory_mib(settings.memory),
             nic=NIC_MODELS[settings.nic],
-            network=guest_network(self.site.place, cable),
+            network=guest_network(self.site.place, netdev),
             disks=(disks.work_disk(settings, self.site.work, disk), *image),
             shares=provision.shares(self.site),
             kernel_args=settings.kernel_args,
             args=settings.args,
         )
-        problem = kvm.kvm_problem(self._plain, probe) if settings.kvm else "it is turned off"
+        problem = kvm.kvm_problem(self._minimal, probe) if settings.kvm else "it is turned off"
         if not problem:
             return replace(hardware, accelerator="kvm")
         if not settings.emulate:
@@ -67,10 +72,11 @@ class Design:
 
     @cached_property
     def kernel(self) -> Kernel:
+        """The kernel to boot, which has all the drivers that the guest needs."""
         return find_kernel(self.settings.kernel, [*_DRIVERS, NIC_MODELS[self.settings.nic].driver])
 
     @cached_property
-    def _plain(self) -> Hardware:
+    def _minimal(self) -> Hardware:
         """The smallest guest that boots this kernel."""
         board = BOARDS.get(node_facts().arch)
         if not board:

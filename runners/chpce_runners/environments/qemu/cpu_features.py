@@ -1,4 +1,4 @@
-"""Programs that were built or set up for the node's processor, on a guest's lesser one."""
+"""Handling programs that need instructions which the guest's processor lacks."""
 
 import re
 import signal
@@ -23,7 +23,7 @@ _NEEDED_BY_CORE_TYPE = {
 
 
 def without_unusable_core_type(variables: dict[str, str], cpuinfo: str) -> dict[str, str]:
-    """Let OpenBLAS choose its own kernels where the guest cannot run those that are forced."""
+    """Remove OPENBLAS_CORETYPE from the environment variables if the guest cannot run it."""
     any_of = _NEEDED_BY_CORE_TYPE.get(variables.get(_CORE_TYPE, "").lower(), "").split()
     if not any_of or set(any_of) & set(re.findall(r"\w+", cpuinfo.lower())):
         return variables

@@ -20,16 +20,16 @@ _WITHOUT_DIRECT_IO = ("tmpfs", "ramfs")
 
 
 def work_disk(settings: QemuSettings, folder: Path, descriptor: int | None) -> Disk:
-    """Describe the disk that QEMU inherits. Its cache must not flatter a disk benchmark."""
+    """Describe the work disk. By default it bypasses the node's cache, for disk benchmarks."""
     default = "writeback" if filesystem_of(folder) in _WITHOUT_DIRECT_IO else "none"
     path = f"/proc/self/fd/{descriptor or 'N'}"
-    # A full node must fail the guest's write. By default it would pause the guest for good.
+    # If the node's disk is full, report an error to the guest. QEMU's default pauses it forever.
     return Disk(path, "raw", f"cache={settings.disk_cache or default},werror=report")
 
 
 @contextmanager
 def formatted_file(folder: Path, size: str) -> Iterator[int]:
-    """Yield an empty ext4 filesystem in a sparse file that has no name, so is never left behind."""
+    """Yield the descriptor of an empty ext4 filesystem, in an anonymous sparse file."""
     search_path = os.pathsep.join([user_variables()["PATH"], "/usr/sbin", "/sbin"])
     program = shutil.which("mke2fs", path=search_path)
     if not program:
@@ -49,7 +49,7 @@ def formatted_file(folder: Path, size: str) -> Iterator[int]:
 
 
 def image_disk(image: str) -> Disk:
-    """Describe the user's image. The guest's writes go to an overlay that vanishes with it."""
+    """Describe the user's image. The guest writes to a temporary overlay, never to the image."""
     path = os.path.expanduser(image)  # noqa: PTH111 (a Path raises for unknown users)
     if not (os.access(path, os.R_OK) and Path(path).is_file()):
         raise Unavailable(

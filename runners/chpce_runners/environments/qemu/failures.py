@@ -1,4 +1,4 @@
-"""What the guest has to do with a command's failure."""
+"""Recognising failures that the guest's configuration caused."""
 
 import re
 
@@ -12,7 +12,7 @@ _REFUSED_MEMORY = re.compile(rb"Cannot allocate memory|memory exhausted|bad_allo
 
 
 def explain(finished: Finished, machine: Machine, settings: QemuSettings) -> str:
-    """Name the setting to change; nothing where the failure is the command's own."""
+    """Return advice on the setting to change, or empty text if the guest is not the cause."""
     hardware, output = machine.hardware, finished.stdout + finished.stderr
     if hit_illegal_instruction(finished):
         return (

@@ -10,7 +10,7 @@ Accelerator = Literal["kvm", "tcg"]
 
 @dataclass(frozen=True)
 class Board:
-    """What differs between architectures."""
+    """The QEMU program and machine type for one architecture."""
 
     program: str
     package: str
@@ -21,7 +21,7 @@ class Board:
 
 
 BOARDS = {
-    # The kernel's timer check panics where a busy node starves the guest for a moment.
+    # The kernel's timer check panics if a busy node briefly stops running the guest.
     "x86_64": Board(
         "qemu-system-x86_64", "qemu-system-x86", "q35", "ttyS0", "max", ("no_timer_check",)
     ),
@@ -34,6 +34,8 @@ BOARDS = {
 
 @dataclass(frozen=True)
 class NicModel:
+    """A network card: QEMU's name for the device, and its Linux driver."""
+
     device: str
     driver: str
 
@@ -46,7 +48,7 @@ NIC_MODELS = {
 
 @dataclass(frozen=True)
 class Network:
-    """What the NIC is plugged into, and who the guest is there. By default it reaches nothing."""
+    """The network card's backend, and the guest's addresses. The default is isolated."""
 
     backend: str = "user,restrict=on,ipv6=off"
     mac: str = "52:54:00:12:34:56"
@@ -57,6 +59,8 @@ class Network:
 
 @dataclass(frozen=True)
 class Disk:
+    """A virtio disk, with its options for QEMU's `-drive`."""
+
     path: str
     format: str
     options: str
@@ -73,7 +77,7 @@ class Share:
 
 @dataclass(frozen=True)
 class Hardware:
-    """All that QEMU is told about one guest."""
+    """The complete description of a guest for QEMU."""
 
     program: str
     board: Board
@@ -93,6 +97,7 @@ class Hardware:
 
     @property
     def cpu_model(self) -> str:
+        """The value of `-cpu`: the user's choice, or the accelerator's default."""
         return self.cpu or ("host" if self.accelerator == "kvm" else self.board.emulated_cpu)
 
     def command(self, sockets: Mapping[str, int] | None = None) -> list[str]:

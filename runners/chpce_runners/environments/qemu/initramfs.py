@@ -1,4 +1,4 @@
-"""The guest's first filesystem: the agent and the kernel's modules."""
+"""Building the guest's initramfs, which holds the agent and the kernel's modules."""
 
 import stat
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _CONSOLE_DEVICE = (5, 1)
 
 
 def build_agent() -> Path:
-    """Return the guest's init, which is static because it starts before there is a root."""
+    """Compile the guest's init. It is static, since it starts before any root is mounted."""
     try:
         return compile_native(_AGENT).path
     except Unavailable as error:
@@ -23,7 +23,7 @@ def build_agent() -> Path:
 
 
 def build_initramfs(agent: Path, kernel: Kernel, drivers: Sequence[str]) -> Path:
-    """Return the archive, made at most once per agent, kernel and drivers."""
+    """Return the archive's path. It is cached for each agent, kernel and list of drivers."""
 
     def pack(folder: Path) -> None:
         members = [

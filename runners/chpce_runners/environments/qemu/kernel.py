@@ -28,7 +28,7 @@ class Kernel:
 
     @classmethod
     def at(cls, path: Path) -> "Kernel":
-        """Find the modules by the layout of packages, whether installed or only unpacked."""
+        """Return the kernel at a path, with the modules of its installed or unpacked package."""
         path = path.resolve()
         release = path.name.partition("-")[2]
         top = path.parent.parent
@@ -37,6 +37,7 @@ class Kernel:
 
     @property
     def release(self) -> str:
+        """The kernel's version, or its file name if it has no modules."""
         return self.modules.name if self.modules else self.path.name
 
     def lacks(self, drivers: Iterable[str]) -> list[str]:
@@ -48,7 +49,7 @@ class Kernel:
         return [name for name in drivers if name not in present]
 
     def read_modules(self, drivers: Iterable[str]) -> dict[str, bytes]:
-        """Return those that are modules, each after the modules that it depends on."""
+        """Return the modules of these drivers and their dependencies, in load order."""
         listed = self._listed()
         ordered: dict[str, bytes] = {}
 
@@ -56,7 +57,7 @@ class Kernel:
             if name in ordered or name not in listed:
                 return
             content = _read_module(listed[name])
-            # From the module itself: an unpacked package has no modules.dep.
+            # Read dependencies from the module, since an unpacked package has no modules.dep.
             if depends := re.search(rb"\0depends=([\w,-]+)\0", content):
                 for other in depends[1].decode().split(","):
                     add(_module_name(other))
@@ -83,7 +84,9 @@ def find_kernel(chosen: str | None, drivers: Iterable[str], root: Path = Path("/
     else:
         paths = [*root.glob("boot/vmlinu[xz]-*"), *root.glob("lib/modules/*/vmlinuz")]
         installed = [Kernel.at(path) for path in paths if os.access(path, os.R_OK)]
-        kernels = sorted((kernel for kernel in installed if kernel.modules), key=_age, reverse=True)
+        kernels = sorted(
+            (kernel for kernel in installed if kernel.modules), key=_version, reverse=True
+        )
     if not kernels:
         raise Unavailable("/boot has no kernel with modules that you can read", _REMEDY)
     wanted = list(drivers)
@@ -94,7 +97,7 @@ def find_kernel(chosen: str | None, drivers: Iterable[str], root: Path = Path("/
     raise Unavailable(f"the kernel {kernels[0].release} lacks the drivers {absent}", _REMEDY)
 
 
-def _age(kernel: Kernel) -> list[int]:
+def _version(kernel: Kernel) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", kernel.release)]
 
 

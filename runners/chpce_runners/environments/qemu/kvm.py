@@ -1,4 +1,4 @@
-"""Whether KVM works. A guest can hang although /dev/kvm opens, so only a boot proves it."""
+"""Testing KVM by booting a guest, since a guest can hang even though /dev/kvm opens."""
 
 import os
 import tempfile
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from chpce_runners.cache import cache_root, cached, digest
 from chpce_runners.environments.qemu.hardware import Hardware
-from chpce_runners.environments.qemu.machine import GuestSilent, Machine
+from chpce_runners.environments.qemu.machine import GuestTimeout, Machine
 from chpce_runners.errors import Unavailable
 from chpce_runners.facts import read_text
 
@@ -16,20 +16,21 @@ DEVICE = Path("/dev/kvm")
 PROBE_SECONDS = 20.0
 
 
-def kvm_problem(plain: Hardware, probe: bool = True) -> str:
-    """Say why this guest cannot run under KVM; nothing if it can.
+def kvm_problem(minimal: Hardware, probe: bool = True) -> str:
+    """Return the reason why this guest cannot run under KVM, or empty text if it can.
 
-    A probe's answer holds until the node reboots. Without `probe`, an open question counts as yes.
+    The result is cached until the node reboots. Without `probe` no guest is booted, and KVM is
+    assumed to work unless the cache says otherwise.
     """
     if not os.access(DEVICE, os.R_OK | os.W_OK):
         return f"you may not open {DEVICE}" if DEVICE.exists() else f"there is no {DEVICE}"
     boot = read_text(Path("/proc/sys/kernel/random/boot_id"))
-    key = digest(boot, plain.program, str(plain.kernel))
+    key = digest(boot, minimal.program, str(minimal.kernel))
     if not probe and not (cache_root() / f"kvm-{key}").is_dir():
         return ""
 
     def record(folder: Path) -> None:
-        (folder / "problem").write_text(_boot_problem(replace(plain, accelerator="kvm")))
+        (folder / "problem").write_text(_boot_problem(replace(minimal, accelerator="kvm")))
 
     folder = cached("kvm", key, record)
     problem = read_text(folder / "problem")
@@ -40,7 +41,7 @@ def _boot_problem(hardware: Hardware) -> str:
     with closing(Machine(hardware)) as machine:
         try:
             machine.boot(Path(tempfile.gettempdir()), PROBE_SECONDS)
-        except GuestSilent:
+        except GuestTimeout:
             return f"a probe guest did not boot within {PROBE_SECONDS:g} s"
         except Unavailable as error:
             return f"a probe guest did not boot, as {error.reason}"

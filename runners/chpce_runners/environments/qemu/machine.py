@@ -1,4 +1,4 @@
-"""One running QEMU process, its monitor, and the line to the agent in its guest."""
+"""A running QEMU process, with the connections to its monitor and to the guest's agent."""
 
 import fcntl
 import json
@@ -33,16 +33,16 @@ class GuestStopped(Unavailable):
     """QEMU has exited, as it does when the guest's kernel panics."""
 
 
-class GuestSilent(Unavailable):
+class GuestTimeout(Unavailable):
     """The guest did not answer in time."""
 
 
 class Machine:
-    """Making the object starts nothing. `close` ends whatever `boot` started."""
+    """Controls one QEMU process, which runs from `boot` until `close`."""
 
     def __init__(self, hardware: Hardware) -> None:
         self.hardware = hardware
-        self._held = ExitStack()
+        self._stack = ExitStack()
         self._console_start = 0
 
     def boot(self, temporary: Path, seconds: float, inherit: tuple[int, ...] = ()) -> None:
@@ -53,22 +53,22 @@ class Machine:
         self._monitor("qmp_capabilities")
 
     def close(self) -> None:
-        """Pull the plug: nothing in the guest is worth a clean shutdown."""
-        self._held.close()
+        """Kill QEMU. The guest holds nothing that needs a clean shutdown."""
+        self._stack.close()
 
-    def ask(
+    def request(
         self,
         *words: object,
         seconds: float = _ANSWER_SECONDS,
         streams: Mapping[bytes, Callable[[bytes], None]] | None = None,
     ) -> str:
-        """Have the agent perform an operation, and return its answer."""
+        """Send a request to the agent, and return its answer. `streams` receive any output."""
         encoded = [os.fsencode(str(word)) for word in words]
         if any(b"\0" in word for word in encoded):
             raise ValueError("embedded null byte")
         payload = b"".join(word + b"\0" for word in encoded)
         self._agent.settimeout(_ANSWER_SECONDS)
-        with suppress(ConnectionError, TimeoutError):  # Waiting for the answer tells why.
+        with suppress(ConnectionError, TimeoutError):  # `_await_answer` reports the cause.
             self._agent.sendall(_HEADER.pack(b"?", len(payload)) + payload)
         return self._await_answer(seconds, streams or {})
 
@@ -77,6 +77,7 @@ class Machine:
         self._monitor("stop")
 
     def resume(self) -> None:
+        """Undo `pause`."""
         self._monitor("cont")
 
     def vcpu_threads(self) -> list[int]:
@@ -85,10 +86,11 @@ class Machine:
 
     @property
     def pid(self) -> int:
+        """QEMU's process id."""
         return self._process.pid
 
     def resident_bytes(self) -> int:
-        """Return the node's memory that QEMU holds, with every page that the guest ever used."""
+        """Return QEMU's resident memory, which includes every page that the guest has touched."""
         pages = read_text(Path(f"/proc/{self.pid}/statm")).split()
         return int(pages[1]) * os.sysconf("SC_PAGE_SIZE") if pages else 0
 
@@ -98,10 +100,11 @@ class Machine:
         return os.pread(self._log.fileno(), _CONSOLE_TAIL, start).decode(errors="replace")
 
     def clear_console(self) -> None:
+        """Make `console` return only what is printed from now on."""
         self._console_start = os.fstat(self._log.fileno()).st_size
 
     def _start(self, temporary: Path, inherit: tuple[int, ...]) -> None:
-        self._log = self._held.enter_context(tempfile.TemporaryFile("a+b", dir=temporary))  # noqa: SIM115
+        self._log = self._stack.enter_context(tempfile.TemporaryFile("a+b", dir=temporary))  # noqa: SIM115
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
         with ExitStack() as theirs:
             sockets = {}
@@ -109,30 +112,30 @@ class Machine:
             monitor, sockets["monitor"] = self._socket_pair(theirs)
             monitor.settimeout(_ANSWER_SECONDS)
             self._monitor_socket = monitor
-            self._monitor_lines = self._held.enter_context(monitor.makefile("rb"))
-            tether, our_end = os.pipe()
-            theirs.callback(os.close, tether)
-            self._held.callback(os.close, our_end)
+            self._monitor_lines = self._stack.enter_context(monitor.makefile("rb"))
+            their_end, our_end = os.pipe()
+            theirs.callback(os.close, their_end)
+            self._stack.callback(os.close, our_end)
             self._process = subprocess.Popen(
                 self.hardware.command(sockets),
                 env=user_variables() | {"TMPDIR": str(temporary)},
-                stdin=tether,
+                stdin=their_end,
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=(*sockets.values(), *inherit),
                 start_new_session=True,
             )
-            self._held.callback(self._process.wait)
-            self._held.callback(self._process.kill)
+            self._stack.callback(self._process.wait)
+            self._stack.callback(self._process.kill)
             # The kernel now kills QEMU when our end of the pipe closes, so not even a paused
             # guest outlives a killed agent.
-            fcntl.fcntl(tether, fcntl.F_SETOWN, self.pid)
-            fcntl.fcntl(tether, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(tether, fcntl.F_SETFL, os.O_ASYNC)
+            fcntl.fcntl(their_end, fcntl.F_SETOWN, self.pid)
+            fcntl.fcntl(their_end, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(their_end, fcntl.F_SETFL, os.O_ASYNC)
 
     def _socket_pair(self, closing_theirs: ExitStack) -> tuple[socket.socket, int]:
         ours, theirs = socket.socketpair()
-        return self._held.enter_context(ours), closing_theirs.enter_context(theirs).fileno()
+        return self._stack.enter_context(ours), closing_theirs.enter_context(theirs).fileno()
 
     def _await_answer(
         self, seconds: float, streams: Mapping[bytes, Callable[[bytes], None]]
@@ -148,7 +151,7 @@ class Machine:
                     raise Unavailable(f"in the guest: {payload.decode(errors='replace')}", REMEDY)
                 streams[kind](payload)
         except TimeoutError:
-            raise GuestSilent(f"the guest did not answer within {seconds:g} s", REMEDY) from None
+            raise GuestTimeout(f"the guest did not answer within {seconds:g} s", REMEDY) from None
         except ConnectionError:
             raise self._stopped() from None
 
@@ -168,7 +171,7 @@ class Machine:
     def _monitor(self, command: str) -> Any:
         with suppress(ConnectionError):
             self._monitor_socket.sendall(json.dumps({"execute": command}).encode())
-            # The greeting and events come in between.
+            # Skip QMP's greeting and asynchronous events.
             for message in map(json.loads, self._monitor_lines):
                 if "return" in message:
                     return message["return"]
@@ -183,8 +186,8 @@ class Machine:
             return GuestStopped("QEMU was killed", "If the node ran out of memory, lower `memory`.")
         lines = [line.strip() for line in self.console().splitlines() if "warning:" not in line]
         program = Path(self.hardware.program).name
-        telling = [
+        errors = [
             line for line in lines if "Kernel panic" in line or line.startswith((program, "error:"))
         ]
-        cause = (telling[:1] or [line for line in lines if line][-1:] or ["it printed nothing"])[0]
+        cause = (errors[:1] or [line for line in lines if line][-1:] or ["it printed nothing"])[0]
         return GuestStopped(f"the virtual machine stopped: {cause[:300]}", REMEDY)

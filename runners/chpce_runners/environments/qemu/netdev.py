@@ -10,48 +10,52 @@ from chpce_runners.environments.qemu.hardware import Network
 from chpce_runners.errors import Unavailable
 from chpce_runners.places import Place
 
-_MEETING_SECONDS = 60
-_WORD_SECONDS = 5
-_WORD_BYTES = 16
+_CONNECT_SECONDS = 60
+_TOKEN_SECONDS = 5
+_TOKEN_BYTES = 16
 
 
-class Cable:
-    """The first guest's node listens until the second has said a word that only it was told."""
+class SocketNetdev:
+    """One end of the TCP connection that QEMU's `-netdev socket` uses.
 
-    def __init__(self, place: Place, held: ExitStack) -> None:
-        self._place, self._held = place, held
+    The first guest's node listens. It accepts only a peer that sends the announced random token.
+    """
+
+    def __init__(self, place: Place, stack: ExitStack) -> None:
+        self._place, self._stack = place, stack
         self._listener: socket.socket | None = None
         self.descriptor = -1
 
     def announce(self) -> str:
+        """On the first node, start listening and return "PORT TOKEN". Elsewhere, return ""."""
         if self._place.index:
             return ""
         listener = socket.create_server((self._place.addresses[0], 0))
-        self._listener = self._held.enter_context(listener)
-        return f"{listener.getsockname()[1]} {secrets.token_hex(_WORD_BYTES)}"
+        self._listener = self._stack.enter_context(listener)
+        return f"{listener.getsockname()[1]} {secrets.token_hex(_TOKEN_BYTES)}"
 
     def connect(self, announcement: str) -> None:
-        """Return once the two ends are joined. Raises Unavailable."""
-        port, word = announcement.split()
+        """Connect the two ends, given the first node's announcement. Raises Unavailable."""
+        port, token = announcement.split()
         address = self._place.addresses[0]
         try:
             if self._listener:
                 with self._listener:
-                    end = _accept(self._listener, bytes.fromhex(word))
+                    end = _accept(self._listener, bytes.fromhex(token))
             else:
-                end = socket.create_connection((address, int(port)), _MEETING_SECONDS)
-                end.sendall(bytes.fromhex(word))
+                end = socket.create_connection((address, int(port)), _CONNECT_SECONDS)
+                end.sendall(bytes.fromhex(token))
         except OSError as error:
             raise Unavailable(
                 f"the guests' nodes cannot connect at {address}: {error}",
                 "Allow TCP between the nodes, or name another interface with `fabric:`.",
             ) from error
         end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.descriptor = self._held.enter_context(end).fileno()
+        self.descriptor = self._stack.enter_context(end).fileno()
 
 
 def guest_network(place: Place, descriptor: int | None) -> Network:
-    """Return who a guest is on the cable, which dry runs do not have yet."""
+    """Return a guest's network backend and addresses. `descriptor` is None in a dry run."""
     if place.alone:
         return Network()
     return Network(
@@ -62,14 +66,14 @@ def guest_network(place: Place, descriptor: int | None) -> Network:
     )
 
 
-def _accept(listener: socket.socket, word: bytes) -> socket.socket:
-    deadline = time.monotonic() + _MEETING_SECONDS
+def _accept(listener: socket.socket, token: bytes) -> socket.socket:
+    deadline = time.monotonic() + _CONNECT_SECONDS
     while (left := deadline - time.monotonic()) > 0:
         listener.settimeout(left)
-        caller, _ = listener.accept()
+        peer, _ = listener.accept()
         with suppress(OSError):
-            caller.settimeout(_WORD_SECONDS)
-            if hmac.compare_digest(caller.recv(len(word)), word):
-                return caller
-        caller.close()
+            peer.settimeout(_TOKEN_SECONDS)
+            if hmac.compare_digest(peer.recv(len(token)), token):
+                return peer
+        peer.close()
     raise TimeoutError("timed out")

@@ -1,4 +1,4 @@
-"""The requests that turn a booted kernel into a place where trials run."""
+"""The requests to the guest's agent that prepare a booted kernel for trials."""
 
 import os
 import resource
@@ -18,22 +18,23 @@ ROOT_FILESYSTEMS = ("ext4", "xfs")
 
 _NINE_P = "trans=virtio,version=9p2000.L,msize=512000"
 _PRIVATE_FOLDERS = ("/tmp", "/var/tmp", "/run", "/dev/shm")
-_KERNEL_MOST_FILES = 2**20
+_KERNEL_MAX_FILES = 2**20
 
 
 def shares(site: Site) -> tuple[Share, ...]:
+    """Return the node's folders that the guest mounts over 9p."""
     exchange = [] if site.place.alone else [Share(_EXCHANGE, site.exchange, writable=True)]
     return Share(NODE_ROOT, Path("/")), Share(NODE_WORK, site.work, writable=True), *exchange
 
 
 def setup_requests(site: Site, network: Network, own_image: bool) -> Iterator[Request]:
-    """Yield all that the agent must do before the first command."""
+    """Yield the requests that the agent must perform before the first command."""
     yield from _root(own_image)
     yield from _system_folders()
     yield from _user()
     yield from _network(network)
-    yield from _programs_beside_image(site) if own_image else _hidden_programs(site)
-    # Every other environment finds these in the node's page cache.
+    yield from _programs_beside_image(site) if own_image else _shadowed_programs(site)
+    # Warm the guest's page cache, since other environments find these files in the node's.
     for path in site.readable:
         yield "preload", path, *linked_libraries(path).values()
     for name, folder in (("work", site.work), ("temporary", site.temporary)):
@@ -72,7 +73,7 @@ def _user() -> Iterator[Request]:
     for kind in (resource.RLIMIT_STACK, resource.RLIMIT_MEMLOCK):
         yield "limit", kind, *resource.getrlimit(kind)
     open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    yield "limit", resource.RLIMIT_NOFILE, *(min(most, _KERNEL_MOST_FILES) for most in open_files)
+    yield "limit", resource.RLIMIT_NOFILE, *(min(most, _KERNEL_MAX_FILES) for most in open_files)
 
 
 def _network(network: Network) -> Iterator[Request]:
@@ -85,16 +86,16 @@ def _network(network: Network) -> Iterator[Request]:
 
 
 def _programs_beside_image(site: Site) -> Iterator[Request]:
-    """Show the node's program at its own path. The launcher must suit the image's MPI."""
+    """Bind the node's program into an image. The MPI launcher must be the image's own."""
     for path in site.readable:
         if path != site.launcher and set(site.readable).isdisjoint(path.parents):
-            # The image may have a link there. Only its overlay is changed.
+            # The image may have a symbolic link there. Removing it changes only the overlay.
             yield "remove", path
             yield "bind", f"{NODE_ROOT}{path.resolve()}", path, "ro"
 
 
-def _hidden_programs(site: Site) -> Iterator[Request]:
-    """Show what trials need from below the folders that the guest has its own of."""
+def _shadowed_programs(site: Site) -> Iterator[Request]:
+    """Bind the paths that trials need and that the guest's own /tmp and /run would hide."""
     # This Python's folder may hold the MPI and the libraries of the program.
     paths = [Path(sys.prefix), Path(sys.base_prefix), *site.readable]
     wanted = {path.resolve() for path in paths} | {p.parent.resolve() / p.name for p in paths}

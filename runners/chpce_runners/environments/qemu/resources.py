@@ -25,28 +25,28 @@ def guest_memory_mib(setting: str | None) -> int:
 
 
 def leaves_room(guest_bytes: int) -> bool:
-    """Tell whether the workload fits on the node once more, beside a paused guest of this size.
+    """Return whether the node has memory to run the workload beside a paused guest of this size.
 
-    A guest keeps every page that it has used, so its size is at least the workload's peak.
+    A guest keeps every page that it has touched, so its size is at least the workload's peak.
     """
     return available_memory() >= guest_bytes * _HEADROOM
 
 
 def available_memory() -> int:
-    """Return the bytes that are free or mere cache, on the node and in our control groups."""
+    """Return the free and reclaimable bytes, within the limits of our control groups."""
     meminfo = re.search(r"MemAvailable:\s*(\d+)", read_text(Path("/proc/meminfo")))
-    rooms = [int(meminfo[1]) * 1024 if meminfo else 0]
+    available = [int(meminfo[1]) * 1024 if meminfo else 0]
     for group in control_groups("memory"):
         limit = read_text(group / "memory.max") or read_text(group / "memory.limit_in_bytes")
         usage = read_text(group / "memory.stat")
         if limit.isdigit():
-            held = re.findall(r"^(?:anon|shmem|total_rss|total_shmem) (\d+)$", usage, re.MULTILINE)
-            rooms.append(int(limit) - sum(map(int, held)))
-    return min(rooms)
+            used = re.findall(r"^(?:anon|shmem|total_rss|total_shmem) (\d+)$", usage, re.MULTILINE)
+            available.append(int(limit) - sum(map(int, used)))
+    return min(available)
 
 
 def pin(vcpu_threads: Sequence[int]) -> None:
-    """Put the nth vCPU on the node's nth core, so that binding in the guest means what it says."""
+    """Pin the nth vCPU to the node's nth core, so that binding in the guest takes effect."""
     cores = node_facts().cores
     if len(set(vcpu_threads)) == len(vcpu_threads) <= len(cores):
         for thread, core in zip(vcpu_threads, cores, strict=False):
@@ -54,5 +54,5 @@ def pin(vcpu_threads: Sequence[int]) -> None:
 
 
 def vcpus_for(cpus: Sequence[int], vcpus: int) -> list[int]:
-    """Return the vCPUs that stand for these logical CPUs of the node."""
+    """Return the vCPUs that correspond to these logical CPUs of the node."""
     return [n for n, core in enumerate(node_facts().cores[:vcpus]) if set(core) & set(cpus)]

@@ -10,9 +10,9 @@ from chpce_runners.environments.base import Settings
 HOST = "host"
 MIB = 2**20
 
-_MOST_VCPUS = 1024
+_MAX_VCPUS = 1024
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*([mgt])(i?b)?", re.IGNORECASE)
-# Among `args`, these would make what is recorded about the guest untrue.
+# These options are refused in `args`, since the guest would then differ from its record.
 _RECORDED_OPTIONS = {
     r"^--?(accel|enable-kvm)$|(^|,)accel=": "`kvm` and `emulate`",
     r"^--?cpu$": "`cpu`",
@@ -23,7 +23,7 @@ _RECORDED_OPTIONS = {
 
 @dataclass(frozen=True, kw_only=True)
 class QemuSettings(Settings):
-    """What the guest is made of, and how long it lives."""
+    """The guest's hardware, kernel and image, and how often it is booted."""
 
     image: str = HOST
     """`host` for the node's own root, or the path of a raw or qcow2 disk image on the node."""
@@ -50,8 +50,8 @@ class QemuSettings(Settings):
     """False emulates even where KVM works."""
 
     def __post_init__(self) -> None:
-        if self.vcpus is not None and not 1 <= self.vcpus <= _MOST_VCPUS:
-            raise ValueError(f"vcpus must be between 1 and {_MOST_VCPUS}")
+        if self.vcpus is not None and not 1 <= self.vcpus <= _MAX_VCPUS:
+            raise ValueError(f"vcpus must be between 1 and {_MAX_VCPUS}")
         if self.rounds_per_boot < 1:
             raise ValueError("rounds_per_boot must be at least 1")
         if self.memory is not None and mebibytes(self.memory) < 256:
