@@ -1,7 +1,7 @@
 /* Limits through control groups, v1 and v2.
  *
  * The container's process 1 makes and removes the groups. Only commands enter them, so the
- * engine's processes neither count against a limit nor die of it.
+ * engine's processes neither count against a limit nor are killed by it.
  */
 #include "engine.h"
 
@@ -26,8 +26,8 @@ static struct {
     char *name;
 } made[LIMITS];
 static size_t made_count;
-static int doors[LIMITS];
-static size_t door_count;
+static int procs_files[LIMITS];
+static size_t procs_file_count;
 
 static _Noreturn void not_delegated(const char *controller, const char *why)
 {
@@ -64,8 +64,8 @@ static struct place locate(const char *controller, const char *chosen)
     not_delegated(controller, "no hierarchy with that controller is mounted");
 }
 
-/* Whether new groups in this v2 group get the controller, if need be after switching it on. */
-static bool hands_down(const char *folder, const char *controller)
+/* Enables a controller for the children of a v2 group if necessary. Returns whether it is on. */
+static bool enable_for_children(const char *folder, const char *controller)
 {
     char *control = format("%s/cgroup.subtree_control", folder);
     if (has_word(read_text(control), controller))
@@ -75,7 +75,7 @@ static bool hands_down(const char *folder, const char *controller)
     return (is_root || (members && !*members)) && write_text(control, format("+%s", controller));
 }
 
-/* In v2 a group with processes cannot have limited children, so ours goes beside it. */
+/* In v2 a group with processes cannot have limited children, so search upwards for a parent. */
 static char *unified_parent(const struct options *options, struct place place, const char *wanted)
 {
     for (char *folder = format("%s", place.folder);; folder = dirname(folder)) {
@@ -83,7 +83,7 @@ static char *unified_parent(const struct options *options, struct place place, c
         for (enum limit limit = 0; usable && limit < LIMITS; limit++) {
             if (options->limits[limit] && locate(CONTROLLERS[limit], options->cgroup).unified) {
                 wanted = CONTROLLERS[limit];
-                usable = hands_down(folder, wanted);
+                usable = enable_for_children(folder, wanted);
             }
         }
         if (usable)
@@ -93,7 +93,7 @@ static char *unified_parent(const struct options *options, struct place place, c
     }
 }
 
-/* A live container locks its groups. One that was killed whole leaves them empty and unlocked. */
+/* A running container locks its groups, so unlocked ones were left by a killed container. */
 static void remove_stale_groups(int parent)
 {
     DIR *listing = fdopendir(openat(parent, ".", O_RDONLY | O_CLOEXEC));
@@ -116,7 +116,7 @@ static char *make_group(const char *folder, const char *controller)
     int parent = open(folder, O_RDONLY | O_CLOEXEC);
     if (parent < 0 || access(folder, W_OK))
         not_delegated(controller, format("you cannot write to %s", folder));
-    flock(parent, LOCK_EX); /* so that nobody takes the new group for a stale one */
+    flock(parent, LOCK_EX); /* so that no other engine removes the new group as stale */
     remove_stale_groups(parent);
     if (!mkdtemp(path))
         fail("cannot make a control group in %s", folder);
@@ -171,20 +171,20 @@ void make_groups(const struct options *options, struct groups *groups)
     }
 }
 
-/* While the host's tree is in sight, for `enter_groups`. */
+/* Opens the files for `enter_groups`. Call this while the host's filesystem is still visible. */
 void open_groups(const struct groups *groups)
 {
-    for (; door_count < groups->count; door_count++) {
-        char *path = format("%s/cgroup.procs", groups->paths[door_count]);
-        if ((doors[door_count] = open(path, O_WRONLY | O_CLOEXEC)) < 0)
+    for (; procs_file_count < groups->count; procs_file_count++) {
+        char *path = format("%s/cgroup.procs", groups->paths[procs_file_count]);
+        if ((procs_files[procs_file_count] = open(path, O_WRONLY | O_CLOEXEC)) < 0)
             fail("cannot open %s", path);
     }
 }
 
 bool enter_groups(void)
 {
-    for (size_t i = 0; i < door_count; i++)
-        if (write(doors[i], "0", 1) != 1)
+    for (size_t i = 0; i < procs_file_count; i++)
+        if (write(procs_files[i], "0", 1) != 1)
             return false;
     return true;
 }

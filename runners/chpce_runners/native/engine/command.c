@@ -1,7 +1,7 @@
 /* Running the command so that signals and its exit status behave as without a container.
  *
- * The supervisor and the minder share a socket. Signal numbers go in and the wait status comes
- * out; its end tells the minder that the supervisor was killed.
+ * The supervisor and the reaper share a socket. The supervisor sends signal numbers, and the
+ * reaper sends the wait status. End of file tells the reaper that the supervisor was killed.
  */
 #include "engine.h"
 
@@ -16,8 +16,8 @@
 static sigset_t held, callers_mask;
 static struct sigaction callers_sigchld;
 
-/* From here on signals wait to be passed on. Those of job control act on the supervisor itself,
- * so that a shell sees the job stop. */
+/* Blocks signals so that they can be forwarded. Job control signals still act on the supervisor
+ * itself, so that a shell sees the job stop. */
 void hold_signals(void)
 {
     sigfillset(&held);
@@ -43,8 +43,8 @@ static pid_t spawn(char **command)
 {
     static volatile int error;
     static const char *volatile step = "run";
-    /* The command missed these, so pass_on must not find them. Any later, and one that it did get
-     * would be dropped here and sent again. */
+    /* Discard pending signals, or forward_signal would assume that the command received them too.
+     * Doing so after the fork could discard one that it did receive, and send that one twice. */
     while (take_pending(held))
         continue;
     pid_t pid = vfork();
@@ -70,9 +70,9 @@ static pid_t spawn(char **command)
 }
 
 /* A signal for the whole process group, such as Ctrl-C, has reached the command already, and
- * mpirun takes a second one as an order to abort uncleanly. The minder is in that group too, so
+ * mpirun takes a second one as an order to abort uncleanly. The reaper is in that group too, so
  * it can tell: the signal is pending here as well. */
-static void pass_on(int number, pid_t command)
+static void forward_signal(int number, pid_t command)
 {
     if (!take_pending(only(number)) || getpgid(command) != getpgid(0))
         kill(command, number);
@@ -96,7 +96,7 @@ static int await_command(pid_t command, int supervisor)
             continue;
         if (read(supervisor, &number, sizeof number) != sizeof number)
             return SIGKILL;
-        pass_on(number, command);
+        forward_signal(number, command);
     }
 }
 
@@ -115,7 +115,7 @@ static void kill_children(void)
     closedir(processes);
 }
 
-/* Each pass makes the next generation our children. */
+/* Kills all descendants. As each generation dies, its children are reparented to us. */
 void end_descendants(void)
 {
     for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
@@ -126,9 +126,9 @@ void end_descendants(void)
     }
 }
 
-void mind_command(const struct options *options, int supervisor)
+void run_and_reap(const struct options *options, int supervisor)
 {
-    /* Not stopped with the job, so that it can still clean up when the job is killed. */
+    /* Block job control too, so that we can clean up if the job is stopped and then killed. */
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
@@ -145,13 +145,13 @@ void mind_command(const struct options *options, int supervisor)
     _exit(0);
 }
 
-/* Passes signals on until the minder ends, and returns the command's wait status. */
-int supervise(pid_t minder, int channel)
+/* Passes signals on until the reaper ends, and returns the command's wait status. */
+int supervise(pid_t reaper, int channel)
 {
     int status, reported;
     for (;;) {
         int number = sigwaitinfo(&held, NULL);
-        if (number == SIGCHLD && waitpid(minder, &status, WNOHANG) == minder)
+        if (number == SIGCHLD && waitpid(reaper, &status, WNOHANG) == reaper)
             break;
         if (number > 0 && number != SIGCHLD)
             send(channel, &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -165,7 +165,7 @@ void exit_like(int status)
     if (WIFEXITED(status))
         _exit(WEXITSTATUS(status));
     sigset_t fatal = only(WTERMSIG(status));
-    prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL); /* The only core file is the command's. */
+    prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL); /* Only the command may dump core. */
     signal(WTERMSIG(status), SIG_DFL);
     kill(getpid(), WTERMSIG(status));
     sigprocmask(SIG_UNBLOCK, &fatal, NULL);

@@ -1,14 +1,14 @@
 /* The cHPCe engine. Three processes run a command:
  *
- *   supervisor   outside; what the caller waits for and signals
- *   minder       inside; starts the command and ends whatever it leaves behind
+ *   supervisor   outside the container; the caller waits for it and signals it
+ *   reaper       inside; starts the command, and kills the processes that it leaves behind
  *   command
  *
- * The minder of a container with one command is its process 1. In a container that several
- * commands share, process 1 is a keeper, which only holds the namespaces open.
+ * In a container with one command, the reaper is process 1. In a container that several commands
+ * share, process 1 is a server that holds the namespaces open, and each supervisor is its client.
  *
- * The minder and the keeper keep the user namespace's capabilities, and the command has none.
- * That is what stops it from tracing them, or reaching the host through their open files.
+ * The reaper and the server keep the user namespace's capabilities, and the command has none.
+ * So the command cannot trace them, or reach the host through their open files.
  */
 #pragma once
 #define _GNU_SOURCE
@@ -25,7 +25,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-/* As in env, chroot and Docker. */
+/* The same exit statuses as env, chroot and Docker. */
 enum { ENGINE_FAILED = 125, NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
 
 struct bind {
@@ -56,19 +56,20 @@ struct groups {
     char paths[LIMITS][PATH_MAX];
 };
 
-/* What a keeper tells each visitor. */
-struct greeting {
+/* What the server sends to each new client. */
+struct handshake {
     struct groups groups;
     char label[32768];
 };
 
-struct visit {
+struct client {
     int connection;
-    pid_t keeper;
-    struct greeting greeting;
+    pid_t server;
+    struct handshake handshake;
 };
 
-struct keeping {
+/* `creator` is the connection to the client that started the container. */
+struct server_args {
     const struct options *options;
     int listener, creator;
 };
@@ -99,7 +100,7 @@ bool next_mount(char **mountinfo, struct mount_entry *entry);
 pid_t start_container(int (*init)(void *), void *argument);
 void map_own_ids(void);
 void name_host(const char *name);
-void join_container(pid_t keeper);
+void join_container(pid_t server);
 bool drop_privileges(void);
 
 /* mounts.c: these need the working folder that `build_root` sets. */
@@ -126,16 +127,17 @@ void open_groups(const struct groups *groups);
 bool enter_groups(void);
 void remove_groups(void);
 
-/* keeper.c: the argument is a struct keeping. */
-int keep_container(void *argument);
+/* server.c: the argument is a struct server_args. */
+int run_server(void *argument);
 
-/* visit.c */
+/* client.c */
 struct ucred peer_of(int connection);
-bool find_container(const char *name, struct visit *visit);
-bool create_container(const char *name, const struct options *options, struct visit *visit);
-void find_or_create_container(const char *name, const struct options *options, struct visit *visit);
-void await_farewell(const struct visit *visit);
-void leave_container(const struct visit *visit);
+bool find_container(const char *name, struct client *client);
+bool create_container(const char *name, const struct options *options, struct client *client);
+void find_or_create_container(const char *name, const struct options *options,
+                              struct client *client);
+void await_disconnect(const struct client *client);
+void leave_container(const struct client *client);
 
 /* ranks.c */
 const char *shared_name(const struct options *options);
@@ -143,7 +145,7 @@ void bind_launcher_folders(struct options *options);
 
 /* command.c */
 void hold_signals(void);
-_Noreturn void mind_command(const struct options *options, int supervisor);
-int supervise(pid_t minder, int channel);
+_Noreturn void run_and_reap(const struct options *options, int supervisor);
+int supervise(pid_t reaper, int channel);
 _Noreturn void exit_like(int status);
 void end_descendants(void);

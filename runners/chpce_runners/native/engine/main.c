@@ -4,7 +4,7 @@
 #include <signal.h>
 
 static int channel[2];
-static struct visit visit;
+static struct client client;
 
 static void open_channel(void)
 {
@@ -23,7 +23,7 @@ static int init_alone(void *argument)
     make_groups(options, &groups);
     open_groups(&groups);
     build_root(options);
-    mind_command(options, channel[1]);
+    run_and_reap(options, channel[1]);
 }
 
 static _Noreturn void run_alone(struct options *options)
@@ -32,23 +32,23 @@ static _Noreturn void run_alone(struct options *options)
     exit_like(supervise(start_container(init_alone, options), channel[0]));
 }
 
-static _Noreturn void run_as_visitor(const struct options *options)
+static _Noreturn void run_as_client(const struct options *options)
 {
-    open_groups(&visit.greeting.groups);
-    join_container(visit.keeper);
+    open_groups(&client.handshake.groups);
+    join_container(client.server);
     open_channel();
-    pid_t minder = fork();
-    if (minder < 0)
+    pid_t reaper = fork();
+    if (reaper < 0)
         fail("cannot start a process in the container");
-    if (!minder) {
+    if (!reaper) {
         close(channel[0]);
-        mind_command(options, channel[1]);
+        run_and_reap(options, channel[1]);
     }
-    int status = supervise(minder, channel[0]);
-    /* Without a goodbye, the keeper looks for what a killed minder left behind. */
+    int status = supervise(reaper, channel[0]);
+    /* Disconnect without the final byte, so that the server kills the reaper's orphans. */
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
-        shutdown(visit.connection, SHUT_WR);
-    leave_container(&visit);
+        shutdown(client.connection, SHUT_WR);
+    leave_container(&client);
     exit_like(status);
 }
 
@@ -59,40 +59,40 @@ static _Noreturn void run(struct options *options)
     if (!name)
         run_alone(options);
     bind_launcher_folders(options);
-    find_or_create_container(name, options, &visit);
-    run_as_visitor(options);
+    find_or_create_container(name, options, &client);
+    run_as_client(options);
 }
 
 static void start_instance(const struct options *options)
 {
-    if (!create_container(format("instance/%s", options->instance), options, &visit))
+    if (!create_container(format("instance/%s", options->instance), options, &client))
         refuse("the instance %s is already running\nStop it, or choose another name.",
                options->instance);
-    dprintf(STDOUT_FILENO, "%d\n", visit.keeper);
+    dprintf(STDOUT_FILENO, "%d\n", client.server);
     for (char ignored; options->action == HOLD && read(STDIN_FILENO, &ignored, 1) > 0;)
         continue;
-    leave_container(&visit);
+    leave_container(&client);
 }
 
 static void use_instance(const struct options *options)
 {
-    if (!find_container(format("instance/%s", options->instance), &visit))
+    if (!find_container(format("instance/%s", options->instance), &client))
         refuse("no instance named %s is running\n`chpce instance list` shows those on this node.",
                options->instance);
     if (options->action == ENTER) {
         set_affinity(options);
-        run_as_visitor(options);
+        run_as_client(options);
     } else if (options->action == STOP) {
-        if (kill(visit.keeper, SIGTERM))
+        if (kill(client.server, SIGTERM))
             fail("cannot stop the instance %s", options->instance);
-        await_farewell(&visit);
+        await_disconnect(&client);
     } else {
-        leave_container(&visit);
-        dprintf(STDOUT_FILENO, "%d\n%s", visit.keeper, visit.greeting.label);
+        leave_container(&client);
+        dprintf(STDOUT_FILENO, "%d\n%s", client.server, client.handshake.label);
     }
 }
 
-/* Otherwise one of the engine's own files would take the place of a closed stream. */
+/* Reopens closed standard streams, so that none of the engine's files gets their numbers. */
 static void reserve_standard_streams(void)
 {
     for (int file = STDIN_FILENO; file <= STDERR_FILENO; file++)

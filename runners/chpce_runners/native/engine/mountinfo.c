@@ -17,7 +17,7 @@ static char *unescape(char *path)
     return path;
 }
 
-/* Takes the next line off the text, which it cuts up in place. */
+/* Parses the next line and advances past it. The text is modified in place. */
 bool next_mount(char **mountinfo, struct mount_entry *entry)
 {
     char *line = strsep(mountinfo, "\n");

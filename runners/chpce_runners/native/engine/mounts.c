@@ -28,7 +28,7 @@ static bool is_on_mount(int file, int id)
     return facts && strstr(facts, format("mnt_id:\t%d\n", id));
 }
 
-/* Before Linux 5.12 a change of flags reaches one mount, and must repeat the flags it has. */
+/* Before Linux 5.12, each mount must be remounted separately, repeating its current flags. */
 static void restrict_one_by_one(const char *target, unsigned long flags)
 {
     char *folder = realpath(target, NULL), *mountinfo = read_text("../mountinfo");
@@ -37,7 +37,7 @@ static void restrict_one_by_one(const char *target, unsigned long flags)
     for (struct mount_entry entry; next_mount(&mountinfo, &entry);) {
         if (!is_below(entry.point, folder))
             continue;
-        /* What we cannot reach, or another mount covers, the command cannot reach either. */
+        /* Skip mounts that are inaccessible or covered: the command cannot reach them either. */
         int point = open(entry.point, O_PATH | O_CLOEXEC);
         if (point < 0)
             continue;
@@ -173,7 +173,8 @@ void make_mount_point(const char *target, bool folder)
     make_missing(target, folder, 40);
 }
 
-/* This changes each tmpfs itself, since a later mirror may hold a copy of its mount. */
+/* Makes the mirrors read-only. This remounts each tmpfs itself and not just one mount of it,
+ * since a later mirror may hold a copy of that mount. */
 void seal_mirrors(void)
 {
     unsigned long flags = MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV;

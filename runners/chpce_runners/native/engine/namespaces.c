@@ -36,7 +36,7 @@ static _Noreturn void refuse_user_namespace(const char *step)
 /* Runs `init` as process 1 of new namespaces. It must begin with `map_own_ids`. */
 __attribute__((noinline)) pid_t start_container(int (*init)(void *), void *argument)
 {
-    /* The child has a copy of our stack, and goes on down it from here. */
+    /* The child gets a copy of our stack, and grows it downwards from this array. */
     char stack[4096] __attribute__((aligned(64)));
     int flags = SIGCHLD;
     for (size_t i = 0; i < COUNT(NAMESPACES); i++)
@@ -66,12 +66,12 @@ void name_host(const char *name)
         fail("cannot set the host name %s", name);
 }
 
-/* Only this process's later children are in the pid namespace. */
-void join_container(pid_t keeper)
+/* The pid namespace applies only to children that this process starts afterwards. */
+void join_container(pid_t server)
 {
     int files[COUNT(NAMESPACES)];
     for (size_t i = 0; i < COUNT(NAMESPACES); i++) {
-        files[i] = open(format("/proc/%d/ns/%s", keeper, NAMESPACES[i].name), O_RDONLY | O_CLOEXEC);
+        files[i] = open(format("/proc/%d/ns/%s", server, NAMESPACES[i].name), O_RDONLY | O_CLOEXEC);
         if (files[i] < 0)
             fail("cannot open the container's %s namespace", NAMESPACES[i].name);
     }

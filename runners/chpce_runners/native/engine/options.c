@@ -113,8 +113,8 @@ void parse_options(char **words, struct options *options)
         refuse("--cgroup must start with /, as in /proc/self/cgroup, not '%s'", options->cgroup);
     if (options->instance)
         check_name(options->instance);
-    if (strlen(options->label) >= sizeof ((struct greeting *)0)->label)
-        refuse("the label is longer than %zu bytes", sizeof ((struct greeting *)0)->label - 1);
+    if (strlen(options->label) >= sizeof ((struct handshake *)0)->label)
+        refuse("the label is longer than %zu bytes", sizeof ((struct handshake *)0)->label - 1);
     bool takes_command = options->action == RUN || options->action == ENTER;
     if (takes_command != (*options->command != NULL))
         refuse("%s\n%s", takes_command ? "no command follows --" : "no command fits here", USAGE);

@@ -6,7 +6,8 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-/* Holds `upper` and `work` for the root, and `parts/NAME/` with the same for a root's parts. */
+/* Holds `upper` and `work` for the root, and `parts/NAME/` with the same for each of its
+ * top folders that has an overlay of its own. */
 static int layers;
 
 static char *make_folder(char *path)
@@ -48,12 +49,12 @@ void open_layers(const char *folder, const char *stage)
         refuse("another container uses the overlay's folder %s\nGive each its own.", folder);
 }
 
-/* Mounts the image with a layer on the stage, and makes that this process's root. */
+/* Mounts an overlay of the image on `stage`, and makes that this process's root. */
 void enter_overlay(int image, const char *stage)
 {
     char *layer = format("%d", layers);
-    /* The kernel refuses a lower folder with mounts in it, as the host's root has. That one is
-     * put together from its parts, and those with mounts in them stay read-only. */
+    /* The kernel refuses a lower folder with mounts in it, as the host's root has. Such a root
+     * gets an overlay for each top folder instead, and folders with mounts stay read-only. */
     bool whole = mount_layer(format("%d", image), layer, stage);
     if (!whole && !mount_layer(make_folder(format("%s/empty", layer)), layer, stage))
         refuse("cannot mount a writable overlay: %s\nIt needs Linux 5.11 or later, and its folder "

@@ -26,7 +26,7 @@ static const char *launcher_key(void)
     return NULL;
 }
 
-/* FNV-1a, with the terminator, so that the words' bounds count. */
+/* FNV-1a, including the terminator, so that "ab", "c" and "a", "bc" differ. */
 static void mix(uint64_t *hash, const char *text)
 {
     do
@@ -34,7 +34,7 @@ static void mix(uint64_t *hash, const char *text)
     while (text && *text++);
 }
 
-/* Returns the name of the container to share, or NULL for one of its own. Commands that ask for
+/* Returns the name of the container to share, or NULL for a private one. Commands that ask for
  * different images, mounts or limits never share one. */
 const char *shared_name(const struct options *options)
 {

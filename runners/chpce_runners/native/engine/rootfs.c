@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-/* The new root is put together on a folder that every node has and no source lies in. */
+/* The new root is assembled here: every node has this folder, and no mount's source is in it. */
 #define STAGE "/proc/fs"
 
 static int open_source(const char *path)
@@ -18,7 +18,7 @@ static int open_source(const char *path)
     return file;
 }
 
-/* As large as the host's: MPI dies of SIGBUS in a small one. */
+/* Makes /dev/shm as large as the host's, since MPI gets SIGBUS if it is too small. */
 static const char *shared_memory_options(void)
 {
     struct statvfs host;
@@ -72,7 +72,7 @@ void build_root(const struct options *options)
         bind_mount(sources[i], bind->target, MS_NODEV | (bind->writable ? 0 : MS_RDONLY));
         close(sources[i]);
     }
-    /* Last, so that no link in the image could lead through it to the open sources. */
+    /* Mount /proc last, so that no link in the image can reach our open files through it. */
     make_mount_point("/proc", true);
     if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL))
         refuse("cannot mount /proc: %s\nThe kernel refuses where parts of /proc are masked. Inside "

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <time.h>
 
-static void complain(const char *template, va_list arguments, const char *cause)
+static void print_error(const char *template, va_list arguments, const char *cause)
 {
     char text[2 * PATH_MAX];
     vsnprintf(text, sizeof text, template, arguments);
@@ -15,7 +15,7 @@ void fail(const char *template, ...)
 {
     va_list arguments;
     va_start(arguments, template);
-    complain(template, arguments, strerror(errno));
+    print_error(template, arguments, strerror(errno));
     va_end(arguments);
     remove_groups();
     _exit(ENGINE_FAILED);
@@ -25,7 +25,7 @@ void refuse(const char *template, ...)
 {
     va_list arguments;
     va_start(arguments, template);
-    complain(template, arguments, "");
+    print_error(template, arguments, "");
     va_end(arguments);
     remove_groups();
     _exit(ENGINE_FAILED);

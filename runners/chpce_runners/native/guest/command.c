@@ -15,7 +15,7 @@
 uid_t user_id;
 gid_t group_id;
 
-/* The words of a `run` request. The variables are followed by the command. */
+/* The words of a `run` request. The command follows the environment variables. */
 enum { CLOCK, TIME_LIMIT, FOLDER, CPUS, VARIABLE_COUNT, VARIABLES };
 
 /* UID GID GROUP... */
@@ -35,7 +35,7 @@ bool op_limit(char **words) {
     return !setrlimit(atoi(words[0]), &limit) || failure("cannot set the limit %s", words[0]);
 }
 
-/* A list of numbers with spaces between them; an empty one confines nothing. */
+/* Sets the CPU affinity from a space-separated list. An empty list changes nothing. */
 static bool confine(char *cpus) {
     if (!*cpus) return true;
     cpu_set_t *set = CPU_ALLOC(MOST_CPUS);
@@ -76,7 +76,7 @@ static void forward(struct pollfd *stream, enum kind kind) {
     }
 }
 
-/* As init, the agent inherits every orphan, and collects those too. */
+/* As init, the agent inherits every orphan, so this reaps those too. */
 static bool has_ended(pid_t command, int signals, int *status) {
     struct signalfd_siginfo ignored;
     while (read(signals, &ignored, sizeof ignored) > 0) continue;

@@ -64,7 +64,7 @@ static bool is_current(const struct stat *source, const struct stat *copy) {
             source->st_mtim.tv_nsec == copy->st_mtim.tv_nsec);
 }
 
-/* Pipes, sockets and devices stay where they are, and are not missed on the other side. */
+/* Pipes, sockets and devices are neither copied nor removed. */
 static bool is_mirrored(const struct stat *status) {
     return S_ISREG(status->st_mode) || S_ISDIR(status->st_mode) || S_ISLNK(status->st_mode);
 }
@@ -121,7 +121,7 @@ bool op_copy_out(char **words) {
     return mirror(AT_FDCWD, words[1], AT_FDCWD, words[0]);
 }
 
-/* PATH...: make each as a folder of the user's. */
+/* PATH...: create each folder, owned by the user. */
 bool op_folder(char **words) {
     for (; *words; words++) {
         if (!make_folders(*words)) return false;

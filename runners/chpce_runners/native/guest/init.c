@@ -18,7 +18,7 @@ static const struct {
     {"limit", op_limit},       {"run", op_run},
 };
 
-/* Their names sort in the order of their dependencies. */
+/* The host has numbered the modules in load order. */
 static void load_modules(void) {
     glob_t found;
     if (glob("/modules/*", 0, NULL, &found)) return;

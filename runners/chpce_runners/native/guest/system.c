@@ -26,7 +26,7 @@ bool make_folders(const char *path) {
 static bool make_file(const char *path) {
     if (!make_parents(path)) return false;
     if (!access(path, F_OK)) return true;
-    unlink(path); /* It may be a link that leads nowhere. */
+    unlink(path); /* It may be a dangling link. */
     return !mknod(path, S_IFREG | 0644, 0) || failure("cannot make %s", path);
 }
 
@@ -58,7 +58,7 @@ static bool mount_if_root(const char *device, const char *target, const char *ty
     return false;
 }
 
-/* DEVICES TARGET TYPE...: mount the first of the devices, a pattern, that holds /bin. */
+/* DEVICES TARGET TYPE...: mount the first device that matches the glob and holds /bin. */
 bool op_find_root(char **words) {
     glob_t devices;
     bool mounted = false;
@@ -74,7 +74,7 @@ bool op_find_root(char **words) {
 }
 
 /* ROOT: make it the root. Relative paths of later requests lead into the initramfs, whose mounts
- * commands do not see. The move lets commands make user namespaces, as a bare chroot does not. */
+ * commands do not see. MS_MOVE is needed, since a plain chroot forbids user namespaces. */
 bool op_enter(char **words) {
     int initramfs = open("/", O_PATH | O_CLOEXEC);
     if (initramfs < 0 || chdir(words[0]) || mount(".", "/", NULL, MS_MOVE, NULL) || chroot(".") ||

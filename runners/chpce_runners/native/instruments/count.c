@@ -89,7 +89,7 @@ static void end_phase(void)
     phase++;
 }
 
-/* Misses in every cache and TLB, arithmetic, page faults and a context switch. */
+/* A test workload: misses in every cache and TLB, arithmetic, page faults, a context switch. */
 static int exercise(void)
 {
     enum { WORDS = 1 << 21 };
@@ -132,7 +132,7 @@ static int run(char **command)
         fprintf(stderr, "chpce: error: cannot start %s: %s\n", *command, strerror(errno));
         _exit(127);
     }
-    /* This end of the pair stays open, so the wait ends only with a phase or with the child. */
+    /* We keep the child's end open too, so only a phase's end or SIGCHLD ends the wait. */
     struct rusage used;
     while (wait4(child, &status, WNOHANG, &used) == 0) {
         fd_set ready;

@@ -36,7 +36,7 @@ static void write_time(void)
     }
 }
 
-/* The counting parent reads its counters while this process waits for the answer. */
+/* Tells count.c that a phase has ended, and waits until it has read the counters. */
 static void tell_counter(void)
 {
     const char *socket = getenv("CHPCE_PHASES_SOCKET");

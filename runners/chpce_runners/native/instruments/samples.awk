@@ -13,7 +13,8 @@ function add(thread, library, name, nanoseconds) {
     spent[phase OFS thread OFS library OFS name] += nanoseconds
 }
 
-# Books the time since a thread's last change of state. Samples are later taken off [kernel].
+# Adds the time since a thread's last change of state. Sampled time is later subtracted from
+# [kernel].
 function book(thread, now) {
     if (state[thread] != "")
         add(thread, "", state[thread], (now - since[thread]) * 1e9)

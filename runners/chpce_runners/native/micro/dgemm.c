@@ -23,7 +23,7 @@ static void allow_oversubscription(long threads)
         set((int)threads);
 }
 
-/* Asks the BLAS. For one that cannot say, counts this process's threads after it has worked. */
+/* Asks the BLAS for its thread count, or else counts this process's threads after a call. */
 static int blas_threads(void)
 {
     const char *const questions[] = {"flexiblas_get_num_threads", "openblas_get_num_threads",
@@ -70,7 +70,7 @@ static KERNEL void dgemm_multiply(const double *a, const double *b, double *c, i
             }
 }
 
-/* Without the BLAS, which is what is being checked. */
+/* Multiplies without the BLAS, since this is used to check it. */
 static KERNEL double *times_vector(const double *matrix, const double *x, long n)
 {
     double *y = allocate((size_t)n * sizeof(double));

@@ -21,8 +21,8 @@ static KERNEL void gups_update(struct part *part, uint64_t words, long updates)
     part->random = state;
 }
 
-/* Weighs each word by its place. The same sum follows from the random numbers alone, and a lost,
- * repeated or misplaced update changes it. */
+/* A checksum that weights each word by its index. The expected sum is computed from the random
+ * numbers alone, so a lost, repeated or misplaced update is detected. */
 static KERNEL int gups_check(const uint64_t *table, uint64_t words, long updates, uint64_t state)
 {
     uint64_t found = 0, expected = 0;

@@ -6,7 +6,7 @@
 
 #define MOST_RECORD_BYTES (1L << 30)
 #define MOST_RECORDS (1L << 28)
-/* One word in each 4 KiB names its place, so no two blocks are equal and none can be shared. */
+/* One word in each 4 KiB holds its offset, so that a filesystem cannot deduplicate blocks. */
 #define STAMP_SPACING 512
 
 enum pattern { SEQUENTIAL, RANDOM, STRIDED, PATTERNS };
@@ -31,7 +31,7 @@ static struct file *files;
 
 static size_t record_size;
 static int records, *order;
-/* Counts the times that the files were written, so that old content is seen. */
+/* Counts the write passes, so that a read of stale content is detected. */
 static uint64_t generation;
 
 #define EACH_FILE _Pragma("omp parallel for schedule(static)") for (int t = 0; t < team; t++)
@@ -138,7 +138,7 @@ static double cached_share(const struct file *file)
     return (double)cached / (double)pages;
 }
 
-/* The kernel may ignore the advice, as it does on tmpfs, so the outcome is looked at. */
+/* The kernel may ignore the advice, as it does on tmpfs, so check the result. */
 static void leave_page_cache(struct file *file)
 {
     flush(file);
@@ -169,7 +169,7 @@ static double time_access(enum pattern pattern, enum direction direction)
     generation += direction == WRITE;
     choose_order(pattern);
     for (int t = 0; drop_cache && t < team; t++)
-        if (pattern != SEQUENTIAL || direction != WRITE) /* which finds the file empty */
+        if (pattern != SEQUENTIAL || direction != WRITE) /* that pass starts empty */
             leave_page_cache(&files[t]);
     double start = now();
     EACH_FILE (direction == WRITE ? io_write : io_read)(&files[t]);

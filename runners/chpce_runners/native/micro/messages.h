@@ -63,7 +63,7 @@ static inline unsigned char message_byte(int from, int to, int position)
     return (unsigned char)((mixed * 2654435761u) >> 24);
 }
 
-/* Writes the message for a partner, and wipes the place for the one that comes from it. */
+/* Writes the message for a partner, and clears the buffer for that partner's message. */
 static inline void prepare_messages(unsigned char *out, unsigned char *in, int size, int partner)
 {
     for (int i = 0, self = rank; i < size; i++)

@@ -4,7 +4,7 @@
  * The output, which report.py there reads, is:
  *
  *     chpce-micro 1 p2p
- *     ranks 2 of 2                  (had, and asked for)
+ *     ranks 2 of 2                  (actual, and requested)
  *     threads 1 of 1
  *     value latency 0.21 us size=8
  *     check passed                  (or: check failed: why)
@@ -96,7 +96,7 @@ static inline long number_argument(const char *name, long low, long high)
     return number;
 }
 
-/* Returns zeroed pages that nobody has touched, so the first writer decides where they lie. */
+/* Returns zeroed, untouched pages, so that first touch decides their NUMA node. */
 static inline void *allocate(size_t bytes)
 {
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -150,7 +150,7 @@ static inline int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Returns one time for all passes. It sorts them. */
+/* Reduces the passes' times to one statistic. Sorts `seconds` in place. */
 static inline double summarise(enum statistic statistic, double *seconds, long count)
 {
     qsort(seconds, (size_t)count, sizeof *seconds, ascending);

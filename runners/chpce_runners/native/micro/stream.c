@@ -4,8 +4,8 @@
 #include <float.h>
 #include <math.h>
 
-/* A pass multiplies the arrays by 2s + s^2. Just above 1, that shows a lost pass and does not
- * overflow in MOST_PASSES. */
+/* A pass multiplies the arrays by 2s + s^2. This scalar makes that factor just above 1, so a lost
+ * pass is detected and MOST_PASSES do not overflow. */
 #define SCALAR 0.4143
 
 /* Every loop has the same static schedule, so a thread works on the pages that it touched first. */
@@ -45,7 +45,7 @@ static const struct {
 };
 enum { KERNELS = sizeof kernels / sizeof *kernels };
 
-/* Neighbours differ, so that an element in the wrong place is seen. */
+/* Adjacent elements differ, so that a misplaced one is detected. */
 static double first_value(long i)
 {
     return 1 + (int)(i & 1023);

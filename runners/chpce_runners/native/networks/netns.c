@@ -1,6 +1,6 @@
 /* chpce-netns: a network namespace that lasts as long as its holder's standard input.
  *
- *   hold NAME [OTHER]        makes it; whoever may configure OTHER may configure it too
+ *   hold NAME [OTHER]        creates it, in the user namespace of OTHER if that is given
  *   join NAME PROGRAM...     runs a program in it
  *   admin NAME PROGRAM...    the same, with the right to configure it
  *
@@ -104,7 +104,7 @@ static void show_own_interfaces(void)
         fail("mount on", "/sys/class/net");
 }
 
-/* The kernel would remove them too, but later: perhaps while the next trial is measured. */
+/* Removes the links now. The kernel would do it later, perhaps during the next trial. */
 static void remove_links(void)
 {
     int kernel = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
@@ -125,7 +125,7 @@ static int hold(const char *name, const char *other)
         enter(holder_of(other), "user");
     make_namespaces();
     show_own_interfaces();
-    /* No router of the site may hand out an address. */
+    /* Keep the site's routers from assigning an IPv6 address. */
     write_text("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1");
     /* A killed rank's connections keep the namespace alive, by default for minutes. */
     write_text("/proc/sys/net/ipv4/tcp_orphan_retries", "3");
@@ -139,7 +139,7 @@ static int hold(const char *name, const char *other)
     return 0;
 }
 
-/* An ordinary user's capabilities end at exec, unless they are ambient. */
+/* Makes CAP_NET_ADMIN ambient, since an ordinary user's other capabilities are lost at exec. */
 static void keep_network_rights(void)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};

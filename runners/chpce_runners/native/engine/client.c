@@ -1,6 +1,6 @@
 /* Finding a shared container, or starting it.
  *
- * Its name is an abstract socket: only one process can bind it, and it vanishes with the keeper,
+ * Its name is an abstract socket: only one process can bind it, and it vanishes with the server,
  * so there is no lock and no file to go stale.
  */
 #include "engine.h"
@@ -38,33 +38,34 @@ struct ucred peer_of(int connection)
     return peer;
 }
 
-static bool await_greeting(struct visit *visit)
+static bool await_handshake(struct client *client)
 {
-    if (read(visit->connection, &visit->greeting, sizeof visit->greeting) == sizeof visit->greeting)
+    ssize_t size = sizeof client->handshake;
+    if (read(client->connection, &client->handshake, size) == size)
         return true;
-    close(visit->connection);
+    close(client->connection);
     return false;
 }
 
 /* Returns false if no such container runs. */
-bool find_container(const char *name, struct visit *visit)
+bool find_container(const char *name, struct client *client)
 {
     struct address address = address_of(name);
-    visit->connection = new_socket();
-    if (connect(visit->connection, (struct sockaddr *)&address.name, address.size)) {
-        close(visit->connection);
+    client->connection = new_socket();
+    if (connect(client->connection, (struct sockaddr *)&address.name, address.size)) {
+        close(client->connection);
         return false;
     }
-    struct ucred peer = peer_of(visit->connection);
+    struct ucred peer = peer_of(client->connection);
     if (peer.uid != geteuid())
         refuse("user %u holds the name %s\nChoose another name.", peer.uid, name);
-    if (!(visit->keeper = peer.pid))
+    if (!(client->server = peer.pid))
         refuse("%s runs outside this pid namespace\nRun this command on the host.", name);
-    return await_greeting(visit);
+    return await_handshake(client);
 }
 
 /* Returns false if the name is taken. */
-bool create_container(const char *name, const struct options *options, struct visit *visit)
+bool create_container(const char *name, const struct options *options, struct client *client)
 {
     struct address address = address_of(name);
     int listener = new_socket(), pair[2];
@@ -76,34 +77,35 @@ bool create_container(const char *name, const struct options *options, struct vi
     }
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
         fail("cannot make a socket");
-    visit->keeper = start_container(keep_container, &(struct keeping){options, listener, pair[1]});
-    visit->connection = pair[0];
+    client->server = start_container(run_server, &(struct server_args){options, listener, pair[1]});
+    client->connection = pair[0];
     close(listener), close(pair[1]);
-    if (await_greeting(visit))
+    if (await_handshake(client))
         return true;
-    waitpid(visit->keeper, NULL, 0);
-    _exit(ENGINE_FAILED); /* The keeper has said why. */
+    waitpid(client->server, NULL, 0);
+    _exit(ENGINE_FAILED); /* The server has printed the error. */
 }
 
-/* Both fail for a moment while another rank's keeper starts or ends. */
-void find_or_create_container(const char *name, const struct options *options, struct visit *visit)
+/* Retries, since both steps fail briefly while another rank's server starts or ends. */
+void find_or_create_container(const char *name, const struct options *options,
+                              struct client *client)
 {
     for (int tries = 0; tries < 30000; tries++, sleep_ms(1))
-        if (find_container(name, visit) || create_container(name, options, visit))
+        if (find_container(name, client) || create_container(name, options, client))
             return;
     refuse("the container of the other ranks does not answer");
 }
 
-/* The keeper sends one byte before it ends, and otherwise just hangs up. */
-void await_farewell(const struct visit *visit)
+/* Waits until the server closes the connection. It sends one byte first if it is exiting. */
+void await_disconnect(const struct client *client)
 {
     char ending;
-    if (read(visit->connection, &ending, 1) == 1 && read(visit->connection, &ending, 1) <= 0)
-        waitpid(visit->keeper, NULL, 0); /* if it is our child */
+    if (read(client->connection, &ending, 1) == 1 && read(client->connection, &ending, 1) <= 0)
+        waitpid(client->server, NULL, 0); /* if it is our child */
 }
 
-void leave_container(const struct visit *visit)
+void leave_container(const struct client *client)
 {
-    send(visit->connection, "", 1, MSG_NOSIGNAL);
-    await_farewell(visit);
+    send(client->connection, "", 1, MSG_NOSIGNAL);
+    await_disconnect(client);
 }
