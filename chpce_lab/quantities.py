@@ -12,8 +12,20 @@ _SIZE = re.compile(rf"{_NUMBER}\s*(?:([kmgt])(i?b)?|b)?")
 
 
 def parse_share(value: object) -> float:
-    """Return a fraction between 0 and 1.
+    """Convert a percentage or a fraction to a fraction.
 
+    Parameters
+    ----------
+    value : str or number
+        Such as "3%" or 0.03.
+
+    Returns
+    -------
+    float
+        Above 0 and below 1.
+
+    Examples
+    --------
     >>> parse_share("3%"), parse_share(0.03)
     (0.03, 0.03)
     """
@@ -30,8 +42,20 @@ def parse_share(value: object) -> float:
 
 
 def parse_duration(value: object) -> float:
-    """Return seconds.
+    """Convert a duration to seconds.
 
+    Parameters
+    ----------
+    value : str or number
+        Such as "1h30m", "01:30:00", or a number of seconds.
+
+    Returns
+    -------
+    float
+        Above zero, and at most a year.
+
+    Examples
+    --------
     >>> parse_duration("1h30m"), parse_duration("01:30:00"), parse_duration(90)
     (5400.0, 5400.0, 90.0)
     """
@@ -52,8 +76,20 @@ def parse_duration(value: object) -> float:
 
 
 def parse_size(value: object) -> int:
-    """Return bytes. `K` and `KiB` are 1024, as in dd and Slurm; `kB` is 1000.
+    """Convert a size to bytes.
 
+    Parameters
+    ----------
+    value : str or number
+        Such as "64 MiB". `K` and `KiB` are 1024, as in dd and Slurm; `kB` is 1000.
+
+    Returns
+    -------
+    int
+        At least 1.
+
+    Examples
+    --------
     >>> parse_size("64 MiB"), parse_size("4k"), parse_size("2MB")
     (67108864, 4096, 2000000)
     """

@@ -71,7 +71,7 @@ class Gromacs(Benchmark[GromacsParameters]):
     def task(self, executable: str, layout: Layout) -> Task:
         given = self.parameters
         words = ["-s", f"./{Path(given.tpr).name}", "-g", _LOG, "-nb", given.device, "-noconfout"]
-        # The cores are chosen once for every environment, so GROMACS must not choose its own.
+        # GROMACS's own pinning is off, so that every environment uses the study's binding.
         words += ["-ntomp", str(layout.threads_per_rank), "-pin", "off"]
         words += [] if given.mpi else ["-ntmpi", "1"]
         words += ["-nsteps", str(given.steps)] if given.steps else []

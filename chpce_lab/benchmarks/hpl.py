@@ -57,7 +57,7 @@ class HPL(LinearSystem[HplParameters]):
 
 
 def read_runs(text: str) -> list[Run]:
-    """Return one run for each system that was solved. Those inside an HPCC run are HPCC's."""
+    """Return one run for each system that was solved, except inside the output of HPCC."""
     runs: list[Run] = []
     for number, (at, part) in enumerate(pieces(text, HPCC_BANNER)):
         if number:
@@ -83,7 +83,7 @@ def _read(text: str, at: int, has_banner: bool) -> Iterator[Run]:
             metrics=METRICS,
             details=[one for residual, _ in checks for one in value("residual", residual, "")],
             problem=_problem(checks, 0 if unchecked else 3 if _FIRST_OF_THREE.search(after) else 1),
-            note="HPL was told not to check its residual" * unchecked,
+            note="HPL was told not to check its residual" if unchecked else "",
             parameters={
                 "n": int(row["n"]),
                 "nb": int(row["nb"]),

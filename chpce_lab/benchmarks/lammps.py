@@ -125,7 +125,7 @@ class Lammps(Benchmark[LammpsParameters]):
 
 
 def read_runs(text: str) -> list[Run]:
-    """Return one run for each `run` or `minimize` of a script. They are stages, not repeats."""
+    """Return one run for each `run` or `minimize` of a script, numbered as its `stage`."""
     return each_run(text, _BANNER, _read, excerpt="Loop time of")
 
 

@@ -34,8 +34,10 @@ METRICS = {
 _INPUT = "lininput"
 _SUMMARY = "Performance Summary (GFlops)"
 _SIZE = rf"^ {{0,8}}({COUNT}) ++({COUNT}) ++{COUNT} ++"
-_SOLVED = re.compile(rf"{_SIZE}({NUMBER}) ++({NUMBER}) ++\S++ ++\S++(?: ++(\w++))?\n", re.MULTILINE)
-_SUMMED_UP = re.compile(rf"{_SIZE}({NUMBER}) ++({NUMBER})\n", re.MULTILINE)
+_SOLVE_ROW = re.compile(
+    rf"{_SIZE}({NUMBER}) ++({NUMBER}) ++\S++ ++\S++(?: ++(\w++))?\n", re.MULTILINE
+)
+_SUMMARY_ROW = re.compile(rf"{_SIZE}({NUMBER}) ++({NUMBER})\n", re.MULTILINE)
 
 
 class LinpackParameters(Parameters):
@@ -93,7 +95,7 @@ class Linpack(Benchmark[LinpackParameters]):
 
 
 def read_runs(text: str) -> list[Run]:
-    """Return one run for each size in a summary. The solves of one process are not repeats."""
+    """Return one run for each size in a summary. Its individual solves become details."""
     return each_run(text, r"^ {0,8}Current date/time:", _read, excerpt=_SUMMARY)
 
 
@@ -102,14 +104,14 @@ def _read(text: str) -> Iterator[Run]:
     summary, whole, _ = summary.partition("End of tests")
     details: dict[tuple[str, str], list[Value]] = defaultdict(list)
     failed = set()
-    for order, leading, seconds, rate, check in _SOLVED.findall(solves):
+    for order, leading, seconds, rate, check in _SOLVE_ROW.findall(solves):
         own = details[order, leading]
         own += value("solve_time", seconds, "s", solve=len(own) // 2)
         own += value("solve_gflops", rate, "GFLOP/s", solve=len(own) // 2)
         if check not in ("", "pass"):
             failed.add((order, leading))
     threads = count(r"^ {0,8}Number of threads: *(\d+)\n", text)
-    rows = _SUMMED_UP.findall(summary)
+    rows = _SUMMARY_ROW.findall(summary)
     if not rows:
         yield Run(benchmark="linpack", problem=cut_short("summary"), threads_per_rank=threads)
     failed_somewhere = not failed and re.search(r"Residual checks FAILED", summary)

@@ -7,7 +7,12 @@ from statistics import fmean
 
 from chpce_lab.benchmarks.base import Benchmark, Metric, MpiParameters, Reading, Task, Value
 from chpce_lab.benchmarks.common.arguments import Names, Words
-from chpce_lab.benchmarks.common.installed import as_asked, install_hint, shipped_files, tool_path
+from chpce_lab.benchmarks.common.installed import (
+    install_hint,
+    keep_requested,
+    shipped_files,
+    tool_path,
+)
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (
     NUMBER,
@@ -78,10 +83,11 @@ class Namd(Benchmark[NamdParameters]):
 
     def read(self, outputs: Mapping[str, str]) -> Reading:
         reading = only_run(outputs.get("stdout", ""), read_runs, "NAMD")
-        return as_asked(reading, METRICS, [("days_per_ns", {})])
+        return keep_requested(reading, METRICS, [("days_per_ns", {})])
 
 
 def read_runs(text: str) -> list[Run]:
+    """Return one run for each start of NAMD in a text."""
     return each_run(text, _BANNER, _read, excerpt="Info: Benchmark time:")
 
 

@@ -19,7 +19,7 @@ from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 from chpce_runners.startup import NOTHING, measure_startup
 
-# The node reports seconds and bytes. Each metric has its unit and the factor that leads there.
+# The node reports seconds and bytes. These are each metric's unit and conversion factor.
 _UNITS = {
     "start": ("ms", 1e3),
     "exec": ("ms", 1e3),
@@ -35,7 +35,7 @@ class StartupParameters(Parameters):
 
 
 class Startup(Benchmark[StartupParameters]):
-    """Each trial starts a new instance. `exec` is missing where a runtime has none to enter."""
+    """Each trial starts a new instance. A runtime without instances has no `exec` metric."""
 
     parameters_type = StartupParameters
     subsystem = "start-up"
@@ -56,7 +56,7 @@ class Startup(Benchmark[StartupParameters]):
         return Layout()
 
     def task(self, executable: str, layout: Layout) -> Task:
-        # By name, so that a real image runs its own shell.
+        # The command is given by name, so that an image runs its own shell.
         return Task((Step(NOTHING),))
 
     def read(self, outputs: Mapping[str, str]) -> Reading:

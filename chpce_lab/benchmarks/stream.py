@@ -43,7 +43,7 @@ class StreamParameters(Parameters):
 
     path: str = "stream"
     openmp_threads: Count | None = None
-    """Filled in from `threads`. A build without OpenMP would ignore them in silence."""
+    """Set from `threads`, and checked in the output to catch a build without OpenMP."""
 
 
 class Stream(Benchmark[StreamParameters]):
@@ -77,7 +77,7 @@ class Stream(Benchmark[StreamParameters]):
 
 
 def read_runs(text: str) -> list[Run]:
-    """Return the runs. Copies whose lines are interleaved ran at once, and are one run."""
+    """Return the runs. Copies with interleaved lines ran simultaneously, and count as one run."""
     if "HPC Challenge Benchmark" in text:  # Its own STREAM tables are HPCC's results.
         text = re.sub(
             r"(?m)^Begin of S\w{1,5}STREAM section\.(?:\n(?!Begin of |End of |This is the).*+)*+",
@@ -93,19 +93,19 @@ def read_runs(text: str) -> list[Run]:
         finished += piece.count(_PASSED) + (_FAILED in piece)
         if finished >= len(waiting):
             begin = waiting[0][0]
-            runs.append(_together(text[begin : at + len(piece)], begin, len(waiting)))
+            runs.append(_read_copies(text[begin : at + len(piece)], begin, len(waiting)))
             waiting, finished = [], 0
-    # Some start never came to its end, so these overlap only in appearance.
-    runs += [_alone(piece, at) for at, piece in waiting]
+    # One of these runs was interrupted, so they only seem to be simultaneous.
+    runs += [_read_single(piece, at) for at, piece in waiting]
     if len({len(run.copies) for run in runs}) > 1:
         note = "some copies ran at once, and nothing shows where a launch ends: all count as one"
         return [replace(combine(runs), note=note)]
     return runs
 
 
-def _together(text: str, at: int, copies: int) -> Run:
+def _read_copies(text: str, at: int, copies: int) -> Run:
     if copies == 1:
-        return _alone(text, at)
+        return _read_single(text, at)
     rows = {name: [row for row in _ROW.findall(text) if row[0].lower() == name] for name in METRICS}
     problem = _problem(text, min(map(len, rows.values())) >= copies, copies)
     shared, unit = replace(_read(text, ""), problem=problem, at=at), first(_HEADER, text)
@@ -116,7 +116,7 @@ def _together(text: str, at: int, copies: int) -> Run:
     return combine(each or [shared], copies)
 
 
-def _alone(text: str, at: int) -> Run:
+def _read_single(text: str, at: int) -> Run:
     tables = pieces(text, _HEADER)
     run = replace(_read(text, tables[1][1] if tables[1:] else ""), at=at)
     if tables[2:]:

@@ -1,4 +1,4 @@
-"""Copies of a program that ran at the same time. They are one run, not repeats."""
+"""Copies of a program that ran at the same time. Together they count as one run."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,14 +9,17 @@ from chpce_lab.benchmarks.base import Key, Value
 from chpce_lab.readers.runs import Run
 
 
-def apart(runs: Sequence[Run]) -> list[Run]:
-    """Return the single copies, also of the runs that are combined already."""
+def split_copies(runs: Sequence[Run]) -> list[Run]:
+    """Return the runs, with each combined run replaced by its copies."""
     return [copy for run in runs for copy in run.copies or [run]]
 
 
 def combine(copies: Sequence[Run], started: int = 0) -> Run:
-    """Return the mean over the copies, as HPCC's Star tests do. Each one's own is a detail."""
-    copies = apart(copies)
+    """Return one run with the mean over the copies, as HPCC's Star tests report it.
+
+    Each copy's own values become details. The run is invalid if fewer than `started` reported.
+    """
+    copies = split_copies(copies)
     started = max(started, len(copies))
     if started == 1:
         return copies[0]

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from chpce_lab.readers import files
-from chpce_lab.readers.copies import apart, combine
+from chpce_lab.readers.copies import combine, split_copies
 from chpce_lab.readers.files import Unreadable
 from chpce_lab.readers.formats import FORMATS, Format, file_formats, folder_formats
 from chpce_lab.readers.jobs import launched_tasks
@@ -17,7 +17,7 @@ from chpce_lab.readers.text import by_rank
 def find_runs(text: str, simultaneous: bool = False) -> list[Run]:
     """Return the runs of every tool in a text, in their order.
 
-    `simultaneous` says that a tool's runs are copies that ran at once, where nothing shows it.
+    With `simultaneous`, the runs of each tool are combined as copies that ran at the same time.
     """
     streams, tasks = by_rank(text), launched_tasks(text)
     runs = []
@@ -37,7 +37,7 @@ def find_members(folder: Path, names: Sequence[str]) -> Iterator[tuple[str, Sequ
 
 
 def load_members(folder: Path, members: Sequence[Path]) -> dict[str, str]:
-    """Return the text of each file by its relative path. Together they have one file's limit."""
+    """Return the text of each file by its relative path. The size limit applies to their sum."""
     texts, size = {}, 0
     for path in members:
         name = path.relative_to(folder).as_posix()
@@ -67,7 +67,7 @@ def _runs_of(tool: Format, streams: Sequence[str], tasks: int | None) -> Iterato
             yield combine([run for run in together if run], len(per_rank))
     elif per_rank and tasks and tool.mpi:
         yield from (replace(run, ranks=run.ranks or tasks) for run in per_rank[0])
-    elif per_rank and tasks and len(runs := apart(per_rank[0])) > 1 and not runs[0].ranks:
+    elif per_rank and tasks and len(runs := split_copies(per_rank[0])) > 1 and not runs[0].ranks:
         yield from (combine(runs[at : at + tasks], tasks) for at in range(0, len(runs), tasks))
     elif per_rank:
         yield from per_rank[0]

@@ -1,4 +1,4 @@
-"""From a path to its text, or to the reason why it has none."""
+"""Loading a file as text: decompression, encodings and size limits."""
 
 import bz2
 import codecs
@@ -32,7 +32,7 @@ class Unreadable(LabError):
 
 
 def load(path: Path) -> bytes:
-    """Return a file's bytes, decompressed. Binary files are refused, but for workbooks."""
+    """Return a file's bytes, decompressed. Binary files other than workbooks are refused."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -53,11 +53,12 @@ def load(path: Path) -> bytes:
 
 
 def is_zip(content: bytes) -> bool:
+    """Tell whether the content is a zip archive, as an Excel workbook is."""
     return content.startswith(_ZIP)
 
 
 def decode(content: bytes) -> str:
-    """Return text saved as UTF-8, as UTF-16 with its mark, or in Windows' Western encoding."""
+    """Return text saved as UTF-8, as UTF-16 with a byte order mark, or as Windows-1252."""
     if is_zip(content):
         raise Unreadable("it is a zip archive or a workbook, not a tool's output")
     if content.startswith(_UTF16_MARKS):
@@ -78,7 +79,7 @@ def _bounded(stream: BufferedIOBase) -> bytes:
             if len(content) > MOST_BYTES:
                 raise _too_large()
     except EOFError:
-        # The runs before the cut are whole, and the one that it hit says so itself.
+        # Keep what a truncated archive holds. Its last run is reported as cut short.
         if not content:
             raise Unreadable("its compression is cut short") from None
     if not content.removeprefix(codecs.BOM_UTF8).strip():

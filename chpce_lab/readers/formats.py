@@ -11,34 +11,56 @@ from chpce_runners.registry import Registry
 
 @dataclass(frozen=True)
 class Format:
-    """A tool's output in one file."""
+    """How to recognise and read a tool's output in one file.
+
+    Parameters
+    ----------
+    markers : tuple of str
+        `read` is called only for a text that contains one of these.
+    read : callable
+        Takes the cleaned text and returns its runs, or none if it is not this tool's output.
+        It must take linear time.
+    mpi : bool, default True
+        True if the ranks under a launcher work on one problem. False if each rank is an
+        independent copy with its own output.
+    subsystem : str or mapping
+        As in `Benchmark`. It applies to runs whose tool has no `Benchmark` that declares one.
+    byte_dimensions : tuple of str
+        As in `Benchmark`.
+    tools : tuple of str
+        Patterns for `Run.benchmark`, such as `osu-*`, where that is not the format's own name.
+    """
 
     markers: tuple[str, ...]
-    """`read` is asked only about a text that holds one of these."""
     read: Callable[[str], Sequence[Run]]
-    """From clean text to its runs, in linear time. A text that is not this tool's has none."""
     mpi: bool = True
-    """Under a launcher, the ranks work together. Otherwise each is a copy with its own output."""
     subsystem: str | Mapping[str, str] = ""
-    """As in `Benchmark`. It counts for runs whose tool has no `Benchmark` that declares one."""
     byte_dimensions: tuple[str, ...] = ()
-    """As in `Benchmark`."""
     tools: tuple[str, ...] = ()
-    """Patterns for `Run.benchmark`, such as `osu-*`, where that is not the format's own name."""
 
 
 @dataclass(frozen=True)
 class FolderFormat:
-    """A tool's output that is spread over the files of a folder, such as one for each rank."""
+    """How to recognise and read output that is spread over files, such as one for each rank.
+
+    Parameters
+    ----------
+    members : callable
+        Takes a folder and the names in it. Returns the files, at any depth, that form one
+        output, or none.
+    read : callable
+        Takes the unchanged text of those files by their path relative to the folder, and
+        returns the runs.
+    subsystem : str or mapping
+        As in `Format`.
+    byte_dimensions : tuple of str
+        As in `Format`.
+    """
 
     members: Callable[[Path, Sequence[str]], Sequence[Path]]
-    """Given a folder and the names in it, the files at any depth that belong together, if any."""
     read: Callable[[Mapping[str, str]], Sequence[Run]]
-    """From their texts as saved, by path relative to the folder, to the runs."""
     subsystem: str | Mapping[str, str] = ""
-    """As in `Format`."""
     byte_dimensions: tuple[str, ...] = ()
-    """As in `Format`."""
 
 
 FORMATS: Registry[Format | FolderFormat] = Registry(
@@ -67,9 +89,11 @@ FORMATS: Registry[Format | FolderFormat] = Registry(
 
 @cache
 def file_formats() -> dict[str, Format]:
+    """Return the registered formats that are read from one file, by name."""
     return {name: found for name, found in FORMATS.items() if isinstance(found, Format)}
 
 
 @cache
 def folder_formats() -> dict[str, FolderFormat]:
+    """Return the registered formats that are read from a folder, by name."""
     return {name: found for name, found in FORMATS.items() if isinstance(found, FolderFormat)}

@@ -6,16 +6,17 @@ import re
 _TASK_MAP = re.compile(r'"taskmap":\{"version":1,"map":(\[\[[\d,\[\]]{1,2000}?\]\])\}')
 FLUX_FAILURE = re.compile(r"job\.exception type=\w+ severity=0.*|flux-job: task\(s\) .*")
 """Flux prints these above the output of the job that they are about."""
-DEATH = re.compile(
+JOB_KILLED = re.compile(
     r"\*\*\* Process received signal \*\*\*|BAD TERMINATION|MPI_ABORT was invoked"
     r"|CANCELLED AT|DUE TO TIME LIMIT|job killed|TERM_[A-Z]{1,20}LIMIT|exited on signal \d+"
     r"|Segmentation fault|Bus error|oom[-_]kill|Exited with exit code \d+|^(?:Killed|Terminated)$",
     re.MULTILINE,
 )
+"""What launchers, schedulers and shells print when a job crashes or is killed."""
 
 
 def launched_tasks(text: str) -> int | None:
-    """Return how many processes Flux's event log says that it started, if all its jobs agree."""
+    """Return the process count in Flux's event log, or None unless all its jobs have the same."""
     counts = set()
     for blocks in _TASK_MAP.findall(text):
         try:

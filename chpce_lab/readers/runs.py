@@ -1,4 +1,4 @@
-"""One run of a tool, and the pieces from which its reader is made."""
+"""`Run`, and the helpers for writing the reader of a tool's output."""
 
 import math
 import re
@@ -9,31 +9,46 @@ from itertools import pairwise
 from chpce_lab.benchmarks.base import Key, Metric, Reading, Value
 from chpce_lab.readers.text import clean
 
-# Bounded, so that no pattern built from them can take more than linear time.
+# These are bounded and possessive, so patterns built from them match in linear time.
 NUMBER = r"[-+]?(?:\d{1,24}+(?:\.\d{0,24}+)?+|\.\d{1,24}+)(?:[eE][-+]?\d{1,3}+)?+"
 COUNT = r"\d{1,18}+"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run(Reading):
-    """One run found in a file, with what the file itself says about it."""
+    """One run found in a file: a `Reading`, and what the file says about the run.
+
+    Parameters
+    ----------
+    benchmark : str
+        The name under which it is stored, such as `osu-latency`.
+    metrics : mapping of str to Metric
+        How each of `values` is stored and judged.
+    details : sequence of Value
+        Further numbers that `lab.read` shows. They are neither stored nor judged.
+    parameters : mapping
+        The problem that was solved. Runs that differ here are never pooled.
+    threads_per_rank : int, optional
+        The thread count that the tool reports.
+    copies : sequence of Run
+        The simultaneous copies whose mean this run is.
+    subject : str
+        What was measured, such as a command. Runs that differ here are pooled, with a warning.
+    open_ended : bool
+        True if the output has no end marker, so that its table may be incomplete.
+    at : int
+        Its offset in the text, by which runs are sorted.
+    """
 
     benchmark: str
     metrics: Mapping[str, Metric] = field(default_factory=dict)
-    """How each of `values` is stored and judged."""
     details: Sequence[Value] = ()
-    """Further numbers that `lab.read` shows. They are neither stored nor judged."""
     parameters: Mapping[str, Key] = field(default_factory=dict)
-    """The problem that was solved. Runs that differ here are never pooled."""
     threads_per_rank: int | None = None
     copies: Sequence["Run"] = ()
-    """The simultaneous copies whose mean this is."""
     subject: str = ""
-    """What was measured, where a difference deserves a warning and may still be a repeat."""
     open_ended: bool = False
-    """Nothing in the output shows that its table is whole."""
     at: int = 0
-    """Where it starts in the text."""
 
     @property
     def threads(self) -> int:
@@ -44,12 +59,41 @@ class Run(Reading):
 
 
 def cut_short(missing: str) -> str:
-    """Return the problem of a run whose output stops early."""
+    """Describe a run whose output stops early.
+
+    Parameters
+    ----------
+    missing : str
+        What the output lacks, such as "end marker".
+
+    Returns
+    -------
+    str
+        A sentence for `Run.problem`.
+    """
     return f"the run was cut short: its output has no {missing}"
 
 
 def measured(text: object) -> float | None:
-    """Return a measurement. A test that did not run leaves -1, 0, or memory that prints 1e-310."""
+    """Convert text to a measurement, which is a positive finite number.
+
+    For a test that did not run, tools print -1, 0, or uninitialised memory such as 1e-310.
+
+    Parameters
+    ----------
+    text : object
+        The number as the tool printed it.
+
+    Returns
+    -------
+    float or None
+        None if it is not a measurement.
+
+    Examples
+    --------
+    >>> measured("2.5"), measured("-1"), measured("nan")
+    (2.5, None, None)
+    """
     try:
         number = float(str(text))
     except ValueError:
@@ -58,30 +102,122 @@ def measured(text: object) -> float | None:
 
 
 def value(metric: str, text: object, unit: str, **keys: Key) -> list[Value]:
-    """Return a list of the one value, or an empty list where it was not measured."""
+    """Make a `Value` from a printed number.
+
+    Parameters
+    ----------
+    metric : str
+        The metric's name.
+    text : object
+        The number as the tool printed it.
+    unit : str
+        The unit in which the tool printed it.
+    **keys
+        Its position on further dimensions, such as `size=8`.
+
+    Returns
+    -------
+    list of Value
+        One value, or none if `text` is not a measurement, so that results can be joined by `+`.
+
+    Examples
+    --------
+    >>> value("latency", "0.47", "us", size=8) + value("bandwidth", "-1", "MB/s")
+    [Value(metric='latency', value=0.47, unit='us', keys={'size': 8})]
+    """
     number = measured(text)
     return [] if number is None else [Value(metric, number, unit, keys)]
 
 
 def first(pattern: str, text: str) -> str:
-    """Return the group of a pattern's first match, or nothing. `^` and `$` match at each line."""
+    """Return the group of a pattern's first match.
+
+    Parameters
+    ----------
+    pattern : str
+        A regular expression with one group. `^` and `$` match at each line.
+    text : str
+        The text to search.
+
+    Returns
+    -------
+    str
+        The group, or "" if nothing matches.
+
+    Examples
+    --------
+    >>> first(rf"^elapsed ({NUMBER})$", "start\\nelapsed 1.5\\n")
+    '1.5'
+    """
     match = re.search(pattern, text, re.MULTILINE)
     return match[1] if match else ""
 
 
 def count(pattern: str, text: str) -> int | None:
-    """Return the positive whole number that a pattern's group finds."""
+    """Return the positive integer in a pattern's first match.
+
+    Parameters
+    ----------
+    pattern : str
+        As for `first`.
+    text : str
+        The text to search.
+
+    Returns
+    -------
+    int or None
+        None if nothing matches, or the group is not a positive integer.
+
+    Examples
+    --------
+    >>> count(r"on (\\d+) ranks", "Running on 8 ranks")
+    8
+    """
     found = first(pattern, text)
     return int(found) or None if found.isdecimal() and len(found) < 19 else None
 
 
 def known(**parameters: Key | None) -> dict[str, Key]:
-    """Return the parameters that the output states."""
+    """Drop the parameters that the output does not state.
+
+    Parameters
+    ----------
+    **parameters
+        Candidates for `Run.parameters`.
+
+    Returns
+    -------
+    dict
+        Those that are neither None nor "".
+
+    Examples
+    --------
+    >>> known(n=600, nb=None, grid="")
+    {'n': 600}
+    """
     return {name: found for name, found in parameters.items() if found is not None and found != ""}
 
 
 def pieces(text: str, start: str) -> list[tuple[int, str]]:
-    """Cut a text before each match of `start`. The first piece, which may be empty, has none."""
+    """Split a text before each match of a pattern.
+
+    Parameters
+    ----------
+    text : str
+        The text to split.
+    start : str
+        A regular expression. `^` and `$` match at each line.
+
+    Returns
+    -------
+    list of (int, str)
+        Each piece with its offset. The first is the text before any match, and may be empty.
+
+    Examples
+    --------
+    >>> pieces("log run 1 run 2", "run")
+    [(0, 'log '), (4, 'run 1 '), (10, 'run 2')]
+    """
     starts = [match.start() for match in re.finditer(start, text, re.MULTILINE)]
     return [(begin, text[begin:end]) for begin, end in pairwise([0, *starts, len(text)])]
 
@@ -89,7 +225,25 @@ def pieces(text: str, start: str) -> list[tuple[int, str]]:
 def each_run(
     text: str, start: str, read: Callable[[str], Iterable[Run]], excerpt: str | None = None
 ) -> list[Run]:
-    """Read each piece that begins with `start`, and the text before them if it has `excerpt`."""
+    """Split a text at each of a tool's banners, and read the pieces.
+
+    Parameters
+    ----------
+    text : str
+        The whole output.
+    start : str
+        A regular expression for the line with which each run begins.
+    read : callable
+        Takes one piece, and returns or yields its runs.
+    excerpt : str, optional
+        If the text before the first banner contains this, it is read too. This allows for
+        logs whose beginning was not saved.
+
+    Returns
+    -------
+    list of Run
+        The runs, with `at` counted from the start of `text`.
+    """
     found = pieces(text, start)
     if excerpt is None or excerpt not in found[0][1]:
         del found[0]
@@ -97,7 +251,22 @@ def each_run(
 
 
 def only_run(output: str, read: Callable[[str], Sequence[Run]], tool: str) -> Reading:
-    """Read the output of a trial, which is one run."""
+    """Read the output of a trial, which must hold exactly one run.
+
+    Parameters
+    ----------
+    output : str
+        The raw output.
+    read : callable
+        Takes the cleaned text, and returns its runs.
+    tool : str
+        The tool's name, for messages.
+
+    Returns
+    -------
+    Reading
+        The run, or a reading with a problem if there are none or several.
+    """
     runs = read(clean(output))
     if not runs:
         return Reading(problem=f"the output holds no run of {tool}")

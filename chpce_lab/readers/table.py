@@ -21,14 +21,39 @@ _NOTHING = Value("", math.nan, "")
 
 
 def read(path: str | os.PathLike[str], *, simultaneous: bool = False) -> pd.DataFrame:
-    """Return one row for each value in a tool's output, in the tool's own unit.
+    """Read a tool's output into a table, without a store.
 
-    The columns are `benchmark`, `run`, `metric`, `value`, `unit` and `valid`, then keys such as
-    `size`, the run's parameters, `ranks`, `threads`, `reason` and `detail`. `reason` says why a run
-    is invalid, or warns about a valid one. A `detail` is not stored by an import. A run without any
-    value has one row, whose value is NaN.
+    Parameters
+    ----------
+    path : str or path-like
+        A file, which may be compressed, or the folder of a TAU or PAPI profile.
+    simultaneous : bool, default False
+        Treat the runs as copies that ran at the same time, where the file does not show it.
 
-    Pass `simultaneous` where the file holds copies that ran at once and does not show it.
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each value, in the tool's own unit. The columns are `benchmark`, `run`,
+        `metric`, `value`, `unit` and `valid`, then keys such as `size`, the run's parameters,
+        `ranks`, `threads`, `reason` and `detail`. `reason` says why a run is invalid, or warns
+        about a valid one. An import does not store the rows marked `detail`. A run without any
+        value has one row, whose value is NaN.
+
+    Raises
+    ------
+    LabError
+        If the file cannot be read, or holds no output of a known tool.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     log = Path(folder, "osu.out")
+    ...     _ = log.write_text("# OSU MPI Latency Test v7.4\\n# Size Latency (us)\\n8 0.47\\n")
+    ...     table = read(log)
+    >>> table[["benchmark", "metric", "size", "value", "unit"]]
+         benchmark   metric  size  value unit
+    0  osu-latency  latency     8   0.47   us
     """
     import pandas as pd
 

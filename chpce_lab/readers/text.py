@@ -22,7 +22,7 @@ def by_rank(text: str) -> list[str]:
     if "\x1b" in text:
         text = without_colours(text)
     if "\0" in text:
-        # A write that NFS lost. The digits around the hole must not join into one number.
+        # NFS leaves NULs for a lost write. Mark the gap, so the digits around it stay apart.
         text = _HOLE.sub("\ufffd", text)
     if " \n" in text or text.endswith(" "):
         text = "\n".join([line.rstrip(" ") for line in text.split("\n")])
@@ -51,6 +51,7 @@ def clean(text: str) -> str:
 
 
 def without_colours(text: str) -> str:
+    """Remove the terminal's escape sequences."""
     return _ESCAPE.sub("", text)
 
 

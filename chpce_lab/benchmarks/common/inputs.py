@@ -13,9 +13,9 @@ MOST_FILES = 10_000
 
 
 def read_inputs(study_folder: Path, names: Iterable[str]) -> dict[str, InputFile]:
-    """Return files and folders by their place in the scratch folder.
+    """Return files and folders by their path in the scratch folder.
 
-    Those below the study's folder keep their relative path. Others land under their own name.
+    Those below the study's folder keep their relative path. Others keep only their name.
     """
     places: dict[str, Path] = {}
     size = 0
@@ -48,16 +48,16 @@ def _files(study_folder: Path, name: str) -> Iterator[tuple[str, Path]]:
     yield from _walk(source, base, ())
 
 
-def _walk(path: Path, base: Path, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
-    """Follow links. An empty folder is shipped too, under a name that ends in a slash."""
+def _walk(path: Path, base: Path, ancestors: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
+    """Yield the files below a path, following links. An empty folder's name ends in a slash."""
     if path.is_file():
         yield str(path.relative_to(base)), path
     elif path.is_dir():
-        if (real := path.resolve()) in above:
+        if (real := path.resolve()) in ancestors:
             raise LabError(f"The link {path} leads back to a folder above it. Remove it.")
         if not (entries := sorted(path.iterdir())):
             yield f"{path.relative_to(base)}/", path
         for entry in entries:
-            yield from _walk(entry, base, (*above, real))
+            yield from _walk(entry, base, (*ancestors, real))
     elif not path.exists():
-        raise LabError(f"The link {path} leads nowhere. Mend or remove it.")
+        raise LabError(f"The link {path} leads nowhere. Fix or remove it.")

@@ -1,6 +1,5 @@
-"""What the runners of tools that are installed on the node share."""
+"""Helpers for benchmarks that run an installed tool."""
 
-import secrets
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -17,10 +16,6 @@ from chpce_runners.programs import InputFile
 Position = tuple[str, Mapping[str, Key]]
 Directory = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 
-PAGE_CACHE = (
-    "the page cache could serve the file, so this may time memory and not storage; "
-    "use direct I/O, or a file larger than the memory"
-)
 _MOST_SIZES = 32
 
 
@@ -39,7 +34,7 @@ Sizes = Annotated[tuple[Size, ...], BeforeValidator(as_list), AfterValidator(_as
 
 
 def tool_path(path: str, study_folder: Path) -> str:
-    """Return a name to look for on PATH as it is, and a relative path from the study's folder."""
+    """Resolve a relative path from the study's folder. A bare name is left for a PATH search."""
     return str(study_folder / path) if "/" in path and not path.startswith("~") else path
 
 
@@ -51,18 +46,21 @@ def install_hint(source: str) -> str:
 def shipped_files(
     study_folder: Path, main: str, others: Iterable[str] = ()
 ) -> dict[str, InputFile]:
-    """Return an input file and those that it names, placed as they lie in its folder."""
+    """Return the main input file and the `others`, whose paths are relative to its folder."""
     path = (study_folder / expanded(main)).resolve()
     files = read_inputs(path.parent, [path.name, *others])
-    if path.name in files:  # The command names a link by the link's name, not by its target's.
+    if path.name in files:  # If `main` is a symbolic link, the command uses the link's name.
         files[Path(main).name] = files[path.name]
     return files
 
 
-def as_asked(
+def keep_requested(
     reading: Reading, metrics: Collection[str], wanted: Iterable[Position] = ()
 ) -> Reading:
-    """Keep the metrics that a study declares. A run that lacks a wanted value is invalid."""
+    """Keep only the values of `metrics`.
+
+    The run becomes invalid if it lacks one of the `wanted` pairs of metric and keys.
+    """
     if reading.problem:
         return reading
     values = [one for one in reading.values if one.metric in metrics]
@@ -72,8 +70,3 @@ def as_asked(
             where = "".join(f" at {name}={key}" for name, key in keys.items())
             return Reading(problem=f"the output lacks {metric}{where}")
     return replace(reading, values=values)
-
-
-def scratch_name(directory: str, tool: str) -> str:
-    """Return a name for a test file. Other nodes may share a chosen folder, so there it is new."""
-    return f"chpce-{tool}" if directory == "." else f"chpce-{tool}-{secrets.token_hex(4)}"

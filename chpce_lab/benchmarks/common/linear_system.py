@@ -63,6 +63,7 @@ class LinearSystem(Benchmark[S]):
         return self.parameters.model_copy(update={"n": order})
 
     def input_file(self, layout: Layout, to_file: bool) -> bytes:
+        """Return the content of the input file for this layout."""
         assert self.parameters.n
         rows, columns = process_grid(self.parameters.grid, layout.ranks)
         return input_file(self.parameters.n, self.parameters.nb, rows, columns, to_file).encode()
@@ -75,7 +76,7 @@ def matrix_order(share: float | None, facts: NodeFacts, block: int) -> int:
 
 
 def process_grid(grid: str, ranks: int) -> tuple[int, int]:
-    """Return P and Q.
+    """Return the rows and columns (HPL's P and Q) of a grid of ranks.
 
     >>> process_grid("square", 24), process_grid("flat", 24), process_grid("3x8", 24)
     ((4, 6), (1, 24), (3, 8))
@@ -90,7 +91,7 @@ def process_grid(grid: str, ranks: int) -> tuple[int, int]:
 
 
 def input_file(n: int, nb: int, rows: int, columns: int, to_file: bool) -> str:
-    """Return HPL.dat or hpccinf.txt. It is read by line number, and only each line's start."""
+    """Return HPL.dat or hpccinf.txt. HPL reads the first word of each line, by line number."""
     settings = [
         ("HPL.out", "unused output name"),
         (8, "output goes to a file") if to_file else (6, "output goes to the terminal"),

@@ -7,12 +7,12 @@ _PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]\w*\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 
 
 def placeholders(words: Iterable[str]) -> set[str]:
-    """Return the names that the words ask for."""
+    """Return the names of the placeholders in some arguments."""
     return {match[2] for word in words for match in _PLACEHOLDER.finditer(word) if match[2]}
 
 
 def fill(words: Iterable[str], values: Mapping[str, object]) -> tuple[str, ...]:
-    """Return the words with their placeholders filled. A word never becomes two.
+    """Return the arguments with their placeholders filled. No argument is split.
 
     >>> fill(["-t", "{threads}", "${HOME}", "{{print}}"], {"threads": 2})
     ('-t', '2', '${HOME}', '{print}')

@@ -16,7 +16,7 @@ from chpce_lab.quantities import parse_size
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import Run, cut_short, measured, pieces, value
 
-Job = Mapping[str, Any]
+JsonObject = Mapping[str, Any]
 
 DIRECTIONS = ("read", "write", "trim")
 METRICS = {
@@ -58,7 +58,7 @@ def read_runs(text: str) -> list[Run]:
     return [
         replace(run, at=at)
         for (at, report), (_, later) in pairwise([*reports, (0, None)])
-        if not _goes_on(report, later)
+        if not _is_interim(report, later)
         for run in _read(report)
     ]
 
@@ -79,14 +79,14 @@ def _from_text(text: str) -> Iterator[Run]:
             yield replace(run, at=at, problem=problem or run.problem, note=_ROUNDED)
 
 
-def _decoded(text: str) -> Job | None:
+def _decoded(text: str) -> JsonObject | None:
     with suppress(ValueError, RecursionError):
         return dict(json.JSONDecoder().raw_decode(text)[0])
     return None
 
 
-def _goes_on(report: Job | None, later: Job | None) -> bool:
-    """With --status-interval, one run reports its totals so far, again and again."""
+def _is_interim(report: JsonObject | None, later: JsonObject | None) -> bool:
+    """Tell whether `report` is a --status-interval report of the same run as `later`."""
     with suppress(AttributeError, LookupError, TypeError, OverflowError):
         if report and later:
             jobs = later["jobs"]
@@ -94,17 +94,17 @@ def _goes_on(report: Job | None, later: Job | None) -> bool:
             # `elapsed` is in whole seconds and rounded up, and covers the earlier groups too.
             age = max(timed, 1000 * (max(job["elapsed"] for job in jobs) - 2))
             began_before = 0 < later["timestamp_ms"] - report["timestamp_ms"] < age
-            # Copies that ran at once overlap too, and differ in their names or files.
+            # Simultaneous copies overlap in time too, but differ in their names or files.
             return began_before and _identity(report) == _identity(later)
     return False
 
 
-def _identity(report: Job) -> object:
+def _identity(report: JsonObject) -> object:
     jobs = [(job["jobname"], job.get("job options")) for job in report["jobs"]]
     return report.get("global options"), jobs
 
 
-def _read(report: Job | None) -> list[Run]:
+def _read(report: JsonObject | None) -> list[Run]:
     if report is None:
         return [Run(benchmark="fio", problem=cut_short("whole JSON report"))]
     try:
@@ -113,7 +113,7 @@ def _read(report: Job | None) -> list[Run]:
         return [Run(benchmark="fio", problem="the JSON report is not laid out as fio's")]
 
 
-def _groups(report: Job) -> Iterator[Run]:
+def _groups(report: JsonObject) -> Iterator[Run]:
     entries = report.get("jobs") or report.get("client_stats") or []
     groups = defaultdict(list)
     for job in entries:
@@ -136,16 +136,16 @@ def _groups(report: Job) -> Iterator[Run]:
                 for one in _sum([job])
             ],
             problem=f"a job of fio ended with error {errors[0]}" if errors else "",
-            # Old versions print no options, and only its name then tells one job from another.
+            # Old versions print no options, so their jobs are told apart by name.
             parameters=_parameters(options) or {"job": str(jobs[0]["jobname"])[:100]},
             threads_per_rank=workers if any(options) and 0 < workers < 2**31 else None,
         )
 
 
-def _parameters(options: Sequence[Job]) -> dict[str, Key]:
+def _parameters(options: Sequence[JsonObject]) -> dict[str, Key]:
     found: dict[str, dict[Key, None]] = defaultdict(dict)
     for own in options:
-        for option in filter(own.__contains__, _OPTIONS):
+        for option in (name for name in _OPTIONS if name in own):
             setting: Key = str(own[option])[:100]
             if _OPTIONS[option].endswith("size"):
                 with suppress(LabError):  # To fio, 4k and 4kB are both 4096 bytes.
@@ -159,7 +159,7 @@ def _parameters(options: Sequence[Job]) -> dict[str, Key]:
     }
 
 
-def _sum(jobs: Sequence[Job]) -> list[Value]:
+def _sum(jobs: Sequence[JsonObject]) -> list[Value]:
     values = []
     for direction in DIRECTIONS:
         active = [job[direction] for job in jobs if measured(job.get(direction, {}).get("iops"))]

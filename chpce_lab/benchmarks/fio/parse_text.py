@@ -1,4 +1,4 @@
-"""fio's default output, which is for people. It is turned into the layout of the JSON report."""
+"""Converting fio's default text output into the layout of its JSON report."""
 
 import re
 from typing import Any
@@ -25,9 +25,9 @@ _NANOSECONDS = {"nsec": 1, "usec": 10**3, "msec": 10**6}
 
 
 def as_report(before: str, text: str) -> dict[str, Any]:
-    """Return the jobs of one start of fio 3. Their settings stand `before` its version line."""
+    """Return the jobs of one fio 3 run. `before` is the text above its version line."""
     settings = {(found[0], found[1]): _options(*found[2:]) for found in _SETTINGS.findall(before)}
-    # With --status-interval the report comes again and again, and the last one holds it all.
+    # With --status-interval the report is repeated, and the last one has the totals.
     reports = pieces(text, rf"^{SUMMARY} 0 ")
     jobs = []
     for _, part in pieces(reports[max(len(reports) - 2, 0)][1], _JOB)[1:]:
@@ -41,7 +41,7 @@ def as_report(before: str, text: str) -> dict[str, Any]:
             "job options": {**options, "numjobs": head[3]},
         }
         for _, side in pieces(part, _DIRECTION)[1:]:
-            job[first(_DIRECTION, side)] = _side(side)
+            job[first(_DIRECTION, side)] = _direction(side)
         jobs.append(job)
     return {"jobs": jobs}
 
@@ -52,7 +52,7 @@ def _options(pattern: str, read: str, write: str, engine: str, depth: str) -> di
     return {"rw": pattern, "bs": size, "ioengine": engine, "iodepth": depth}
 
 
-def _side(text: str) -> dict[str, Any]:
+def _direction(text: str) -> dict[str, Any]:
     if not (rates := _RATES.search(text)):
         return {}
     side: dict[str, Any] = {

@@ -19,13 +19,12 @@ from chpce_lab.benchmarks.base import (
 )
 from chpce_lab.benchmarks.common.arguments import Words
 from chpce_lab.benchmarks.common.installed import (
-    PAGE_CACHE,
     Directory,
-    as_asked,
     install_hint,
-    scratch_name,
+    keep_requested,
     tool_path,
 )
+from chpce_lab.benchmarks.common.storage import PAGE_CACHE, scratch_name
 from chpce_lab.benchmarks.fio.parse import METRICS, read_runs
 from chpce_lab.readers.runs import Run, only_run
 from chpce_runners.facts import NodeFacts
@@ -45,12 +44,12 @@ class FioParameters(Parameters):
     direct: bool = False
     fsync: bool = True
     duration: Duration | None = None
-    """Go over the file again until this has passed; by default, once."""
+    """Repeat the file for this long. By default it is processed once."""
     directory: Directory = "."
     arguments: Words = ()
     path: str = "fio"
     fits_in_memory: bool | None = None
-    """Filled in from the node."""
+    """Set by `resolve`, from the node's memory."""
 
     @model_validator(mode="after")
     def _block_fits(self) -> Self:
@@ -106,6 +105,6 @@ class Fio(Benchmark[FioParameters]):
         reading = only_run(outputs.get("stdout", ""), read_runs, "fio")
         if isinstance(reading, Run) and given.fits_in_memory and not given.direct:
             reading = replace(reading, note=PAGE_CACHE)
-        return as_asked(
+        return keep_requested(
             reading, metrics, [(name, {}) for name in metrics if metrics[name].headline]
         )

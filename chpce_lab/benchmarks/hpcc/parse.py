@@ -75,6 +75,7 @@ _RATE_IN_SECTION = {
 
 
 def read_runs(text: str) -> list[Run]:
+    """Return one run for each start of HPCC in a text."""
     return each_run(text, hpl.HPCC_BANNER, _read, excerpt=_SUMMARY)
 
 
@@ -106,7 +107,7 @@ def _read(text: str) -> Iterator[Run]:
 
 
 def _rates_in_sections(body: str) -> dict[str, str]:
-    """Return what a run that never reached its summary had measured by then."""
+    """Return the rates that an interrupted run printed before it stopped."""
     rates = {}
     for _, section in pieces(body, "^Begin of ")[1:]:
         test = first(r"^Begin of (\w+)", section)
@@ -138,7 +139,10 @@ def _hpl_rows(body: str) -> list[Value]:
 
 
 def _problem_size(body: str, summary: Mapping[str, str]) -> dict[str, Key]:
-    """Take what was asked for. Which of several sizes the summary names varies between repeats."""
+    """Return the sizes in HPCC's input.
+
+    The summary names only the fastest of several sizes, and that varies between repeats.
+    """
 
     def asked(name: str, fastest: str) -> list[int]:
         listed = first(rf"^{name} +:((?: +{COUNT})++)\n", body) or summary.get(fastest, "")

@@ -1,4 +1,4 @@
-"""Reading the Intel MPI Benchmarks."""
+"""Reading the tables of the Intel MPI Benchmarks."""
 
 import re
 from collections.abc import Iterator
@@ -26,10 +26,10 @@ _KEYS = {"#bytes": "size", "Group": "group"}
 
 def read_runs(text: str) -> list[Run]:
     """Return one run for each table, that is for each test and number of processes."""
-    return [run for at, piece in pieces(text, _START) for run in _of_one_start(piece, at)]
+    return [run for at, piece in pieces(text, _START) for run in _read_tables(piece, at)]
 
 
-def _of_one_start(text: str, at: int) -> Iterator[Run]:
+def _read_tables(text: str, at: int) -> Iterator[Run]:
     (_, preamble), *tables = pieces(text, _TABLE)
     largest = count(r"^# Maximum message length in bytes: +(\d+)\n", preamble)
     if not tables and re.match(_START, text):
@@ -51,11 +51,12 @@ def _read(text: str, at: int, largest: int | None, ended: bool) -> Run:
             if all(re.fullmatch(COUNT, row.get(c, "0")) for c in (*_KEYS, "#repetitions")):
                 rows.append(row)
     sizes = sorted({int(row["#bytes"]) for row in rows if "#bytes" in row})
-    metrics = message_metrics([_METRICS[name] for name in columns if name in _METRICS], sizes)
+    measured_columns = [name for name in columns if name in _METRICS]
+    metrics = message_metrics([_METRICS[name] for name in measured_columns], sizes)
     values: list[Value] = []
     for row in rows:
         keys: dict[str, Key] = {key: int(row[name]) for name, key in _KEYS.items() if name in row}
-        for name in filter(_METRICS.__contains__, columns):
+        for name in measured_columns:
             values += value(_METRICS[name], row[name], metrics[_METRICS[name]].unit, **keys)
     groups = count(r"^# \( *(\d+) groups of", text)
     ranks = count(r"^# #processes = (\d+)\n", text) or count(r"groups of +(\d+) processes", text)

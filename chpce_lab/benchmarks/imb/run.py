@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from chpce_lab.benchmarks.base import Reading, Task
-from chpce_lab.benchmarks.common.installed import as_asked, install_hint, tool_path
+from chpce_lab.benchmarks.common.installed import install_hint, keep_requested, tool_path
 from chpce_lab.benchmarks.common.messages import SizeRangeBenchmark, SizeRangeParameters
 from chpce_lab.benchmarks.imb.parse import read_runs
 from chpce_lab.readers.runs import only_run
@@ -46,7 +46,7 @@ class Imb(SizeRangeBenchmark[ImbParameters]):
         # IMB always adds a row for empty messages, which the study did not ask for.
         values = [one for one in reading.values if one.keys.get("size")]
         largest = (self.measures[0], {"size": self.sizes()[-1]})
-        return as_asked(replace(reading, values=values), self.measures, [largest])
+        return keep_requested(replace(reading, values=values), self.measures, [largest])
 
 
 class ImbOnePair(Imb):
@@ -64,7 +64,7 @@ class ImbRing(Imb):
     measures = ("latency", "min_latency", "max_latency", "bandwidth")
 
 
-class ImbManyPairs(Imb):
+class ImbMultiPair(Imb):
     """A test in which each rank of the first half has a partner in the second half."""
 
     measures = ("bandwidth", "message_rate")
@@ -97,13 +97,13 @@ class ImbExchange(ImbRing):
     test = "Exchange"
 
 
-class ImbUniband(ImbManyPairs):
+class ImbUniband(ImbMultiPair):
     """One rank of each pair streams messages to the other."""
 
     test = "Uniband"
 
 
-class ImbBiband(ImbManyPairs):
+class ImbBiband(ImbMultiPair):
     """Both ranks of each pair stream messages to each other."""
 
     test = "Biband"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from chpce_lab.benchmarks.base import Key, Metric, Value
-from chpce_lab.benchmarks.common.installed import PAGE_CACHE
+from chpce_lab.benchmarks.common.storage import PAGE_CACHE
 from chpce_lab.benchmarks.iozone.parse_table import read_rows
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import NUMBER, Run, count, cut_short, each_run, first, known, value
@@ -50,15 +50,15 @@ def metrics_of(
     names = list(names)
     headline = set(_HEADLINE).intersection(names) or names[:1]
     at = {key: [size] for key, size in largest.items()}
-    better = Metric(unit, "lower" if unit == "us" else "higher")
+    metric = Metric(unit, "lower" if unit == "us" else "higher")
     return {
-        name: replace(better, headline=True, headline_at=at) if name in headline else better
+        name: replace(metric, headline=True, headline_at=at) if name in headline else metric
         for name in names
     }
 
 
 def read_runs(text: str) -> list[Run]:
-    """Return the runs. A pair of sizes that comes again in a table starts another run."""
+    """Return the runs. A repeated pair of sizes in a table starts a new run."""
     return each_run(text, _BANNER, _read, excerpt=" reclen ")
 
 
@@ -69,37 +69,39 @@ def _read(text: str) -> Iterator[Run]:
         benchmark, unit = "iozone-ops", "1/s"
     elif "microseconds per operation" in body:
         benchmark, unit = "iozone-latency", "us"
-    # Scripts often keep the table alone. Only IOzone's own preamble promises its last line.
-    stated = "Run began" in body
-    problem = cut_short("end") if stated and not ended else ""
+    # Scripts often save only the table, so the last line is required only after a preamble.
+    has_preamble = "Run began" in body
+    problem = cut_short("end") if has_preamble and not ended else ""
     flags = ",".join(name for name, line in _SETTINGS.items() if line in body) or "buffered"
     run = Run(
         benchmark=benchmark,
         problem=problem,
         open_ended=not ended,
-        note=PAGE_CACHE if stated and "direct" not in flags else "",
-        parameters=known(access=flags if stated else None),
+        note=PAGE_CACHE if has_preamble and "direct" not in flags else "",
+        parameters=known(access=flags if has_preamble else None),
         threads_per_rank=count(r"Throughput test with (\d+) (?:process|thread)", body),
     )
     if run.threads_per_rank:
         yield from _read_throughput(body, run, unit)
         return
     tables = list(read_rows(body, unit))
-    for values, flaw in tables or [([], cut_short("row"))]:
+    for values, row_problem in tables or [([], cut_short("row"))]:
         early = not ended and _stops_within_a_file_size(values)
-        reason = flaw or problem or cut_short("rows for the largest records") * early
+        reason = (
+            row_problem or problem or (cut_short("rows for the largest records") if early else "")
+        )
         yield _with_values(replace(run, problem=reason), values, unit)
 
 
 def _stops_within_a_file_size(values: Sequence[Value]) -> bool:
-    """A larger file is measured up to every record size that a smaller one was."""
+    """Tell whether the last file size lacks a record size that a smaller file has."""
     rows = [(int(one.keys["file_size"]), int(one.keys["record_size"])) for one in values]
     reached = max((record for file, record in rows if file == rows[-1][0]), default=0)
     return any(file < rows[-1][0] and record > reached for file, record in rows)
 
 
 def _read_throughput(body: str, run: Run, unit: str) -> Iterator[Run]:
-    """With -l and -u, one start measures at several numbers of processes."""
+    """Yield a run for each number of processes. With -l and -u there are several."""
     for part in body.split("Throughput test with ")[1:]:
         sizes = re.search(r"writes a (\d{1,15}) [kK][Bb]yte file in (\d{1,15}) [kK][Bb]yte", part)
         kib = zip(("file_size", "record_size"), sizes.groups() if sizes else (), strict=False)

@@ -1,4 +1,4 @@
-"""IOzone's table. It leaves blanks for tests that did not run, and its columns drift."""
+"""Reading IOzone's table, which has blanks for skipped tests and misaligned columns."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -31,13 +31,13 @@ _UNCLEAR = "a row's numbers cannot be matched to the table's columns"
 
 
 def read_rows(text: str, unit: str) -> Iterator[tuple[list[Value], str]]:
-    """Yield the values of each pass over the sizes, and what is wrong with it."""
+    """Yield the values of each pass over the sizes, and its problem or ""."""
     asked = re.findall(r"-i ?(\d{1,2})", first(r"Command line used:(.*)", text))
     selected = {name for test in asked for name in TESTS.get(int(test), ())}
     values: list[Value] = []
     seen: set[tuple[int, int]] = set()
     ends: list[int] = []
-    flaw, width = "", 0
+    problem, width = "", 0
     lines = _DEBUGGING.sub("", text).split("\n")
     for number, line in enumerate(lines, start=1):
         if _HEADER.match(line):
@@ -45,24 +45,24 @@ def read_rows(text: str, unit: str) -> Iterator[tuple[list[Value], str]]:
         elif ends and _ROW.fullmatch(line):
             file, record = (1024 * int(size) for size in line.split()[:2])
             if (file, record) in seen:
-                yield values, flaw
-                values, seen, flaw = [], set(), ""
+                yield values, problem
+                values, seen, problem = [], set(), ""
             seen.add((file, record))
             cells = _cells(line, ends, selected)
             if number == len(lines) and len(line) != width:
-                cells, flaw = {}, "the run was cut short in the middle of a row"
+                cells, problem = {}, "the run was cut short in the middle of a row"
             elif not cells:
-                flaw = _UNCLEAR
+                problem = _UNCLEAR
             for name, cell in cells.items():
                 values += value(name, cell, unit, file_size=file, record_size=record)
             width = len(line)
     if seen:
-        yield values, flaw
+        yield values, problem
 
 
 def _cells(line: str, ends: Sequence[int], selected: set[str]) -> dict[str, str]:
     words = [(word[0], word.end()) for word in re.finditer(r"\d+", line)][2:]
-    numbers = [part for word, end in words for part in _apart(word, end)]
+    numbers = [part for word, end in words for part in _split_joined(word, end)]
     if any(len(number) > 12 for number, _ in numbers):
         return {}
     columns = _COLUMNS[: len(ends)]
@@ -75,8 +75,8 @@ def _cells(line: str, ends: Sequence[int], selected: set[str]) -> dict[str, str]
     return {columns[at]: number for at, (number, _) in zip(nearest, numbers, strict=True)}
 
 
-def _apart(word: str, end: int) -> list[tuple[str, int]]:
-    """A number that fills its column of 8 touches the one before it."""
+def _split_joined(word: str, end: int) -> list[tuple[str, int]]:
+    """Split two numbers that touch because the second fills its column of 8 characters."""
     if not 12 < len(word) <= 2 * _NARROWEST:
         return [(word, end)]
     return [(word[:-_NARROWEST], end - _NARROWEST), (word[-_NARROWEST:], end)]

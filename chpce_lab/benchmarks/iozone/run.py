@@ -18,15 +18,14 @@ from chpce_lab.benchmarks.base import (
     Task,
 )
 from chpce_lab.benchmarks.common.installed import (
-    PAGE_CACHE,
     Directory,
     Sizes,
-    as_asked,
     as_list,
     install_hint,
-    scratch_name,
+    keep_requested,
     tool_path,
 )
+from chpce_lab.benchmarks.common.storage import PAGE_CACHE, scratch_name
 from chpce_lab.benchmarks.iozone.parse import metrics_of, read_runs
 from chpce_lab.benchmarks.iozone.parse_table import TESTS
 from chpce_lab.errors import suggest
@@ -57,14 +56,14 @@ class IozoneParameters(Parameters):
     directory: Directory = "."
     path: str = "iozone"
     fits_in_memory: bool | None = None
-    """Filled in from the node."""
+    """Set by `resolve`, from the node's memory."""
 
     def allowed(self) -> list[str]:
-        """Return the operations that really use the chosen kind of I/O."""
-        apart = _THROUGH_STDIO if self.direct else set()
+        """Return the operations that IOzone can run with the chosen `io` and `direct`."""
+        excluded = _THROUGH_STDIO if self.direct else set()
         if self.io != "calls":
-            apart = _THROUGH_STDIO | _POSITIONED
-        return [name for name, test in _TEST_OF.items() if test not in apart]
+            excluded = _THROUGH_STDIO | _POSITIONED
+        return [name for name, test in _TEST_OF.items() if test not in excluded]
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -95,9 +94,11 @@ class Iozone(Benchmark[IozoneParameters]):
     keys = ("file_size", "record_size")
 
     def operations(self) -> list[str]:
+        """Return the names of the operations to measure."""
         return list(dict.fromkeys(self.parameters.operations)) or self.parameters.allowed()
 
     def positions(self) -> list[dict[str, Key]]:
+        """Return each pair of file size and record size to measure."""
         return [
             {"file_size": file, "record_size": record}
             for file in self.parameters.file_sizes
@@ -127,19 +128,22 @@ class Iozone(Benchmark[IozoneParameters]):
 
     def task(self, executable: str, layout: Layout) -> Task:
         given = self.parameters
-        tests = sorted({0, *map(_TEST_OF.__getitem__, self.operations())})  # 0 makes the file.
+        # Test 0 creates the file, so it always runs.
+        tests = sorted({0, *(_TEST_OF[name] for name in self.operations())})
         words = [word for test in tests for word in ("-i", str(test))]
         words += [word for size in given.file_sizes for word in ("-s", f"{size >> 10}k")]
         words += [word for size in given.record_sizes for word in ("-r", f"{size >> 10}k")]
         words += {"calls": [], "mmap": ["-B"], "aio": ["-H", str(given.depth)]}[given.io]
-        words += ["-I"] * given.direct + ["-e"] * given.fsync
+        words += ["-I"] if given.direct else []
+        words += ["-e"] if given.fsync else []
         file = f"{given.directory}/{scratch_name(given.directory, 'iozone')}"
         if layout.threads > 1:
             # -x: otherwise the first process to finish stops the others.
             words += ["-x", "-t", str(layout.threads), "-F"]
             words += [f"{file}.{number}" for number in range(layout.threads)]
         else:
-            words += ["-E"] * bool(_POSITIONED.intersection(tests)) + ["-f", file]
+            words += ["-E"] if _POSITIONED.intersection(tests) else []
+            words += ["-f", file]
         return Task((Step((executable, *words)),))
 
     def read(self, outputs: Mapping[str, str]) -> Reading:
@@ -151,4 +155,4 @@ class Iozone(Benchmark[IozoneParameters]):
         names = [name for name in self.operations() if name not in absent]
         note = PAGE_CACHE if given.fits_in_memory and not given.direct else ""
         wanted = [(name, keys) for name in names for keys in self.positions()]
-        return as_asked(replace(reading, note=note), names, wanted)
+        return keep_requested(replace(reading, note=note), names, wanted)

@@ -7,7 +7,7 @@ from chpce_lab.benchmarks.micro.messages import MessageParameters, Messages
 from chpce_runners.jobs import Layout
 
 
-class Alltoallv(Messages[MessageParameters]):
+class MicroAlltoallv(Messages[MessageParameters]):
     """`MPI_Alltoallv`, with `size` bytes from every rank to every rank."""
 
     parameters_type = MessageParameters

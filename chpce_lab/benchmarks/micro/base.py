@@ -48,7 +48,7 @@ class Micro(Benchmark[P]):
         """Return the program's arguments by name."""
 
     def positions(self) -> Sequence[Mapping[str, Key]]:
-        """Return the keys at which a whole run gives each metric."""
+        """Return the keys at which a complete run gives each metric."""
         return [{}]
 
     def program(self, study_folder: Path) -> Program:

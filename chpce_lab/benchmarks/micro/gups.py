@@ -18,9 +18,9 @@ class GupsParameters(Parameters):
     table_size: Annotated[Size, Field(ge=65536)] | None = None
     """Bytes for all threads together; by default four times the last-level caches."""
     memory_share: Share = 0.25
-    """The most that the default table takes."""
+    """The largest share of the node's memory that the default table takes."""
     updates: Count = 2_000_000
-    """By each thread in each pass."""
+    """Updates by each thread in each pass."""
     passes: Passes = 12
     statistic: Statistic = "best"
 

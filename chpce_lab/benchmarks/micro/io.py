@@ -27,14 +27,14 @@ class FileIOParameters(Parameters):
     """Count the time until written data is on the device."""
     direct: bool = False
     page_cache: Literal["drop", "keep"] = "drop"
-    """Whether the file is put out of the page cache before each timed phase."""
+    """Whether the file is evicted from the page cache before each timed phase."""
     directory: Annotated[str, Field(pattern=r"^[^\x00]+$")] = "."
-    """Where the files lie, as seen inside the environment; by default the scratch folder."""
+    """Where the files are, as seen inside the environment; by default the scratch folder."""
     passes: Passes = 3
     statistic: Statistic = "median"
 
     @model_validator(mode="after")
-    def _sizes_go_together(self) -> Self:
+    def _compatible_sizes(self) -> Self:
         files, records = self.file_sizes, self.record_sizes
         unit = 512 if self.direct else 8
         if odd := [size for size in records if size % unit or size > _LARGEST_RECORD]:

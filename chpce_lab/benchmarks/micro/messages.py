@@ -34,7 +34,7 @@ M = TypeVar("M", bound=MessageParameters)
 
 
 class Messages(Micro[M]):
-    """A benchmark of messages between ranks. A rank has one thread, whatever cores it is given."""
+    """A benchmark of messages between ranks. Each rank runs one thread, even on several cores."""
 
     keys = ("size",)
     subsystem = "interconnect"

@@ -15,9 +15,9 @@ class PointToPointParameters(MessageParameters):
     """The entry of `micro-p2p` in a study."""
 
     peer: Count | None = None
-    """The partner of rank 0; by default the last rank, which lies on the last node."""
+    """The partner of rank 0; by default the last rank, which is on the last node."""
     pair: Literal["intra-container", "inter-container", "inter-node"] | None = None
-    """Chooses that partner by what lies between the two."""
+    """Chooses that partner by its placement relative to rank 0."""
 
     @model_validator(mode="after")
     def _one_choice(self) -> Self:

@@ -16,7 +16,7 @@ _HINTS = {
 
 
 def read_report(text: str, program: str) -> Reading:
-    """Read one run of a program such as `stream`. Lines of others, such as MPI, are passed over."""
+    """Read one run of a program such as `stream`. Other lines, such as MPI's, are ignored."""
     lines = text.splitlines()
     start, end = f"chpce-micro 1 {program}", f"end {program}"
     if start not in lines:

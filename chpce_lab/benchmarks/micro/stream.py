@@ -14,32 +14,32 @@ from chpce_runners.jobs import Layout
 _ARRAYS = 3
 
 
-class StreamParameters(Parameters):
+class MicroStreamParameters(Parameters):
     """The entry of `micro-stream` in a study."""
 
     array_size: Annotated[Size, Field(ge=1024)] | None = None
     """Bytes in each of the three arrays; by default four times the last-level caches."""
     memory_share: Share = 0.25
-    """The most that the default arrays take together."""
+    """The largest share of the node's memory that the default arrays take together."""
     passes: Passes = 5
     statistic: Statistic = "best"
 
 
-class Stream(Micro[StreamParameters]):
+class MicroStream(Micro[MicroStreamParameters]):
     """The four STREAM kernels over OpenMP threads."""
 
-    parameters_type = StreamParameters
+    parameters_type = MicroStreamParameters
     subsystem = "memory"
     byte_dimensions = ("array_size",)
     source = "stream"
-    # Otherwise some compilers turn the copy loop into memcpy, which moves less over the bus.
+    # Otherwise some compilers turn the copy loop into memcpy, which causes less memory traffic.
     flags = ("-fopenmp", "-fno-builtin-memcpy", "-fno-builtin-memmove")
 
     def metrics(self) -> Mapping[str, Metric]:
         kernels = ("copy", "scale", "add", "triad")
         return {name: Metric("GB/s", "higher", headline=name == "triad") for name in kernels}
 
-    def resolve(self, facts: NodeFacts, layout: Layout) -> StreamParameters:
+    def resolve(self, facts: NodeFacts, layout: Layout) -> MicroStreamParameters:
         limit = self.parameters.memory_share * facts.memory / _ARRAYS
         size = self.parameters.array_size or beyond_cache(facts, limit)
         check_fits(_ARRAYS * size, facts, "array_size")

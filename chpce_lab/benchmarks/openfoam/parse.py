@@ -11,7 +11,7 @@ METRICS = {
     "execution_time": Metric("s", "lower", headline=True),
     "clock_time": Metric("s", "lower"),
 }
-# At the start of a line. With the word first, a long log is searched six times as fast.
+# Matches like `^Exec +: `, but starting with a literal makes the search six times as fast.
 _BANNER = r"Exec(?<!.Exec) +: "
 _END = re.compile(r"^End\.?$", re.MULTILINE)
 _TIMES = re.compile(rf"^ExecutionTime = ({NUMBER}) s +ClockTime = ({NUMBER}) s", re.MULTILINE)
@@ -20,12 +20,12 @@ _FATAL = re.compile(r"FOAM FATAL (?:IO )?ERROR|sigFpe::sigHandler|sigSegv::sigHa
 
 
 def read_runs(text: str) -> list[Run]:
-    """Return each solver's run. Utilities such as blockMesh print no times, and are passed over."""
+    """Return each solver's run. Utilities such as blockMesh print no times, and are skipped."""
     return each_run(text, _BANNER, _read, excerpt="ExecutionTime = ")
 
 
 def _read(text: str) -> Iterator[Run]:
-    # After a program's End may come the tail of another's log, without its banner.
+    # A program's `End` may be followed by the tail of another log, which has no banner.
     *ended, rest = _END.split(text)
     for log in ended:
         yield from _solver(log, "")

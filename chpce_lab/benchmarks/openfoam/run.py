@@ -19,7 +19,7 @@ from chpce_lab.readers.runs import only_run
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import InputFile, Program
 
-# Runs a program that lies beside the solver. Debian's build sets no variable, yet needs this one.
+# Runs a command with the solver's folder on PATH. Debian's build needs WM_PROJECT_DIR to be set.
 _BESIDE = """\
 [ -n "$WM_PROJECT_DIR" ] || export WM_PROJECT_DIR=/usr/share/openfoam
 PATH=${1%/*}:$PATH
@@ -89,10 +89,11 @@ class OpenFoam(Benchmark[OpenFoamParameters]):
         given, parallel = self.parameters, layout.ranks > 1
         commands: list[tuple[str, ...]] = [] if given.case else [("sh", "chpce-tutorial.sh")]
         commands += [("sh", "chpce-set-up.sh"), *self._preparation()]
-        commands += [("decomposePar", "-force")] * parallel
+        commands += [("decomposePar", "-force")] if parallel else []
         beside = ("sh", "chpce-beside.sh", executable)
         steps = [Step((*beside, *command), measured=False) for command in commands]
-        solver = Step((*beside, executable, *["-parallel"] * parallel), mpi=parallel)
+        options = ["-parallel"] if parallel else []
+        solver = Step((*beside, executable, *options), mpi=parallel)
         rows, columns = process_grid("square", layout.ranks)
         files = {
             "chpce-beside.sh": _BESIDE,
@@ -118,10 +119,10 @@ class OpenFoam(Benchmark[OpenFoamParameters]):
         return [("sh", "-c", mesh), *refine, ("sh", "-c", fields)]
 
     def _controls(self) -> str:
-        """Return entries that override the case's, by coming after them."""
+        """Return the entries to append to controlDict, where they override earlier ones."""
         given = self.parameters
         entries = [f"endTime {given.end_time!r};"] if given.end_time else []
-        # The tutorial's probes are no part of the solver's work, and Debian's build fails on them.
+        # The tutorial's probes are not part of the solver's work, and Debian's build fails on them.
         entries += [] if given.case else ["#remove functions"]
         return "".join(f"\n{entry}\n" for entry in entries)
 

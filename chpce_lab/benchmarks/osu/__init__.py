@@ -6,22 +6,27 @@ from chpce_lab.benchmarks.osu.run import (
     Allreduce,
     Alltoallv,
     Bandwidth,
-    BothWays,
+    BidirectionalBandwidth,
     Latency,
-    ManyPairs,
+    MultiPairBandwidth,
     OnePair,
     Osu,
     OsuParameters,
 )
+
+# The released names of these two.
+BothWays, ManyPairs = BidirectionalBandwidth, MultiPairBandwidth
 
 __all__ = [
     "FORMAT",
     "Allreduce",
     "Alltoallv",
     "Bandwidth",
+    "BidirectionalBandwidth",
     "BothWays",
     "Latency",
     "ManyPairs",
+    "MultiPairBandwidth",
     "OnePair",
     "Osu",
     "OsuParameters",

@@ -8,7 +8,7 @@ from itertools import pairwise
 from chpce_lab.benchmarks.base import Key
 from chpce_lab.benchmarks.common.messages import message_metrics
 from chpce_lab.readers.formats import Format
-from chpce_lab.readers.jobs import DEATH, FLUX_FAILURE
+from chpce_lab.readers.jobs import FLUX_FAILURE, JOB_KILLED
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, first, known, pieces, value
 
 _TITLE = r"^# OSU ([\w-]{1,20}) (.{1,100}?) Test\b"
@@ -29,11 +29,14 @@ _OTHER_COLUMNS = {
     "Overall(us)": "latency",
     "Pure Comm.": "communication_time",
 }
-_LEAST_DEFAULT_END = 2**20
+_DEFAULT_LAST_SIZE = 2**20
 
 
 def read_runs(text: str) -> list[Run]:
-    """Return one run for each table. OSU prints no end, so the job's own messages must tell."""
+    """Return one run for each table.
+
+    OSU prints no end marker, so an interrupted run is recognised by the scheduler's messages.
+    """
     parts = pieces(text, _TITLE)
     runs: list[Run] = []
     for (_, before), (at, piece) in pairwise(parts):
@@ -43,7 +46,7 @@ def read_runs(text: str) -> list[Run]:
         if failure := FLUX_FAILURE.search(before + piece if last else before):
             run = replace(run, problem=f"the job failed or was cancelled: {failure[0][:120]}")
         runs.append(replace(run, at=at))
-    return _with_short_last_table_marked(runs)
+    return _mark_truncated(runs)
 
 
 def _read(text: str) -> Run | None:
@@ -92,7 +95,7 @@ def _name(model: str, title: str) -> str:
 
 
 def _columns(header: str) -> list[str]:
-    """Return the metric of each column, and nothing for those that are no measurement."""
+    """Return the metric of each column, or "" where it is not a measurement."""
     columns = []
     for heading in _HEADING.finditer(header):
         if heading[2]:
@@ -124,7 +127,7 @@ def _rows(text: str, columns: Sequence[str]) -> tuple[list[list[str]], bool]:
             return rows, False
     if not unended.lstrip()[:1].isdigit():
         return rows, False
-    # Without a line break, only its width shows that the last number is whole.
+    # A last row without a line break is complete if it is as wide as the row above.
     if row.fullmatch(unended) and len(unended) == width:
         return [*rows, unended.split()], False
     return rows, True
@@ -139,15 +142,17 @@ def _problem(text: str, rows: Sequence[Sequence[str]], sizes: Sequence[int], cut
         return "OSU's own validation failed"
     if cut:
         return "the run was cut short in the middle of a row"
-    if (not rows or (sizes and sizes[-1] < _LEAST_DEFAULT_END)) and (death := DEATH.search(text)):
-        return f"the run was cut short: {death[0].strip('* ')}"
+    if (not rows or (sizes and sizes[-1] < _DEFAULT_LAST_SIZE)) and (
+        killed := JOB_KILLED.search(text)
+    ):
+        return f"the run was cut short: {killed[0].strip('* ')}"
     if not rows and re.search(rf"^{COUNT} ++\d++\.\d.*+\n", text, re.MULTILINE):
         return "its table has a layout that is not read, such as that of osu_mbw_mr -V"
     return "" if rows else cut_short("row")
 
 
-def _with_short_last_table_marked(runs: list[Run]) -> list[Run]:
-    """A file that ends early shows in a last table that is the start of the one before it."""
+def _mark_truncated(runs: list[Run]) -> list[Run]:
+    """Mark the last table as cut short if it stops before the previous table of its test does."""
     if not runs or runs[-1].problem:
         return runs
     last = runs[-1]
@@ -160,18 +165,18 @@ def _with_short_last_table_marked(runs: list[Run]) -> list[Run]:
     return runs
 
 
-def _with_doubt(run: Run) -> Run:
-    """A study knows the sizes that it asked for. An old log can only be held against the usual."""
+def _warn_if_short(run: Run) -> Run:
+    """Warn if an imported table stops below 1 MiB, the least that OSU's defaults reach."""
     sizes = [int(one.keys["size"]) for one in run.values if one.keys]
-    if run.problem or not sizes or max(sizes) >= _LEAST_DEFAULT_END:
+    if run.problem or not sizes or max(sizes) >= _DEFAULT_LAST_SIZE:
         return run
-    doubt = "its table stops below 1 MiB, so it was cut short unless -m or -M asked for that"
-    return replace(run, note="; ".join(filter(None, [run.note, doubt])))
+    warning = "its table stops below 1 MiB, so it was cut short unless -m or -M asked for that"
+    return replace(run, note="; ".join(filter(None, [run.note, warning])))
 
 
 FORMAT = Format(
     ("# OSU ",),
-    lambda text: [_with_doubt(run) for run in read_runs(text)],
+    lambda text: [_warn_if_short(run) for run in read_runs(text)],
     subsystem="interconnect",
     byte_dimensions=("size",),
     tools=("osu-*",),

@@ -8,7 +8,7 @@ from chpce_lab.benchmarks.base import (
     Reading,
     Task,
 )
-from chpce_lab.benchmarks.common.installed import as_asked, install_hint, tool_path
+from chpce_lab.benchmarks.common.installed import install_hint, keep_requested, tool_path
 from chpce_lab.benchmarks.common.messages import SizeRangeBenchmark, SizeRangeParameters
 from chpce_lab.benchmarks.osu.parse import read_runs
 from chpce_lab.readers.runs import only_run
@@ -41,8 +41,10 @@ class Osu(SizeRangeBenchmark[OsuParameters]):
 
     def read(self, outputs: Mapping[str, str]) -> Reading:
         reading = only_run(outputs.get("stdout", ""), read_runs, self.executable)
-        # Small messages may print as 0.00, which is missing. The largest shows that it ended.
-        return as_asked(reading, self.measures, [(self.measures[0], {"size": self.sizes()[-1]})])
+        # Only the largest size is required: small ones may print 0.00, which counts as missing.
+        return keep_requested(
+            reading, self.measures, [(self.measures[0], {"size": self.sizes()[-1]})]
+        )
 
 
 class OnePair(Osu):
@@ -53,20 +55,28 @@ class OnePair(Osu):
 
 
 class Latency(OnePair):
+    """Half the time of a ping-pong."""
+
     executable = "osu_latency"
 
 
 class Bandwidth(OnePair):
+    """One rank streams messages to the other."""
+
     executable = "osu_bw"
     measures = ("bandwidth",)
 
 
-class BothWays(OnePair):
+class BidirectionalBandwidth(OnePair):
+    """Both ranks stream messages to each other."""
+
     executable = "osu_bibw"
     measures = ("bandwidth",)
 
 
-class ManyPairs(Osu):
+class MultiPairBandwidth(Osu):
+    """Bandwidth and message rate, summed over pairs of ranks."""
+
     executable = "osu_mbw_mr"
     measures = ("bandwidth", "message_rate")
 
@@ -75,9 +85,13 @@ class ManyPairs(Osu):
 
 
 class Alltoallv(Osu):
+    """`MPI_Alltoallv` over all ranks."""
+
     executable = "osu_alltoallv"
 
 
 class Allreduce(Osu):
+    """`MPI_Allreduce` over all ranks."""
+
     executable = "osu_allreduce"
     element = 4

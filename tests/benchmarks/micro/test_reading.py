@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chpce_lab.benchmarks.base import Reading, Value
-from chpce_lab.benchmarks.micro.alltoallv import Alltoallv
+from chpce_lab.benchmarks.micro.alltoallv import MicroAlltoallv
 from chpce_lab.benchmarks.micro.messages import MessageParameters
 
 OUTPUT = """\
@@ -19,7 +19,7 @@ end alltoallv"""
 
 
 def read(text):
-    return Alltoallv(MessageParameters(sizes=(8, 64))).read({"stdout": text})
+    return MicroAlltoallv(MessageParameters(sizes=(8, 64))).read({"stdout": text})
 
 
 def test_values_are_read_among_the_lines_of_others():
