@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import pytest
 
@@ -17,6 +18,87 @@ ENTRIES = [
 # These describe a run, and are columns or reasons rather than values.
 SETTINGS = {"array size": "elements", "number of threads": "threads", "atom count": "atoms"}
 NO_MEASUREMENT = ("Success in", "job exit code", "OSU version", "pairs")
+# By folder: a pattern for how the manifest describes a number, and its metric. The first counts.
+METRICS = {
+    "hpcc": {
+        r"(\w+) in the Summary": r"\1",
+        r"(\w+RandomAccess)": r"\1_GUPs",
+        "last HPL row": "HPL_row_Gflops",
+    },
+    "hpl": {
+        "Gflops|Average": "gflops",
+        "Maximal": "best_gflops",
+        "Time": "time",
+        "residual": "residual",
+    },
+    "stream": {
+        "Triad rate.* table": "triad_of_process",
+        "Triad rate": "triad",
+        "Triad min time": "triad_min_time",
+        "Copy rate": "copy",
+    },
+    "osu": {
+        "Min Latency": "min_latency",
+        "Max Latency": "max_latency",
+        "[Ll]atency": "latency",
+        "message rate": "message_rate",
+        "bandwidth": "bandwidth",
+    },
+    "imb": {
+        "t_max": "max_latency",
+        "^t(_avg)? ": "latency",
+        "message rate": "message_rate",
+        "bandwidth": "bandwidth",
+    },
+    "iozone": {
+        "Min throughput.*initial writers": "write_min_of_process",
+        "initial writers|Writer report": "write",
+        "Reader report": "read",
+        "^(random|record) (write|rewrite)": r"\1_\2",
+        "random readers": "random_read",
+        r"^(write|read|freread)\b": r"\1",
+    },
+    "fio": {
+        "client_stats entry, read bw": "read_bandwidth_of_job",
+        "(read|write) bw": r"\1_bandwidth",
+        "(read|write) iops": r"\1_iops",
+    },
+    "namd": {
+        "days/ns": "sample_days_per_ns",
+        "s/step": "sample_step_time",
+        "WallClock": "wall_time",
+        "start-up": "startup_time",
+    },
+    "openfoam": {
+        "first ExecutionTime": "first_step_execution_time",
+        "ExecutionTime": "execution_time",
+        "ClockTime": "clock_time",
+    },
+    "gromacs": {
+        "first column": "ns_per_day",
+        "second column": "hours_per_ns",
+        "Wall t": "wall_time",
+    },
+    "lammps": {
+        "Loop time": "loop_time",
+        "timesteps/s": "steps_per_second",
+        "hours/ns": "hours_per_ns",
+    },
+    "hpcg": {
+        "final rating": "gflops",
+        "SpMV": "spmv_gflops",
+        "B/W": "bandwidth",
+        "Raw Total": "raw_gflops",
+    },
+}
+# A column, the pattern for its value in a description, and its conversion.
+POSITIONS = (
+    ("size", r"at (?:size )?(\d+)", lambda n: n),
+    ("file_size", r"file size (\d+)", lambda kib: 1024 * kib),
+    ("record_size", r"record length (\d+)", lambda kib: 1024 * kib),
+    ("ranks", r"(\d+) processes", lambda n: n),
+    ("run", r"(\d+)\w\w (?:run|row|\(last\) row|Performance Summary)", lambda nth: nth - 1),
+)
 
 
 def read(name):
@@ -25,6 +107,17 @@ def read(name):
 
 def runs(name):
     return read(name).drop_duplicates("run")
+
+
+def described_rows(table, folder, what):
+    """Return the rows with the metric and the position that the manifest describes."""
+    matches = ((re.search(pattern, what), name) for pattern, name in METRICS[folder].items())
+    metric = next(match.expand(name) for match, name in matches if match)
+    rows = table[table["metric"] == metric]
+    for column, pattern, convert in POSITIONS:
+        if match := re.search(pattern, what):
+            rows = rows[rows[column] == convert(int(match[1]))]
+    return rows
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry["path"])
@@ -36,12 +129,15 @@ def test_each_file_gives_its_known_values(entry):
         assert (table.loc[~table["valid"], "reason"] != "").all()
         if what in SETTINGS:
             assert set(table[SETTINGS[what]]) == {number}
-        elif number == -1:
-            assert not (table["value"] <= 0).any()
         elif not what.startswith(NO_MEASUREMENT):
-            found = table[[math.isclose(value, number) for value in table["value"]]]
-            assert len(found), what
-            assert found["valid"].all() == entry["valid"], what
+            rows = described_rows(table, entry["path"].partition("/")[0], what)
+            if number == -1:  # The tool's marker for a test that did not run.
+                assert rows.empty, what
+                assert not (table["value"] <= 0).any()
+            else:
+                found = rows.loc[[math.isclose(value, number) for value in rows["value"]]]
+                assert len(found), what
+                assert found["valid"].all() == entry["valid"], what
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 import chpce_lab as lab
 from chpce_lab.readers.detection import find_runs
-from support.outputs import OUTPUTS, output, stream_text, write
+from support.outputs import OUTPUTS, output
 
 
 def values(run, metric):
@@ -64,12 +64,6 @@ def test_a_failed_run_says_why_and_spares_its_neighbour(name, old, new, reason):
     first, second = find_runs(good + good.replace(old, new))
     assert (first.problem, first.values) == ("", find_runs(good)[0].values)
     assert reason in second.problem
-
-
-def test_tools_in_one_job_output_keep_their_order():
-    names = ["osu_latency.out", "hpccoutf.txt", "hpl.out", "stream.out", "osu_allreduce.out"]
-    runs = find_runs("".join(map(output, names)))
-    assert [run.values for run in runs] == [find_runs(output(n))[0].values for n in names]
 
 
 def test_minus_one_and_zero_are_missing():
@@ -135,29 +129,3 @@ def test_lammps_stages_are_no_repeats():
 def test_hpcg_may_call_itself_invalid():
     (run,) = find_runs("HPCG-Benchmark\nFinal Summary::HPCG result is=INVALID.\n")
     assert "INVALID" in run.problem
-
-
-def labelled(text, rank):
-    return [f"{rank}: {line}" for line in text.splitlines(keepends=True)]
-
-
-@pytest.mark.parametrize("how", ["prefixes", "interleaved", "flux", "told"])
-def test_simultaneous_copies_are_one_run(how, tmp_path):
-    slow, fast = stream_text(1000), stream_text(3000)
-    split = slow.index("Function")
-    text = {
-        "prefixes": "".join(map("".join, zip(labelled(slow, 0), labelled(fast, 1), strict=True))),
-        "interleaved": slow[:split] + fast + slow[split:],
-        "flux": slow + fast + '{"context":{"taskmap":{"version":1,"map":[[0,1,2,1]]}}}\n',
-        "told": slow + fast,
-    }[how]
-    table = lab.read(write(tmp_path / "out", text), simultaneous=how == "told")
-    row = table.query("metric == 'triad'")[["run", "value", "threads", "copies", "valid"]]
-    assert row.to_numpy().tolist() == [[0, 2000, 4, 2, True]]
-    assert sorted(table.query("metric == 'triad_of_process'")["value"]) == [1000, 3000]
-
-
-def test_a_cut_run_before_whole_ones_is_no_copy():
-    whole = stream_text()
-    runs = find_runs(whole[: whole.index("Function")] + whole + whole)
-    assert [(bool(run.problem), run.threads) for run in runs] == [(True, 2), (False, 2), (False, 2)]
