@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import cloudpickle
@@ -55,6 +56,9 @@ class Line:
 
     def run(self, function: Callable[..., Any], seconds: float = math.inf, **arguments: Any) -> Any:
         """Return a function's result, or raise NodeLost."""
+        if self.address.startswith("inproc://"):
+            # Wrapped, it is pickled by name. Sending its code would be a third of the call's cost.
+            function = partial(function)
 
         async def ask() -> Any:
             answer = self._client.run(function, workers=[self.address], **arguments)

@@ -1,6 +1,7 @@
 """Telling the user how a run is going."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Self
 
 from rich.console import Console
@@ -49,7 +50,10 @@ class Watcher:
 class ProgressBar(Watcher):
     """A bar in a terminal or notebook, and a line per comparison in a log file."""
 
-    def __init__(self, console: Console | None = None) -> None:
+    def __init__(
+        self, console: Console | None = None, *, before_trials: Callable[[], None] = lambda: None
+    ) -> None:
+        self._before_trials = before_trials
         self._console = console or Console(stderr=True)
         self._live = self._console.is_terminal or self._console.is_jupyter
         self._bar = Progress(
@@ -83,6 +87,7 @@ class ProgressBar(Watcher):
         self._console.print(Text(message, style="yellow"), soft_wrap=not self._live)
 
     def begin(self, agenda: Agenda) -> None:
+        self._before_trials()
         self._expected = Counter({each: each.plan.most_trials() for each in agenda.comparisons})
         self._bar.update(self._task, total=self._expected.total())
 

@@ -33,12 +33,14 @@ def run(
     client: Client | None = None,
     progress: bool | Watcher = True,
     stop: threading.Event | None = None,
+    netcdf: bool = True,
 ) -> Store:
     """Run a study, or what is missing of it in the store, and return the store.
 
     `study` is a file or a dict. `client` takes any Dask client; without one, the study's
     `cluster:` says where to run. Setting `stop` from another thread ends the run cleanly.
     Failed trials and skipped environments raise nothing: `Store.progress()` lists them.
+    `netcdf=False` leaves the store's NetCDF copies to a later `Store.write_netcdf()`.
     """
     study = study if isinstance(study, Study) else load_study(study)
     root, stop = expanded(store).absolute(), stop or threading.Event()
@@ -54,7 +56,8 @@ def run(
                 Loop(campaign, Logbook(writer), watcher, stop).run()
     create_folder(root)
     results = open_store(store)
-    results.write_netcdf()
+    if netcdf:
+        results.write_netcdf()
     return results
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from chpce_lab.cli.analysis_process import load_xarray
 from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
 from chpce_lab.errors import LabError
 
@@ -77,6 +78,7 @@ def compare(
 
     if as_json and as_markdown:
         raise LabError("--json and --markdown both write to standard output. Choose one.")
+    load_xarray()
     table = analysis.compare(
         store,
         baseline,

@@ -1,5 +1,6 @@
 """The `chpce` command: its subcommands and its exit status."""
 
+import gc
 import io
 import os
 import signal
@@ -32,6 +33,7 @@ from chpce_lab.errors import LabError
 from chpce_runners.errors import Unavailable
 
 BAD_INPUT = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     help="What a container, VM or setting costs your workload, how sure that is, and why.",
@@ -79,12 +81,15 @@ def main() -> None:
     """Run the command line. What the user can mend is said without a traceback."""
     # A batch system ends a job with SIGTERM, which deserves the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Loading libraries makes a million objects and no garbage.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # Batch jobs often have an ASCII locale.
     try:
         try:
             app(prog_name="chpce")
         finally:
+            gc.freeze()  # Or Python would walk them all several times as it exits.
             _flush_output()
     except (LabError, Unavailable, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from chpce_lab.cli.analysis_process import AnalysisProcess
 from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
 
 if TYPE_CHECKING:
@@ -25,32 +26,50 @@ def run(
     ] = False,
 ) -> None:
     """Run a study, or resume it."""
-    from chpce_lab.study import load_study
-
-    loaded = load_study(study)
     if dry_run:
         from chpce_lab.campaign.preview import preview
+        from chpce_lab.study import load_study
 
-        print("\n".join(preview(loaded, store)))
+        print("\n".join(preview(load_study(study), store)))
         return
-    results, failed = run_to_the_end(loaded, store)
-    states = results.progress().query("study == @loaded.name")["state"]
+    with AnalysisProcess("chpce_lab.store.datasets", "h5netcdf") as analysis:
+        from chpce_lab.study import load_study
+
+        loaded = load_study(study)
+        _, failed = run_to_the_end(loaded, store, analysis)
+        states = analysis.call(_finish, store, loaded.name)
     where = f"--store {shlex.quote(str(store))}"
-    print(f"{(states == 'done').sum()} of {len(states)} cells are done.", end=" ")
-    if failed or (states != "done").any():
-        print(f"{failed} trials failed. " * bool(failed) + f"For the reasons: chpce status {where}")
+    print(f"{states.count('done')} of {len(states)} cells are done.", end=" ")
+    if failed or states.count("done") < len(states):
+        failures = f"{failed} trials failed. " if failed else ""
+        print(f"{failures}For the reasons: chpce status {where}")
         raise typer.Exit(1)
     print(f"For the verdicts: chpce compare {where}")
 
 
-def run_to_the_end(study: "Study", store: Path) -> tuple["Store", int]:
-    """Return the store and how many trials failed. Ctrl-C ends the command with a hint."""
+def _finish(store: Path, study_name: str) -> list[str]:
+    """Write the NetCDF copies, and return the state of each of the study's cells."""
+    from chpce_lab.store import open_store
+
+    results = open_store(store)
+    results.write_netcdf()
+    cells = results.progress()
+    return list(cells.loc[cells["study"] == study_name, "state"])
+
+
+def run_to_the_end(
+    study: "Study", store: Path, analysis: AnalysisProcess | None = None
+) -> tuple["Store", int]:
+    """Return the store and how many trials failed. Ctrl-C ends the command with a hint.
+
+    With `analysis`, the NetCDF copies are left for the caller to write there.
+    """
     from chpce_lab.campaign import run
     from chpce_lab.campaign.progress import ProgressBar
 
-    bar = ProgressBar()
+    bar = ProgressBar(before_trials=analysis.wait_until_idle) if analysis else ProgressBar()
     try:
-        return run(study, store, progress=bar), bar.failed_trials
+        return run(study, store, progress=bar, netcdf=not analysis), bar.failed_trials
     except KeyboardInterrupt:
         print("Stopped. Finished trials are kept, and the same command resumes.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None

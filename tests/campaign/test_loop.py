@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import chpce_lab as lab
-from chpce_lab.campaign.clusters.scheduler import own_scheduler
+from chpce_lab.campaign.clusters.scheduler import local_cluster, own_scheduler
 from chpce_lab.campaign.progress import Watcher
 from support.commands import script_study
 
@@ -49,10 +49,21 @@ def test_a_run_can_be_stopped_from_another_thread(run):
     assert 1 <= len(run(script_study(repeats=1000), progress=Stopper(), stop=stop).trials()) <= 2
 
 
-def test_the_local_cluster_listens_on_loopback_and_refuses_strangers():
-    def listening():
-        return {c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"}
+def listening():
+    return {c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"}
 
+
+def test_the_local_cluster_has_no_port_and_never_had_one_beyond_loopback(monkeypatch):
+    bound, bind = [], socket.socket.bind
+    monkeypatch.setattr(socket.socket, "bind", lambda s, at: (bound.append(at[0]), bind(s, at)))
+    before = listening()
+    with local_cluster() as client:
+        assert client.submit(abs, -2).result() == 2
+        assert listening() == before
+    assert set(bound) == {"127.0.0.1"}
+
+
+def test_a_scheduler_for_other_nodes_listens_on_loopback_and_refuses_strangers():
     before = listening()
     with own_scheduler(with_worker=True) as scheduler:
         client = scheduler.client

@@ -14,7 +14,7 @@ from chpce_lab.campaign.clusters.batch import BatchJob, reachable_address
 from chpce_lab.campaign.clusters.jobs import job_sizes
 from chpce_lab.campaign.clusters.piped import Door, PipedWorker
 from chpce_lab.campaign.clusters.pool import Pool
-from chpce_lab.campaign.clusters.scheduler import own_scheduler
+from chpce_lab.campaign.clusters.scheduler import local_cluster, own_scheduler
 from chpce_lab.campaign.clusters.ssh import ssh_doors
 from chpce_lab.study import Study
 
@@ -74,8 +74,7 @@ def _make_pool(
             for size in ([nodes] if cluster.slurm else [1] * nodes)
         ]
         return Pool(scheduler.client, jobs, cluster.patience, note)
-    scheduler = stack.enter_context(own_scheduler(with_worker=True))
-    return Pool(scheduler.client, (), cluster.patience, note, in_process=True)
+    return Pool(stack.enter_context(local_cluster()), (), cluster.patience, note, in_process=True)
 
 
 def _allow_files(nodes: int) -> None:

@@ -1,4 +1,4 @@
-"""A Dask scheduler inside the driver's own process, with TLS and temporary credentials."""
+"""A Dask scheduler inside the driver's own process."""
 
 import logging
 from collections.abc import Iterator
@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import dask.config
-from distributed import Client, LocalCluster
+import distributed
+from distributed import Client, LocalCluster, SpecCluster
+from distributed.comm import inproc
 
 from chpce_lab.campaign.clusters.worker import silence
 
@@ -29,6 +31,7 @@ _NO_HTTP: dict[str, list[str]] = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
+_NO_DASHBOARD = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Scheduler:
 
 @contextmanager
 def own_scheduler(host: str = LOOPBACK, *, with_worker: bool = False) -> Iterator[Scheduler]:
-    """Start a scheduler that listens on one address, and if asked a worker beside it."""
+    """Start a scheduler that listens on one address, with TLS and temporary credentials."""
     with (
         dask.config.set(_QUIET | _NO_HTTP),
         LocalCluster(
@@ -68,18 +71,45 @@ def own_scheduler(host: str = LOOPBACK, *, with_worker: bool = False) -> Iterato
             host=host,
             security=True,
             dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
+            scheduler_kwargs=_NO_DASHBOARD,
             memory_limit=0,
             silence_logs=logging.CRITICAL,
         ) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        _quiet_client(cluster) as client,
     ):
-
-        async def silence_all() -> None:
-            for server in (cluster.scheduler, *cluster.workers.values()):
-                silence(server)
-
-        client.sync(silence_all)
         names = ("tls_ca_file", "tls_worker_cert", "tls_worker_key")
         credentials = {name: getattr(cluster.security, name) for name in names}
         yield Scheduler(client, cluster.scheduler_address, credentials)
+
+
+@contextmanager
+def local_cluster() -> Iterator[Client]:
+    """Start a scheduler and a worker that talk through queues, and so need no port and no key."""
+    # This address is only a label. Dask would look for a route to the internet to fill it in.
+    inproc.global_manager._ip = inproc.global_manager._ip or LOOPBACK
+    # Dask's configuration may demand TLS, which queues do not have.
+    security = distributed.Security(require_encryption=False)
+    shared = {"protocol": "inproc://", "security": security, **_NO_DASHBOARD}
+    worker = {"cls": distributed.Worker, "options": {"nthreads": 1, "memory_limit": 0, **shared}}
+    with (
+        dask.config.set(_QUIET | _NO_HTTP),
+        SpecCluster(
+            workers={0: worker},
+            scheduler={"cls": distributed.Scheduler, "options": shared},
+            security=security,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        _quiet_client(cluster) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def _quiet_client(cluster: SpecCluster) -> Iterator[Client]:
+    async def silence_all() -> None:
+        for server in (cluster.scheduler, *cluster.workers.values()):
+            silence(server)
+
+    with Client(cluster, set_as_default=False) as client:
+        client.sync(silence_all)
+        yield client
