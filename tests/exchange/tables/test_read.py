@@ -127,3 +127,10 @@ def test_numbers_of_any_country(value, marks):
 def test_text_is_guarded_and_comes_back(text):
     assert not escape_formula(text).lstrip().startswith(("=", "+", "-", "@"))
     assert unescape_formula(escape_formula(text)) == text
+
+
+def test_rows_that_sum_up_a_table_are_no_runs(tmp_path, store, take):
+    rows = ["s,min,1,t,1,s", "s,min,2,t,3,s", "s,min,Mean,t,2,s", "s,min,Std. dev.,t,#DIV/0!,s"]
+    text = "\n".join(["benchmark,env,rep,metric,value,unit", *rows, "Total,,,t,4,s"])
+    assert not take(write(tmp_path / "t.csv", text)).skipped
+    assert lab.open_store(store).dataset("s")["t"].sel(env="min").squeeze().data.tolist() == [1, 3]

@@ -10,7 +10,7 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.facts import node_facts
 from chpce_runners.processes import run_process
 from chpce_runners.topology import POLICIES, Pinning, bind_memory, pin
-from networks.machines import POWER8, XEON, machine
+from topology.machines import POWER8, XEON, machine
 
 SCENARIOS = (1, 2, 4, 8, 16, 32)
 P, SOCKETS = 18, 2

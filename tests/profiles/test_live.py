@@ -48,7 +48,9 @@ def test_a_block_multiplexes_only_what_does_not_fit(small_pmu):
 
 
 def test_a_function_is_repeated_for_events_that_do_not_fit(small_pmu):
-    counted = count(lambda: None, *EVENTS)
+    calls = []
+    counted = count(lambda: calls.append(1), *EVENTS)
+    assert len(calls) >= 3  # Five events were counted, on two counters.
     assert {name: counted[name] for name in counted.sources} == COUNTS
     assert set(counted.sources.values()) == {"hardware"}
     assert counted.unavailable == {

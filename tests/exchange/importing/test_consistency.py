@@ -32,13 +32,6 @@ def test_counts_of_different_commands_in_one_cell_are_named(tmp_path, take):
     assert not take(tmp_path / "logs", pattern="{case:a|b}*", replace=True).warnings
 
 
-def test_rows_that_sum_up_a_table_are_no_runs(tmp_path, store, take):
-    rows = ["s,min,1,t,1,s", "s,min,2,t,3,s", "s,min,Mean,t,2,s", "s,min,Std. dev.,t,#DIV/0!,s"]
-    text = "\n".join(["benchmark,env,rep,metric,value,unit", *rows, "Total,,,t,4,s"])
-    assert not take(write(tmp_path / "t.csv", text)).skipped
-    assert lab.open_store(store).dataset("s")["t"].sel(env="min").squeeze().data.tolist() == [1, 3]
-
-
 def test_profiles_of_different_thread_counts_in_one_cell_are_named(tmp_path, take):
     text = (
         "1 templated_functions_MULTI_TIME\n# Name Calls Subrs Excl Incl ProfileCalls\n"

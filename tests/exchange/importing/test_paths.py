@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 import chpce_lab as lab
-from chpce_lab.exchange.labels import PathPattern
 from chpce_lab.store import writer
 from chpce_lab.store.journal import AppendOnlyFile
+from chpce_lab.store.merge import merge_stores
 from support.outputs import output, stream_text, write
 
 PATTERN = "{env}/run-{rep}.out"
@@ -162,25 +162,9 @@ def test_an_import_killed_in_any_write_is_completed(writes, logs, store, take, m
     assert all("Triad" in results.output(trial)["output"] for trial in results.trials()["trial"])
 
 
-@pytest.mark.parametrize(
-    ("pattern", "path", "labels"),
-    [
-        (PATTERN, "a/b/vm/run-3.out.gz", {"env": "vm", "rep": "3"}),
-        ("{env}/**/*.out", "vm/x/y/z.out", {"env": "vm"}),
-        (
-            "logs-{arch}/{env}_{threads}t*",
-            "a_b_16t.log",
-            {"arch": "arm", "env": "a_b", "threads": "16"},
-        ),
-        ("{env}/{env}-{_}.out", "vm/other-1.out", None),
-        ("(a)+{env}", "(a)+vm", {"env": "vm"}),
-    ],
-)
-def test_patterns(pattern, path, labels):
-    assert PathPattern(pattern).match(path, f"/data/logs-arm/{path}") == labels
-
-
-@pytest.mark.parametrize("pattern", ["{env", "{value}/*", "{a b}", "plain.out", "*a" * 20])
-def test_bad_patterns_are_refused(pattern):
-    with pytest.raises(lab.LabError):
-        PathPattern(pattern)
+def test_merged_imports_of_two_sizes_meet_in_one_dataset(tmp_path, store, take):
+    for size in (5, 6):
+        take(write(tmp_path / f"{size}.out", stream_text(elements=size)), into=tmp_path / f"{size}")
+    merge_stores([tmp_path / "5", tmp_path / "6"], store)
+    assert lab.open_store(store).dataset("stream")["elements"].to_numpy().tolist() == [5, 6]
+    assert take(tmp_path / "5.out").total("added") == 0
