@@ -24,6 +24,8 @@ class LabelledRun:
     exported: str = ""
     """The trial's id in the store that exported its table, if any."""
     emulated: bool = False
+    as_written: "LabelledRun | None" = None
+    """The same run with a `rep` such as 1.0 left as written, which is how older stores have it."""
 
     @property
     def benchmark(self) -> str:

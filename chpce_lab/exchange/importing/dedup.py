@@ -144,6 +144,10 @@ class Deduplicator:
     ) -> tuple[Action, ImportedTrial | None]:
         if found.exported in self._ids:
             return "known", None
+        if found.as_written:
+            decision = self._decide(found.as_written, new, overwrite)
+            if decision[0] != "added":
+                return decision
         for old in reversed(self._by_position[found.source, found.position].values()):
             if action := compare_at_same_position(old, new, overwrite):
                 return action, old

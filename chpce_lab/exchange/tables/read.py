@@ -1,5 +1,6 @@
 """Reading the rows of a table as runs."""
 
+import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,6 +34,7 @@ _SUMMARIES = {
     *("sd", "std", "stdev", "stddev", "std dev", "standard deviation"),
 }
 _OF_CELL = ("benchmark", "env", "arch", *COUNT_LABELS, "parameters")
+_WHOLE_NUMBER = re.compile(r"0*([0-9]{1,18})(?:[.,]0{1,2})?")
 
 
 @dataclass
@@ -80,21 +82,22 @@ def read_table(
     for group in groups:
         labels, first = group.labels, group.first
         run = replace(_run(group), metrics=metrics.get(labels.benchmark, {}))
-        position = digest(labels.given(), first["trial"])
-        emulated = parse_bool(first["emulated"], "emulated", first.place, False)
-        found.append(
-            LabelledRun(
-                run=run,
-                labels=labels,
-                source=source,
-                content=digest(sorted((key, row.value) for key, row in group.rows.items())),
-                position=position,
-                format=TABLE,
-                started=started,
-                exported=first["trial"],
-                emulated=emulated,
-            )
+        one = LabelledRun(
+            run=run,
+            labels=labels,
+            source=source,
+            content=digest(sorted((key, row.value) for key, row in group.rows.items())),
+            position=digest(labels.given(), first["trial"]),
+            format=TABLE,
+            started=started,
+            exported=first["trial"],
+            emulated=parse_bool(first["emulated"], "emulated", first.place, False),
         )
+        if first["rep"] not in ("", labels.rep):
+            written = replace(labels, rep=first["rep"])
+            position = digest(written.given(), first["trial"])
+            one = replace(one, as_written=replace(one, labels=written, position=position))
+        found.append(one)
     return found
 
 
@@ -150,10 +153,11 @@ def _groups(rows: Sequence[_Row], given: Labels) -> list[_Group]:
         for column in used:
             if not row[column] and not getattr(given, column):
                 raise LabError(f"{row.place} has no {column}, and other rows do; fill it in")
-        cell, what = tuple(row[name] for name in _OF_CELL), f"{row['metric']} {row.keys}"
+        cell = tuple(_plain_integer(row[n]) if n in COUNT_LABELS else row[n] for n in _OF_CELL)
+        what = f"{row['metric']} {row.keys}"
         seen[*cell, what] += 1
         # Without `rep`, the nth row of a metric belongs to the nth run.
-        rep = row["rep"] or f"#{seen[*cell, what]}"
+        rep = _plain_integer(row["rep"]) or f"#{seen[*cell, what]}"
         if (key := (*cell, rep, row["trial"])) not in groups:
             groups[key] = _Group(_labels(row, rep, given), row)
         if (twin := groups[key].rows.setdefault(what, row)) is not row:
@@ -210,6 +214,11 @@ def _text(cell: TableCell) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return str(cell)
+
+
+def _plain_integer(text: str) -> str:
+    """Spell 1.0 and 01 as 1, since saving a table again may turn one into another."""
+    return match[1] if (match := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def _key(text: str, mark: str) -> Key:

@@ -134,3 +134,30 @@ def test_rows_that_sum_up_a_table_are_no_runs(tmp_path, store, take):
     text = "\n".join(["benchmark,env,rep,metric,value,unit", *rows, "Total,,,t,4,s"])
     assert not take(write(tmp_path / "t.csv", text)).skipped
     assert lab.open_store(store).dataset("s")["t"].sel(env="min").squeeze().data.tolist() == [1, 3]
+
+
+def with_reps(spelling):
+    return HEADER + "".join(f'a,vm,"{spelling.format(rep)}",t,{rep}.5,s\n' for rep in (1, 2))
+
+
+@pytest.mark.parametrize("spelling", ["{}.0", "{},00", "0{}"])
+def test_a_table_whose_reps_were_saved_another_way_adds_nothing(spelling, tmp_path, store, take):
+    take(write(tmp_path / "t.csv", with_reps("{}")))
+    for name in ("t.csv", "copy.csv"):
+        assert take(write(tmp_path / name, with_reps(spelling))).total("known") == 2
+    assert lab.open_store(store).dataset("a")["t"].squeeze().data.tolist() == [1.5, 2.5]
+
+
+def test_rows_that_spell_a_number_differently_are_one_run(tmp_path, store, take):
+    text = "benchmark,threads,rep,metric,value,unit\na,8,1,t,2,s\na,8.0,1.0,u,3,s\n"
+    assert take(write(tmp_path / "t.csv", text)).total("added") == 1
+    dataset = lab.open_store(store).dataset("a")
+    assert (dataset["t"].item(), dataset["u"].item()) == (2, 3)
+
+
+def test_a_store_that_has_reps_as_written_takes_them_once(tmp_path, take, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("chpce_lab.exchange.tables.read._plain_integer", str)
+        take(write(tmp_path / "t.csv", with_reps("{}.0")))
+    for name in ("t.csv", "copy.csv"):
+        assert take(write(tmp_path / name, with_reps("{}.0"))).total("known") == 2
