@@ -6,8 +6,8 @@ import pandas as pd
 
 from chpce_lab.analysis.cautions import noise_cautions, noise_floor, table_cautions
 from chpce_lab.analysis.columns import LEADING, TRAILING
-from chpce_lab.analysis.conditions import trial_cautions, trials_behind
-from chpce_lab.analysis.contrasts import along_dimension, between_sources
+from chpce_lab.analysis.conditions import cells_behind, trial_cautions, trials_behind
+from chpce_lab.analysis.contrasts import along_dimension, along_sweeps, between_sources
 from chpce_lab.analysis.flaws import flaws
 from chpce_lab.analysis.judging import confirmation_rates, judge
 from chpce_lab.analysis.pairing import BETWEEN_STORES, CELL_COLUMNS, Contrast, Samples, line_up
@@ -17,6 +17,8 @@ from chpce_lab.analysis.wording import counted, describe, dimensions, some_of
 from chpce_lab.errors import LabError, suggest
 from chpce_lab.quantities import parse_share
 from chpce_lab.store import Store
+from chpce_lab.store.programs import describe_programs, warn_of_programs
+from chpce_lab.store.records import Cell
 
 _FLAGS = ("paired", "beyond_margin", "confirmed", "confirmable", "headline", "control")
 _VALUES_ARE = {
@@ -36,6 +38,7 @@ def compare(
     select: Mapping[str, object] | None = None,
     summary: str = "median",
     all_variants: bool = False,
+    follow_sweep: bool = True,
 ) -> pd.DataFrame:
     """Return the overhead, its 95% interval and a verdict for every metric, env and coordinate.
 
@@ -50,10 +53,11 @@ def compare(
         select: Values to keep, by `benchmark`, `metric` or any dimension.
         summary: How `baseline` and `value` are summarized: `median`, `iqr` or `mean`.
         all_variants: Also compare results that a changed binary or setting has replaced.
+        follow_sweep: Where the study had one environment and a sweep, compare along the sweep.
 
     The table's `attrs` hold plain text: `method`, `noise_floor`, the list `warnings`, and the
-    list `missing`, which repeats the warnings about absent results. docs/statistics.md has the
-    columns.
+    list `missing`, which repeats the warnings about absent results. The list `programs` says
+    whose program ran. docs/statistics.md has the columns.
 
     >>> import xarray as xr
     >>> times = [[10.0, 10.2, 9.9, 10.1, 10.0, 9.8], [11.0, 11.3, 10.8, 11.1, 11.1, 10.7]]
@@ -69,7 +73,16 @@ def compare(
     selection = as_selection(select)
     if against is None:
         before = after = load(results, selection, along, all_variants)
-        contrasts, absent = along_dimension(after, along, baseline, selection.get(along), share)
+        contrasts, absent = list[Contrast](), list[str]()
+        if follow_sweep and along == "env" and (sweeps := _sweeps(after)):
+            # Selecting values of the sweep must keep its baseline.
+            if selected := sorted(sweeps & selection.keys()):
+                before = after = load(results, selection, selected[0], all_variants)
+            contrasts, absent = along_sweeps(after, baseline, selection, share)
+        if contrasts:
+            along = contrasts[0].along
+        else:
+            contrasts, absent = along_dimension(after, along, baseline, selection.get(along), share)
     elif baseline is None and along == "env":
         along = BETWEEN_STORES
         before, after = (load(r, selection, along, all_variants) for r in (against, results))
@@ -87,22 +100,34 @@ def compare(
     if table.empty:
         missing.append(f"Nothing to compare: that takes results of more than one {along}.")
     warnings = [*table_cautions(table), *noise_cautions(table, batches)]
+    cells: list[Cell] = []
     if before.store and after.store and not table.empty:
+        cells = cells_behind(table, before.store, after.store)
         trials = after.store.trials()
         earlier = trials if before is after else before.store.trials()
         sides = trials_behind(table, earlier, trials)
         missing += flaws(table, sides, before.store, after.store)
-        warnings += trial_cautions(table, sides) + _dropped_envs(table, after.store)
+        warnings += trial_cautions(table, sides, cells) + _dropped_envs(table, after.store)
+    doubts = warn_of_programs(cells)
     table = _in_reading_order(table, contrasts)
     table.attrs = {
         "along": along,
         "summary": summary,
-        "method": _method(table, summary),
+        "method": _method(table, summary, contrasts),
         "noise_floor": noise_floor(table),
-        "warnings": missing + warnings + _older_variants(after, all_variants),
+        "warnings": missing + doubts + warnings + _older_variants(after, all_variants),
         "missing": missing,
+        "programs": describe_programs(cells),
+        "gate_warnings": doubts,
     }
     return table
+
+
+def _sweeps(source: Source) -> set[str]:
+    """Return what the datasets' studies swept, if none has a second environment to compare."""
+    if any(dataset.sizes.get("env") != 1 for dataset in source.datasets):
+        return set()
+    return {dataset.attrs["sweep"] for dataset in source.datasets if "sweep" in dataset.attrs}
 
 
 def _with_a_headline(batches: list[Samples]) -> list[Samples]:
@@ -136,7 +161,7 @@ def _in_reading_order(table: pd.DataFrame, contrasts: list[Contrast]) -> pd.Data
     return table.loc[ranks.sort_values(kind="stable").index, columns].reset_index(drop=True)
 
 
-def _method(table: pd.DataFrame, summary: str) -> str:
+def _method(table: pd.DataFrame, summary: str, contrasts: list[Contrast]) -> str:
     if table.empty:
         return ""
     paired = table.loc[table["rounds"] > 0, "paired"]
@@ -148,7 +173,7 @@ def _method(table: pd.DataFrame, summary: str) -> str:
         estimate = "ratio of any two runs (Hodges-Lehmann, with a 95% rank-sum interval)"
     margins = some_of(f"{margin * 100:g}%" for margin in table["margin"].unique())
     along = table.attrs["along"]
-    baselines = some_of(describe({along: level}, [along]) for level in table["against"].unique())
+    baselines = some_of(describe({each.along: each.against}, [each.along]) for each in contrasts)
     if along == BETWEEN_STORES:
         baselines = "the earlier results"
     return (

@@ -1,12 +1,14 @@
 """Warnings from the record of the trials: a disturbed node, or sides that differ in provenance."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import pandas as pd
 
 from chpce_lab.analysis.pairing import CELL_COLUMNS
 from chpce_lab.analysis.wording import counted, some_of, some_rows
+from chpce_lab.store import Store
+from chpce_lab.store.records import Cell
 
 # Rank methods shrug off a stray bad trial, so a condition must touch this share of a cell's.
 _SHARE_OF_TRIALS = 0.2
@@ -49,11 +51,24 @@ def trials_behind(
     ]
 
 
-def trial_cautions(table: pd.DataFrame, sides: list[pd.DataFrame]) -> list[str]:
+def cells_behind(table: pd.DataFrame, before: Store, after: Store) -> list[Cell]:
+    """Return the cells of the table's two sides, the baselines first."""
+    cells = []
+    for store, column in zip((before, after), CELL_COLUMNS, strict=True):
+        for benchmark, keys in table.groupby("benchmark", sort=False)[column]:
+            known = store.results(str(benchmark)).cells
+            cells += [known[key] for key in keys.unique() if key in known]
+    return cells
+
+
+def trial_cautions(
+    table: pd.DataFrame, sides: list[pd.DataFrame], cells: Sequence[Cell] = ()
+) -> list[str]:
     """Warn of what the trials behind the table's rows recorded."""
     sides = [trials[trials["status"] == "ok"] for trials in sides]
     both = pd.concat(sides).drop_duplicates("trial")
-    cautions = _disturbances(both) + _sharing(both) + _notes(both) + _differences(table, *sides)
+    cautions = _disturbances(both) + _sharing(both) + _notes(both)
+    cautions += _differences(table, sides, _chosen_programs(cells, table.attrs["along"]))
     if table.attrs["along"] == "env":
         cautions += _own_hosts(both)
     return cautions + _changes(both)
@@ -119,7 +134,12 @@ def _disturbances(trials: pd.DataFrame) -> list[str]:
     return cautions
 
 
-def _differences(table: pd.DataFrame, baseline: pd.DataFrame, others: pd.DataFrame) -> list[str]:
+def _chosen_programs(cells: Sequence[Cell], along: str) -> set[str]:
+    """Return the cells whose program the study chose: by an image, `by_env`, `mpi` or a sweep."""
+    return {cell.id for cell in cells if cell.own_program or along in cell.parameters}
+
+
+def _differences(table: pd.DataFrame, sides: list[pd.DataFrame], chosen: set[str]) -> list[str]:
     rows = table.sort_values("headline", ascending=False, kind="stable").drop_duplicates(
         list(CELL_COLUMNS)
     )
@@ -128,13 +148,15 @@ def _differences(table: pd.DataFrame, baseline: pd.DataFrame, others: pd.DataFra
     for column, noun in _PROVENANCE.items():
         if column in _EXPECTED_ALONG.get(table.attrs["along"], ()):
             continue
-        ours, theirs = (_seen_by_cell(trials, column) for trials in (baseline, others))
+        ours, theirs = (_seen_by_cell(trials, column) for trials in sides)
         # A paired round runs on one set of nodes, though a cell's rounds may use several.
-        same_by_design = rows["paired"].tolist() if column == "host" else [False] * len(pairs)
+        expected = rows["paired"].tolist() if column == "host" else [False] * len(pairs)
+        if column in ("binary", "mpi"):
+            expected = [not chosen.isdisjoint(pair) for pair in pairs]
         differing = {
             row: (ours[a], theirs[b])
-            for row, (a, b), same in zip(rows.index, pairs, same_by_design, strict=True)
-            if not same and a in ours and b in theirs and ours[a] != theirs[b]
+            for row, (a, b), is_expected in zip(rows.index, pairs, expected, strict=True)
+            if not is_expected and a in ours and b in theirs and ours[a] != theirs[b]
         }
         if differing:
             digits = _HASH_DIGITS if column == "binary" else None

@@ -1,11 +1,12 @@
 """What is compared with what: along a dimension of one source, or between two sources."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import xarray as xr
 
 from chpce_lab.analysis.pairing import BETWEEN_STORES, Contrast
-from chpce_lab.analysis.sources import Source, positions, require_known, values_of
+from chpce_lab.analysis.sources import Selection, Source, positions, require_known, values_of
 from chpce_lab.analysis.wording import some_of
 from chpce_lab.errors import LabError, suggest
 from chpce_lab.quantities import parse_share
@@ -40,6 +41,27 @@ def along_dimension(
             contrasts.append(Contrast(*sides, along, against, _margin(margin, source, dataset)))
     text = f"No results of the baseline: {some_of(orphans)}. Run it, or name another baseline."
     return contrasts, [text] if orphans else []
+
+
+def along_sweeps(
+    source: Source, baseline: object, select: Selection, margin: float | None
+) -> tuple[list[Contrast], list[str]]:
+    """Return the same along the sweep of each dataset whose study had only one environment."""
+    swept = [ds for ds in source.datasets if ds.attrs.get("sweep") in ds.dims]
+    if any(positions(values_of(dataset, "env"), [baseline]) for dataset in swept):
+        baseline = None  # It names the only environment.
+    elif baseline is not None and swept:
+        values = (v for ds in swept for v in values_of(ds, ds.attrs["sweep"]))
+        require_known(swept[0].attrs["sweep"], [baseline], values)
+    contrasts, absent = list[Contrast](), list[str]()
+    for dataset in swept:
+        along = dataset.attrs["sweep"]
+        given = [v for v in (baseline, dataset.attrs["sweep_baseline"]) if v is not None]
+        first = next((v for v in given if positions(values_of(dataset, along), [v])), None)
+        one = replace(source, datasets=[dataset])
+        found, lacking = along_dimension(one, along, first, select.get(along), margin)
+        contrasts, absent = contrasts + found, absent + lacking
+    return contrasts, absent
 
 
 def between_sources(

@@ -40,7 +40,8 @@ def to_markdown(
         named = [name for name in ("benchmark", "variant") if (shown[name] != "").any()]
         keys = [*named, "metric", *wording.telling_dimensions(shown)]
         blocks.append(_grid(rows, keys, table.attrs.get("summary", "median")))
-    texts = (table.attrs.get("method", ""), table.attrs.get("noise_floor", ""), hidden)
+    texts = [table.attrs.get("method", ""), table.attrs.get("noise_floor", ""), hidden]
+    texts += table.attrs.get("programs", [])
     blocks += [_bullets(wording.legend(rows)), *map(_escaped, texts)]
     if warnings := table.attrs.get("warnings"):
         blocks += ["**Warnings**", _bullets(warnings)]

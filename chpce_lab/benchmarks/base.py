@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from chpce_lab.benchmarks.common.arguments import Words
+from chpce_lab.errors import EntryError
 from chpce_lab.quantities import parse_duration, parse_share, parse_size
 from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Outcome, Step
@@ -30,12 +32,43 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
+class Override(Strict):
+    """What one environment runs instead: an entry under `by_env`."""
+
+    command: Annotated[Words, Field(min_length=1)] | None = None
+    path: Annotated[str, Field(min_length=1)] | None = None
+    launcher: Annotated[str, Field(min_length=1)] | None = None
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The parameters that it gives."""
+        return self.model_dump(exclude_none=True)
+
+
 class Parameters(Strict):
     """A benchmark's entry in a study. A list given for a scalar field is swept."""
 
     timeout: Duration = 3600
     workdir: str | None = None
     modules: Modules = ()
+    by_env: dict[str, Override] = Field(default_factory=dict, exclude=True)
+
+    @model_validator(mode="after")
+    def _overrides_apply(self) -> Self:
+        for env, override in self.by_env.items():
+            if unknown := sorted(override.changes.keys() - type(self).model_fields.keys()):
+                known = [name for name in Override.model_fields if name in type(self).model_fields]
+                remedy = f"It takes {' and '.join(known)}." if known else "Remove `by_env`."
+                raise EntryError(
+                    ("by_env", env, unknown[0]), f"This benchmark has no {unknown[0]}. {remedy}"
+                )
+        return self
+
+    def in_env(self, env: str) -> Self:
+        """Return the parameters that one environment runs with, after `by_env`."""
+        if env not in self.by_env:
+            return self
+        return self.model_copy(update={**self.by_env[env].changes, "by_env": {}})
 
     def stored(self) -> dict[str, Any]:
         """Return what a cell records. A higher time limit measures the same thing."""
@@ -131,6 +164,10 @@ class Benchmark(ABC, Generic[P]):
 
     def __init__(self, parameters: P) -> None:
         self.parameters = parameters
+
+    def in_env(self, env: str) -> Self:
+        """Return the benchmark as one environment runs it, after `by_env`."""
+        return type(self)(self.parameters.in_env(env)) if env in self.parameters.by_env else self
 
     @abstractmethod
     def metrics(self) -> Mapping[str, Metric]:

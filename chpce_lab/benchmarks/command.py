@@ -1,12 +1,13 @@
 """The user's own program, with metrics that regular expressions pick from its output."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from chpce_lab.benchmarks.base import (
     Benchmark,
@@ -21,11 +22,16 @@ from chpce_lab.benchmarks.common.arguments import Names, Words
 from chpce_lab.benchmarks.common.inputs import read_inputs
 from chpce_lab.benchmarks.common.placeholders import fill, placeholders
 from chpce_lab.errors import EntryError, suggest
+from chpce_lab.readers.detection import find_runs
+from chpce_lab.readers.files import Unreadable
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 
 _OF_LAYOUT = ("threads", "ranks", "threads_per_rank")
+_OF_MPI = ("threads_per_rank", "launcher", "ranks_regex")
 _SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".jl", ".R", ".lua", ".jar", ".so")
+_PROGRAM_NAME = re.compile(r"(?<![\w.+/=$-])(?:\.?/)?[\w.+][\w.+/-]*(?![\w.+/=-])")
+_MOST_WRAPPED = 32
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -72,25 +78,28 @@ class CommandParameters(MpiParameters):
     ranks_regex: Regex | None = None
     inputs: Names = ()
     build: Words = ()
+    run_in: Annotated[str, Field(pattern=r"^[^\x00]+$")] | None = None
 
     @property
     def own(self) -> dict[str, Any]:
         return self.model_extra or {}
 
+    @property
+    def _metric_files(self) -> list[str]:
+        return sorted({rule.file for rule in self.metrics.values() if rule.file})
+
     def identity(self) -> dict[str, Any]:
         """Other rules can be applied to the stored output, if it holds the files that they read."""
-        files = sorted({rule.file for rule in self.metrics.values() if rule.file})
-        return super().identity() | {"metrics": files, "ranks_regex": None}
+        return super().identity() | {"metrics": self._metric_files, "ranks_regex": None}
 
     @model_validator(mode="before")
     @classmethod
-    def _no_stray_keys(cls, entry: Any) -> Any:
-        if not isinstance(entry, dict):
+    def _no_stray_keys(cls, entry: Any, info: ValidationInfo) -> Any:
+        # A stored cell has one environment's command, which need not use every parameter.
+        if not isinstance(entry, dict) or info.context == "stored":
             return entry
-        used = placeholders([str(entry.get("command")), str(entry.get("build"))])
-        used |= set(
-            re.findall(r"\{'(\w+)': None\}", str([entry.get("command"), entry.get("build")]))
-        )
+        commands = str([entry.get(key) for key in ("command", "build", "by_env")])
+        used = placeholders([commands]) | set(re.findall(r"\{'(\w+)': None\}", commands))
         own = {key: value for key, value in entry.items() if key not in cls.model_fields}
         for key, value in own.items():
             if key not in used:
@@ -103,18 +112,31 @@ class CommandParameters(MpiParameters):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for key, words, known in (
-            ("command", self.command[:1], [*self.own]),
-            ("command", self.command[1:], [*self.own, *_OF_LAYOUT]),
-            ("build", self.build, [*self.own]),
-        ):
-            for name in sorted(placeholders(words) - set(known)):
-                remedy = f"{suggest(name, known)} For the braces themselves, write {{{{{name}}}}}."
-                raise EntryError((key,), f"Nothing fills {{{name}}} here. {remedy}")
-        for key in ("threads_per_rank", "launcher", "ranks_regex"):
-            if key in self.model_fields_set and not self.mpi:
-                raise EntryError((key,), "This applies to MPI programs only. Add `mpi: true`.")
+        commands = {("by_env", env, "command"): own.command for env, own in self.by_env.items()}
+        for place, words in [*commands.items(), (("command",), self.command)]:
+            _check_placeholders(place, (words or ())[:1], [*self.own])
+            _check_placeholders(place, (words or ())[1:], [*self.own, *_OF_LAYOUT])
+        _check_placeholders(("build",), self.build, [*self.own])
+        of_mpi: list[tuple[str, ...]] = [
+            *((key,) for key in _OF_MPI if key in self.model_fields_set),
+            *(("by_env", env, "launcher") for env, own in self.by_env.items() if own.launcher),
+        ]
+        if of_mpi and not self.mpi:
+            raise EntryError(of_mpi[0], "This applies to MPI programs only. Add `mpi: true`.")
+        if self.run_in and (self.inputs or self.build or self._metric_files):
+            raise EntryError(
+                ("run_in",),
+                "`inputs`, `build` and a metric's `file` belong to the scratch folder, which the "
+                "command does not run in. Remove them, or `run_in`.",
+            )
         return self
+
+
+def _check_placeholders(place: tuple[str, ...], words: Sequence[str], known: list[str]) -> None:
+    if unknown := placeholders(words) - set(known):
+        name = min(unknown)
+        remedy = f"{suggest(name, known)} For the braces themselves, write {{{{{name}}}}}."
+        raise EntryError(place, f"Nothing fills {{{name}}} here. {remedy}")
 
 
 def _typed(value: Any) -> Any:
@@ -141,7 +163,12 @@ class Command(Benchmark[CommandParameters]):
         (executable,) = fill(given.command[:1], given.own)
         names = list(given.inputs)
         remedy = "Install it on the node, or give its path, such as ./solver beside the study file."
-        if "/" in executable and not executable.startswith(("/", "~")):
+        run_in = given.run_in or ""
+        if run_in and not run_in.startswith("~"):
+            run_in = os.path.normpath(study_folder / run_in)
+        if run_in:
+            remedy = "Install it on the node, or give its path, such as ./solver in that folder."
+        elif "/" in executable and not executable.startswith(("/", "~")):
             if given.build:
                 remedy = "Check that `build` makes it, or list it under `inputs`."
             else:
@@ -150,10 +177,20 @@ class Command(Benchmark[CommandParameters]):
                     executable = f"./{Path(executable).name}"
         inputs, build = read_inputs(study_folder, names), fill(given.build, given.own)
         # Not every file among the arguments: an output would change the hash with each run.
-        words = (word for word in given.command[1:] if not placeholders([word]))
-        scripts = tuple(word for word in words if word.startswith("/") and word.endswith(_SCRIPTS))
+        words = [word for word in given.command[1:] if not placeholders([word])]
+        scripts = [w for w in words if w.endswith(_SCRIPTS) and (run_in or w.startswith("/"))]
+        wrapped = _PROGRAM_NAME.findall(" ".join(given.command[1:])) if given.mpi else []
         return Program(
-            executable, inputs, build, given.mpi, given.launcher, remedy, scripts=scripts
+            executable,
+            inputs,
+            build,
+            given.mpi,
+            given.launcher,
+            remedy,
+            scripts=tuple(scripts),
+            run_in=run_in,
+            wrapped=tuple(dict.fromkeys(wrapped))[:_MOST_WRAPPED],
+            failure_hint="" if run_in else _unshipped_hint(words, inputs, study_folder),
         )
 
     def layout(self, threads: int) -> Layout:
@@ -180,11 +217,29 @@ class Command(Benchmark[CommandParameters]):
             except ValueError:
                 return Reading(problem=f"the regex of {name} found {found[:40]!r}, not a number")
         if not self.parameters.ranks_regex:
-            return Reading(values)
+            return Reading(values, ranks=1 if self.parameters.mpi and _ran_alone(outputs) else None)
         ranks = _last_match(self.parameters.ranks_regex, outputs, None) or ""
         if not re.fullmatch(r"\d{1,9}", ranks):
             return Reading(problem="ranks_regex finds no rank count in the output")
         return Reading(values, ranks=int(ranks))
+
+
+def _unshipped_hint(words: Sequence[str], inputs: Collection[str], study_folder: Path) -> str:
+    """Return a hint where an argument names a file beside the study that no trial will find."""
+    for word in words:
+        is_local = not word.startswith("/") and os.path.isfile(study_folder / word)  # noqa: PTH113 (it never raises)
+        if is_local and os.path.normpath(word) not in inputs:
+            return f"Trials run in a scratch folder: to have {word} there, list it under `inputs`."
+    return ""
+
+
+def _ran_alone(outputs: Mapping[str, str]) -> bool:
+    """Tell whether the output is that of a known MPI program which saw only one rank."""
+    try:
+        runs = find_runs(outputs.get("stdout", ""))
+    except Unreadable:
+        return False
+    return {run.ranks for run in runs if run.ranks} == {1}
 
 
 def _last_match(pattern: str, outputs: Mapping[str, str], file: str | None) -> str | None:

@@ -17,7 +17,6 @@ from chpce_lab.campaign.progress import Watcher
 from chpce_lab.campaign.rounds import run_rounds
 from chpce_lab.store.records import Trial
 from chpce_lab.study.plan import Round
-from chpce_runners.errors import Unavailable
 
 Trials = Generator[tuple[str, Trial], None, None]
 
@@ -47,11 +46,10 @@ def instrument(
 ) -> None:
     """Run the instrumented trials. Environments with their own hosts get none."""
     study = campaign.study
-    here = [env for env, spec in study.environments.items() if not spec.hosts]
     comparisons = [
-        replace(each, cells={env: cell for env, cell in each.cells.items() if env in here})
+        replace(each, cells={n: cell for n, cell in each.cells.items() if not each.spec(n).hosts})
         for each in campaign.agenda.comparisons
-        if study.baseline in here
+        if not each.spec(each.baseline).hosts
     ]
     stations = [s for s in campaign.fleet.stations() if not s.node.lost]
     with ExitStack() as stack:
@@ -74,9 +72,6 @@ def _run_apart(seat: Seat, logbook: Logbook, rounds: Sequence[Round]) -> Trials:
     with ExitStack() as stack:
         streams = {}
         for group in dict.fromkeys(groups.values()):
-            for station in group:
-                if isinstance(refusal := station.program(comparison.workload), Unavailable):
-                    raise Unavailable(f"on {station.node.name}: {refusal.reason}", refusal.remedy)
             parts = [
                 replace(planned, order=tuple(env for env in planned.order if groups[env] == group))
                 for planned in rounds

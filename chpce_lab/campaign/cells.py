@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, replace
+from pathlib import PurePath
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -14,7 +15,7 @@ from chpce_lab.store.values import described_metrics
 from chpce_lab.study import Study
 from chpce_lab.study.workloads import Workload
 from chpce_runners.cache import digest
-from chpce_runners.environments import EnvSpec, Runtime
+from chpce_runners.environments import RUNTIMES, EnvSpec, Runtime
 from chpce_runners.jobs import Layout
 from chpce_runners.programs import Prepared
 from chpce_runners.variables import storable
@@ -54,10 +55,10 @@ def make_cells(
     benchmark: Benchmark[Any],
     layout: Layout,
     programs: Mapping[str, Prepared],
-    runtimes: Mapping[str, Runtime],
+    earlier: Results | None,
 ) -> dict[str, Cell]:
     """Return a comparison's cell in each environment that has a program."""
-    program = programs[study.baseline]
+    baseline, parameters = programs[study.baseline], benchmark.parameters
     shared: dict[str, Any] = {
         "benchmark": workload.name,
         "tool": workload.tool,
@@ -65,34 +66,60 @@ def make_cells(
         "cpu": station.facts.cpu,
         "threads": layout.threads,
         "ranks": layout.ranks,
-        "binary": program.binary,
-        "inputs": program.inputs,
+        "binary": baseline.binary,
+        "inputs": baseline.inputs,
         "binding": study.outline.binding,
         **_several_nodes(layout),
     }
-    identity = digest(shared, benchmark.parameters.identity(), station.node_type.modules)
+    key = digest(shared, parameters.identity(), station.node_type.modules)
+    known = earlier.by_workload_key.get(key, []) if earlier else []
+    workload_id = _with_defaults(
+        key,
+        type(benchmark),
+        _problem(parameters),
+        {cell.workload: {**cell.parameters, **cell.overridden} for cell in known},
+    )
     cells = {}
-    for env, own in programs.items():
-        spec, runtime = study.environments[env], runtimes[env]
-        settings = chosen_settings(spec)
-        rebuilt: dict[str, Any] = {"binary": own.binary} if own.binary != program.binary else {}
+    for env, program in programs.items():
+        spec, runtime = study.environments[env], station.runtime(env)
+        assert isinstance(runtime, Runtime)
+        stored = parameters.in_env(env).stored()
+        overridden = {k: v for k, v in parameters.stored().items() if v != stored[k]}
+        overrides = {name: stored[name] for name in overridden}
+        hashes = {"binary": program.binary, "inputs": program.inputs}
+        own: dict[str, Any] = {
+            name: value for name, value in hashes.items() if value != shared[name]
+        }
+        settings, defaults = chosen_settings(spec), _without_secrets(_default_settings(spec))
+        # `programs` counts only through the program that it selects.
+        asked = {name: value for name, value in settings.items() if name != "programs"}
+        selected = [*own.values(), *filter(None, [overrides, bool(program.image_file)])]
+        cell_key = digest(workload_id, env, spec.runtime, asked, runtime.identity, *selected)
+        alike = {cell.id: cell.defaults for cell in known if cell.key == cell_key}
         cores = station.facts.cores
         places = sum(map(len, cores)) if spec.settings.smt else len(cores)
         cells[env] = Cell(
-            id=digest(identity, env, spec.runtime, settings, runtime.identity, *rebuilt.values()),
-            workload=identity,
+            id=_with_defaults(cell_key, RUNTIMES[spec.runtime], defaults, alike),
+            workload=workload_id,
+            keys=(key, cell_key),
             request=request_of(workload, station, layout),
             env=env,
-            parameters=benchmark.parameters.stored(),
-            resolved=_filled(workload.benchmark.parameters, benchmark.parameters),
-            swept=(*workload.sweep, *["nodes"] * (study.outline.nodes != (1,))),
+            parameters=stored,
+            overridden=overridden,
+            resolved=_filled(workload.benchmark.parameters, parameters),
+            swept=(*workload.sweep, *(["nodes"] if study.outline.nodes != (1,) else [])),
             runtime=spec.runtime,
             settings=_without_secrets(settings),
+            defaults=defaults,
             image=runtime.identity,
+            program="" if type(benchmark).procedure else PurePath(program.executable).name,
+            programs=program.origin,
+            own_program=bool(env in parameters.by_env or program.image_file or spec.settings.mpi),
+            also_in_image=program.also_in_image,
             emulated=runtime.emulated or bool(station.node_type.emulate),
             oversubscribed=layout.threads_per_node > places,
             metrics=described_metrics(benchmark),
-            **shared | rebuilt,
+            **shared | own,
         )
     return cells
 
@@ -105,6 +132,40 @@ def chosen_settings(spec: EnvSpec) -> dict[str, Any]:
         if (value := getattr(spec.settings, field.name)) != default:
             chosen[field.name] = to_jsonable_python(value)
     return chosen
+
+
+def _default_settings(spec: EnvSpec) -> dict[str, Any]:
+    names = {field.name for field in fields(spec.settings)} - {"programs", *chosen_settings(spec)}
+    return {name: to_jsonable_python(getattr(spec.settings, name)) for name in sorted(names)}
+
+
+def _problem(parameters: Parameters) -> dict[str, Any]:
+    """Return the parameters, defaults included, except those that `identity` sets aside."""
+    identity, given = (
+        parameters.identity(),
+        parameters.model_dump(mode="json", exclude_defaults=True),
+    )
+    return {
+        name: value
+        for name, value in parameters.stored().items()
+        if identity.get(name, MISSING) == given.get(name, MISSING)
+    }
+
+
+def _with_defaults(
+    key: str, kind: type, values: Mapping[str, Any], earlier: Mapping[str, Mapping[str, Any]]
+) -> str:
+    """Return an id that also tells changed defaults apart, which `key` leaves out.
+
+    `earlier` has the stored values of each id with this key. One of those ids is kept if its
+    values agree, so that a parameter which is new, and at its default, loses no results.
+    """
+    for known, stored in reversed(list(earlier.items())):
+        if all(stored.get(name, value) == value for name, value in values.items()):
+            return known
+    # Tests pin the built-in defaults, so their ids are the same in every store and release.
+    built_in = kind.__module__.partition(".")[0] in ("chpce_lab", "chpce_runners")
+    return key if built_in and not earlier else digest(key, values)
 
 
 def _several_nodes(layout: Layout) -> dict[str, int]:

@@ -12,7 +12,7 @@ from chpce_lab.campaign.stations import Station
 from chpce_lab.study import Study, load_study
 from chpce_lab.study.instruments import read_instruments
 from chpce_lab.study.validation import field_types
-from chpce_runners.environments import RUNTIMES
+from chpce_runners.environments import RUNTIMES, Runtime
 from chpce_runners.errors import Unavailable
 from chpce_runners.facts import NodeFacts
 from chpce_runners.instruments import INSTRUMENTS, Subject, plan_passes
@@ -76,15 +76,24 @@ def _findings(study: Study, station: Station) -> Iterator[Finding]:
             detail += [f"on {hosts}" for hosts in study.environments[env].hosts]
             yield Finding("environment", env, True, ", ".join(filter(None, detail)))
     launchers = {}
-    for name, workload in {w.name: w for w in study.workloads}.items():
-        program = station.program(workload)
-        if isinstance(program, Unavailable):
-            yield _refused("benchmark", name, program)
-            continue
-        found = program.recipe.partition(": ")[0] or program.executable
-        yield Finding("benchmark", name, True, found)
-        if program.launcher:
-            launchers[program.launcher] = station.modules(workload)
+    working = [env for env in study.environments if isinstance(station.runtime(env), Runtime)]
+    for workload in {w.name: w for w in study.workloads}.values():
+        usual = station.program(workload)
+        for env in dict.fromkeys([study.baseline, *working]):
+            program, name = station.program(workload, env), workload.name
+            if env != study.baseline:
+                if program is usual:
+                    continue
+                name += f" in {env}"
+            if isinstance(program, Unavailable):
+                yield _refused("benchmark", name, program)
+                continue
+            found = program.recipe.partition(": ")[0] or program.executable
+            yield Finding(
+                "benchmark", name, True, f"{found}, in the image" if program.image_file else found
+            )
+            if program.launcher and not program.launcher_in_image:
+                launchers[program.launcher] = station.modules(workload)
     for launcher, modules in launchers.items():
         try:
             station.node.call(check_launcher, launcher, modules=modules)

@@ -1,29 +1,18 @@
-"""From a study and its nodes to the comparisons that can be run, and those that cannot."""
+"""What runs in shared rounds: one workload in every environment, or the values of a sweep."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import product
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from chpce_lab.benchmarks.base import Benchmark
-from chpce_lab.campaign.cells import make_cells, resolve
-from chpce_lab.campaign.layouts import (
-    fit_environments,
-    is_conducted,
-    layout_of,
-    left_out,
-    point_label,
-    program_in,
-    runs_nowhere,
-)
 from chpce_lab.campaign.stations import Station
-from chpce_lab.errors import LabError
 from chpce_lab.store.records import Cell, Want
 from chpce_lab.store.results import Results
 from chpce_lab.study import Study
 from chpce_lab.study.plan import Plan
 from chpce_lab.study.workloads import Workload
-from chpce_runners.environments import Runtime
+from chpce_runners.environments import EnvSpec, Runtime
 from chpce_runners.errors import Unavailable
 from chpce_runners.jobs import Job, Layout
 from chpce_runners.programs import Prepared
@@ -31,49 +20,93 @@ from chpce_runners.programs import Prepared
 Earlier = Callable[[str], Results | None]
 
 
-@dataclass(eq=False)
-class Comparison:
-    """One workload at one arch and thread count, in every environment that works there."""
+@dataclass(frozen=True)
+class Treatment:
+    """One of the things that a round compares: a workload in one environment."""
 
-    study: Study
+    env: str
     workload: Workload
     benchmark: Benchmark[Any]
-    """With its parameters resolved."""
+    """With its parameters resolved, and `by_env` applied."""
     layout: Layout
+    build_key: str = ""
+    """Equal on the nodes whose `build` made an equivalent binary."""
+
+
+@dataclass(eq=False)
+class Comparison:
+    """Treatments that run in shared rounds, with their cells and the plan of those rounds.
+
+    A treatment has its environment's name, or in a sweep a name like `block=32`.
+    """
+
+    study: Study
+    treatments: Mapping[str, Treatment]
+    """The baseline first."""
     cells: Mapping[str, Cell]
     plan: Plan
     conducted: bool = False
     """The driver leads each trial through its instances; otherwise one node runs the block."""
-    builds: Mapping[str, str] = field(default_factory=dict)
+    along: str = "env"
+    """What the treatments differ in: `env`, `threads` or a swept parameter."""
+
+    @property
+    def baseline(self) -> str:
+        """The name of the treatment that the others are compared with."""
+        return next(iter(self.treatments))
 
     @property
     def baseline_cell(self) -> Cell:
-        return self.cells[self.study.baseline]
+        return self.cells[self.baseline]
+
+    @property
+    def workload(self) -> Workload:
+        """The baseline's workload."""
+        return self.treatments[self.baseline].workload
+
+    @property
+    def benchmark(self) -> Benchmark[Any]:
+        """The baseline's benchmark."""
+        return self.treatments[self.baseline].benchmark
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The largest of the treatments' layouts, which the nodes must have room for."""
+        return max((each.layout for each in self.treatments.values()), key=lambda x: x.threads)
 
     @property
     def label(self) -> str:
-        threads = f"{self.layout.threads} thread{'s' * (self.layout.threads > 1)}"
+        """Its name in messages, like `hpcc, n=2000, 2 threads`."""
+        count = self.layout.threads
+        threads = "" if self.along == "threads" else f"{count} thread{'s' if count > 1 else ''}"
         arch = self.baseline_cell.arch if len(self.study.outline.cluster.node_types) > 1 else ""
-        sweep = _sweep_label(self.study, self.workload, self.layout.nodes)
+        sweep = sweep_label(self.study, self.workload, self.layout.nodes, without=self.along)
         return ", ".join(filter(None, [self.workload.name, sweep, arch, threads]))
 
-    def program(self, station: Station, env: str = "") -> Prepared:
-        """Return an env's program, by default the baseline's, on a station that `fits`."""
-        program = program_in(self.study, self.workload, station, env or self.study.baseline)
-        assert isinstance(program, Prepared)
+    def spec(self, name: str) -> EnvSpec:
+        """Return a treatment's environment."""
+        return self.study.environments[self.treatments[name].env]
+
+    def program(self, station: Station, name: str = "") -> Prepared:
+        """Return a treatment's program, by default the baseline's. Raises Unavailable."""
+        treatment = self.treatments[name or self.baseline]
+        program = station.program(treatment.workload, treatment.env)
+        if isinstance(program, Unavailable):
+            raise Unavailable(f"on {station.node.name}: {program.reason}", program.remedy)
         return program
 
-    def job(self, station: Station, env: str = "") -> Job:
+    def job(self, station: Station, name: str = "") -> Job:
         """Return one trial's job, likewise."""
-        program, parameters = self.program(station, env), self.benchmark.parameters
-        task = self.benchmark.task(program.executable, self.layout)
+        treatment, program = self.treatments[name or self.baseline], self.program(station, name)
+        parameters = treatment.benchmark.parameters
+        task = treatment.benchmark.task(program.executable, treatment.layout)
         workdir = parameters.workdir
         if workdir and not workdir.startswith(("/", "~", "$")):
             workdir = str(self.study.folder / workdir)
         return Job(
             task.steps,
             program,
-            self.layout,
+            treatment.layout,
             task.files,
             task.collect,
             bind=self.study.outline.binding == "cores",
@@ -81,7 +114,7 @@ class Comparison:
             workdir=workdir,
             variables=task.variables,
             readable=task.readable,
-            procedure=type(self.benchmark).procedure,
+            procedure=type(treatment.benchmark).procedure,
         )
 
     def fits(self, station: Station) -> bool:
@@ -89,15 +122,17 @@ class Comparison:
         cell = self.baseline_cell
         if (station.arch, station.facts.cpu) != (cell.arch, cell.cpu):
             return False
-        for env, own in self.cells.items():
-            program = program_in(self.study, self.workload, station, env)
-            if isinstance(program, Unavailable):
+        for name, own in self.cells.items():
+            treatment = self.treatments[name]
+            runtime = station.runtime(treatment.env)
+            if not isinstance(runtime, Runtime) or runtime.identity != own.image:
                 return False
-            built_alike = program.build_key == (self.builds.get(env) or None)
-            if program.binary != own.binary and not built_alike:
+            program = station.program(treatment.workload, treatment.env)
+            if isinstance(program, Unavailable) or own.programs != program.origin:
                 return False
-        runtimes = [(station.runtime(env), own) for env, own in self.cells.items()]
-        return all(isinstance(r, Runtime) and r.identity == own.image for r, own in runtimes)
+            if program.binary != own.binary and program.build_key != (treatment.build_key or None):
+                return False
+        return True
 
 
 @dataclass
@@ -110,6 +145,8 @@ class Agenda:
     skipped: list[str] = field(default_factory=list)
     """What the nodes lack, with the remedy."""
     notes: list[str] = field(default_factory=list)
+    programs: list[str] = field(default_factory=list)
+    """Sentences on whose program runs, where an image or `by_env` makes that a question."""
 
     def headline_rows(self) -> int:
         """Return how many headline rows the verdict table will have."""
@@ -124,103 +161,10 @@ class Agenda:
         return sum(comparison.plan.most_trials() for comparison in self.comparisons)
 
 
-def draw_up(study: Study, stations: Sequence[Station], earlier: Earlier) -> Agenda:
-    """Probe the environments and prepare the programs, on the first node of each type."""
-    agenda = Agenda()
-    firsts = {station.arch: station for station in reversed(stations)}
-    for arch in dict.fromkeys(station.arch for station in stations):
-        where = f" on {arch}" if len(firsts) > 1 else ""
-        # Equal processors often come with unequal memory, and a size must fit any of them.
-        alike = (s for s in stations if (s.arch, s.facts.cpu) == (arch, firsts[arch].facts.cpu))
-        _add_arch(agenda, study, firsts[arch], min(s.facts.memory for s in alike), earlier, where)
-    agenda.skipped = list(dict.fromkeys(agenda.skipped))
-    agenda.notes = list(dict.fromkeys(agenda.notes))
-    wanted = {want.benchmark for want in agenda.wants}
-    for workload in (each for each in study.workloads if each.name not in wanted):
-        reason = next(note for note in agenda.notes if note.startswith(f"{workload.name} is left"))
-        raise runs_nowhere(study, workload, reason)
-    return agenda
-
-
-def _add_arch(
-    agenda: Agenda, study: Study, station: Station, memory: int, earlier: Earlier, where: str
-) -> None:
-    probed = {env: station.runtime(env) for env in study.environments}
-    if isinstance(refusal := probed[study.baseline], Unavailable):
-        place = ("environments", study.baseline)
-        raise study.error(place, f"The baseline cannot run{where}: {refusal}")
-    runtimes = {env: found for env, found in probed.items() if isinstance(found, Runtime)}
-    lacking = {env: str(found) for env, found in probed.items() if env not in runtimes}
-    agenda.skipped += [f"{env}{where}: {reason}" for env, reason in lacking.items()]
-    for workload in study.workloads:
-        points = list(product(workload.threads, study.outline.nodes))
-        if isinstance(program := program_in(study, workload, station, study.baseline), Unavailable):
-            if not workload.benchmark.optional:
-                raise study.error(workload.place, f"It cannot run{where}: {program}")
-            agenda.skipped.append(f"{workload.name}{where}: {program}")
-            reasons = dict.fromkeys(study.environments, str(program))
-            for point in points:
-                agenda.wants += _wants(study, workload, station.arch, *point, {}, reasons)
-            continue
-        results = earlier(workload.name)
-        if program.unlaunched_mpi and not workload.benchmark.optional and max(workload.threads) > 1:
-            agenda.notes.append(
-                f"{workload.name} links an MPI library, and runs as one process. "
-                "Add `mpi: true` to run it on ranks."
-            )
-        notes = left_out(study, workload)
-        for threads, nodes in points:
-            if note := notes.get((threads, nodes)):
-                agenda.notes.append(note)
-                continue
-            at, layout = point_label(study, threads, nodes), layout_of(workload, threads, nodes)
-            programs, unfit = fit_environments(study, workload, station, layout, runtimes)
-            agenda.skipped += [f"{e} in {workload.name}{where} at {at}: {unfit[e]}" for e in unfit]
-            cells: dict[str, Cell] = {}
-            if study.baseline in unfit:
-                unfit |= dict.fromkeys(programs, f"the baseline cannot: {unfit[study.baseline]}")
-            else:
-                try:
-                    benchmark = resolve(workload, station, memory, layout, results)
-                except LabError as error:
-                    raise study.error(workload.place, str(error)) from error
-                cells = make_cells(study, workload, station, benchmark, layout, programs, runtimes)
-                conducted = is_conducted(study, layout, programs) and not type(benchmark).procedure
-                builds = {env: own.build_key for env, own in programs.items()}
-                plan = Plan(study, cells, results)
-                agenda.comparisons.append(
-                    Comparison(study, workload, benchmark, layout, cells, plan, conducted, builds)
-                )
-            reasons = lacking | unfit
-            agenda.wants += _wants(study, workload, station.arch, threads, nodes, cells, reasons)
-            if any(cell.oversubscribed for cell in cells.values()):
-                agenda.notes.append(
-                    f"{threads} threads{where} share {len(station.facts.cores) * nodes} cores. "
-                    "These results are flagged as oversubscribed."
-                )
-
-
-def _wants(
-    study: Study,
-    workload: Workload,
-    arch: str,
-    threads: int,
-    nodes: int,
-    cells: Mapping[str, Cell],
-    reasons: Mapping[str, str],
-) -> Iterator[Want]:
-    sweep = _sweep_label(study, workload, nodes)
-    for env in study.environments:
-        want = Want(benchmark=workload.name, env=env, arch=arch, threads=threads, sweep=sweep)
-        if env in cells:
-            yield replace(want, cell=cells[env].id, baseline_cell=cells[study.baseline].id)
-        else:
-            yield replace(want, skipped=reasons[env])
-
-
-def _sweep_label(study: Study, workload: Workload, nodes: int) -> str:
-    count = f"nodes={nodes}" if study.outline.nodes != (1,) else ""
-    return ", ".join(filter(None, [workload.sweep_label, count]))
+def sweep_label(study: Study, workload: Workload, nodes: int, without: str = "") -> str:
+    """Return a workload's swept values and, if the study has several, its count of nodes."""
+    values = {**workload.sweep, **({"nodes": nodes} if study.outline.nodes != (1,) else {})}
+    return ", ".join(f"{key}={value}" for key, value in values.items() if key != without)
 
 
 def _positions(metric: Mapping[str, Any]) -> int:

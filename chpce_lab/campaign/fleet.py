@@ -24,7 +24,7 @@ class Fleet:
         self._study, self._cluster, self._own, self._note = study, cluster, own, note
         self._pools = [cluster, *([own] if own else [])]
         self._stations: dict[Node, list[Station]] = {}
-        self._elsewhere: dict[str, tuple[str, Runtime | Unavailable]] = {}
+        self._elsewhere: dict[str, tuple[Station, Runtime | Unavailable]] = {}
         for env, spec in study.environments.items():
             if spec.hosts:
                 self._elsewhere[env] = self._probe_elsewhere(env, spec.hosts)
@@ -86,7 +86,9 @@ class Fleet:
         message = f"Another study is running on {node.name}. This one waits for its turn."
         node.on_busy = lambda: self._note(message)
 
-    def _probe_elsewhere(self, env: str, hosts: Sequence[str]) -> tuple[str, Runtime | Unavailable]:
+    def _probe_elsewhere(
+        self, env: str, hosts: Sequence[str]
+    ) -> tuple[Station, Runtime | Unavailable]:
         stations, place = self.own_stations(hosts), ("environments", env, "ssh")
         for name in {s.node.name for s in stations} & {node.name for node in self.nodes}:
             message = f"{name} is also a node of the cluster. Remove it here or there."
@@ -94,14 +96,14 @@ class Fleet:
         if len(stations) < len(hosts) or len({station.facts.cpu for station in stations}) > 1:
             message = "These must be distinct machines, each with its own host name and the same"
             raise self._study.error(place, f"{message} processor. Remove those that are not.")
-        machine, probed = stations[0].arch, [station.runtime(env) for station in stations]
+        probed = [station.runtime(env) for station in stations]
         for refusal in (each for each in probed if isinstance(each, Unavailable)):
-            return machine, refusal
+            return stations[0], refusal
         runtime = probed[0]
         assert isinstance(runtime, Runtime)
         identity = f"{runtime.identity} on {', '.join(hosts)} ({stations[0].facts.cpu})".strip()
         details = {**runtime.details, "own_hosts": ", ".join(hosts)}
-        return machine, replace(runtime, identity=identity, details=details)
+        return stations[0], replace(runtime, identity=identity, details=details)
 
 
 @contextmanager

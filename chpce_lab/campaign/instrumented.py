@@ -5,8 +5,8 @@ import random
 import re
 import statistics
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -64,7 +64,7 @@ def describe_instruments(comparison: Comparison, station: Station) -> Iterator[s
     """Yield a dry run's line for each instrument."""
     for spec in read_instruments(comparison.study.outline.instruments):
         try:
-            passes = _plan(comparison, station, spec)
+            passes = _plan(comparison, station, spec, comparison.baseline)
         except Unavailable as refusal:
             yield f"  {spec.name} is skipped: {refusal}"
             continue
@@ -72,11 +72,10 @@ def describe_instruments(comparison: Comparison, station: Station) -> Iterator[s
         yield " ".join([f"  {spec.name}: up to {trials} instrumented trials.", *passes[0].notes])
 
 
-def _plan(comparison: Comparison, station: Station, spec: InstrumentSpec) -> list[Pass]:
-    workload = comparison.workload
-    subject = Subject(
-        comparison.job(station), workload.program, comparison.baseline_cell.tool == "hpcc"
-    )
+def _plan(comparison: Comparison, station: Station, spec: InstrumentSpec, name: str) -> list[Pass]:
+    workload, env = comparison.treatments[name].workload, comparison.treatments[name].env
+    program = replace(workload.program_in(env), implementation=comparison.spec(name).settings.mpi)
+    subject = Subject(comparison.job(station, name), program, workload.tool == "hpcc")
     return station.node.call(plan_passes, spec, subject, modules=station.modules(workload))
 
 
@@ -129,25 +128,54 @@ class _Instrumenting:
             self._run(spec, f"{why}, so {name} simulates the caches.")
 
     def _run(self, spec: InstrumentSpec, *notes: str) -> None:
-        if self._stop.is_set() or not self._cells:
-            return
+        by_key: dict[str, dict[str, list[Pass]]] = defaultdict(dict)
         try:
-            plans = [_plan(self._comparison, station, spec) for station in self._stations]
-            if len({tuple(describe(made)["key"] for made in plan) for plan in plans}) > 1:
-                raise Unavailable("the nodes differ in what it can measure", "")
-            for made, *of_peers in zip(*plans, strict=True):
-                noted = replace(made, notes=(*notes, *made.notes))
-                self._run_pass(noted, [own.job for own in of_peers], spec.settings.repeats)
+            for name, plans in self._plans(spec, notes).items():
+                for on_each_node in zip(*plans, strict=True):
+                    noted = [replace(made, notes=(*notes, *made.notes)) for made in on_each_node]
+                    by_key[describe(noted[0])["key"]][name] = noted
+            for key, passes in by_key.items():
+                self._run_pass(key, passes, spec.settings.repeats)
         except Unavailable as refusal:
             self._say(" ".join([*notes, f"Skipped {spec.name} for {self._benchmark}: {refusal}"]))
 
-    def _run_pass(self, made: Pass, peer_jobs: Sequence[Job], repeats: int) -> None:
-        about = describe(made)
-        done = Counter(t.record["cell"] for t in self._stored() if t.key == about["key"])
-        job = replace(made.job, files={**made.job.files, ABOUT: json.dumps(about).encode()})
+    def _plans(self, spec: InstrumentSpec, notes: Sequence[str]) -> dict[str, list[list[Pass]]]:
+        """Return each treatment's passes on each node. Raises Unavailable if none has any."""
+        plans: dict[str, list[list[Pass]]] = {}
+        jobs: dict[str, Job] = {}
+        refusals: dict[str, Unavailable] = {}
+        for name in () if self._stop.is_set() else self._cells:
+            jobs[name] = self._comparison.job(self._stations[0], name)
+            if twin := next((other for other in plans if jobs[other] == jobs[name]), None):
+                plans[name] = plans[twin]
+                continue
+            try:
+                own = [_plan(self._comparison, station, spec, name) for station in self._stations]
+                if len({tuple(describe(made)["key"] for made in plan) for plan in own}) > 1:
+                    raise Unavailable("the nodes differ in what it can measure", "")
+                plans[name] = own
+            except Unavailable as refusal:
+                refusals[name] = refusal
+        if refusals and not plans:
+            raise next(iter(refusals.values()))
+        for name, reason in refusals.items():
+            where = f"{self._benchmark} in {name}"
+            self._say(" ".join([*notes, f"Skipped {spec.name} for {where}: {reason}"]))
+        return plans
+
+    def _run_pass(self, key: str, passes: Mapping[str, Sequence[Pass]], repeats: int) -> None:
+        """Run one pass of each treatment. `passes` has its form on each node."""
+        made = next(iter(passes.values()))[0]
+        done = Counter(t.record["cell"] for t in self._stored() if t.key == key)
+        jobs = [
+            {name: own[n].job for name, own in passes.items()} for n in range(len(self._stations))
+        ]
+        for name, job in jobs[0].items():
+            about = json.dumps(describe(passes[name][0])).encode()
+            jobs[0][name] = replace(job, files={**job.files, ABOUT: about})
         order: list[str] = []
         for rep in range(repeats):
-            envs = [env for env, cell in self._cells.items() if done[cell] <= rep]
+            envs = [env for env in passes if done[self._cells[env]] <= rep]
             random.Random(f"{self._comparison.study.outline.seed} {rep}").shuffle(envs)
             order += envs
         for note in made.notes if order else ():
@@ -157,7 +185,7 @@ class _Instrumenting:
             # Each trial is a round of its own, so that no interruption supersedes a finished one.
             rounds = [Round("instrumented", (env,)) for env in order]
             first, *peers = self._stations
-            what = rounds, job, made.instrument, peers, peer_jobs
+            what = rounds, peers, jobs, made.instrument
             with closing(run_rounds(self._comparison, first, self._logbook, *what)) as trials:
                 for env, trial in trials:
                     order.pop(0)

@@ -51,15 +51,6 @@ def runs_nowhere(study: Study, workload: Workload, note: str) -> StudyError:
     return study.error(workload.place, f"{note} {remedy}")
 
 
-def program_in(
-    study: Study, workload: Workload, station: Station, env: str
-) -> Prepared | Unavailable:
-    """Return the workload's program for an env, which may name the MPI to build it with."""
-    if (mpi := study.environments[env].settings.mpi) and workload.program.mpi:
-        workload = replace(workload, program=replace(workload.program, implementation=mpi))
-    return station.program(workload)
-
-
 def is_conducted(study: Study, layout: Layout, programs: Mapping[str, Prepared]) -> bool:
     """Tell whether the driver leads each trial. If one env needs that, all get it, to be alike."""
     launchers = [program.launcher for program in programs.values() if program.launcher]
@@ -78,7 +69,7 @@ def fit_environments(
     """Return the program of each env that can run a layout, and why the others cannot."""
     programs, reasons = {}, {}
     for env in envs:
-        if isinstance(program := program_in(study, workload, station, env), Unavailable):
+        if isinstance(program := station.program(workload, env), Unavailable):
             reasons[env] = str(program)
             continue
         spec, containers = study.environments[env], 1

@@ -9,6 +9,7 @@ from chpce_lab import __version__
 from chpce_lab.campaign.comparisons import Comparison
 from chpce_lab.campaign.stations import Station
 from chpce_lab.store.records import Context, Trial
+from chpce_lab.store.results import Results
 from chpce_lab.store.values import read_values
 from chpce_lab.store.writer import Writer
 from chpce_runners.environments import Runtime
@@ -44,7 +45,8 @@ class Logbook:
             conditions=vars(outcome.conditions),
         )
         if outcome.status == "ok" and trial.kind != "instrumented":
-            values, remark = read_values(comparison.benchmark, outcome, comparison.layout.ranks)
+            treatment = comparison.treatments[env]
+            values, remark = read_values(treatment.benchmark, outcome, treatment.layout.ranks)
             trial = replace(
                 trial, values=values, status="ok" if values else "invalid", reason=remark
             )
@@ -52,6 +54,14 @@ class Logbook:
         with self._lock:
             self._writer.add_trial(comparison.cells[env], context, trial, outcome.outputs)
         return trial
+
+    def update_cells(self, comparison: Comparison, earlier: Results | None) -> None:
+        """Record that a study now says whose program runs, even if no trial has to run again."""
+        for cell in comparison.cells.values():
+            stored = earlier.cells.get(cell.id) if earlier else None
+            if stored and stored.also_in_image != cell.also_in_image:
+                self._writer.stage_cell(cell)
+                self._writer.flush()
 
     def settle(self, cell: str, reason: str) -> None:
         """Record that a cell gets no more rounds."""
@@ -62,7 +72,8 @@ class Logbook:
 def _context(
     comparison: Comparison, station: Station, env: str, outcome: Outcome, peers: Sequence[Station]
 ) -> Context:
-    runtime, program = station.runtime(env), comparison.program(station, env)
+    runtime = station.runtime(comparison.treatments[env].env)
+    program = comparison.program(station, env)
     assert isinstance(runtime, Runtime)
     repeats = comparison.study.outline.repeats
     node: Mapping[str, Any] = asdict(station.node.facts)

@@ -48,6 +48,7 @@ class Loop:
     def run(self) -> None:
         """Return when all is done, the time is spent or `stop` is set."""
         for comparison in self._agenda.comparisons:
+            self._logbook.update_cells(comparison, self._campaign.earlier(comparison.workload.name))
             comparison.plan.look(self._table_rows)
         self._watcher.begin(self._agenda)
         with ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="chpce-block") as threads:
@@ -209,6 +210,6 @@ class Loop:
                 if plan.rounds(env) >= fewest:
                     reasons[env] = "the time budget is spent"
             if reasons:
-                reasons.setdefault(self._study.baseline, list(reasons.values())[-1])
+                reasons.setdefault(comparison.baseline, list(reasons.values())[-1])
             for env, reason in reasons.items():
                 self._logbook.settle(comparison.cells[env].id, reason)

@@ -203,5 +203,5 @@ class _Room:
 
 def _own_hosts(comparison: Comparison) -> Iterator[tuple[str, tuple[str, ...]]]:
     for env in comparison.cells:
-        if hosts := comparison.study.environments[env].hosts:
+        if hosts := comparison.spec(env).hosts:
             yield env, hosts

@@ -11,11 +11,12 @@ from typing import TypeVar
 from distributed import Client
 
 from chpce_lab.campaign.clusters import Note
-from chpce_lab.campaign.comparisons import Agenda, Earlier, draw_up
+from chpce_lab.campaign.comparisons import Agenda, Earlier
 from chpce_lab.campaign.estimates import refuse_impossible
 from chpce_lab.campaign.fleet import Fleet, open_fleet
 from chpce_lab.campaign.node import Node
 from chpce_lab.campaign.placement import Floor, survey
+from chpce_lab.campaign.planner import draw_up
 from chpce_lab.errors import ClusterError
 from chpce_lab.store import open_store
 from chpce_lab.store.folder import check_usable, is_store

@@ -39,7 +39,7 @@ def preview(study: Study, store: Path, client: Client | None = None) -> list[str
         work = [_work_at(seat, campaign) for seat in seats.values()]
     lines += _placement([[(_where(s), s.comparison.label) for s in wave] for wave in waves])
     warnings = [f"Warning: {remark}" for remark in remarks(study, agenda)]
-    return [*lines, *warnings, *_totals(study, work, agenda.most_trials())]
+    return [*lines, *agenda.programs, *warnings, *_totals(study, work, agenda.most_trials())]
 
 
 def _waves(campaign: Campaign) -> Iterator[list[Seat]]:

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 
 from chpce_lab.campaign.comparisons import Comparison
 from chpce_lab.campaign.logbook import Logbook
@@ -22,20 +21,21 @@ def run_rounds(
     station: Station,
     logbook: Logbook,
     rounds: Sequence[Round],
-    job: Job | None = None,
-    instrument: str = "",
     peers: Sequence[Station] = (),
-    peer_jobs: Sequence[Job] = (),
+    jobs: Sequence[Mapping[str, Job]] = (),
+    instrument: str = "",
 ) -> Generator[tuple[str, Trial], None, None]:
-    """Yield each env and its trial once that is stored. Closing the generator ends the block.
+    """Yield each treatment's name and its stored trial. Closing the generator ends the block.
 
-    `job` replaces the baseline's own, and `peer_jobs` does so on each of the other nodes.
+    `jobs` replaces the treatments' own jobs, with one mapping for each node.
     """
     stations = [station, *peers]
-    given = [job, *peer_jobs] if job else [None] * len(stations)
-    if not len(stations) == len(given) == comparison.layout.nodes:
+    names = [name for name in comparison.cells if any(name in each.order for each in rounds)]
+    jobs = jobs or [{name: comparison.job(each, name) for name in names} for each in stations]
+    if not len(stations) == len(jobs) == comparison.layout.nodes:
         raise Unavailable(f"this cannot run on {comparison.layout.nodes} nodes", "")
-    jobs = [_jobs(comparison, *each) for each in zip(stations, given, strict=True)]
+    if not names:
+        return
     with closing(_outcomes(comparison, stations, jobs, rounds)) as outcomes:
         for planned in rounds:
             round_id = secrets.token_hex(8)
@@ -55,7 +55,7 @@ def planned(comparison: Comparison, station: Station, env: str) -> list[list[str
     """Return the first node's command line for each step of an env's trial."""
     return station.node.call(
         planned_across if comparison.conducted else planned_commands,
-        comparison.study.environments[env],
+        comparison.spec(env),
         comparison.job(station, env),
         modules=station.modules(comparison.workload),
     )
@@ -67,11 +67,11 @@ def _outcomes(
     jobs: Sequence[Mapping[str, Job]],
     rounds: Sequence[Round],
 ) -> Generator[Outcome, None, None]:
-    specs = {env: comparison.study.environments[env] for env in comparison.cells}
+    specs = {name: comparison.spec(name) for name in jobs[0]}
     orders, modules = tuple(r.order for r in rounds), stations[0].modules(comparison.workload)
     if not comparison.conducted:
-        usual = jobs[0][comparison.study.baseline]
-        own = {env: job for env, job in jobs[0].items() if job is not usual}
+        usual = next(iter(jobs[0].values()))
+        own = {env: job for env, job in jobs[0].items() if job != usual}
         return stations[0].node.stream(run_block, Block(usual, specs, orders, own), modules=modules)
     name = f"chpce-{secrets.token_hex(4)}"
     parts = [Part(name, number, own_jobs, specs) for number, own_jobs in enumerate(jobs)]
@@ -80,21 +80,3 @@ def _outcomes(
         for station, part in zip(stations, parts, strict=True)
     ]
     return conduct(lines, parts[0], (env for order in orders for env in order))
-
-
-def _jobs(comparison: Comparison, station: Station, given: Job | None) -> dict[str, Job]:
-    """Return each env's job on a station. They differ only where an env has its own MPI."""
-    usual = given or comparison.job(station)
-    old, jobs = comparison.program(station), {}
-    for env in comparison.cells:
-        if (new := comparison.program(station, env)) == old:
-            jobs[env] = usual
-        elif usual.program != old:
-            raise Unavailable("it needs a build of its own, which `mpi:` does not get", "")
-        else:
-            steps = tuple(
-                replace(s, argv=tuple(new.executable if w == old.executable else w for w in s.argv))
-                for s in usual.steps
-            )
-            jobs[env] = replace(usual, steps=steps, program=new)
-    return jobs

@@ -49,7 +49,7 @@ def run(
         if is_store(root):
             _apply_new_rules(study, root, watcher)
         with prepared(study, root, client, watcher.note, stop) as campaign:
-            for message in remarks(study, campaign.agenda):
+            for message in [*campaign.agenda.programs, *remarks(study, campaign.agenda)]:
                 watcher.note(message)
             with Writer(root) as writer:
                 writer.add_study(_start_of(study, campaign.agenda, writer.id))
@@ -76,7 +76,12 @@ def remarks(study: Study, agenda: Agenda) -> list[str]:
 
 def _apply_new_rules(study: Study, root: Path, watcher: Watcher) -> None:
     for name in dict.fromkeys(workload.name for workload in study.workloads):
-        benchmarks = [workload.benchmark for workload in study.workloads if workload.name == name]
+        benchmarks = [
+            workload.benchmark.in_env(env)
+            for workload in study.workloads
+            if workload.name == name
+            for env in study.environments
+        ]
         if count := apply_new_rules(root, name, benchmarks):
             watcher.note(f"The metrics of {name} changed. {count} stored trials were read again.")
 

@@ -13,10 +13,11 @@ from chpce_runners.emulation import Emulation
 from chpce_runners.environments import Runtime
 from chpce_runners.errors import Unavailable
 from chpce_runners.facts import NodeFacts
-from chpce_runners.programs import Prepared, Program, prepare_program
+from chpce_runners.image_programs import has_real_image, prepare_for_image
+from chpce_runners.programs import Prepared, prepare_program
 
-Elsewhere = Mapping[str, tuple[str, Runtime | Unavailable]]
-"""The architecture and runtime of each environment that has its own hosts."""
+Elsewhere = Mapping[str, tuple["Station", Runtime | Unavailable]]
+"""The first station and the runtime of each environment that has its own hosts."""
 
 FAMILIES = ("x86_64", "aarch64", "ppc64le", "riscv64", "s390x")
 
@@ -30,7 +31,7 @@ class Station:
         self.node, self.arch, self.node_type = node, arch, node_type
         self._study, self._elsewhere = study, elsewhere
         self._runtimes: dict[str, Runtime | Unavailable] = {}
-        self._programs: list[tuple[Program, tuple[str, ...], Prepared | Unavailable]] = []
+        self._programs: list[tuple[object, Prepared | Unavailable]] = []
 
     @property
     def facts(self) -> NodeFacts:
@@ -48,8 +49,8 @@ class Station:
     def runtime(self, env: str) -> Runtime | Unavailable:
         """Return what an environment is here, or why a command does not run in it."""
         if env in self._elsewhere:
-            machine, runtime = self._elsewhere[env]
-            if machine == self.facts.arch:
+            own, runtime = self._elsewhere[env]
+            if (machine := own.arch) == self.facts.arch:
                 return runtime
             return Unavailable(f"its hosts are {machine}", f"Name {self.facts.arch} hosts for it.")
         spec, modules = self._study.environments[env], self.node_type.modules
@@ -60,20 +61,31 @@ class Station:
                 self._runtimes[key] = refusal
         return self._runtimes[key]
 
-    def program(self, workload: Workload) -> Prepared | Unavailable:
-        """Return a workload's program as found or built here, or why that failed."""
-        modules = self.modules(workload)
-        for program, its_modules, prepared in self._programs:
-            if (program, its_modules) == (workload.program, modules):
+    def program(self, workload: Workload, env: str = "") -> Prepared | Unavailable:
+        """Return an env's program, by default the baseline's, or why it is not to be had here."""
+        env = env or self._study.baseline
+        spec, program = self._study.environments[env], workload.program_in(env)
+        in_image = has_real_image(spec) and not type(workload.benchmark).procedure
+        is_its_own = in_image or env in workload.benchmark.parameters.by_env
+        if is_its_own and env in self._elsewhere and self.node.ssh_name not in spec.hosts:
+            return self._elsewhere[env][0].program(workload, env)
+        if spec.settings.mpi and program.mpi:
+            program = replace(program, implementation=spec.settings.mpi)
+        key = program, self.modules(workload), spec if in_image else None
+        for earlier, prepared in self._programs:
+            if earlier == key:
                 return prepared
         runtimes = map(self.runtime, self._study.environments)
         portable = any(isinstance(r, Runtime) and r.needs_portable_builds for r in runtimes)
+        arguments = program, portable, self._emulation()
         try:
-            arguments = workload.program, portable, self._emulation()
-            prepared = self.node.call(prepare_program, *arguments, modules=modules)
+            if in_image:
+                prepared = self.node.call(prepare_for_image, spec, *arguments, modules=key[1])
+            else:
+                prepared = self.node.call(prepare_program, *arguments, modules=key[1])
         except Unavailable as refusal:
             prepared = refusal
-        self._programs.append((workload.program, modules, prepared))
+        self._programs.append((key, prepared))
         return prepared
 
     def _emulation(self) -> Emulation | None:

@@ -68,6 +68,7 @@ def list_(
     """Show the images in the gateway."""
     from rich.filesize import decimal
 
+    from chpce_runners.cache import short_digest
     from chpce_runners.images.lookup import list_images
 
     with _gateway() as gateway:
@@ -82,7 +83,9 @@ def list_(
         typer.echo(f"{'DIGEST':<21}{'ARCH':<9}{'SIZE':>9}  NAMES")
         for image in images:
             names = ", ".join(image.names) or "-"
-            typer.echo(f"{image.digest[:19]:<21}{image.arch:<9}{decimal(image.size):>9}  {names}")
+            typer.echo(
+                f"{short_digest(image.digest):<21}{image.arch:<9}{decimal(image.size):>9}  {names}"
+            )
 
 
 @app.command()

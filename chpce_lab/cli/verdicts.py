@@ -25,8 +25,8 @@ def print_verdicts(table: pd.DataFrame, console: Console, *, all_metrics: bool =
     # Text, unlike str, is never read as markup: names come from the user.
     for note in filter(None, notes):
         console.print(Text(note, style="dim"))
-    if floor := table.attrs.get("noise_floor"):
-        console.print(Text(floor))
+    for fact in filter(None, [*table.attrs.get("programs", []), table.attrs.get("noise_floor")]):
+        console.print(Text(fact))
     for warning in table.attrs.get("warnings", []):
         console.print(Text.assemble(("Warning: ", "bold yellow"), warning))
 

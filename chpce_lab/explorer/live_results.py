@@ -98,7 +98,10 @@ class LiveResults(Watcher):
 
 def _rows(comparison: Comparison, series: _Series) -> str:
     cell = comparison.baseline_cell
-    about, styles = cell.metrics[series.metric], env_styles(comparison.study.environments)
+    about, styles = (
+        cell.metrics[series.metric],
+        env_styles([*comparison.study.environments, *comparison.cells]),
+    )
     every = [value for values in series.values.values() for value in values]
     low, high = min(every), max(every)
     what = ", ".join(filter(None, [series.metric, position_text(series.keys, cell.tool)]))

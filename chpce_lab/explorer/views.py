@@ -90,7 +90,9 @@ class Snapshot:
         if not self.has_usual_baseline(view):
             if key not in self._against:
                 dataset = self.dataset(view.benchmark, view.part)
-                self._against[key] = compare(dataset, view.baseline, summary=self.page.summary)
+                self._against[key] = compare(
+                    dataset, view.baseline, summary=self.page.summary, follow_sweep=False
+                )
             table = self._against[key]
         wanted = _wanted_rows(view)
         if not wanted.keys() <= set(table.columns):

@@ -24,22 +24,19 @@ class Axis:
     def __init__(self, values: Iterable[Any]) -> None:
         distinct = list(dict.fromkeys(values))
         numeric = all(isinstance(v, int | float) and not isinstance(v, bool) for v in distinct)
-        self.labels = sorted(distinct) if numeric else list(dict.fromkeys(map(_text, distinct)))
+        self.labels = sorted(distinct) if numeric else list(dict.fromkeys(map(as_label, distinct)))
         places = {label: place for place, label in enumerate(self.labels)}
-        self.place = {value: places[value if numeric else _text(value)] for value in distinct}
+        self.place = {value: places[value if numeric else as_label(value)] for value in distinct}
 
     def __len__(self) -> int:
         return len(self.labels)
 
 
-def _text(value: Any) -> str:
-    return (
-        "default"
-        if value is None
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
+def as_label(value: Any) -> str:
+    """Return a parameter's value as a coordinate of text has it."""
+    if value is None:
+        return "default"
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 class Cube:

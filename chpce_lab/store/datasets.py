@@ -24,7 +24,7 @@ def build_datasets(
     variants = split_variants(cells, results.swept, dropped_cells(runs))
     order = {want.env: None for run in reversed(runs) for want in run.wants}
     env_rank = {env: rank for rank, env in enumerate(order)}
-    datasets = []
+    datasets, sweep = [], _sweep_of(runs[-1], results) if runs else {}
     for number, variant in enumerate(variants):
         variant.cells.sort(key=lambda cell: (env_rank.get(cell.env, len(order)), cell.env))
         for part in _parts(results, variant.cells):
@@ -35,6 +35,7 @@ def build_datasets(
                 "variant": variant.label,
                 "variant_number": number,
                 "older_variants": len(variants) - 1 - number,
+                **sweep,
             }
             datasets.append(dataset)
     for name, wanted in select.items():
@@ -75,6 +76,21 @@ def _with_design(dataset: xr.Dataset, runs: Sequence[StudyRun]) -> xr.Dataset:
     peaks = {arch: peak for run in runs for arch, peak in run.peak_gflops.items()}
     per_arch = [float(peaks.get(arch, math.nan)) for arch in dataset["arch"].to_numpy()]
     return dataset.assign_coords(peak_gflops=("arch", per_arch))
+
+
+def _sweep_of(run: StudyRun, results: Results) -> dict[str, str]:
+    """Return what a study with one environment varied first, and the value that it began with."""
+    if len({want.env for want in run.wants}) > 1:
+        return {}
+    cells = results.cells
+    wants = [want for want in run.wants if want.cell in cells and want.baseline_cell in cells]
+    paired = [(w.baseline_cell, w.cell) for w in wants if w.baseline_cell != w.cell]
+    pairs = paired or [(wants[0].cell, want.cell) for want in wants]
+    for name in (*(name for name in results.swept if name != "nodes"), "threads", "nodes"):
+        for first, other in pairs:
+            if (value := cells[first].value_of(name)) != cells[other].value_of(name):
+                return {"sweep": name, "sweep_baseline": cube.as_label(value)}
+    return {}
 
 
 def _select_along(

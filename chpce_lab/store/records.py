@@ -26,6 +26,8 @@ class Cell:
     ranks: int
     nodes: int = 1
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    overridden: Mapping[str, Any] = field(default_factory=dict)
+    """The benchmark's own value of each parameter that `by_env` replaced."""
     resolved: Sequence[str] = ()
     """The parameters that the machine's facts filled in."""
     swept: Sequence[str] = ()
@@ -34,12 +36,33 @@ class Cell:
     inputs: str = ""
     runtime: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    """Those that differ from their defaults."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The other settings."""
     image: str = ""
+    program: str = ""
+    """The executable's name."""
+    programs: str = ""
+    """Whose executable ran: `node` or `image`."""
+    own_program: bool = False
+    """The study gave this env a program or an MPI of its own, so its binary may differ."""
+    also_in_image: bool = False
+    """The node's program ran, the image has one too, and the study did not choose."""
     binding: str = ""
     emulated: bool = False
     oversubscribed: bool = False
     metrics: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """`unit`, `better`, `headline` and `headline_at` of each metric."""
+    keys: Sequence[str] = ()
+    """`workload` and `id` as hashed without default values. Empty where they are those two."""
+
+    @property
+    def workload_key(self) -> str:
+        return self.keys[0] if self.keys else self.workload
+
+    @property
+    def key(self) -> str:
+        return self.keys[1] if self.keys else self.id
 
     def value_of(self, name: str) -> Any:
         """Return a parameter or field by name; None where this cell has neither."""

@@ -157,6 +157,6 @@ def _benchmark_of(cell: Cell) -> Benchmark[Any]:
     # Some settings are refused where they do not apply, even at their default.
     chosen = {k: v for k, v in cell.parameters.items() if k not in fields or v != fields[k].default}
     try:
-        return kind(kind.parameters_type.model_validate(chosen))
+        return kind(kind.parameters_type.model_validate(chosen, context="stored"))
     except ValueError as error:
         raise LabError("this version does not accept its stored parameters") from error

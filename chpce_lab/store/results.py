@@ -60,6 +60,14 @@ class Results:
                 by_cell[trial["cell"]].append(trial)
         return dict(by_cell)
 
+    @cached_property
+    def by_workload_key(self) -> dict[str, list[Cell]]:
+        """The cells whose workloads differ at most in the values of defaults."""
+        found = defaultdict(list)
+        for cell in self.cells.values():
+            found[cell.workload_key].append(cell)
+        return dict(found)
+
     def good_rounds(self, cell: str) -> dict[str, Record]:
         """Return a cell's successful counted trials by their round."""
         return {t["round"]: t for t in self.counted.get(cell, ()) if t["status"] == "ok"}

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 # Raise it when datasets are built differently, so that older NetCDF files count as stale.
-_DATASET_LAYOUT = 1
+_DATASET_LAYOUT = 2
 # A smaller journal is read sooner than its NetCDF copy, which takes about 0.2 s at any size.
 _COPIES_PAY_FROM_BYTES = 2_000_000
 

@@ -25,6 +25,7 @@ _OF_TRIAL = (
 )
 _OF_ENDING = ("seconds", "exit_code", "truncated", "source")
 _OF_CELL = ("ranks", "nodes", "parameters", "binary", "runtime", "settings", "image", "binding")
+_OF_PROGRAM = ("program", "programs")
 _OF_NODE = ("host", "cpu", "sockets", "smt", "caches", "numa", "memory", "governor", "kernel")
 _OF_CONTEXT = (
     *("runtime_version", "runtime_details", "mpi", "build", "filesystem"),
@@ -49,6 +50,7 @@ TRIAL_COLUMNS = (
     "argv",
     "variables",
     *_CONDITIONS,
+    *_OF_PROGRAM,
 )
 PROGRESS_COLUMNS = ("study", *_POSITION, "sweep", "rounds", "wanted", "failed", "state", "note")
 
@@ -99,7 +101,7 @@ def _progress(run: StudyRun, want: Want, results: Results, settled: str | None) 
 
 
 def _cell_columns(cell: Cell) -> dict[str, Any]:
-    names = (*_POSITION, *_OF_CELL, "emulated", "oversubscribed")
+    names = (*_POSITION, *_OF_CELL, *_OF_PROGRAM, "emulated", "oversubscribed")
     return {name: _flat(getattr(cell, name)) for name in names}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.store.records import Cell
+from chpce_runners.cache import short_digest
 
 _HASHES = ("binary", "inputs", "image", "cell")
 _SELECTABLE = ("env", "arch", "threads", "ranks", "runtime", "binding", "cpu", *_HASHES)
@@ -96,7 +97,7 @@ def matching(name: str, wanted: Any, present: Sequence[Any]) -> list[bool]:
 
 def _same(name: str, wanted: Any, value: Any) -> bool:
     if name in _HASHES:
-        return str(value).startswith(str(wanted))
+        return str(value).removeprefix("sha256:").startswith(str(wanted).removeprefix("sha256:"))
     # As text too, since the command line knows no numbers.
     return bool(wanted == value) or str(wanted) == str(value)
 
@@ -150,7 +151,10 @@ def _differences(layers: list[list[Cell]]) -> list[list[str]]:
 def _traits(cell: Cell) -> dict[str, str]:
     shared = {**cell.parameters, "binary": cell.binary[:8], "inputs": cell.inputs[:8]}
     shared |= {"ranks": cell.ranks, "binding": cell.binding, "cpu": cell.cpu}
-    own = {**cell.settings, "runtime": cell.runtime, "digest": cell.image[-8:], "cell": cell.id}
+    own = {**cell.settings, "runtime": cell.runtime, "cell": cell.id}
+    own |= {"digest": short_digest(cell.image), "programs": cell.programs or "node"}
+    if cell.own_program:
+        own |= {name: shared.pop(name) for name in ("binary", "inputs", *cell.overridden)}
     traits = shared | {f"{cell.env}.{name}": value for name, value in own.items()}
     return {
         name: text if len(text := str(v)) <= 40 else f"{text[:37]}..." for name, v in traits.items()

@@ -1,6 +1,6 @@
 """The `environments:` part of a study."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,11 @@ def read_environments(entries: Mapping[str, Any], study_folder: Path) -> dict[st
                 raise EntryError(place, f"Two environments are called {full_name}. Rename one.")
             specs[check_name(full_name, place)] = spec
     return specs
+
+
+def entry_of(env: str, written: Iterable[str]) -> str:
+    """Return the name in the study of the entry that made an env. A sweep adds to that name."""
+    return max((name for name in written if env.startswith(name)), key=len)
 
 
 def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, EnvSpec]]:

@@ -9,7 +9,7 @@ from typing import Any
 from chpce_lab.errors import EntryError, StudyError, suggest
 from chpce_lab.paths import expanded
 from chpce_lab.study.document import MOST_DEPTH, Document, Place, read_document
-from chpce_lab.study.environments import read_environments
+from chpce_lab.study.environments import entry_of, read_environments
 from chpce_lab.study.instruments import read_instruments
 from chpce_lab.study.schema import Outline
 from chpce_lab.study.structures import check_structures
@@ -78,11 +78,13 @@ def _check(document: Document, folder: Path, default_name: str) -> Study:
         remedy = suggest(baseline, environments)
         raise EntryError(("baseline",), f"{baseline!r} is not among the environments. {remedy}")
     environments = {baseline: environments[baseline], **environments}
+    # The names under which `by_env` can address each env, the most specific first.
+    addresses = {env: (env, entry_of(env, outline.environments)) for env in environments}
     if outline.control:
         if CONTROL in environments:
             raise EntryError(("control",), f"This adds an environment {CONTROL!r}. Rename yours.")
-        environments[CONTROL] = environments[baseline]
-    workloads = tuple(read_workloads(outline.benchmarks, outline.threads, folder))
+        environments[CONTROL], addresses[CONTROL] = environments[baseline], addresses[baseline]
+    workloads = tuple(read_workloads(outline.benchmarks, outline.threads, folder, addresses))
     _refuse_too_many_trials(outline, len(environments), workloads)
     name = outline.name or default_name
     return Study(name, baseline, environments, workloads, outline, folder, document)

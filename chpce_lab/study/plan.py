@@ -41,7 +41,9 @@ class Plan:
     """
 
     def __init__(self, study: Study, cells: Mapping[str, Cell], earlier: Results | None) -> None:
-        self._outline, self._baseline, self._cells = study.outline, study.baseline, cells
+        self._outline, self._cells = study.outline, cells
+        # In a sweep, the keys are its values, and the first is the baseline.
+        self._baseline = study.baseline if study.baseline in cells else next(iter(cells))
         self._looks = looks(study.outline.repeats.min, study.outline.repeats.max)
         self._successes: dict[str, dict[str, _Success]] = {env: {} for env in cells}
         self._failures: Counter[str] = Counter()
@@ -142,7 +144,7 @@ class Plan:
             np.array([[pair[side].headlines.get(row, np.nan) for row in rows] for pair in pairs])
             for side in (0, 1)
         )
-        metrics = self._cells[env].metrics
+        metrics = {**self._cells[self._baseline].metrics, **self._cells[env].metrics}
         return settled(
             baseline,
             values,

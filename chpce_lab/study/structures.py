@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from chpce_lab.errors import EntryError, suggest
+from chpce_lab.study.environments import entry_of
 from chpce_runners.environments import RUNTIMES, EnvSpec
 from chpce_runners.launchers import LAUNCHERS
 from chpce_runners.launchers.fabric import parse_fabric
@@ -14,9 +15,7 @@ def check_structures(environments: Mapping[str, EnvSpec], written: Mapping[str, 
     """Refuse what could not work on any node."""
     for env, spec in environments.items():
         if problem := _problem(spec):
-            # A sweep has added its values to the name that the study gives.
-            entry = max((name for name in written if env.startswith(name)), key=len)
-            raise EntryError(("environments", entry, problem[0]), problem[1])
+            raise EntryError(("environments", entry_of(env, written), problem[0]), problem[1])
 
 
 def _problem(spec: EnvSpec) -> tuple[str, str] | None:

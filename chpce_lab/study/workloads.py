@@ -1,13 +1,13 @@
 """The `benchmarks:` part of a study."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from chpce_lab.analysis.columns import COLUMNS
 from chpce_lab.benchmarks import BENCHMARKS
-from chpce_lab.benchmarks.base import Benchmark, Strict
+from chpce_lab.benchmarks.base import Benchmark, Override, Strict
 from chpce_lab.errors import EntryError, suggest
 from chpce_lab.study.document import Place
 from chpce_lab.study.schema import Counts
@@ -23,6 +23,9 @@ _COORDINATES = (
 # These say how to run a trial. They are no property of its result, and so no dimension.
 _NOT_SWEPT = ("timeout",)
 
+Addresses = Mapping[str, Sequence[str]]
+"""For each env, the baseline first, the keys of `by_env` that apply to it."""
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -32,9 +35,16 @@ class Workload:
     tool: str
     benchmark: Benchmark[Any]
     program: Program
+    """The baseline's."""
     sweep: Mapping[str, Any]
     threads: tuple[int, ...]
     place: Place
+    programs: Mapping[str, Program] = field(default_factory=dict)
+    """Each env's, where the benchmark has `by_env`."""
+
+    def program_in(self, env: str) -> Program:
+        """Return the program that an env runs."""
+        return self.programs.get(env, self.program)
 
     @property
     def sweep_label(self) -> str:
@@ -45,7 +55,9 @@ class _Placement(Strict):
     at_threads: Counts
 
 
-def read_workloads(entries: Any, threads: tuple[int, ...], study_folder: Path) -> list[Workload]:
+def read_workloads(
+    entries: Any, threads: tuple[int, ...], study_folder: Path, envs: Addresses | None = None
+) -> list[Workload]:
     """Return every benchmark at every combination of its swept values."""
     workloads: list[Workload] = []
     names = set()
@@ -56,7 +68,7 @@ def read_workloads(entries: Any, threads: tuple[int, ...], study_folder: Path) -
         names.add(name)
         if not isinstance(entry, dict | None):
             raise EntryError(place, f"Expected settings like {{n: 2000}}, but found {entry!r}.")
-        workloads += _read_entry(name, dict(entry or {}), place, threads, study_folder)
+        workloads += _read_entry(name, dict(entry or {}), place, threads, study_folder, envs or {})
     if not workloads:
         raise EntryError(("benchmarks",), "This is empty. Name a benchmark, such as micro-stream.")
     return workloads
@@ -78,27 +90,66 @@ def _named_entries(entries: Any) -> Iterator[tuple[Any, Any, Place]]:
 
 
 def _read_entry(
-    name: str, entry: dict[str, Any], place: Place, threads: tuple[int, ...], study_folder: Path
+    name: str,
+    entry: dict[str, Any],
+    place: Place,
+    threads: tuple[int, ...],
+    study_folder: Path,
+    envs: Addresses,
 ) -> Iterator[Workload]:
     tool = _tool_of(name, entry, place)
     kind = BENCHMARKS[tool]
     if "at_threads" in entry:
         threads = validate(_Placement, {"at_threads": entry.pop("at_threads")}, place).at_threads
     _check_parameter_names(entry, kind, place)
-    programs: list[Program] = []
-    for choice, parameters in unfold(kind.parameters_type, entry, place):
+    keys = _by_env_keys(entry, envs, place)
+    if tool == "command" and keys and entry.get("command") is None:
+        entry["command"] = _baseline_command(entry["by_env"], keys, envs, place)
+    last: dict[str, Program] = {}
+    for choice, written in unfold(kind.parameters_type, entry, place):
+        by_env = {env: written.by_env[key] for env, key in keys.items()}
+        parameters = written.model_copy(update={"by_env": by_env}) if by_env else written
         benchmark = kind(parameters)
         for metric in benchmark.metrics():
             check_name(metric, (*place, "metrics", metric))
             if "/" in metric or metric in (*_DIMENSIONS, *_COORDINATES, *choice):
                 reason = "A metric's name cannot hold a slash, or be that of a dimension."
                 raise EntryError((*place, "metrics", metric), f"{reason} Rename it.")
-        with located(place):
-            program = benchmark.program(study_folder)
-        # A sweep would otherwise hold one copy of the inputs per value.
-        programs = [programs[0] if programs == [program] else program]
+        programs: dict[str, Program] = {}
+        for env in envs if by_env else [""]:
+            with located((*place, "by_env", keys[env]) if env in keys else place):
+                program = benchmark.in_env(env).program(study_folder)
+            # Equal programs are one object, or each would hold its own copy of the inputs.
+            known = (each for each in (*programs.values(), *last.values()) if each == program)
+            programs[env] = next(known, program)
+        first, last = next(iter(programs.values())), programs
         sweep = {key: getattr(parameters, key) for key in choice}
-        yield Workload(name, tool, benchmark, programs[0], sweep, threads, place)
+        yield Workload(name, tool, benchmark, first, sweep, threads, place, last if by_env else {})
+
+
+def _by_env_keys(entry: Mapping[str, Any], envs: Addresses, place: Place) -> dict[str, str]:
+    """Return the key under `by_env` for each env that has one."""
+    if not isinstance(given := entry.get("by_env"), dict):
+        return {}
+    known = {key for keys in envs.values() for key in keys}
+    if unknown := [key for key in given if key not in known]:
+        message = f"The study has no such environment. {suggest(unknown[0], known)}"
+        raise EntryError((*place, "by_env", unknown[0]), message)
+    found = {env: [key for key in keys if key in given] for env, keys in envs.items()}
+    return {env: keys[0] for env, keys in found.items() if keys}
+
+
+def _baseline_command(
+    by_env: Mapping[str, Any], keys: Mapping[str, str], envs: Addresses, place: Place
+) -> Any:
+    """Return the command that stands in for the benchmark's own, where every env has one."""
+    commands = {}
+    for env, key in keys.items():
+        commands[env] = validate(Override, by_env[key] or {}, (*place, "by_env", key)).command
+    if lacking := [env for env in envs if not commands.get(env)]:
+        remedy = "Give it one here, or give the benchmark a `command`."
+        raise EntryError((*place, "by_env"), f"{lacking[0]} has no command. {remedy}")
+    return list(commands[next(iter(envs))] or ())
 
 
 def _tool_of(name: str, entry: dict[str, Any], place: Place) -> str:
@@ -112,6 +163,8 @@ def _tool_of(name: str, entry: dict[str, Any], place: Place) -> str:
         return "command"
     if name in BENCHMARKS:
         return name
+    if "by_env" in entry:
+        return "command"
     for key in entry:
         if (remedy := suggest(key, ["command", "tool"])).startswith("Did"):
             raise EntryError((*place, key), f"Unknown key. {remedy}")

@@ -13,7 +13,7 @@ from chpce_runners.facts import filesystem_of
 from chpce_runners.interruption import uninterrupted
 from chpce_runners.jobs import Job, Outcome, Step
 from chpce_runners.preloading import preload_identity, refuse_ignored
-from chpce_runners.scratch import ANY_TRIAL, Scratch, open_site, plan_site
+from chpce_runners.scratch import ANY_TRIAL, Scratch, open_folders, open_site, plan_site
 from chpce_runners.trial import plan_launch, run_trial
 
 _PROBE_WORD = "chpce-probe"
@@ -27,16 +27,20 @@ class Block:
     environments: Mapping[str, EnvSpec]
     rounds: tuple[tuple[str, ...], ...]
     own_jobs: Mapping[str, Job] = field(default_factory=dict)
-    """For the environments whose program was built with another MPI."""
+    """For the environments that run another program, or the same in another way."""
 
 
 def run_block(block: Block) -> Iterator[Outcome]:
     """Yield each trial's outcome. The next trial starts only when the caller asks for it."""
     with open_site(block.job) as site, ExitStack() as closing:
-        filesystem = filesystem_of(site.work)
+        filesystems = {site.work: filesystem_of(site.work)}
         slots = {name: _Slot(spec, site) for name, spec in block.environments.items()}
         for name, job in block.own_jobs.items():
-            slots[name] = _Slot(block.environments[name], plan_site(job, site.name))
+            own = plan_site(job, site.name)
+            if own.work not in filesystems:
+                closing.enter_context(open_folders(own.work))
+                filesystems[own.work] = filesystem_of(own.work)
+            slots[name] = _Slot(block.environments[name], own)
         for slot in slots.values():
             closing.callback(slot.close)
         order = (name for names in block.rounds for name in names)
@@ -44,7 +48,8 @@ def run_block(block: Block) -> Iterator[Outcome]:
             job = block.own_jobs.get(name, block.job)
             if job.program:
                 job.program.check_unchanged()
-            yield replace(slots[name].run(job, number), filesystem=filesystem)
+            slot = slots[name]
+            yield replace(slot.run(job, number), filesystem=filesystems[slot.site.work])
 
 
 def probe_environment(spec: EnvSpec) -> Runtime:
@@ -57,18 +62,28 @@ def probe_environment(spec: EnvSpec) -> Runtime:
     with open_site(job) as site:
         environment = spec.at(site)
         runtime = environment.inspect()
-        try:
-            environment.open()
-            outcome = run_trial(environment, job, 0)
-        finally:
-            with uninterrupted():
-                environment.close()
+        outcome = _run_in_new_instance(environment, job)
     if outcome.status != "ok" or _PROBE_WORD.encode() not in outcome.outputs["stdout"]:
         complaint = outcome.reason or "it printed nothing"
         raise Unavailable(f"`echo` does not run in it: {complaint}", environment.remedy(complaint))
     refuse_ignored(outcome.outputs["stdout"])
     identities = runtime.identity, preload_identity(environment.settings.env)
     return replace(runtime, identity="+".join(filter(None, identities)))
+
+
+def run_once(spec: EnvSpec, job: Job) -> Outcome:
+    """Run a job once, in an instance of its own."""
+    with open_site(job) as site:
+        return _run_in_new_instance(spec.at(site), job)
+
+
+def _run_in_new_instance(environment: Environment[Any], job: Job) -> Outcome:
+    try:
+        environment.open()
+        return run_trial(environment, job, 0)
+    finally:
+        with uninterrupted():
+            environment.close()
 
 
 def planned_commands(spec: EnvSpec, job: Job) -> list[list[str]]:
@@ -82,7 +97,7 @@ class _Slot:
     """Holds an environment's current instance, and replaces it when it is used up."""
 
     def __init__(self, spec: EnvSpec, site: Site) -> None:
-        self._spec, self._site = spec, site
+        self._spec, self.site = spec, site
         self._instance: Environment[Any] | None = None
         self._instance_id = ""
         self._uses = 0
@@ -91,7 +106,7 @@ class _Slot:
         started = time.time()
         try:
             if job.procedure:
-                return job.procedure(self._spec, self._site, job, number)
+                return job.procedure(self._spec, self.site, job, number)
             instance = self._ready_instance()
             outcome = replace(run_trial(instance, job, number), instance=self._instance_id)
             self._uses += 1
@@ -108,7 +123,7 @@ class _Slot:
         if self._instance:
             self._instance.resume()
             return self._instance
-        self._instance, self._uses = self._spec.at(self._site), 0
+        self._instance, self._uses = self._spec.at(self.site), 0
         self._instance_id = secrets.token_hex(8) if self._instance.rounds_per_instance > 1 else ""
         self._instance.open()
         return self._instance

@@ -25,6 +25,11 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def short_digest(image_digest: str) -> str:
+    """Return an image's digest as people see it everywhere: `sha256:` and its first 12 digits."""
+    return image_digest[: len("sha256:") + 12]
+
+
 def cache_root() -> Path:
     """Return the folder for builds: CHPCE_CACHE, or `chpce-lab` in the user's cache folder."""
     if chosen := os.environ.get("CHPCE_CACHE"):

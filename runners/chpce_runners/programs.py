@@ -4,7 +4,7 @@ import hashlib
 import os
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -47,6 +47,18 @@ class Program:
     """The MPI to build with: an environment's `mpi`."""
     scripts: tuple[str, ...] = ()
     """Files on the node that the executable runs. They are hashed with the inputs."""
+    run_in: str = ""
+    """A folder of the node to run in, instead of a scratch folder. Relative paths start there."""
+    wrapped: tuple[str, ...] = ()
+    """Programs that the executable may start, as `sh -c` does. They tell which MPI it needs."""
+    failure_hint: str = ""
+    """Added to the reason of a trial that fails."""
+
+    @property
+    def is_installed(self) -> bool:
+        """Whether it is found by name or absolute path, rather than bundled, shipped or built."""
+        name = self.executable
+        return isinstance(name, str) and (os.sep not in name or name.startswith((os.sep, "~")))
 
 
 @dataclass(frozen=True)
@@ -74,10 +86,29 @@ class Prepared:
     """A hash of a `build`'s inputs and tools: equal builds can differ in the paths in them."""
     unlaunched_mpi: bool = False
     """It links an MPI library, and yet is started without a launcher."""
+    run_in: str = ""
+    failure_hint: str = ""
+    image_file: str = ""
+    """Where the node can read the executable, if that is the image's. Empty for the node's own."""
+    launcher_in_image: bool = False
+    also_in_image: bool = False
+    """The image has a program of this name too, and the study does not say which should run."""
+    unset: tuple[str, ...] = ()
+    """The user's environment variables that its trials do not get."""
+
+    @property
+    def origin(self) -> str:
+        """Whose program it is: `image` or `node`."""
+        return "image" if self.image_file else "node"
+
+    @property
+    def file(self) -> Path:
+        """Where the node can read the executable."""
+        return Path(self.folder or "/", self.image_file or self.executable)
 
     def check_unchanged(self) -> None:
         """Refuse to go on with an executable that was replaced after it was hashed."""
-        if self.stamp and self.stamp != _stamp(Path(self.executable)):
+        if self.stamp and self.stamp != file_stamp(self.file):
             raise Unavailable(
                 f"{self.executable} changed during the run",
                 "Run the study again: the new binary gets its own results.",
@@ -98,12 +129,43 @@ def prepare_program(
     return prepared
 
 
+def prepare_inputs(program: Program) -> Prepared:
+    """Stage a program's inputs and run its `build`. The result has no executable yet."""
+    run_in = Path(program.run_in).expanduser()
+    if program.run_in and not run_in.is_dir():
+        raise Unavailable(f"the folder {run_in} does not exist on this node", "Correct `run_in`.")
+    inputs = _inputs_digest(program.inputs)
+    folder = _stage(program, inputs) if program.inputs or program.build else None
+    return Prepared(
+        executable="",
+        binary="",
+        inputs=_with_scripts(inputs, [run_in / script for script in program.scripts]),
+        readable=(str(folder),) if program.build else (),
+        folder=str(folder) if folder else None,
+        recipe=shlex.join(program.build),
+        build_key=digest(inputs, _build_identity(program.build)) if program.build else "",
+        run_in=str(run_in.resolve()) if program.run_in else "",
+        failure_hint=program.failure_hint,
+    )
+
+
+def find_on_node(name: str, folder: str | None = None) -> Path | None:
+    """Return a program by its name on PATH, or by its path, which may start in `folder`."""
+    found = shutil.which(_anchored(name, folder), path=user_variables()["PATH"])
+    return Path(found).absolute() if found else None
+
+
+def links_mpi(libraries: Iterable[str]) -> bool:
+    """Tell whether an MPI library is among these shared libraries."""
+    return any(name.startswith("libmpi") for name in libraries)
+
+
 def _prepare(program: Program, portable: bool, emulation: Emulation | None) -> Prepared:
     emulator = Emulator.find(emulation) if emulation else None
     if emulator and program.build:
         program = replace(program, build=_cross_build(program.build, emulator))
-    inputs = _inputs_digest(program.inputs)
-    folder = _stage(program, inputs) if program.inputs or program.build else None
+    prepared = prepare_inputs(program)
+    folder, start = prepared.folder, prepared.folder or prepared.run_in
     if isinstance(native := program.executable, Native):
         target = emulator.target(native.mpi, native.blas) if emulator else None
         built = compile_native(native, portable, target)
@@ -112,24 +174,23 @@ def _prepare(program: Program, portable: bool, emulation: Emulation | None) -> P
         name = str(program.executable)
         in_root = emulator.root.program(name) if emulator else None
         remedy = f"Add it to the root, {emulator.root.path}." if emulator else program.remedy
-        path, recipe = in_root or _locate(name, folder, remedy), shlex.join(program.build)
+        path, recipe = in_root or _locate(name, start, remedy), prepared.recipe
     shipped = folder is not None and path.is_relative_to(folder)
-    prepared = Prepared(
+    prepared = replace(
+        prepared,
         executable=f"./{path.relative_to(folder or '')}" if shipped else str(path),
         binary=file_digest(path),
-        inputs=_with_scripts(inputs, program.scripts),
-        readable=(str(folder),) if program.build else (),
-        folder=str(folder) if folder else None,
         recipe=recipe,
-        build_key=digest(inputs, _build_identity(program.build)) if program.build else "",
-        stamp=None if shipped else _stamp(path),
+        stamp=None if shipped else file_stamp(path),
     )
     if emulator:
         return _emulated(prepared, program, path, emulator)
     if program.mpi:
-        return replace(prepared, launcher=find_launcher(path, program.launcher))
+        found = filter(None, (find_on_node(name, start) for name in program.wrapped))
+        with_mpi = (each for each in (path, *found) if links_mpi(linked_libraries(each)))
+        return replace(prepared, launcher=find_launcher(next(with_mpi, path), program.launcher))
     libraries = () if isinstance(native, Native) else linked_libraries(path)
-    return replace(prepared, unlaunched_mpi=any(name.startswith("libmpi") for name in libraries))
+    return replace(prepared, unlaunched_mpi=links_mpi(libraries))
 
 
 def _emulated(prepared: Prepared, program: Program, path: Path, emulator: Emulator) -> Prepared:
@@ -158,8 +219,8 @@ def _inputs_digest(inputs: Mapping[str, InputFile]) -> str:
     return digest({name: hashlib.sha256(file.content).hexdigest() for name, file in inputs.items()})
 
 
-def _with_scripts(inputs: str, scripts: tuple[str, ...]) -> str:
-    found = [file_digest(path) for path in map(Path, scripts) if path.is_file()]
+def _with_scripts(inputs: str, scripts: Iterable[Path]) -> str:
+    found = [file_digest(path) for path in scripts if os.path.isfile(path)]  # noqa: PTH113 (it never raises)
     return digest(inputs, found) if found else inputs
 
 
@@ -195,25 +256,28 @@ def _build_identity(build: tuple[str, ...]) -> list[object]:
     builder = None if os.sep in build[0] else shutil.which(build[0], path=variables["PATH"])
     return [
         build,
-        builder and [builder, _stamp(Path(builder))],
+        builder and [builder, file_stamp(Path(builder))],
         [compiler_identity((path,)) for path in found if path],
         [variables.get(name) for name in _BUILD_VARIABLES],
         processor(),
     ]
 
 
-def _locate(executable: str, folder: Path | None, remedy: str) -> Path:
-    name = os.path.expanduser(executable)  # noqa: PTH111 (a Path would drop the leading ./)
-    if os.sep in name and folder:
-        name = str(folder / name)
-    if found := shutil.which(name, path=user_variables()["PATH"]):
-        return Path(found).absolute()
-    if os.sep in name and Path(name).is_file():
+def _anchored(name: str, folder: str | None) -> str:
+    name = os.path.expanduser(name)  # noqa: PTH111 (a Path would drop the leading ./)
+    return str(Path(folder, name)) if folder and os.sep in name else name
+
+
+def _locate(executable: str, folder: str | None, remedy: str) -> Path:
+    if found := find_on_node(executable, folder):
+        return found
+    if os.sep in executable and Path(_anchored(executable, folder)).is_file():
         raise Unavailable(f"{executable} is not executable", f"Run `chmod +x {executable}`.")
     raise Unavailable(f"{executable} is not found", remedy)
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def file_stamp(path: Path) -> tuple[int, int]:
+    """Return a file's size and time of change, by which a replaced one is noticed."""
     try:
         status = path.stat()
     except OSError:

@@ -41,15 +41,21 @@ def plan_site(job: Job, name: str = ANY_SITE) -> Site:
     local = Path(tempfile.gettempdir()).resolve()
     parent = Path(os.path.expandvars(job.workdir)).expanduser().resolve() if job.workdir else local
     readable = list(job.readable)
+    launcher, run_in = None, ""
     if program := job.program:
-        launcher = [program.launcher.path] if program.launcher else []
-        readable += [program.executable, *launcher, *program.readable]
+        if program.launcher and not program.launcher_in_image:
+            launcher = program.launcher.path
+        executable = None if program.image_file else program.executable
+        readable += filter(None, [executable, launcher, *program.readable])
+        run_in = program.run_in
+        readable += [run_in] if run_in not in ("", "/") else []
     return Site(
         name,
         work=parent / name,
         temporary=local / f"{name}.tmp",
         readable=tuple(path for path in map(Path, readable) if path.is_absolute()),
-        launcher=Path(program.launcher.path) if program and program.launcher else None,
+        launcher=Path(launcher) if launcher else None,
+        run_in=Path(run_in) if run_in else None,
     )
 
 

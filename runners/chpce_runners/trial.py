@@ -4,6 +4,7 @@ import signal
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from chpce_runners.capture import Capture
@@ -13,16 +14,20 @@ from chpce_runners.facts import node_facts
 from chpce_runners.interruption import uninterrupted
 from chpce_runners.jobs import Job, Outcome, Step
 from chpce_runners.processes import Finished
+from chpce_runners.programs import Prepared
 from chpce_runners.scratch import Scratch, collect_files, generalise, open_scratch
 from chpce_runners.variables import storable, trial_variables
+
+_NO_PROGRAM = Prepared("", "")
+_CHANGE_FOLDER = ("/bin/sh", "-c", 'cd "$0" && exec "$@"')
 
 
 def plan_launch(environment: Environment[Any], job: Job, step: Step, scratch: Scratch) -> Launch:
     """Return a step with its launcher, variables and binding, which are equal in every env."""
     layout, cores = job.layout, node_facts().cores
     bind = job.bind and layout.threads <= len(cores)
-    argv, cpus = step_command(job, step), tuple[int, ...]()
-    variables = step_variables(environment, job, scratch, bind)
+    launch = rank_launch(environment, job, step, scratch, bind)
+    argv, variables, cpus = launch.argv, launch.variables, tuple[int, ...]()
     if step.mpi:
         assert job.program
         assert job.program.launcher
@@ -31,27 +36,39 @@ def plan_launch(environment: Environment[Any], job: Job, step: Step, scratch: Sc
         variables = job.program.launcher.usable_variables(variables)
     elif bind:
         cpus = tuple(cpu for core in cores[: layout.threads] for cpu in core)
-    return Launch(argv, scratch.work, variables, cpus, job.timeout, job.output_limit)
+    return replace(launch, argv=argv, variables=variables, cpus=cpus)
 
 
-def step_command(job: Job, step: Step) -> tuple[str, ...]:
-    """Return what each rank runs."""
-    program = job.program
-    prefix = program.prefix if program and step.argv[0] == program.executable else ()
-    return (*step.wrapper, *prefix, *step.argv)
-
-
-def step_variables(
-    environment: Environment[Any], job: Job, scratch: Scratch, bind: bool
-) -> dict[str, str]:
-    """Return all of a step's variables."""
-    variables = environment.usable_variables(trial_variables(job.layout.threads_per_rank, bind))
-    variables |= {"PWD": str(scratch.work), "TMPDIR": str(scratch.temporary)}
-    return variables | {
-        **(job.program.variables if job.program else {}),
+def rank_launch(
+    environment: Environment[Any], job: Job, step: Step, scratch: Scratch, bind: bool
+) -> Launch:
+    """Return what one rank runs, where, and with which environment variables."""
+    program, cwd = job.program or _NO_PROGRAM, scratch.work
+    argv = (*program.prefix, *step.argv) if step.argv[0] == program.executable else step.argv
+    # An instrument's wrapper keeps its files in the scratch folder, and so must start there.
+    if program.run_in and environment.starts_anywhere and not step.wrapper:
+        cwd = Path(program.run_in)
+    elif program.run_in:
+        argv = (*_CHANGE_FOLDER, program.run_in, *argv)
+    users = environment.usable_variables(trial_variables(job.layout.threads_per_rank, bind))
+    variables = {
+        **{name: value for name, value in users.items() if name not in program.unset},
+        "PWD": str(cwd),
+        "TMPDIR": str(scratch.temporary),
+        **program.variables,
         **job.variables,
         **environment.settings.env,
     }
+    limits = job.timeout, job.output_limit
+    return Launch((*step.wrapper, *argv), cwd, variables, (), *limits, scratch.temporary)
+
+
+def explain_failure(environment: Environment[Any], job: Job, finished: Finished) -> str:
+    """Return what the runtime, and the choice of the program, may have to do with a failure."""
+    if finished.ok:
+        return ""
+    hint = job.program.failure_hint if job.program and not finished.timed_out else ""
+    return " ".join(filter(None, [environment.explain(finished), hint]))
 
 
 def _execute(environment: Environment[Any], job: Job, launch: Launch) -> Finished:
@@ -84,7 +101,7 @@ def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
         assert reported, "a job needs a measured step"
         files = collect_files(scratch, job)
     step, launch, finished, conditions = reported
-    explanation = "" if finished.ok else environment.explain(finished)
+    explanation = explain_failure(environment, job, finished)
     return replace(
         outcome_of(job, step, finished, explanation, files, started),
         argv=generalise(environment.command(launch), environment.site.name),

@@ -93,3 +93,11 @@ def loopback_registry(home):
 def _libraries(binaries):
     listing = subprocess.run(["ldd", *binaries], capture_output=True, text=True).stdout
     return set(re.findall(r"(/.*) \(0x", listing))
+
+
+def app_image(folder, script, name="app", programs=PROGRAMS):
+    """Return the path of a small root whose /bin/NAME is this shell script."""
+    program = make_root(folder, programs) / "bin" / name
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    return str(folder)

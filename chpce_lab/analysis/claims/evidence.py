@@ -109,7 +109,7 @@ class Evidence:
         """Return the rows of `compare` for one cell against another of its comparison."""
         key = id(measured.dataset), measured.metric, reference.env
         if key not in self._rows:
-            table = compare(measured.dataset[[measured.metric]], reference.env)
+            table = compare(measured.dataset[[measured.metric]], reference.env, follow_sweep=False)
             self._rows[key] = table[table["overhead"].notna()].to_dict("records")
         place = measured.places[cell.id].items()
         return [row for row in self._rows[key] if all(row[d] == value for d, value in place)]

@@ -102,9 +102,11 @@ class Scope:
         from chpce_lab.analysis import compare
 
         if not self.tools:
-            return compare(self.store).iloc[:0]
+            return compare(self.store, follow_sweep=False).iloc[:0]
         baseline, select = self._named_baseline, self.selection
-        table = compare(self.store, baseline, select=select, summary=self.summary)
+        table = compare(
+            self.store, baseline, select=select, summary=self.summary, follow_sweep=False
+        )
         baselines = set(table["against"])
         emulated = {cell.emulated for cell in self._every_cell if cell.env in baselines}
         table.attrs["emulated_baseline"] = emulated == {True}

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from chpce_runners.images import Image
 
 _GPU_OPTIONS = {"nvidia": ["--nv"], "amd": ["--rocm"], "other": []}
+_CONTAINING = {"--no-home", "--no-mount", "--contain", "-c", "--containall", "-C", "--compat"}
 _SIF_MOUNTS = {
     rb"Converting SIF file to temporary sandbox": "SIF file, unpacked at each start",
     rb"Executing \S*squashfuse": "SIF file through squashfuse",
@@ -119,6 +120,13 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
             if home := _other_home(launch.variables):
                 own[f"{prefix}_HOME"] = home
         return own
+
+    def visible_mounts(self) -> list[Mount]:
+        if _CONTAINING.intersection(option.partition("=")[0] for option in self.settings.args):
+            return self.user_mounts
+        # Apptainer adds these by itself. A home of / it leaves out.
+        own = {Path.home(), Path("/tmp"), Path("/var/tmp")} - {Path("/")}
+        return [*self.user_mounts, *(Mount(path, path, True) for path in own)]
 
     def find_in_image(self, names: Sequence[str]) -> str | None:
         if not self._sif:

@@ -7,5 +7,9 @@ class BareMetal(Environment[Settings]):
     kind = "bare metal"
     divides_nodes = False
 
+    @property
+    def starts_anywhere(self) -> bool:
+        return True
+
     def command(self, launch: Launch) -> list[str]:
         return list(launch.argv)

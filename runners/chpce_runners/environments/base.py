@@ -26,6 +26,8 @@ class Site:
     launcher: Path | None = None
     """Which of those is the MPI launcher: a real image brings its own."""
     place: Place = field(default_factory=Place)
+    run_in: Path | None = None
+    """The user's own folder, if the program runs there instead of in a scratch folder."""
 
     @property
     def exchange(self) -> Path:
@@ -46,6 +48,8 @@ class Launch:
     """Confine the command to these logical CPUs. Empty where the launcher binds, or nothing."""
     timeout: float = 60
     output_limit: int = 2**20
+    temporary: Path | None = None
+    """The folder that was made for the trial's TMPDIR."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,11 @@ class Environment(ABC, Generic[S]):
     def explain(self, finished: Finished) -> str:
         """Say what this runtime has to do with a command's failure, if anything."""
         return ""
+
+    @property
+    def starts_anywhere(self) -> bool:
+        """Whether a launch's `cwd` may be `site.run_in`. Otherwise it is a scratch folder."""
+        return False
 
     def usable_variables(self, variables: dict[str, str]) -> dict[str, str]:
         """Return the user's variables without those that cannot work in this instance."""

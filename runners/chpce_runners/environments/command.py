@@ -41,8 +41,12 @@ class Command(Environment[CommandSettings]):
     def remedy(self, complaint: str) -> str:
         return "`prefix` must run the command that follows it. Try it by hand before `echo hello`."
 
+    @property
+    def starts_anywhere(self) -> bool:
+        return True
+
     def command(self, launch: Launch) -> list[str]:
-        folders = {"{cwd}": launch.cwd, "{tmpdir}": self.site.temporary / launch.cwd.name}
+        folders = {"{cwd}": launch.cwd, "{tmpdir}": launch.temporary or self.site.temporary}
         options = [
             _PLACEHOLDER.sub(lambda match: str(folders[match[0]]), word)
             for word in self.settings.prefix[1:]

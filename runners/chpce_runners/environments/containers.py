@@ -71,10 +71,14 @@ class ContainerSettings(Settings):
     """Pass the node's GPUs through."""
     args: tuple[str, ...] = ()
     """Further options for the runtime's own command."""
+    programs: Literal["image", "node"] | None = None
+    """Whose programs run. By default the node's, unless only the image has the program."""
 
     def __post_init__(self) -> None:
         if not self.image:
             raise ValueError("`image` is empty; name an image, or `host`")
+        if self.programs == "image" and self.image == HOST:
+            raise ValueError("`programs: image` needs a real image; name one under `image:`")
         for bind in self.binds:
             Mount.parse(bind)
 
@@ -91,6 +95,10 @@ class Container(Environment[C]):
     @property
     def on_host(self) -> bool:
         return self.settings.image == HOST
+
+    @property
+    def starts_anywhere(self) -> bool:
+        return self.settings.io == "bind"  # `io: image` replaces the working folder's contents.
 
     @cached_property
     def image(self) -> "Image | None":
@@ -129,7 +137,7 @@ class Container(Environment[C]):
     def mounts(self) -> list[Mount]:
         """Return what is mounted on top of the root, each after any mount that it lies in."""
         mounts = [Mount(path, path, True) for path in (self.site.work, self.site.temporary)]
-        mounts += self._binds
+        mounts += self.user_mounts
         mounts += [Mount(path, point) for path, point in self._guests.items()]
         wanted = [path for path in self.site.readable if path not in self._guests]
         if self.on_host:
@@ -142,6 +150,10 @@ class Container(Environment[C]):
             if not replaced and not _covered(path, mounts):
                 mounts.append(Mount(path, path))
         return sorted(mounts, key=lambda mount: len(mount.target.parts))
+
+    def visible_mounts(self) -> list[Mount]:
+        """Return the node's folders that the user's files may come from."""
+        return self.user_mounts
 
     def inside(self, launch: Launch) -> list[str]:
         """Return a launch's command as it must read in the container."""
@@ -180,6 +192,14 @@ class Container(Environment[C]):
         return next((str(path) for path in paths if resolve_in(root, path).is_file()), None)
 
     @cached_property
+    def user_mounts(self) -> list[Mount]:
+        """The study's `binds`, and the folder that the program runs in."""
+        folder = self.site.run_in
+        if not folder or folder == Path("/") or any(b.target == folder for b in self._binds):
+            return self._binds
+        return [*self._binds, Mount(folder, folder, True)]
+
+    @cached_property
     def _binds(self) -> list[Mount]:
         return [Mount.parse(text) for text in self.settings.binds]
 
@@ -187,7 +207,7 @@ class Container(Environment[C]):
     def _own_launcher(self) -> str | None:
         """The image's launcher, which suits the image's MPI library as the host's may not."""
         launcher = self.site.launcher
-        if self.on_host or not launcher or _covered(launcher, self._binds):
+        if self.on_host or not launcher or _covered(launcher, self.user_mounts):
             return None
         return self.find_in_image([launcher.name, "mpiexec", "mpirun"])
 
@@ -200,7 +220,8 @@ class Container(Environment[C]):
         return {
             path: self.site.temporary / "host" / str(number) / path.name
             for number, path in enumerate(() if self.on_host else self.site.readable)
-            if shutil.which(path) and ".so" not in path.suffixes and not _covered(path, self._binds)
+            if shutil.which(path) and ".so" not in path.suffixes
+            if not _covered(path, self.user_mounts)
             if not (path == self.site.launcher and self._own_launcher)
         }
 

@@ -141,7 +141,7 @@ def _installation(tool: Path) -> list[Path]:
 
 
 def executable_of(job: Job) -> Path | None:
-    return Path(job.program.folder or "/", job.program.executable) if job.program else None
+    return job.program.file if job.program else None
 
 
 def _count_sections(job: Job) -> int:

@@ -95,4 +95,5 @@ def _portable(subject: Subject) -> Job:
         replace(step, argv=tuple(portable.executable if w == tuned else w for w in step.argv))
         for step in job.steps
     )
-    return replace(job, steps=steps, program=portable)
+    rebuilt = replace(job.program, executable=portable.executable, stamp=portable.stamp)
+    return replace(job, steps=steps, program=rebuilt)

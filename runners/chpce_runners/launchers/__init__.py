@@ -6,7 +6,7 @@ A launcher from another MPI does not fail. It starts N jobs of one rank each and
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -30,7 +30,11 @@ LAUNCHERS: Registry[type[Launcher]] = Registry(
 
 def linked_libraries(binary: Path) -> dict[str, str]:
     """Return the path of each shared library that a binary loads; "" for one that is missing."""
-    listing = run_process(["ldd", str(binary)]).text
+    return parse_libraries(run_process(["ldd", str(binary)]).text)
+
+
+def parse_libraries(listing: str) -> dict[str, str]:
+    """Return the same from what `ldd` or the dynamic loader has printed."""
     found = re.findall(r"^\s*(\S+) => (?:not found|(.*) \(0x\w+\))$", listing, re.MULTILINE)
     return dict(found)
 
@@ -48,29 +52,60 @@ def find_launcher(binary: Path, chosen: str | None = None) -> Launcher:
             f"{binary.name} needs {absent[0]}, which is not found",
             "Load the module that provides it, or add its folder to LD_LIBRARY_PATH.",
         )
-    linked = next((kind for kind in LAUNCHERS.values() if kind.serves(libraries)), None)
-    kinds = [linked] if linked else list(LAUNCHERS.values())
-    names = [chosen] if chosen else linked.program_names if linked else ["mpiexec", "mpirun"]
-    folders = [*_folders_beside(libraries), *user_variables()["PATH"].split(os.pathsep)]
-    for path in _programs(names, folders):
-        for kind in kinds:
-            if version := re.search(kind.version_pattern, _version_text(path)):
-                return kind(path, version[1])
-    if linked:
-        problem = f"{chosen} is not its launcher" if chosen else "its mpiexec is not found"
-        reason = f"{binary.name} is linked against {linked.title}, but {problem}"
-    else:
-        reason = f"no {chosen or 'mpiexec'} of Open MPI or MPICH is found"
+    real = {name: os.path.realpath(path) for name, path in libraries.items()}
+    return launcher_on_node(binary.name, linked_mpi(libraries), chosen, folders_beside(real))
+
+
+def launcher_on_node(
+    program: str, linked: type[Launcher] | None, chosen: str | None, folders: Sequence[str] = ()
+) -> Launcher:
+    """Return the node's launcher of an MPI, from `folders` or PATH. Raises Unavailable."""
+    folders = [*folders, *user_variables()["PATH"].split(os.pathsep)]
+    paths = _programs(launcher_names(linked, chosen), folders)
+    if launcher := identify_launcher(paths, linked, _version_text):
+        return launcher
     raise Unavailable(
-        reason, "Install that MPI or load its module, or set `launcher:` to its path."
+        missing_launcher(program, linked, chosen),
+        "Install that MPI or load its module, or set `launcher:` to its path.",
     )
 
 
-def _folders_beside(libraries: Mapping[str, str]) -> Iterator[str]:
-    """Yield the bin folders of the installation that the MPI library comes from."""
-    for name, path in libraries.items():
-        if name.startswith("libmpi"):
-            yield from (str(parent / "bin") for parent in Path(path).resolve().parents[1:4])
+def linked_mpi(libraries: Mapping[str, str]) -> type[Launcher] | None:
+    """Return the launcher class of the MPI that these shared libraries belong to, if any."""
+    return next((kind for kind in LAUNCHERS.values() if kind.serves(libraries)), None)
+
+
+def launcher_names(linked: type[Launcher] | None, chosen: str | None) -> Sequence[str]:
+    """Return the names to look for: the user's choice, else those of the linked MPI."""
+    if chosen:
+        return [chosen]
+    return linked.program_names if linked else ["mpiexec", "mpirun"]
+
+
+def identify_launcher(
+    paths: Iterable[str], linked: type[Launcher] | None, version_text: Callable[[str], str]
+) -> Launcher | None:
+    """Return the first program whose `--version` shows the linked MPI, or without one any MPI."""
+    for path in paths:
+        text = version_text(path)
+        for kind in [linked] if linked else LAUNCHERS.values():
+            if version := re.search(kind.version_pattern, text):
+                return kind(path, version[1])
+    return None
+
+
+def missing_launcher(program: str, linked: type[Launcher] | None, chosen: str | None) -> str:
+    """Say which launcher was looked for in vain."""
+    if not linked:
+        return f"no {chosen or 'mpiexec'} of Open MPI or MPICH is found"
+    problem = f"{chosen} is not its launcher" if chosen else "its mpiexec is not found"
+    return f"{program} is linked against {linked.title}, but {problem}"
+
+
+def folders_beside(libraries: Mapping[str, str]) -> list[str]:
+    """Return the bin folders of the installation that the MPI library comes from."""
+    paths = [Path(os.path.normpath(libraries[n])) for n in libraries if n.startswith("libmpi")]
+    return [str(parent / "bin") for path in paths for parent in path.parents[1:4]]
 
 
 def _programs(names: Iterable[str], folders: list[str]) -> Iterator[str]:

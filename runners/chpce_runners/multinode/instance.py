@@ -26,7 +26,7 @@ from chpce_runners.multinode.scripts import script_variable, selector, start_scr
 from chpce_runners.multinode.shell import RemoteShell, label
 from chpce_runners.scratch import Scratch, open_folders
 from chpce_runners.topology import Pinning, bind_memory
-from chpce_runners.trial import step_command, step_variables
+from chpce_runners.trial import explain_failure, rank_launch
 from chpce_runners.variables import storable, user_variables
 
 
@@ -128,12 +128,12 @@ class Instance:
         return self._environment
 
     def _launch(self, step: Step, trial: str) -> Launch:
-        job, scratch = self._job, Scratch.at(self._site, trial)
-        variables = step_variables(self._environment, job, scratch, bool(self._share.ranks))
+        scratch, bind = Scratch.at(self._site, trial), bool(self._share.ranks)
+        launch = rank_launch(self._environment, self._job, step, scratch, bind)
+        variables = dict(launch.variables)
         if self._environment.settings.smt and "OMP_PLACES" in variables:
             variables |= {"OMP_PLACES": "threads", **self._environment.settings.env}
-        argv = step_command(job, step)
-        return Launch(argv, scratch.work, variables, self._share.cpus, 0, job.output_limit)
+        return replace(launch, variables=variables, cpus=self._share.cpus)
 
     def _for_launcher(self, step: Step, trial: str, seconds: float) -> Launch:
         launch = self._launch(step, trial)
@@ -196,7 +196,7 @@ class Instance:
         return Ended(
             finished,
             watch.conditions(ours and self._plan.containers == 1),
-            "" if finished.ok else self._environment.explain(finished),
+            explain_failure(self._environment, self._job, finished),
             tuple(host.command(shown)),
             storable(shown.variables),
         )
