@@ -77,12 +77,19 @@ def test_a_job_whose_successor_is_refused_still_runs(commands, tmp_path, capsys)
 
 
 def test_instrumented_trials_keep_the_chain_going(commands, tmp_path):
-    commands(squeue="", sbatch="echo 8")
+    commands(squeue="", sbatch="/bin/cat >submitted; echo 8")
+    create_folder(tmp_path / "store")
+    chain, link = chain_of(tmp_path), Link(number=9, trials_before=0, fruitless=2)
+    with pytest.raises(ClusterError, match="3 jobs in a row have ended"), chain.inside(link):
+        pass
+    assert not (tmp_path / "submitted").exists()
+
     with Writer(tmp_path / "store") as writer:
         trial = Trial(id="a", kind="instrumented", round="r", round_size=1)
         writer.add_trial(make_cell("baremetal", "solver"), Context(), trial, {})
-    with chain_of(tmp_path).inside(Link(number=9, trials_before=0, fruitless=2)):
-        pass
+    with chain.inside(link):
+        successor = Link(number=10, trials_before=1, fruitless=0)
+        assert (tmp_path / "submitted").read_text() == chain.script(successor, after="7")
 
 
 def test_instrumented_trials_go_on_after_a_lost_node_but_not_for_ever(tmp_path, monkeypatch):

@@ -69,7 +69,8 @@ def test_the_current_folder_can_be_left_out(root, tmp_path):
 def test_an_overlay_folder(root):
     output(printed(root, "--overlay-folder", "layer", "--", "touch", "/bin/new"))
     output(printed(root, "--overlay-folder", "layer", "--", "ls", "/bin/new"))
-    assert printed(root, "--overlay", "--", "ls", "/bin/new").returncode == 2
+    gone = printed(root, "--overlay", "--", "ls", "/bin/new")
+    assert (gone.returncode, "cannot access '/bin/new'" in gone.stderr) == (2, True)
 
 
 def test_an_instances_life(root, name, tmp_path):

@@ -98,8 +98,9 @@ def test_the_commands_of_an_instance_share_its_limit(user, delegate, name):
     try:
         assert user.shell("env true; echo forked", "--enter", name) == "forked"
         with user.running("echo ready; read line", "--enter", name):
-            done = user.run("--enter", name, "--", "sh", "-c", "env true; echo forked")
-        assert "forked" not in done.stdout
+            done = user.run("--enter", name, "--", "sh", "-c", "echo began; env true; echo forked")
+        assert done.stdout == "began\n"
+        assert "fork" in done.stderr
     finally:
         output(user.run("--stop", name))
 
@@ -115,5 +116,6 @@ def test_the_group_of_a_killed_container_is_removed_by_the_next(user, delegate):
 
 def test_a_refused_container_leaves_no_group(user, delegate):
     folder, group = delegate("pids")
-    refusal(user.run(*group, "--pids-limit", 10, "--cwd", "/absent", "--", "true"))
+    done = user.run(*group, "--pids-limit", 10, "--cwd", "/absent", "--", "true")
+    assert "/absent" in refusal(done)
     assert not groups_in(folder)

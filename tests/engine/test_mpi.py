@@ -1,6 +1,7 @@
 """Real MPI jobs. A 2 MB message must move as it does on bare metal: in a single copy."""
 
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -67,9 +68,22 @@ def test_ranks_share_a_container_and_keep_single_copy(user, mpi, name):
 
 def test_without_joining_the_same_job_loses_single_copy(engine, mpi):
     """The control of the test above."""
-    argv = [*mpi.launcher, engine, "--bind", "/tmp", "/tmp", "--bind", "/dev/shm", "/dev/shm"]
-    done = subprocess.run([*argv, "--", mpi.program], capture_output=True, text=True, timeout=120)
-    assert done.returncode or report(done)["single_copy"] == 0
+    apart = [engine, "--bind", "/tmp", "/tmp", "--bind", "/dev/shm", "/dev/shm", "--"]
+    # Open MPI crashes if two ranks have the same pid, each in its namespace. So rank 1 forks.
+    script = '[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 0 ] && exec "$0"; "$0"; exit'
+
+    def run(**variables):
+        argv = [*mpi.launcher, *apart, "sh", "-c", script, mpi.program]
+        env = os.environ | variables
+        return subprocess.run(argv, capture_output=True, text=True, env=env, timeout=120)
+
+    done = run()
+    # Open MPI falls back to two copies by itself. MPICH aborts unless it is told to.
+    if mpi.program.name == "mpich" and "process_vm_readv failed" in done.stderr:
+        done = run(MPIR_CVAR_CH4_CMA_ENABLE="0")
+    found = report(done)
+    assert len(set(found["namespaces"])) == 2
+    assert found["single_copy"] == 0
 
 
 def test_chpce_exec_joins_the_ranks_by_default(mpi, chpce, tmp_path):

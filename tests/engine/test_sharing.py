@@ -47,15 +47,20 @@ def test_a_killed_command_leaves_the_others_running(user, instance):
 
 
 def test_an_instance_is_its_owners_alone(user, ordinary, instance):
-    entered = ordinary.run("--enter", instance, "--", "true").returncode == 0
-    assert entered == (user.uid == ordinary.uid)
+    done = ordinary.run("--enter", instance, "--", "echo", "entered")
+    if user.uid == ordinary.uid:
+        assert output(done) == "entered"
+    else:
+        assert "no instance named" in refusal(done)
 
 
 def test_a_held_instance_ends_with_its_holder(user, name):
     with user.started(user.engine, "--hold", name) as holder:
         keeper = int(holder.stdout.readline())
-        with user.running("echo ready; sleep 600", "--enter", name):
+        with user.running("echo ready; sleep 600", "--enter", name) as command:
+            assert alive(keeper)
             holder.kill()
+            assert command.wait(PATIENCE) == -signal.SIGKILL
             eventually(lambda: not alive(keeper))
 
 
