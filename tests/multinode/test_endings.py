@@ -20,6 +20,7 @@ def test_a_rank_that_fails_on_the_other_node(hosts, tmp_path):
     trials = store.trials().set_index("env")
     assert list(trials.status) == ["failed"] * 2
     assert "rank 3 ended with status 7" in store.output(trials.trial["baremetal"])["stderr"]
+    assert trials.exit_code["chpce"] == 7  # Open MPI passes the rank's status on.
     assert not leftovers(hosts)
 
 
