@@ -48,3 +48,5 @@ dependencies:
   - pandas-stubs
   - types-pyyaml
   - types-openpyxl
+  - pip:
+      - import-linter

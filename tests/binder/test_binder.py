@@ -40,7 +40,7 @@ def test_the_packages_are_those_of_the_one_environment_file():
     assert (ROOT / "binder/environment.yml").readlink() == Path("../environment.yml")
     packages = yaml.safe_load((ROOT / "binder/environment.yml").read_text())["dependencies"]
     # For postBuild, which downloads nothing, and for the live experiment.
-    assert {"pip", "hatchling", "editables", "c-compiler"} <= set(packages)
+    assert {"pip", "hatchling", "editables", "c-compiler"} <= set(map(str, packages))
 
 
 def copy_repository(home):
