@@ -1,6 +1,6 @@
 """What a release promises: its stores still open, and its names, flags and defaults still hold.
 
-Never change a file under released/. Each was written by the released code.
+Never change a file under released/. Each was made by the release, or works with it.
 """
 
 import json
