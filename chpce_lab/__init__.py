@@ -8,6 +8,7 @@ from chpce_lab.errors import LabError
 if TYPE_CHECKING:
     from chpce_lab.analysis import compare
     from chpce_lab.campaign import run
+    from chpce_lab.campaign.ab import ab
     from chpce_lab.explorer import explore, start
     from chpce_lab.profiles import read_profile
     from chpce_lab.readers import read
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 __all__ = [
     "LabError",
     "Store",
+    "ab",
     "build_report",
     "compare",
     "explore",
@@ -31,6 +33,7 @@ __all__ = [
 # Loaded on first use, so that `chpce --help` does not wait for Dask, xarray or matplotlib.
 _HOMES = {
     "Store": "store",
+    "ab": "campaign.ab",
     "build_report": "report",
     "compare": "analysis",
     "explore": "explorer",

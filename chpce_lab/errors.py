@@ -32,6 +32,10 @@ class ClusterError(LabError):
     """The nodes cannot be reached or stopped answering."""
 
 
+class CommandFailed(LabError):
+    """A command that `ab` compares did not succeed."""
+
+
 def suggest(name: str, valid: Iterable[object]) -> str:
     """Return the remedy for a mistyped name: the nearest valid spelling, or all of them.
 

@@ -1,6 +1,5 @@
 """`chpce compare`: the verdict table of a store, and a gate for CI."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,22 +8,16 @@ from typer import Option
 
 from chpce_lab.cli.analysis_process import load_xarray
 from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
+from chpce_lab.cli.output import (
+    AllMetrics,
+    AsMarkdown,
+    FailOn,
+    Output,
+    RowsAsJson,
+    Summarized,
+    Summary,
+)
 from chpce_lab.errors import LabError
-
-
-class Gate(StrEnum):
-    """What makes the command exit with 1."""
-
-    SLOWER = "slower"
-    UNDECIDED = "undecided"
-
-
-class Summary(StrEnum):
-    """How the baseline's and the environment's values are summarized."""
-
-    MEDIAN = "median"
-    IQR = "iqr"
-    MEAN = "mean"
 
 
 def compare(
@@ -50,34 +43,19 @@ def compare(
             help="Keep only these, like benchmark=hpcc, metric=hpl or threads=1,2. Repeatable.",
         ),
     ] = None,
-    summary: Annotated[
-        Summary, Option(help="How the absolute values are summarized. Verdicts do not change.")
-    ] = Summary.MEDIAN,
-    all_metrics: Annotated[
-        bool, Option("--all-metrics", help="Show and require every row, not only the headline.")
-    ] = False,
+    summary: Summarized = Summary.MEDIAN,
+    all_metrics: AllMetrics = False,
     all_variants: Annotated[
         bool, Option("--all-variants", help="Include results of older binaries and settings.")
     ] = False,
-    fail_on: Annotated[
-        Gate | None,
-        Option(
-            help="Exit with 1 on a confirmed slowdown past the margin (slower), or unless such a "
-            "slowdown is ruled out (undecided). Missing or too few results fail both."
-        ),
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print every row as JSON.")] = False,
-    as_markdown: Annotated[bool, Option("--markdown", help="Print Markdown.")] = False,
+    fail_on: FailOn = None,
+    as_json: RowsAsJson = False,
+    as_markdown: AsMarkdown = False,
 ) -> None:
     """Print each environment's overhead, its 95% interval and a verdict."""
-    from rich.console import Console
-    from rich.text import Text
-
     from chpce_lab import analysis
-    from chpce_lab.cli.verdicts import print_verdicts
 
-    if as_json and as_markdown:
-        raise LabError("--json and --markdown both write to standard output. Choose one.")
+    output = Output(as_json, as_markdown, all_metrics, fail_on)
     load_xarray()
     table = analysis.compare(
         store,
@@ -89,18 +67,7 @@ def compare(
         summary=summary.value,
         all_variants=all_variants,
     )
-    failures = analysis.gate(table, fail_on.value, all_metrics=all_metrics) if fail_on else None
-    if as_json:
-        print(analysis.to_json(table, failures))
-    elif as_markdown:
-        print(analysis.to_markdown(table, failures, all_metrics=all_metrics))
-    else:
-        print_verdicts(table, Console(), all_metrics=all_metrics)
-        if failures == []:
-            Console().print("Gate passed.", style="bold green")
-    for failure in failures or []:
-        Console(stderr=True).print(Text.assemble(("Gate failed. ", "bold red"), failure))
-    if failures:
+    if not output.show(table):
         raise typer.Exit(1)
 
 

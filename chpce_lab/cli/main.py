@@ -11,6 +11,7 @@ import typer
 
 from chpce_lab import __version__
 from chpce_lab.cli import (
+    ab,
     compare,
     demo,
     doctor,
@@ -44,6 +45,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(demo.demo)
+app.command()(ab.ab)
 app.command()(doctor.doctor)
 app.command()(run.run)
 app.command()(submit.submit)

@@ -16,7 +16,7 @@ from chpce_lab import open_store
 
 TRIALS = 200
 TURNS = 3
-LEAST_RATIO = 5
+LEAST_RATIO, AIM = 5, 10
 MOST_HELP_SECONDS = 0.25
 CHPCE = Path(sys.executable).with_name("chpce")
 REFRAME = Path(sys.prefix, "peers/bin/reframe")
@@ -71,7 +71,8 @@ def main():
                 taken.append(tool(Path(folder)))
     own, peer = (1000 * statistics.median(taken) / TRIALS for taken in times.values())
     print(f"per trial: chpce {own:.1f} ms, ReFrame {peer:.1f} ms")
-    print(f"ratio: {peer / own:.1f} (at least {LEAST_RATIO})")
+    aim = "reached" if peer / own >= AIM else "not reached"
+    print(f"ratio: {peer / own:.1f} (at least {LEAST_RATIO}; the aim of {AIM} is {aim})")
     answer = statistics.median(seconds([CHPCE, "--help"], ".") for _ in range(11))
     print(f"chpce --help: {answer:.3f} s (under {MOST_HELP_SECONDS})")
     return peer / own < LEAST_RATIO or answer >= MOST_HELP_SECONDS

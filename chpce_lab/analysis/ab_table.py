@@ -1,0 +1,91 @@
+"""The verdict table of one `ab` call, with a sentence for each row."""
+
+import math
+
+import pandas as pd
+
+from chpce_lab.analysis import compare, wording
+from chpce_lab.analysis.ab_run import AbRun
+from chpce_lab.analysis.stopping import FEWEST_ROUNDS
+from chpce_lab.analysis.wording import Row, counted
+from chpce_lab.errors import LabError
+from chpce_lab.store import open_store
+
+_MOST_DECIMALS = 6
+# Room for the harness's own time, and for rounds that take longer than the last did.
+_SLACK, _HARNESS_SECONDS = 1.2, 0.05
+
+
+def ab_table(run: AbRun, summary: str = "median") -> pd.DataFrame:
+    """Return the table of `compare`, with `sentences` and `names` among its attrs."""
+    store = open_store(run.store)
+    if run.kept:
+        store.write_netcdf()
+    cells = store.progress()
+    cells = cells[cells["benchmark"] == run.benchmark]
+    if not cells["rounds"].any():
+        raise LabError(_out_of_time(run, 0))
+    table = compare(store, select={"benchmark": run.benchmark}, summary=summary)
+    # The only way to be unfinished here is to run out of time, which has a better remedy.
+    unfinished = cells.loc[cells["state"] != "done", "rounds"]
+    short = [_out_of_time(run, int(unfinished.min()))] if len(unfinished) else []
+    for key in ("warnings", "missing"):
+        kept = [text for text in table.attrs[key] if not text.startswith("Unfinished:")]
+        table.attrs[key] = short + kept
+    undecided = table["verdict"] == "undecided"
+    if not short and run.budget and (undecided & table["low"].notna()).any():
+        table.attrs["warnings"].append(
+            f"Undecided within the budget of {run.budget:g} s. "
+            "A longer budget or a wider margin may decide it."
+        )
+    dims = [dim for dim in wording.telling_dimensions(table) if dim != "env"]
+    table.attrs["sentences"] = [sentence(row, dims) for row in table.to_dict("records")]
+    table.attrs["names"] = dict(run.names)
+    return table
+
+
+def sentence(row: Row, dims: list[str]) -> str:
+    """Return a row as a ratio to its baseline, with the interval and the verdict."""
+    env, against, metric = row["env"], row["against"], row["metric"]
+    where = f" at {wording.describe(row, dims)}" if dims else ""
+    sign = 1 if row["better"] == "lower" else -1
+    ratio = 1 + sign * row["overhead"]
+    if not math.isfinite(ratio):
+        reason = row["note"] or f"{against}'s {metric} is zero"
+        return f"{env} has no ratio to {against}{where} ({reason}): {row['verdict']}"
+    low, high = sorted(1 + sign * row[end] for end in ("low", "high"))
+    times, *ends = _in_digits(ratio, low, high)
+    if metric == "wall_time":
+        claim = f"{env} takes {times} times as long as {against}"
+    else:
+        claim = f"{env}'s {metric} is {times} times {against}'s ({row['better']} is better)"
+    if math.isnan(low):
+        interval = f"no interval from {counted(row['rounds'], 'round')}"
+    else:
+        interval = f"95% interval {ends[0]} to {ends[1]}"
+    doubt = ", not confirmed" if wording.verdict(row).endswith("?") else ""
+    return f"{claim}{where}; {interval}: {row['verdict']}{doubt}"
+
+
+def _in_digits(ratio: float, low: float, high: float) -> list[str]:
+    """Give three digits, and more where an end of the interval would otherwise read as 1.
+
+    >>> _in_digits(1.104, 1.08, 1.123), _in_digits(1.02, 1.002, 1.04), _in_digits(53.2, 48, 61)
+    (['1.10', '1.08', '1.12'], ['1.020', '1.002', '1.040'], ['53.2', '48.0', '61.0'])
+    """
+    size = math.floor(math.log10(ratio)) if ratio > 0 else 0
+    decimals = min(max(2 - size if size >= 0 else 1 - size, 0), _MOST_DECIMALS)
+    while decimals < _MOST_DECIMALS and any(round(e, decimals) == 1 != e for e in (low, high)):
+        decimals += 1
+    return [f"{value:.{decimals}f}" for value in (ratio, low, high)]
+
+
+def _out_of_time(run: AbRun, rounds: int) -> str:
+    wanted = max(run.rounds_wanted, FEWEST_ROUNDS)
+    seconds = math.ceil((wanted + 1) * (_SLACK * run.round_seconds + _HARNESS_SECONDS))
+    need = "a verdict needs" if wanted == FEWEST_ROUNDS else "you asked for"
+    return (
+        f"The budget of {run.budget:g} s ran out after {counted(rounds, 'timed round')}, and "
+        f"{need} {wanted}. That takes about {seconds} s: use --repeats {wanted} without a budget, "
+        "or a longer --budget."
+    )

@@ -1,0 +1,110 @@
+"""Following a comparison: showing how far it is, and stopping it at the first failure."""
+
+import re
+import textwrap
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Self
+
+from rich.console import Console
+from rich.progress import Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from chpce_lab.campaign.comparisons import Agenda, Comparison
+from chpce_lab.campaign.progress import Watcher
+from chpce_lab.errors import CommandFailed, LabError
+from chpce_lab.store import open_store
+from chpce_lab.store.records import Trial
+from chpce_lab.study import Study
+
+_MOST_LINES, _LONGEST_LINE = 20, 500
+# The table's warnings say these in terms of the finished comparison.
+_SAID_LATER = ("The time budget is spent", "With `repeats` at")
+_CONTROL_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class AbProgress(Watcher):
+    """One line that counts rounds, since the number of trials to come is not known."""
+
+    def __init__(
+        self,
+        study: Study,
+        store: Path,
+        meanings: Mapping[str, str],
+        shown: bool,
+        before_trials: Callable[[], None],
+    ) -> None:
+        self._study, self._store, self._meanings = study, store, meanings
+        self._before_trials = before_trials
+        self._console = Console(stderr=True, quiet=not shown)
+        self._live = shown and (self._console.is_terminal or self._console.is_jupyter)
+        self._line = Progress(
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            disable=not self._live,
+            # Drawing takes processor time from the trial.
+            refresh_per_second=1,
+        )
+        self._task = self._line.add_task("preparing", total=None)
+        self._rounds: set[str] = set()
+        self.round_seconds = 0.0
+        """How long the commands of the latest whole round took."""
+        self._seconds = 0.0
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._line.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._line.stop()
+
+    def note(self, message: str) -> None:
+        # Here rather than in `begin`, by when a store would already record the study.
+        if message.startswith("Skipped "):
+            raise LabError(f"Cannot run {message.removeprefix('Skipped ')}")
+        if not message.startswith(_SAID_LATER):
+            message = message.replace("`mpi: true`", "--mpi")
+            self._console.print(Text(message, style="yellow"), soft_wrap=True)
+
+    def begin(self, agenda: Agenda) -> None:
+        self._before_trials()
+        self._line.reset(self._task, description=self._state(self._study.outline.warmup > 0))
+
+    def trial(self, comparison: Comparison, env: str, trial: Trial) -> None:
+        if trial.status != "ok":
+            raise CommandFailed(self._failure(env, trial))
+        self._seconds += trial.seconds
+        if trial.position == trial.round_size - 1:
+            self.round_seconds, self._seconds = self._seconds, 0.0
+            if trial.kind == "timed":
+                self._rounds.add(trial.round)
+            self._line.update(self._task, description=self._state(warming_up=False))
+
+    def _state(self, warming_up: bool) -> str:
+        outline, number = self._study.outline, len(self._rounds) + 1
+        if warming_up:
+            return "warming up"
+        if outline.repeats.min == outline.repeats.max:
+            total = outline.repeats.max * len(outline.threads)
+            return f"round {min(number, total)} of {total}"
+        return f"round {number}; goes on until decided, or for {outline.budget:g} s"
+
+    def _failure(self, env: str, trial: Trial) -> str:
+        when = "the warm-up" if trial.kind == "warm-up" else f"round {len(self._rounds) + 1}"
+        outputs = open_store(self._store).output(trial.id)
+        stream = "stderr" if outputs.get("stderr", "").strip() else "stdout"
+        lines = [
+            f"{env} failed in {when}, so there is no verdict.",
+            f"Command: {self._meanings[env]}",
+            f"Reason: {trial.reason}",
+        ]
+        if printed := outputs.get(stream, "").strip("\n").splitlines():
+            title = "Standard error" if stream == "stderr" else "Standard output"
+            part = f", last {_MOST_LINES} lines" if len(printed) > _MOST_LINES else ""
+            tail = "\n".join(line[:_LONGEST_LINE] for line in printed[-_MOST_LINES:])
+            lines += [f"{title}{part}:", textwrap.indent(tail, "  ")]
+        return _CONTROL_CODES.sub("", "\n".join(lines))

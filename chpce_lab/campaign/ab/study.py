@@ -1,0 +1,151 @@
+"""The study that compares some commands or environments."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Any
+
+import yaml
+
+from chpce_lab.campaign.ab.commands import CommandLine, as_line, needs_shell, study_words
+from chpce_lab.campaign.ab.environments import environment_entry, environment_names
+from chpce_lab.errors import LabError
+from chpce_lab.store.folder import replace_file
+from chpce_runners.facts import node_facts
+from chpce_runners.variables import CONTROLLED
+
+_BUDGET = "60s"
+# So many that the budget ends even a comparison of commands that do nothing.
+_OPEN_ENDED = {"min": 6, "max": 10_000}
+_HEADER = "# Written by chpce ab. Run it with: chpce run FILE\n"
+
+
+@dataclass(frozen=True)
+class AbRequest:
+    """What the user asked for. `lab.ab` describes each field."""
+
+    commands: Sequence[CommandLine]
+    env: Sequence[str] = ()
+    repeats: int | None = None
+    budget: float | str | None = None
+    warmup: int = 1
+    margin: float | str | None = None
+    threads: int | Sequence[int | str] | None = None
+    mpi: bool = False
+    metric: str | None = None
+    better: str = "lower"
+
+
+def write_study(request: AbRequest, name: str) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return a study with one benchmark, and what each of its environments stands for."""
+    lines = [as_line(command) for command in request.commands]
+    shell = _uses_shell(lines, request.mpi)
+    sides = _sides(lines, request.env)
+    benchmark: dict[str, Any] = {"run_in": str(Path.cwd())}
+    if len(lines) == 1:
+        benchmark["command"] = study_words(lines[0], shell)
+    else:
+        benchmark["by_env"] = {
+            env: {"command": study_words(line, shell)} for env, (line, _) in sides.items()
+        }
+    benchmark |= _metrics(request.metric, request.better)
+    if request.mpi:
+        benchmark["mpi"] = True
+    study: dict[str, Any] = {
+        "name": name,
+        "baseline": next(iter(sides)),
+        "environments": {env: dict(entry) for env, (_, entry) in sides.items()},
+        "benchmarks": [{name: benchmark}],
+        "threads": request.threads,
+        "repeats": dict(_OPEN_ENDED) if request.repeats is None else request.repeats,
+        "budget": _BUDGET if request.budget is request.repeats is None else request.budget,
+        "warmup": request.warmup,
+        "margin": request.margin,
+    }
+    if request.threads is None:
+        _run_as_in_a_shell(study, benchmark)
+    meanings = {
+        env: _meaning(line, entry if request.env else {}, shell)
+        for env, (line, entry) in sides.items()
+    }
+    return {key: value for key, value in study.items() if value is not None}, meanings
+
+
+def save_study(study: dict[str, Any], path: Path) -> None:
+    """Write a study file. Only a file that an earlier call wrote is replaced."""
+    text = yaml.safe_dump(
+        study, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
+    )
+    try:
+        if path.exists() and not (path.is_file() and _was_saved(path)):
+            raise LabError(f"{path} exists, and chpce ab did not write it. Name another file.")
+        replace_file(path, (_HEADER + text).encode())
+    except OSError as error:
+        raise LabError(f"Cannot write {path}: {error.strerror}. Name another file.") from error
+
+
+def _was_saved(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_HEADER)) in (_HEADER.encode(), b"")
+
+
+def _uses_shell(lines: list[str], mpi: bool) -> bool:
+    """If one command needs a shell, all get one, so that its start is no part of a difference."""
+    scripts = list(filter(needs_shell, lines))
+    if scripts and mpi:
+        raise LabError(
+            f"{scripts[0]!r} needs a shell, which would hide the MPI program from its launcher. "
+            "Give the program and its arguments alone, with paths written in full."
+        )
+    return bool(scripts)
+
+
+def _sides(lines: list[str], envs: Sequence[str]) -> dict[str, tuple[str, dict[str, str]]]:
+    """Return every command in every environment, by name. The first is the baseline."""
+    entries = [environment_entry(text) for text in envs or ["baremetal"]]
+    if len(lines) * len(entries) < 2:
+        raise LabError(
+            "There is nothing to compare. Give two commands, each in quotes, or one command and "
+            "two environments: chpce ab --env baremetal --env chpce 'COMMAND'"
+        )
+    if len(lines) > len(ascii_lowercase):
+        raise LabError(f"There are {len(lines)} commands, and the limit is 26. Write a study.")
+    letters = list(ascii_lowercase) if len(lines) > 1 else [""]
+    names = environment_names(entries) if len(entries) > 1 else [""]
+    pairs = product(zip(letters, lines, strict=False), zip(names, entries, strict=True))
+    return {
+        "-".join(filter(None, [letter, name])): (line, entry)
+        for (letter, line), (name, entry) in pairs
+    }
+
+
+def _meaning(line: str, entry: dict[str, str], shell: bool) -> str:
+    place = ":".join(entry[key] for key in ("runtime", "image") if key in entry)
+    notes = ", ".join(filter(None, [f"in {place}" if place else "", "by sh -c" if shell else ""]))
+    return f"{line}  ({notes})" if notes else line
+
+
+def _metrics(regex: str | None, better: str) -> dict[str, Any]:
+    if regex is None:
+        if better != "lower":
+            raise LabError("Without a metric the time is compared, and lower is better. Add one.")
+        return {}
+    named = re.search(r"\(\?P<(\w+)>", regex)
+    return {"metrics": {named[1] if named else "metric": {"regex": regex, "better": better}}}
+
+
+def _run_as_in_a_shell(study: dict[str, Any], benchmark: dict[str, Any]) -> None:
+    """Pin nothing, keep the user's own thread settings, and otherwise offer every core."""
+    cores, wanted = len(node_facts().cores), os.environ.get("OMP_NUM_THREADS", "")
+    per_process = int(wanted) if re.fullmatch(r"[1-9][0-9]{0,5}", wanted) else None
+    study |= {"threads": per_process or cores, "binding": "none"}
+    if per_process and benchmark.get("mpi"):
+        benchmark["threads_per_rank"] = per_process
+        study["threads"] = max(cores // per_process, 1) * per_process
+    own = {n: os.environ[n] for n in CONTROLLED if n in os.environ and n not in ("PWD", "TMPDIR")}
+    for entry in study["environments"].values() if own else ():
+        entry["env"] = dict(own)

@@ -1,0 +1,130 @@
+"""`chpce ab`: compare commands or environments, with no study file."""
+
+import shlex
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from chpce_lab.cli.analysis_process import AnalysisProcess
+from chpce_lab.cli.output import (
+    AllMetrics,
+    AsMarkdown,
+    FailOn,
+    Output,
+    RowsAsJson,
+    Summarized,
+    Summary,
+)
+from chpce_lab.cli.run import INTERRUPTED
+from chpce_lab.errors import CommandFailed
+
+if TYPE_CHECKING:
+    from chpce_lab.analysis.ab_run import AbRun
+
+_ANALYSIS_MODULES = (
+    "chpce_lab.analysis.ab_table",
+    "chpce_lab.store.datasets",
+    "chpce_lab.store.tables",
+    "chpce_lab.cli.verdicts",
+)
+
+
+class Better(StrEnum):
+    """Which way a metric is better."""
+
+    LOWER = "lower"
+    HIGHER = "higher"
+
+
+def ab(
+    commands: Annotated[
+        list[str], Argument(metavar="COMMAND...", help="Each in quotes. The first is the baseline.")
+    ],
+    env: Annotated[
+        list[str] | None,
+        Option(
+            metavar="RUNTIME[:IMAGE]",
+            help="Where to run, like baremetal or apptainer:app.sif. Repeatable.",
+        ),
+    ] = None,
+    repeats: Annotated[
+        int | None, Option(metavar="N", help="Run N rounds. By default, until it is decided.")
+    ] = None,
+    budget: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Start no round after this, like 10m. Without --repeats, 60s."),
+    ] = None,
+    warmup: Annotated[int, Option(metavar="N", help="Rounds that run first and do not count.")] = 1,
+    margin: Annotated[
+        str | None, Option(metavar="SHARE", help="The difference that does not matter: 3%.")
+    ] = None,
+    threads: Annotated[
+        str | None,
+        Option(metavar="N[,N]", help="Pin to N cores, with N threads or ranks. By default no pin."),
+    ] = None,
+    mpi: Annotated[bool, Option("--mpi", help="Start each command with its MPI launcher.")] = False,
+    metric: Annotated[
+        str | None,
+        Option(
+            metavar="REGEX",
+            help=r"Compare a number in the output instead of the time, like 'elapsed (\S+)'.",
+        ),
+    ] = None,
+    better: Annotated[Better, Option(help="Which way --metric is better.")] = Better.LOWER,
+    store: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the trials there, as a new benchmark.")
+    ] = None,
+    save_study: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the study, for chpce run.")
+    ] = None,
+    summary: Summarized = Summary.MEDIAN,
+    all_metrics: AllMetrics = False,
+    fail_on: FailOn = None,
+    as_json: RowsAsJson = False,
+    as_markdown: AsMarkdown = False,
+) -> None:
+    """Compare commands, or one command in several environments."""
+    output = Output(as_json, as_markdown, all_metrics, fail_on)
+    counts = (
+        None if threads is None else [int(n) if n.isdecimal() else n for n in threads.split(",")]
+    )
+    try:
+        with AnalysisProcess(*_ANALYSIS_MODULES) as analysis:
+            from chpce_lab.campaign.ab.measuring import measured
+            from chpce_lab.campaign.ab.study import AbRequest
+
+            request = AbRequest(
+                commands,
+                env or (),
+                repeats,
+                budget,
+                warmup,
+                margin,
+                counts,
+                mpi,
+                metric,
+                better.value,
+            )
+            with measured(request, store, save_study, True, analysis.wait_until_idle) as run:
+                passed = analysis.call(_show, run, summary.value, output)
+    except CommandFailed as failure:
+        print(f"Error: {failure}", file=sys.stderr)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        print("Stopped before a verdict.", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+    if run.kept:
+        where = f"--store {shlex.quote(str(run.store))} --select benchmark={run.benchmark}"
+        print(f"Kept as {run.benchmark}. To see it again: chpce compare {where}", file=sys.stderr)
+    if not passed:
+        raise typer.Exit(1)
+
+
+def _show(run: "AbRun", summary: str, output: Output) -> bool:
+    from chpce_lab.analysis.ab_table import ab_table
+
+    return output.show(ab_table(run, summary))

@@ -1,0 +1,105 @@
+"""Printing a verdict table and applying the gate to it, with the options that ask for both."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from chpce_lab.errors import LabError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Gate(StrEnum):
+    """What makes the command exit with 1."""
+
+    SLOWER = "slower"
+    UNDECIDED = "undecided"
+
+
+class Summary(StrEnum):
+    """How the baseline's and the environment's values are summarized."""
+
+    MEDIAN = "median"
+    IQR = "iqr"
+    MEAN = "mean"
+
+
+Summarized = Annotated[
+    Summary, Option(help="How the absolute values are summarized. Verdicts do not change.")
+]
+AllMetrics = Annotated[
+    bool, Option("--all-metrics", help="Show and require every row, not only the headline.")
+]
+FailOn = Annotated[
+    Gate | None,
+    Option(
+        help="Exit with 1 on a confirmed slowdown past the margin (slower), or unless such a "
+        "slowdown is ruled out (undecided). Missing or too few results fail both."
+    ),
+]
+RowsAsJson = Annotated[bool, Option("--json", help="Print every row as JSON.")]
+AsMarkdown = Annotated[bool, Option("--markdown", help="Print Markdown.")]
+
+
+@dataclass(frozen=True)
+class Output:
+    """How the user wants a table shown and judged."""
+
+    as_json: bool
+    as_markdown: bool
+    all_metrics: bool
+    fail_on: Gate | None
+
+    def __post_init__(self) -> None:
+        if self.as_json and self.as_markdown:
+            raise LabError("--json and --markdown both write to standard output. Choose one.")
+
+    def show(self, table: "pd.DataFrame") -> bool:
+        """Print a table from `compare` and the gate's result. Return False if the gate failed."""
+        from rich.console import Console
+        from rich.text import Text
+
+        from chpce_lab import analysis
+        from chpce_lab.cli.verdicts import print_verdicts
+
+        failures = None
+        if self.fail_on:
+            failures = analysis.gate(table, self.fail_on.value, all_metrics=self.all_metrics)
+        gate_warnings = table.attrs.get("gate_warnings", []) if self.fail_on else []
+        console, errors = Console(), Console(stderr=True)
+        if self.as_json:
+            print(analysis.to_json(table, failures), flush=True)
+        elif self.as_markdown:
+            evidence = analysis.to_markdown(table, failures, all_metrics=self.all_metrics)
+            names = "\n".join(f"    {line}" for line in _names(table))  # A block of code.
+            blocks = [*table.attrs.get("sentences", []), names, evidence]
+            print("\n\n".join(filter(None, blocks)), flush=True)
+        else:
+            if sentences := table.attrs.get("sentences"):
+                console.print(Text("\n".join(sentences), style="bold"), soft_wrap=True)
+                console.print(Text("\n".join(["", *_names(table), ""])), soft_wrap=True)
+            shown = table.copy(deep=False)
+            warnings = table.attrs.get("warnings", [])
+            shown.attrs["warnings"] = [text for text in warnings if text not in gate_warnings]
+            print_verdicts(shown, console, all_metrics=self.all_metrics)
+        passed_on_screen = failures == [] and not (self.as_json or self.as_markdown)
+        if passed_on_screen:
+            console.print("Gate passed.", style="bold green")
+        for failure in failures or []:
+            errors.print(Text.assemble(("Gate failed. ", "bold red"), failure))
+        for warning in gate_warnings:
+            text = Text.assemble(("Gate warning: ", "bold yellow"), warning)
+            (console if passed_on_screen else errors).print(text)
+        return not failures
+
+
+def _names(table: "pd.DataFrame") -> list[str]:
+    """Return a line on what each environment of an `ab` table stands for."""
+    from chpce_lab.analysis.wording import label
+
+    names = table.attrs.get("names", {})
+    width = max(map(len, names), default=0)
+    return [f"{name + ':':{width + 1}} {label(meaning)}" for name, meaning in names.items()]
