@@ -5,11 +5,13 @@ import os
 import signal
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from chpce_runners.facts import read_text
 
 _PR_SET_CHILD_SUBREAPER = 36
+_TASKS = Path("/proc/self/task")
 _adopting = False
 
 
@@ -24,9 +26,15 @@ def children() -> set[int]:
     """Return this process's children if it adopts orphans; otherwise they are not ours to end."""
     if not _adopting:
         return set()
-    if listings := list(Path("/proc/self/task").glob("*/children")):
-        return {int(pid) for listing in listings for pid in read_text(listing).split()}
+    if _kernel_lists_children():
+        listings = (read_text(task / "children") for task in _TASKS.iterdir())
+        return {int(pid) for listing in listings for pid in listing.split()}
     return {pid for pid, parent in parents().items() if parent == os.getpid()}
+
+
+@cache
+def _kernel_lists_children() -> bool:
+    return any(_TASKS.glob("*/children"))
 
 
 def parents() -> dict[int, int]:
