@@ -129,7 +129,8 @@ def measured(
             watcher = AbProgress(study, root, meanings, progress, before_trials)
             run(study, root, progress=watcher, netcdf=False)
         except StudyError as error:
-            raise LabError(_PLACE_IN_STUDY.sub(_option_at, str(error))) from None
+            message = str(error).replace("in that folder", "in the current folder")
+            raise LabError(_PLACE_IN_STUDY.sub(_option_at, message)) from None
         budget, rounds = study.outline.budget, study.outline.repeats.min
         yield AbRun(root, store is not None, name, meanings, budget, rounds, watcher.round_seconds)
 

@@ -18,7 +18,7 @@ from chpce_lab.store.records import Trial
 from chpce_lab.study import Study
 
 _MOST_LINES, _LONGEST_LINE = 20, 500
-# The table's warnings say these in terms of the finished comparison.
+# The finished table says these, and whose programs ran.
 _SAID_LATER = ("The time budget is spent", "With `repeats` at")
 _CONTROL_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -66,7 +66,7 @@ class AbProgress(Watcher):
         # Here rather than in `begin`, by when a store would already record the study.
         if message.startswith("Skipped "):
             raise LabError(f"Cannot run {message.removeprefix('Skipped ')}")
-        if not message.startswith(_SAID_LATER):
+        if not message.startswith((*_SAID_LATER, f"{self._study.name} runs ")):
             message = message.replace("`mpi: true`", "--mpi")
             self._console.print(Text(message, style="yellow"), soft_wrap=True)
 
