@@ -29,6 +29,7 @@ dependencies:
   - seaborn-base
   - papermill
   - nbconvert-core
+  - latex2mathml
   - ipykernel
   - ipywidgets
   - jinja2

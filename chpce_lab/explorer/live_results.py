@@ -4,7 +4,8 @@ import statistics
 import threading
 from collections import Counter
 from dataclasses import dataclass, field
-from html import escape
+
+from markupsafe import Markup
 
 from chpce_lab.analysis.wording import number
 from chpce_lab.campaign.comparisons import Agenda, Comparison
@@ -14,7 +15,9 @@ from chpce_lab.plots.labels import position_text
 from chpce_lab.plots.style import INK, env_styles
 from chpce_lab.store.records import Trial
 
-_MOST_COMPARISONS, _MOST_DOTS, _STRIP_WIDTH = 6, 60, 280
+_MOST_COMPARISONS, _MOST_DOTS = 6, 60
+_FLAGS = ("emulated", "oversubscribed")
+_TEMPLATE = markup.TEMPLATES.get_template("live_results.html")
 
 
 @dataclass
@@ -75,14 +78,13 @@ class LiveResults(Watcher):
         with self._lock:
             return list(self._notes.values())
 
-    def html(self) -> str:
+    def html(self) -> Markup:
         """Return a dot for each trial of the latest comparisons."""
         with self._lock:
             latest = list(self._series.items())[-_MOST_COMPARISONS:]
-            rows = "".join(_rows(comparison, series) for comparison, series in latest)
+            groups = [_group(comparison, series) for comparison, series in latest]
             hidden = len(self._series) - len(latest)
-        more = markup.paragraph(f"And {hidden} earlier. Explore has all." * bool(hidden), "note")
-        return f'<table class="arrivals">{rows}</table>{more}' if rows else ""
+        return Markup(_TEMPLATE.render(groups=groups, hidden=hidden))
 
     def _add(self, comparison: Comparison, env: str, trial: Trial) -> None:
         found = [(name, value, dict(*keys)) for name, value, *keys in trial.values]
@@ -96,7 +98,8 @@ class LiveResults(Watcher):
                 series.values[env].append(value)
 
 
-def _rows(comparison: Comparison, series: _Series) -> str:
+def _group(comparison: Comparison, series: _Series) -> dict[str, object]:
+    """Return what the template shows of one comparison."""
     cell = comparison.baseline_cell
     about, styles = (
         cell.metrics[series.metric],
@@ -105,27 +108,16 @@ def _rows(comparison: Comparison, series: _Series) -> str:
     every = [value for values in series.values.values() for value in values]
     low, high = min(every), max(every)
     what = ", ".join(filter(None, [series.metric, position_text(series.keys, cell.tool)]))
-    scale = f"{what} from {number(low)} to {number(high)}; {about['better']} is better"
     rows = [
-        f'<tr><td class="heading" colspan="4"><b>{escape(comparison.label)}</b> '
-        f'<span class="note">{escape(scale)}</span></td></tr>'
+        {
+            "env": env,
+            "flags": [f for f in _FLAGS if getattr(comparison.cells[env], f)],
+            "colour": "currentColor" if styles[env].colour == INK else styles[env].colour,
+            "dots": [(v - low) / (high - low) if high > low else 0.5 for v in values[-_MOST_DOTS:]],
+            "median": f"{number(statistics.median(values))} {about['unit']}" if values else "",
+            "count": len(values),
+        }
+        for env, values in series.values.items()
     ]
-    for env, values in series.values.items():
-        flags = [f for f in ("emulated", "oversubscribed") if getattr(comparison.cells[env], f)]
-        name = f"{env} ({', '.join(flags)})" if flags else env
-        median = f"median {number(statistics.median(values))} {about['unit']}" if values else ""
-        rows.append(
-            f"<tr><td>{escape(name)}</td><td>{_strip(values, low, high, styles[env].colour)}</td>"
-            f'<td class="number">{escape(median)}</td>'
-            f'<td class="number note">n = {len(values)}</td></tr>'
-        )
-    return "".join(rows)
-
-
-def _strip(values: list[float], low: float, high: float, colour: str) -> str:
-    shares = ((v - low) / (high - low) if high > low else 0.5 for v in values[-_MOST_DOTS:])
-    dots = "".join(
-        f'<circle cx="{5 + share * (_STRIP_WIDTH - 10):.1f}" cy="9" r="4"/>' for share in shares
-    )
-    fill = "currentColor" if colour == INK else colour
-    return f'<svg width="{_STRIP_WIDTH}" height="18" fill="{fill}" fill-opacity=".55">{dots}</svg>'
+    scale = f"{what} from {number(low)} to {number(high)}; {about['better']} is better"
+    return {"label": comparison.label, "scale": scale, "rows": rows}

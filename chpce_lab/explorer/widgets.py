@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from html import escape
 from typing import Any
 
 import ipywidgets as widgets
@@ -24,9 +23,7 @@ def frame(*children: Any) -> Any:
 
 def captioned(caption: str, widget: Any) -> Any:
     # A widget's own description would be read as a formula.
-    text = widgets.HTML(
-        f'<span class="caption">{escape(caption)}</span>', layout={"margin": "0 2px"}
-    )
+    text = widgets.HTML(markup.caption(caption), layout={"margin": "0 2px"})
     return box([text, widget], "chpce-field", vertical=True)
 
 

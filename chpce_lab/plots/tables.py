@@ -4,19 +4,33 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Template
 
 from chpce_lab.plots.files import file_name, write_csv
+from chpce_runners.cache import digest
 
 if TYPE_CHECKING:
     import pandas as pd
+    from pandas.io.formats.style import Styler
 
 MOST_ROWS = 200
 _LONGEST_UNWRAPPED, _WRAPPED_SHARE = 40, 0.6
 _NUMERIC = re.compile(r"([+-]?\d[\d.,]*(e[+-]?\d+)?%?( to .*| ±.*)?)?")
+_NUMBER = "text-align: right; white-space: nowrap"
+# The `ignore` classes keep JupyterLab from reading dollar signs as a formula.
+_HTML = Template(
+    '<div class="table tex2jax_ignore mathjax_ignore">{{ table | safe }}</div>'
+    '<p class="note tex2jax_ignore">{{ note }}{% if shown < rows %}'
+    " The first {{ shown }} of {{ rows }} rows; the data file has all.{% endif %}</p>",
+    autoescape=True,
+)
+# Styler's own escaping leaves out brackets, stars and the signs that LaTeX's default font lacks.
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     # After a row's end, LaTeX would read a bracket or star as that command's option.
@@ -47,32 +61,29 @@ class Table:
 
     def html(self) -> str:
         """Return the first `MOST_ROWS` rows as an HTML table."""
-        head, *rows = self._texts()
-        kinds = [' class="number"' if numeric else "" for numeric in _numeric_columns(head, rows)]
-
-        def line(tag: str, texts: list[str]) -> str:
-            pairs = zip(kinds, texts, strict=True)
-            return f"<tr>{''.join(f'<{tag}{kind}>{escape(t)}</{tag}>' for kind, t in pairs)}</tr>"
-
-        body = "\n".join(line("td", row) for row in rows[:MOST_ROWS])
-        cut = f" The first {MOST_ROWS} of {len(rows)} rows; the data file has all."
-        note = escape(self.note + cut * (len(rows) > MOST_ROWS))
-        # The classes keep JupyterLab from reading dollar signs as a formula.
-        return (
-            f'<div class="table tex2jax_ignore mathjax_ignore"><table>'
-            f"<caption>{escape(self.title)}</caption><thead>{line('th', head)}</thead>"
-            f'<tbody>{body}</tbody></table></div><p class="note tex2jax_ignore">{note}</p>'
-        )
+        texts = self._texts().head(MOST_ROWS)
+        numeric = [at for at, (_, column) in enumerate(texts.items()) if _is_numeric(column)]
+        # The id is not random, so that the same data give the same page.
+        styler = _styler(texts, escape).set_uuid(digest(self.title, numeric))
+        styler.set_table_styles([{"selector": f".col{at}", "props": _NUMBER} for at in numeric])
+        table = styler.to_html(caption=escape(self.title), sparse_columns=False)
+        return _HTML.render(table=table, note=self.note, shown=len(texts), rows=len(self.data))
 
     def latex(self) -> str:
         """Return a `table` environment, which needs the package booktabs."""
-        head, *rows = self._texts()
-        columns = _latex_columns(head, rows)
-        first, *rest = (" & ".join(map(_latex, row)) + r" \\" for row in (head, *rows))
-        caption = _latex(f"{self.title}. {self.note}")
-        lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
-        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", first, r"\midrule", *rest]
-        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+        import pandas as pd
+
+        texts = self._texts()
+        # Styler would otherwise cut a large table short.
+        with pd.option_context("styler.render.max_elements", texts.size + 1):
+            return _styler(texts, _latex).to_latex(
+                column_format=_latex_columns(texts),
+                caption=_latex(f"{self.title}. {self.note}"),
+                environment="table",
+                position_float="centering",
+                hrules=True,
+                sparse_columns=False,
+            )
 
     def save(self, folder: str | os.PathLike[str], name: str) -> dict[str, Path]:
         """Write the table as CSV and LaTeX. Return the paths by format."""
@@ -85,10 +96,11 @@ class Table:
     def _repr_html_(self) -> str:
         return self.html()
 
-    def _texts(self) -> list[list[str]]:
-        names = list(map(str, self.data.columns))
-        rows = self.data.astype(object).mask(self.data.isna(), "").to_numpy().tolist()
-        return [names, *([*map(self._text, names, row)] for row in rows)]
+    def _texts(self) -> pd.DataFrame:
+        values = self.data.astype(object).mask(self.data.isna(), "").rename(columns=str)
+        for at, name in enumerate(values.columns):
+            values.iloc[:, at] = [self._text(name, value) for value in values.iloc[:, at]]
+        return values.reset_index(drop=True)
 
     def _text(self, column: str, value: object) -> str:
         from chpce_lab.analysis.wording import number, percent
@@ -102,19 +114,22 @@ class Table:
         return f"{value:.1%}" if column in self.shares else number(value)
 
 
-def _numeric_columns(head: list[str], rows: list[list[str]]) -> list[bool]:
-    return [all(_NUMERIC.fullmatch(row[at]) for row in rows) for at in range(len(head))]
+def _styler(texts: pd.DataFrame, escaped: Callable[[Any], str]) -> Styler:
+    from pandas.io.formats.style import Styler
+
+    return Styler(texts, cell_ids=False).hide().format(escaped).format_index(escaped, axis=1)
 
 
-def _latex_columns(head: list[str], rows: list[list[str]]) -> str:
+def _is_numeric(column: Iterable[str]) -> bool:
+    return all(map(_NUMERIC.fullmatch, column))
+
+
+def _latex_columns(texts: pd.DataFrame) -> str:
     """Let columns of sentences wrap, where LaTeX would run them off the page."""
-    lengths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
-    long = [length for length in lengths if length > _LONGEST_UNWRAPPED]
-    width = _WRAPPED_SHARE / max(len(long), 1)
-    return "".join(
-        rf"p{{{width:.2f}\linewidth}}" if length in long else "r" if numeric else "l"
-        for length, numeric in zip(lengths, _numeric_columns(head, rows), strict=True)
-    )
+    long = [max(map(len, [str(name), *own])) > _LONGEST_UNWRAPPED for name, own in texts.items()]
+    wrapped = rf"p{{{_WRAPPED_SHARE / max(sum(long), 1):.2f}\linewidth}}"
+    aligned = ("r" if _is_numeric(column) else "l" for _, column in texts.items())
+    return "".join(wrapped if wraps else side for wraps, side in zip(long, aligned, strict=True))
 
 
 def _latex(text: str) -> str:

@@ -6,9 +6,10 @@ import base64
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from jinja2 import Template
 
 from chpce_lab.paths import expanded
 
@@ -18,8 +19,17 @@ if TYPE_CHECKING:
 REPORT_VARIABLE = "CHPCE_REPORT"
 # Under this key, an output's metadata tells the site what it is and which files it has.
 METADATA = "chpce"
-# JupyterLab would read two dollar signs in a name as a formula.
-_NO_FORMULAS = "tex2jax_ignore mathjax_ignore"
+# The `ignore` classes keep JupyterLab from reading dollar signs as a formula.
+_SENTENCES = Template(
+    '<ul class="{{ kind }} tex2jax_ignore mathjax_ignore">'
+    "{% for text in texts %}<li>{{ text }}</li>{% endfor %}</ul>",
+    autoescape=True,
+)
+_NOTE = Template(
+    '<div class="{{ kind }} tex2jax_ignore mathjax_ignore">'
+    "<p>{{ text }}</p>{% if code %}<pre>{{ code }}</pre>{% endif %}</div>",
+    autoescape=True,
+)
 
 
 def in_report() -> bool:
@@ -55,14 +65,12 @@ class Display:
     def sentences(self, sentences: Iterable[str], kind: str = "result") -> None:
         """Show a list of plain sentences. `kind` is `result`, `lead` or `warning`."""
         if texts := [text for text in sentences if text]:
-            items = "".join(f"<li>{escape(text)}</li>" for text in texts)
-            page = f'<ul class="{kind} {_NO_FORMULAS}">{items}</ul>'
+            page = _SENTENCES.render(texts=texts, kind=kind)
             _display({"text/html": page, "text/plain": "\n".join(texts)}, kind)
 
     def note(self, text: str, code: str = "", kind: str = "note") -> None:
         """Show a remark, and below it lines to copy."""
-        block = f"<pre>{escape(code)}</pre>" if code else ""
-        page = f'<div class="{kind} {_NO_FORMULAS}"><p>{escape(text)}</p>{block}</div>'
+        page = _NOTE.render(text=text, code=code, kind=kind)
         _display({"text/html": page, "text/plain": f"{text}\n{code}".strip()}, kind)
 
     def _unique(self, name: str) -> str:

@@ -52,7 +52,7 @@ def test_each_control_changes_what_is_drawn(store):
     assert explorer.figure.data["overhead"].tolist() == pytest.approx([0.25], abs=0.01)
     choose(explorer, baseline="vm")
     assert explorer.figure.data["overhead"].tolist() == pytest.approx([-0.2], abs=0.01)
-    assert "among this benchmark&#x27;s rows" in explorer.figure_tab.pane.value
+    assert "among this benchmark&#39;s rows" in explorer.figure_tab.pane.value
 
 
 def test_narrowing_the_view_confirms_nothing_that_compare_does_not(tmp_path):

@@ -45,3 +45,20 @@ def test_file_names_are_safe_and_keep_different_texts_apart(one, other):
 def test_a_column_of_sentences_wraps_in_latex():
     table = plots.Table(pd.DataFrame({"env": ["vm"], "n": [3], "why": ["word " * 20]}), "Claims")
     assert r"{tabular}{lrp{0.60\linewidth}}" in table.latex()
+
+
+def test_html_shows_the_first_rows_and_latex_all():
+    data = pd.DataFrame([["a", 1.5, True]] * 201, columns=["<i>", "n", "n"], index=[7] * 201)
+    table = plots.Table(data, "Long")
+    with pd.option_context("styler.render.max_elements", 600):
+        assert table.latex().count(r"a & 1.5 & yes \\") == 201
+    assert table.html().count(">yes<") == 200
+    assert "The first 200 of 201 rows" in table.html()
+    assert "<i>" not in table.html()
+    assert table.html() == table.html()
+
+
+def test_an_empty_table_is_still_a_table():
+    for data in (pd.DataFrame(), pd.DataFrame(columns=["env"])):
+        assert "<caption>None</caption>" in plots.Table(data, "None").html()
+        assert r"\bottomrule" in plots.Table(data, "None").latex()

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import ipywidgets as widgets
+from markupsafe import Markup
 
 from chpce_lab import profiles
 from chpce_lab.analysis.wording import some_of
@@ -46,14 +47,14 @@ class _Collector(Display):
 
     def __init__(self) -> None:
         super().__init__(None)
-        self.html = ""
+        self.html = Markup()
 
     def figure(self, plot: Plot, name: str) -> Plot:
         self.html += markup.picture(plot)
         return plot
 
     def table(self, table: Table, name: str, *, folded: bool = False) -> Table:
-        self.html += table.html()
+        self.html += Markup(table.html())
         return table
 
     def sentences(self, sentences: Iterable[str], kind: str = "result") -> None:
@@ -68,14 +69,14 @@ class _Instruments:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.page = snapshot.page
-        self._read: dict[tuple[str, str], tuple[Counts | Profiles, str]] = {}
+        self._read: dict[tuple[str, str], tuple[Counts | Profiles, Markup]] = {}
 
     @cached_property
     def kinds(self) -> dict[str, list[str]]:
         rows = profiles.available(self.page.store).to_dict("records")
         return {row["benchmark"]: [kind for kind in _KINDS if row[kind]] for row in rows}
 
-    def read(self, benchmark: str, kind: str) -> tuple[Counts | Profiles, str]:
+    def read(self, benchmark: str, kind: str) -> tuple[Counts | Profiles, Markup]:
         """Return the data with its ways to be shown, and the HTML of its caveats."""
         if (benchmark, kind) not in self._read:
             page, caveats = copy(self.page), _Collector()

@@ -118,7 +118,7 @@ class TrialsTab:
             f"output = store.output({trial['id']!r})",
             f"store.trials().set_index('trial').loc[{trial['id']!r}]",
         ]
-        return markup.python("\n".join(code)) + "<p><b>Provenance</b></p>" + markup.facts(known)
+        return markup.python("\n".join(code)) + markup.facts(known, "Provenance")
 
 
 def _cells(results: Results, view: View) -> list[tuple[str, str]]:

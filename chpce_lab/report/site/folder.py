@@ -12,9 +12,9 @@ from chpce_lab.errors import LabError
 from chpce_lab.report.site.notebooks import FINDINGS
 from chpce_lab.store.folder import replace_file
 
-_FOLDER = Path(__file__).with_name("templates")
+TEMPLATE_FOLDER = Path(__file__).with_name("templates")
 TEMPLATES = Environment(
-    loader=FileSystemLoader(_FOLDER),
+    loader=FileSystemLoader(TEMPLATE_FOLDER),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
@@ -84,7 +84,7 @@ class SiteFolder:
             root = "" if page.name == FINDINGS else "../"
             about = {"title": title, "page": page, "pages": pages, "root": root, "parent": parent}
             write(self.folder / page.address, TEMPLATES.get_template("page.html").render(about))
-        shutil.copyfile(_FOLDER / "style.css", self.folder / "style.css")
+        shutil.copyfile(TEMPLATE_FOLDER / "style.css", self.folder / "style.css")
 
     def publish_batch(self, reports: Mapping[str, tuple[str, Sequence[BuiltPage]]]) -> None:
         """Write the page that leads to several reports, given their folders, titles and pages."""

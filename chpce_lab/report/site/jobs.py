@@ -47,16 +47,16 @@ class PageJob:
 
     def build(self, lane: KernelRunner) -> BuiltPage:
         """Run the notebook, and give its page to the site."""
-        from chpce_lab.report.site import rendering
+        from chpce_lab.report.site import executed, rendering
 
         name, folder = self.notebook.name, self.site.folder / self.notebook.name
         folder.mkdir(exist_ok=True)
         variables = {STORE_VARIABLE: str(self.store), REPORT_VARIABLE: "1"}
-        executed, problem = lane.run(self.notebook, self.parameters, variables)
-        write(folder / EXECUTED, json.dumps(executed))
-        cells = rendering.own_cells(executed)
-        number, error = rendering.failed_cell(cells)
-        shown = rendering.shown_things(cells)
+        result, problem = lane.run(self.notebook, self.parameters, variables)
+        write(folder / EXECUTED, json.dumps(result))
+        cells = executed.own_cells(result)
+        number, error = executed.failed_cell(cells)
+        shown = executed.shown_things(cells)
         kinds = {about["kind"] for about, _ in shown}
         page = BuiltPage(
             name=name,
@@ -80,7 +80,7 @@ def state_of(store: Path) -> str:
     # Reports may lie inside the store, and its NetCDF files are only copies.
     derived = [store / "datasets", *(memory.parent for memory in store.rglob(STATE_FOLDER))]
     records = (p for p in store.rglob("*") if not any(map(p.is_relative_to, derived)))
-    code = (p for pattern in ("*.py", "*.html") for p in _PACKAGE.rglob(pattern))
+    code = (p for pattern in ("*.py", "*.html", "*.j2") for p in _PACKAGE.rglob(pattern))
     return digest(_stamps(records), _stamps(code), _stamps(shipped("data").rglob("*")))
 
 

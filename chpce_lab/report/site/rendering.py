@@ -1,94 +1,92 @@
-"""From an executed notebook to the body of its page, which loads nothing from the network."""
+"""An executed notebook as HTML, through nbconvert. The result loads nothing from the network."""
 
-import base64
-import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+import html
+import logging
+import threading
+from functools import cache
+from xml.etree import ElementTree
 
-from markupsafe import Markup
-from nbconvert.filters.ansi import strip_ansi
+import nbformat
+from jinja2 import pass_context
+from jinja2.runtime import Context
+from nbconvert import HTMLExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor
+from traitlets.config import Config
 
-from chpce_lab.report.display import METADATA
-from chpce_lab.report.site.folder import TEMPLATES
+from chpce_lab.report.site.executed import NotebookCell
+from chpce_lab.report.site.folder import TEMPLATE_FOLDER
 
-Cell = Mapping[str, Any]
+# Images come first, because a library's HTML output often needs scripts from the network.
+_OUTPUT_PRIORITY = [
+    *("image/svg+xml", "image/png", "image/jpeg", "image/gif"),
+    *("text/html", "text/markdown", "text/latex", "text/plain"),
+]
+_VERSION = {"nbformat": 4, "nbformat_minor": 4}
+_EXPORTER_LOCK = threading.Lock()
 
-_PAPERMILLS_OWN = {"injected-parameters", "papermill-error-cell-tag"}
-_WIDGET = "application/vnd.jupyter.widget-view+json"
-_IMAGES = ("image/svg+xml", "image/png", "image/jpeg", "image/gif")
+_log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())
 
 
-def own_cells(notebook: Mapping[str, Any]) -> list[Cell]:
-    """Return the cells that the author wrote, so that their numbers are those in the file."""
-    cells = notebook["cells"]
-    return [cell for cell in cells if not _PAPERMILLS_OWN & set(cell["metadata"].get("tags", ()))]
-
-
-def shown_things(cells: list[Cell]) -> list[tuple[dict[str, Any], str]]:
-    """Return the metadata and plain text of each figure, table and remark."""
-    outputs = (output for cell in cells for output in cell.get("outputs", ()))
-    return [
-        (output["metadata"][METADATA], output["data"].get("text/plain", ""))
-        for output in outputs
-        if METADATA in output.get("metadata", {})
+def body(cells: list[NotebookCell], folder: str) -> str:
+    """Return the HTML of the cells. `folder` is the path from the page to the notebook's files."""
+    # The exporter validates the notebook, and would refuse metadata that Jupyter tolerates.
+    plain = [
+        {**cell, "metadata": {}} for cell in cells if cell["cell_type"] in ("markdown", "code")
     ]
+    notebook = nbformat.from_dict({"cells": plain, "metadata": {}, **_VERSION})
+    with _EXPORTER_LOCK:
+        return _exporter().from_notebook_node(notebook, {"folder": folder})[0]
 
 
-def failed_cell(cells: list[Cell]) -> tuple[int, str]:
-    """Return the number of the cell that failed or never ended, from 1, and its error."""
-    started = 0
-    for number, cell in enumerate(cells, 1):
-        marks = cell["metadata"].get("papermill", {})
-        if marks.get("exception"):
-            errors = (o for o in cell.get("outputs", ()) if o["output_type"] == "error")
-            return number, next((strip_ansi(f"{o['ename']}: {o['evalue']}") for o in errors), "")
-        # Not the execution count: a kernel that dies at once may never send it.
-        if marks.get("start_time"):
-            started = number
-    return started, ""
-
-
-def body(cells: list[Cell], folder: str) -> str:
-    """Return the HTML of the cells. `folder` leads from the page to the notebook's files."""
-    blocks = [block for cell in cells for block in _blocks(cell)]
-    return TEMPLATES.get_template("cells.html").render(blocks=blocks, folder=folder)
-
-
-def _blocks(cell: Cell) -> Iterator[dict[str, Any]]:
-    if cell["cell_type"] == "markdown":
-        yield {"kind": "html", "html": _markdown(cell["source"], cell.get("attachments", {}))}
-    elif cell["cell_type"] == "code" and cell["source"].strip():
-        outputs = [_output(output) for output in cell["outputs"]]
-        failed = any(output["kind"] == "error" for output in outputs)
-        yield {"kind": "code", "text": cell["source"], "failed": failed}
-        yield from outputs
-
-
-def _output(output: Mapping[str, Any]) -> dict[str, Any]:
-    if output["output_type"] == "error":
-        return {"kind": "error", "text": strip_ansi("\n".join(output["traceback"]))}
-    if output["output_type"] == "stream":
-        # A progress bar redraws its line; only the last state is kept.
-        text = re.sub(r".*\r(?!\n)", "", strip_ansi(output["text"]))
-        return {"kind": output["name"], "text": text}
-    data, ours = output["data"], output["metadata"].get(METADATA, {})
-    if ours.get("files"):
-        return {**ours, "html": Markup(data.get("text/html", ""))}
-    text = strip_ansi(data.get("text/plain", ""))
-    for mime in _IMAGES:
-        if mime in data:
-            coded = base64.b64encode(data[mime].encode()).decode() if "svg" in mime else data[mime]
-            return {"kind": "image", "address": f"data:{mime};base64,{coded}", "text": text}
-    if "text/html" in data:
-        return {"kind": "html", "html": Markup(data["text/html"])}
-    if "text/markdown" in data:
-        return {"kind": "html", "html": _markdown(data["text/markdown"], {}, escape=True)}
-    return {"kind": "widget" if _WIDGET in data else "text", "text": text}
-
-
-def _markdown(source: str, attachments: Mapping[str, Any], escape: bool = False) -> Markup:
-    renderer = IPythonRenderer(
-        escape=escape, attachments=dict(attachments), exclude_anchor_links=True
+@cache
+def _exporter() -> HTMLExporter:
+    return HTMLExporter(
+        template_name="basic",
+        template_file="notebook.html.j2",
+        extra_template_paths=[str(TEMPLATE_FOLDER)],
+        default_preprocessors=[],
+        preprocessors=[CoalesceStreamsPreprocessor],
+        exclude_input_prompt=True,
+        exclude_output_prompt=True,
+        filters={"markdown2html": _markdown},
+        config=Config({"NbConvertBase": {"display_data_priority": _OUTPUT_PRIORITY}}),
+        log=_log,
     )
-    return Markup(MarkdownWithMath(renderer=renderer).render(source))
+
+
+@pass_context
+def _markdown(context: Context, source: str, escape: bool = False) -> str:
+    attachments = context.get("cell", {}).get("attachments", {})
+    renderer = _MathMLRenderer(escape=escape, attachments=attachments, exclude_anchor_links=True)
+    return MarkdownWithMath(renderer=renderer).render(source)
+
+
+class _MathMLRenderer(IPythonRenderer):
+    """Writes formulas as MathML, where nbconvert would leave them to MathJax from the network."""
+
+    def inline_math(self, body: str) -> str:
+        return _mathml(body, "inline") or super().inline_math(body)
+
+    def block_math(self, body: str) -> str:
+        return _mathml(body, "block") or super().block_math(body)
+
+    def latex_environment(self, name: str, body: str) -> str:
+        latex = rf"\begin{{{name}}}{body}\end{{{name}}}"
+        return _mathml(latex, "block") or super().latex_environment(name, body)
+
+
+def _mathml(latex: str, display: str) -> str:
+    """Return a formula as MathML, or nothing if it cannot be parsed."""
+    # Imported late: it parses a large table of symbols, and most reports have no formula.
+    from latex2mathml.converter import convert_to_element
+
+    try:
+        formula = convert_to_element(latex, display=display)
+    except Exception:  # latex2mathml's errors have no common base class.
+        return ""
+    # latex2mathml's own serialiser would let HTML inside \text{} through.
+    for element in formula.iter():
+        element.text = html.unescape(element.text or "")
+    return ElementTree.tostring(formula, encoding="unicode")

@@ -9,6 +9,7 @@ import pytest
 
 from chpce_lab.report import build_report
 from chpce_lab.report.site import jobs
+from support.browser import browser_page
 from support.campaigns import empty_store
 from support.commands import CHPCE
 from support.sites import Html, broken_addresses, write_notebook
@@ -117,6 +118,23 @@ def test_a_batch_has_a_site_for_each_store_in_which_names_stay_text(tmp_path):
     assert not any({"blink", "script"} & set(page.tags) for page in pages)
     assert sum("work when the notebook is open in JupyterLab" in page.text for page in pages) == 2
     assert broken_addresses(out) == []
+
+
+def test_formulas_show_in_a_browser_that_asks_for_nothing_but_the_sites_files(tmp_path):
+    formula = r"from IPython.display import Math; Math(r'\frac{T_1}{T_p}')"
+    mine = write_notebook(tmp_path / "mine.ipynb", formula, title=r"Speed-up $S_p$")
+    out = tmp_path / "report"
+    build_report(small_store(tmp_path / "store"), out, notebooks=[mine], only=["findings"])
+    requests = []
+    with browser_page() as page:
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((out / "index.html").as_uri())
+        page.goto((out / "mine/index.html").as_uri())
+        assert page.locator("h1 math").is_visible()
+        above, below = (part.bounding_box() for part in page.locator("mfrac > *").all())
+    assert above["y"] + above["height"] <= below["y"]
+    assert (out / "findings/verdicts.svg").as_uri() in requests
+    assert [url for url in requests if not url.startswith(out.as_uri())] == []
 
 
 def test_an_interrupt_ends_the_kernels_which_take_no_commands_over_tcp(tmp_path):
