@@ -1,4 +1,4 @@
-"""Widgets for a notebook: browsing a store, and running a study while the notebook stays free."""
+"""Notebook widgets that browse a store, and that run a study in the background."""
 
 from chpce_lab.explorer.browser import Explorer, explore
 from chpce_lab.explorer.experiment import Experiment, start

@@ -1,4 +1,4 @@
-"""The explorer: controls above, and tabs that show what they choose."""
+"""The explorer: its controls, and the tabs that show the chosen results."""
 
 import gc
 import os
@@ -28,7 +28,17 @@ _SAMPLE = "The sample data. Its README.md says where it was measured, and what i
 
 
 class Explorer:
-    """Shows itself as a cell's last value. In a report it shows its first view as figures."""
+    """The widgets that `explore` returns. They appear when it is a cell's last value.
+
+    In a report, it shows its first view as static figures.
+
+    Parameters
+    ----------
+    page : Page
+        The store, and the selection that the controls start with.
+    baseline : str, optional
+        The environment that the others are compared with.
+    """
 
     def __init__(self, page: Page, baseline: object = None) -> None:
         self._page, self._baseline = page, baseline
@@ -44,11 +54,11 @@ class Explorer:
         self.widget = frame(box([self.about, reload], "chpce-row"), self.controls.box, self.tabs)
         if not in_report():
             self._redraw()
-            _shorten_collections()
+            _freeze_garbage_collection()
 
     @property
     def view(self) -> View:
-        """What the controls choose."""
+        """The current choices of the controls."""
         if not self._snapshot.parts():
             raise SelectionError(_EMPTY)
         return self.controls.view(self.figure_tab.mode.value)
@@ -64,7 +74,7 @@ class Explorer:
         return self._snapshot.code(self.view)
 
     def reload(self) -> None:
-        """Take in what a study has added to the store."""
+        """Read the store again, to show what a study has added."""
         with errors_in(self.about):
             self._snapshot = Snapshot(self._page.store, self._baseline, self._page.summary)
             for part in (self.controls, *self._tabs):
@@ -72,10 +82,12 @@ class Explorer:
             self._redraw()
 
     def _redraw(self) -> None:
-        """Only the open tab is brought up to date."""
+        """Update the open tab. The others are updated when they are opened."""
         filled, path = bool(self._snapshot.parts()), self._page.store.path.absolute()
         where = _SAMPLE if path == shipped("data") / "sample" else f"The store in {path}"
-        self.about.value = markup.paragraph(where, "note") + markup.paragraph(_EMPTY * (not filled))
+        self.about.value = markup.paragraph(where, "note") + markup.paragraph(
+            "" if filled else _EMPTY
+        )
         set_visible(self.controls.box, filled)
         set_visible(self.tabs, filled)
         if filled:
@@ -104,8 +116,8 @@ class Explorer:
 
 
 @cache
-def _shorten_collections() -> None:
-    """A full garbage collection over the libraries' own objects takes longer than a redraw."""
+def _freeze_garbage_collection() -> None:
+    """Exempt the libraries' objects from garbage collection, which would stall a redraw."""
     gc.collect()
     gc.freeze()
 
@@ -119,9 +131,32 @@ def explore(
     summary: str = "median",
     out: str | os.PathLike[str] | None = None,
 ) -> Explorer:
-    """Browse a store in a notebook: by default $CHPCE_STORE, ./results or the sample data.
+    """Browse a store with widgets in a notebook.
 
-    `baseline`, `envs`, `arch` and `threads` set the controls at first. `summary` is `median`,
-    `iqr` or `mean`. `out` is where a report saves the figures that stand in for the widgets.
+    Parameters
+    ----------
+    store : Store or path, optional
+        By default $CHPCE_STORE, else ./results, else the sample data.
+    baseline : str, optional
+        The environment that the others are compared with. By default each study's own.
+    envs, arch, threads : optional
+        What the controls choose at first: one value, a list, or text with commas.
+    summary : {"median", "iqr", "mean"}
+        What a marker and its bar show, as in `summarize`.
+    out : path, optional
+        Where a report saves the figures that replace the widgets.
+
+    Returns
+    -------
+    Explorer
+        Make it a cell's last value to show it.
+
+    Examples
+    --------
+    >>> explorer = explore("data/sample", envs="chpce")
+    >>> explorer.view.baseline
+    'baremetal'
+    >>> print(explorer.code.splitlines()[0])
+    import chpce_lab as lab
     """
     return Explorer(Page(store, baseline, envs, arch, threads, summary, out), baseline)

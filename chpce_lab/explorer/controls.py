@@ -17,7 +17,7 @@ ALL = ...
 
 
 class Controls:
-    """`start` holds the values of `env`, `arch` and `threads` to open with."""
+    """The controls above the tabs. `start` holds the first `env`, `arch` and `threads`."""
 
     def __init__(
         self, snapshot: Snapshot, start: Mapping[str, list[Any]], changed: Callable[[], None]
@@ -40,12 +40,13 @@ class Controls:
         """Offer what a store has now, and keep the choices that still apply."""
         self._snapshot, before = snapshot, self.benchmark.value
         parts = snapshot.parts()
-        widest = sorted((at for _, at in parts), key=self._appeal, reverse=True)
+        widest = sorted((at for _, at in parts), key=self._opening_rank, reverse=True)
         self.benchmark.offer(parts, before, *widest)
         if parts:
             self._fill(keep=self.benchmark.value == before)
 
     def view(self, overhead: bool) -> View:
+        """Return the current choices."""
         benchmark, part = self.benchmark.value
         chosen = {name: self.positions[name].value for name in self._shown}
         return View(
@@ -62,8 +63,8 @@ class Controls:
     def _dataset(self) -> xr.Dataset:
         return self._snapshot.dataset(*self.benchmark.value)
 
-    def _appeal(self, at: tuple[str, int]) -> tuple[bool, bool, int]:
-        """Open on a comparison that has lines to draw, and many of them."""
+    def _opening_rank(self, at: tuple[str, int]) -> tuple[bool, bool, int]:
+        """Rank a dataset as the first to show: several envs and thread counts come first."""
         sizes = self._snapshot.dataset(*at).sizes
         return sizes["env"] > 1, sizes["threads"] > 1, sizes["env"]
 
@@ -106,7 +107,7 @@ class Controls:
             if name not in self.positions:
                 self.positions[name] = Choice(dimension_text(name), self._changed)
             choice, values = self.positions[name], metric[name].to_numpy().tolist()
-            options = [("all", ALL)] * (len(values) > 1)
+            options = [("all", ALL)] if len(values) > 1 else []
             options += [(tick_text(name, value, tool), value) for value in values]
             kept = choice.value if keep and name in self._shown else None
             choice.offer(options, kept, first.get(name, ALL))

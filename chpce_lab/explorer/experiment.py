@@ -1,4 +1,4 @@
-"""A study that runs beside the notebook, with a panel to start, watch and stop it."""
+"""A study that runs in the background of a notebook, with a panel to start, watch and stop it."""
 
 from __future__ import annotations
 
@@ -37,7 +37,19 @@ _NOT_IN_A_REPORT = "A report starts no experiment. To run this one, open it with
 class Experiment:
     """A study that waits for its Start button, or for `start()`. A report never starts it.
 
-    `state` is `ready`, `running`, `stopping`, `stopped` (with work left), `finished` or `failed`.
+    Parameters
+    ----------
+    study : path, dict or Study
+        What to measure.
+    store : path
+        The folder for the results. A store that has some of them is resumed.
+    client : distributed.Client, optional
+        A Dask cluster to run on, as in `run`.
+
+    Attributes
+    ----------
+    state : str
+        `ready`, `running`, `stopping`, `stopped` (with work left), `finished` or `failed`.
     """
 
     def __init__(
@@ -55,7 +67,7 @@ class Experiment:
         self._stop, self._ended = threading.Event(), threading.Event()
         self._ended.set()
         self._drawing = threading.RLock()
-        self._arrivals: LiveResults | None = None
+        self._live: LiveResults | None = None
         self.start_button = button("Start", self.start, icon="play", button_style="primary")
         self.stop_button = button("Stop", self.stop, icon="stop")
         self.explore_button = button("Explore", self.explore, icon="line-chart")
@@ -67,24 +79,30 @@ class Experiment:
         self._update()
 
     def start(self) -> Experiment:
-        """Run what the store lacks of the study, and return at once."""
+        """Start or resume the study in the background.
+
+        Returns
+        -------
+        Experiment
+            This experiment, at once.
+        """
         if in_report() or not self._ended.is_set():
             return self
         from chpce_lab.explorer.live_results import LiveResults
 
         for other in _running.copy():
             if (other.path, other._study.name) == (self.path, self._study.name):
-                # Running a cell again takes away the panel that could stop its study.
+                # The cell was run again and lost its panel, so show that panel here.
                 self.verdicts.value = markup.paragraph(_ALREADY_RUNNING, "warning")
                 self._below.children = [other.widget]
                 return self
         self._below.children = [self.explorer.widget] if self.explorer else []
-        self._arrivals, self._error, self.state = LiveResults(), None, "running"
+        self._live, self._error, self.state = LiveResults(), None, "running"
         self._stop, self._ended = threading.Event(), threading.Event()
         self.verdicts.value = ""
         self._update()
         _running.add(self)
-        for work, argument in ((self._run, self._arrivals), (self._watch, self._ended)):
+        for work, argument in ((self._run, self._live), (self._watch, self._ended)):
             threading.Thread(target=work, args=[argument], name="chpce-live", daemon=True).start()
         return self
 
@@ -97,7 +115,18 @@ class Experiment:
                 self._update()
 
     def wait(self, seconds: float | None = None) -> Store:
-        """Return the store once the run has ended. Raises what ended it, or TimeoutError."""
+        """Wait for the run to end. If it failed, raise its error.
+
+        Parameters
+        ----------
+        seconds : float, optional
+            How long to wait before raising TimeoutError. By default there is no limit.
+
+        Returns
+        -------
+        Store
+            The results.
+        """
         if not self._ended.wait(seconds):
             raise TimeoutError(f"The study is still {self.state} after {seconds} s.")
         with self._drawing:  # Held until the panel shows the end.
@@ -114,19 +143,17 @@ class Experiment:
                 self.explorer = explore(self.path)
                 self._below.children = [self.explorer.widget]
 
-    def _run(self, arrivals: LiveResults) -> None:
+    def _run(self, live: LiveResults) -> None:
         state = "failed"
         try:
             from chpce_lab.campaign import run
 
-            store = run(
-                self._study, self.path, client=self._client, progress=arrivals, stop=self._stop
-            )
+            store = run(self._study, self.path, client=self._client, progress=live, stop=self._stop)
             self.verdicts.value = verdicts(store, [each.name for each in self._study.workloads])
             cells = store.progress()
             left = (cells["study"] == self._study.name) & (cells["state"] == "incomplete")
             state = "stopped" if self._stop.is_set() or left.any() else "finished"
-        except Exception as error:  # Nobody would see what a thread raises.
+        except Exception as error:  # Shown in the panel, and raised again by `wait`.
             self._error, self.verdicts.value = error, failure(error)
         finally:
             with self._drawing:
@@ -141,28 +168,27 @@ class Experiment:
 
     def _update(self) -> None:
         with self._drawing:
-            active, arrivals = self.state in ("running", "stopping"), self._arrivals
+            active, live = self.state in ("running", "stopping"), self._live
             self.start_button.disabled = active
             self.start_button.description = "Resume" if self.state == "stopped" else "Start"
             self.stop_button.disabled = self.state != "running"
             self.explore_button.disabled = not is_store(self.path)
             set_visible(self.bar, active)
             self.status.value = markup.paragraph(self._status())
-            if arrivals:
-                done, most = arrivals.counts()
+            if live:
+                done, most = live.counts()
                 self.bar.max, self.bar.value = max(most, 1), done
-                self.results.value = arrivals.html() + markup.sentences(arrivals.notes(), "warning")
+                self.results.value = live.html() + markup.sentences(live.notes(), "warning")
 
     def _status(self) -> str:
-        if not (arrivals := self._arrivals):
+        if not (live := self._live):
             benchmarks = some_of(workload.name for workload in self._study.workloads)
             return f"Ready: {benchmarks} in {some_of(self._study.environments)}."
-        done, most = arrivals.counts()
-        failed = f", {arrivals.failed} failed" * bool(arrivals.failed)
+        done, most = live.counts()
+        failed = f", {live.failed} failed" if live.failed else ""
         if self.state == "running":
-            return f"Running: {arrivals.activity}." + f" {done} of {most} trials{failed}." * bool(
-                most
-            )
+            count = f" {done} of {most} trials{failed}." if most else ""
+            return f"Running: {live.activity}.{count}"
         if self.state == "stopping":
             return "Stopping. Finished trials are kept."
         if self.state == "finished" and not done:
@@ -189,5 +215,25 @@ def _end_with_the_kernel() -> None:
 def start(
     study: StudySource, store: str | os.PathLike[str] = "results", *, client: Client | None = None
 ) -> Experiment:
-    """Like `run`, but return at once with a panel that shows the results as they arrive."""
+    """Run a study as `run` does, but in the background.
+
+    Parameters
+    ----------
+    study : path, dict or Study
+        What to measure.
+    store : path
+        The folder for the results. A store that has some of them is resumed.
+    client : distributed.Client, optional
+        A Dask cluster to run on, as in `run`.
+
+    Returns
+    -------
+    Experiment
+        Make it a cell's last value to watch the results arrive.
+
+    Examples
+    --------
+    >>> experiment = start("study.yml", store="results")  # doctest: +SKIP
+    >>> store = experiment.wait()  # doctest: +SKIP
+    """
     return Experiment(study, store, client=client).start()

@@ -22,7 +22,7 @@ def verdicts(store: Store, benchmarks: list[str]) -> str:
 
 
 def failure(error: Exception) -> str:
-    """Return the cause and remedy, or the traceback of what no user can mend."""
+    """Return an error's cause and remedy, or its traceback if it is unexpected."""
     if isinstance(error, LabError | Unavailable):
         return markup.paragraph(str(error), "warning")
     return markup.verbatim("".join(traceback.format_exception(error)))

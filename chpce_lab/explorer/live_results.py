@@ -1,4 +1,4 @@
-"""What a running study has reported so far. Plain HTML, since a plot would disturb the trials."""
+"""The results of a running study so far. They are HTML, since plotting would disturb the trials."""
 
 import statistics
 import threading
@@ -42,17 +42,21 @@ class LiveResults(Watcher):
         self.failed = 0
 
     def note(self, message: str) -> None:
+        """Keep a message for the panel."""
         with self._lock:
             self._notes[message] = message
 
     def begin(self, agenda: Agenda) -> None:
+        """Count the trials that the run may need."""
         with self._lock:
             self._expected = Counter({c: c.plan.most_trials() for c in agenda.comparisons})
 
     def block(self, comparison: Comparison) -> None:
+        """Name the comparison that is running now."""
         self.activity = comparison.label
 
     def trial(self, comparison: Comparison, env: str, trial: Trial) -> None:
+        """Count a finished trial, and keep its value or the reason why it failed."""
         with self._lock:
             self._done[comparison] += 1
             if trial.status != "ok":
@@ -66,6 +70,7 @@ class LiveResults(Watcher):
                 self._notes.setdefault(trial.reason, text)
 
     def block_ended(self, comparison: Comparison) -> None:
+        """Update the number of trials that a comparison may still need."""
         with self._lock:
             self._expected[comparison] = self._done[comparison] + comparison.plan.most_trials()
 
@@ -75,6 +80,7 @@ class LiveResults(Watcher):
             return self._done.total(), max(self._expected.total(), self._done.total())
 
     def notes(self) -> list[str]:
+        """Return the messages so far."""
         with self._lock:
             return list(self._notes.values())
 

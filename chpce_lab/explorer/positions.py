@@ -1,4 +1,4 @@
-"""Which of a metric's dimensions a figure is drawn against, and where the others stand."""
+"""Choosing a figure's horizontal axis, and a first value for each other dimension."""
 
 from typing import Any
 
@@ -14,13 +14,13 @@ def positions(metric: xr.DataArray) -> list[str]:
 
 
 def axis_of(metric: xr.DataArray) -> str:
-    """Return the longest dimension, which leaves the fewest panels; none if there is one point."""
+    """Return the longest dimension, which leaves the fewest panels, or "" for a single point."""
     several = [name for name in positions(metric) if name != "arch" and metric.sizes[name] > 1]
     return max(several, key=lambda name: metric.sizes[name], default="")
 
 
 def first_position(metric: xr.DataArray, wished: dict[str, Any]) -> dict[str, Any]:
-    """Return a measured position for all dimensions but one, which makes a figure of one panel."""
+    """Choose a measured value of every dimension but the axis, so that a figure has one panel."""
     if not metric.count():
         return {}
     chosen, metric = {}, without_holes(metric)

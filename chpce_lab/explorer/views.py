@@ -1,4 +1,4 @@
-"""What the controls choose: its figure, its verdicts, and the Python that draws it again."""
+"""A view is the controls' choices. Here it gets its figure, its verdicts and its Python code."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +22,11 @@ MOST_ROWS = 30
 
 @dataclass(frozen=True)
 class View:
-    """`part` counts a benchmark's datasets. A dimension that `at` leaves out is shown whole."""
+    """The controls' choices.
+
+    `part` is the index among the benchmark's datasets. `at` holds the chosen value of some
+    dimensions; the others are shown in full.
+    """
 
     benchmark: str
     part: int
@@ -34,6 +38,7 @@ class View:
 
     @property
     def selection(self) -> dict[str, list[Any]]:
+        """The choices as arguments for `xarray.DataArray.sel`."""
         return {"env": list(self.envs), **{name: [value] for name, value in self.at}}
 
 
@@ -57,9 +62,11 @@ class Snapshot:
         ]
 
     def dataset(self, benchmark: str, part: int) -> xr.Dataset:
+        """Return one of a benchmark's datasets."""
         return self._datasets[benchmark][part]
 
     def figure(self, view: View) -> plots.Plot:
+        """Draw a view's values or overheads."""
         page, metric = self.page, self._metric(view)
         if view.overhead:
             if (rows := self.verdicts(view))["overhead"].isna().all():
@@ -77,9 +84,9 @@ class Snapshot:
         return plots.curves(metric, axis, styles=page.styles, summary=page.summary)
 
     def verdicts(self, view: View) -> pd.DataFrame:
-        """Return the view's rows. They are picked from a larger table, and not judged alone.
+        """Return the view's rows of a table that covers the whole store or benchmark.
 
-        Otherwise a user could browse until chance confirmed something.
+        If each view were judged alone, browsing many would confirm a difference by chance.
         """
         if view not in self._last_rows:
             self._last_rows = {view: self._pick_rows(view)}
@@ -107,6 +114,7 @@ class Snapshot:
         return max(MOST_ROWS // len(counts), 1)
 
     def has_usual_baseline(self, view: View) -> bool:
+        """Tell whether the view's baseline is the benchmark's own."""
         return view.baseline == self.page.baseline_of(view.benchmark)
 
     def sentences(self, view: View) -> list[str]:
@@ -128,9 +136,9 @@ class Snapshot:
             "}",
         ]
         dataset = f"store.datasets({view.benchmark!r})[{view.part}]"
-        summary = f", summary={self.page.summary!r}" * (self.page.summary != "median")
+        summary = f", summary={self.page.summary!r}" if self.page.summary != "median" else ""
         if view.overhead:
-            named = f", {self._named_baseline!r}" * bool(self._named_baseline)
+            named = f", {self._named_baseline!r}" if self._named_baseline else ""
             usual = self.has_usual_baseline(view)
             compared = f"store{named}" if usual else f"{dataset}, {view.baseline!r}"
             tools = {view.benchmark: self.page.tools[view.benchmark]}
@@ -155,7 +163,7 @@ class Snapshot:
             "threads": f"scaling(metric, styles=styles{summary})",
         }
         lines += [
-            f"metric = {dataset}[{view.metric!r}]" + f".sel({cut!r})" * bool(cut),
+            f"metric = {dataset}[{view.metric!r}]" + (f".sel({cut!r})" if cut else ""),
             f"metric = metric.assign_attrs({about})",
             "plots." + calls.get(axis, f"curves(metric, {axis!r}, styles=styles{summary})"),
         ]

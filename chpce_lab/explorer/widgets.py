@@ -22,24 +22,27 @@ def frame(*children: Any) -> Any:
 
 
 def captioned(caption: str, widget: Any) -> Any:
+    """Return a widget with a caption above it."""
     # A widget's own description would be read as a formula.
     text = widgets.HTML(markup.caption(caption), layout={"margin": "0 2px"})
     return box([text, widget], "chpce-field", vertical=True)
 
 
 def button(text: str, action: Callable[[], object], **look: str) -> Any:
+    """Return a button that calls `action`."""
     made = widgets.Button(description=text, layout={"width": "auto"}, **look)
     made.on_click(lambda _: action())
     return made
 
 
 def set_visible(widget: Any, visible: bool) -> None:
+    """Show or hide a widget."""
     widget.layout.display = None if visible else "none"
 
 
 @contextmanager
 def errors_in(pane: Any) -> Iterator[None]:
-    """Show an error in place of the pane's content, which would no longer match the controls."""
+    """Replace the pane's content with any error, so that no outdated figure stays on show."""
     try:
         yield
     except LabError as error:
@@ -50,7 +53,7 @@ def errors_in(pane: Any) -> Iterator[None]:
 
 
 class Choice:
-    """A captioned list. `changed` hears of the user's choices, and not of `offer`'s."""
+    """A list with a caption. `changed` is called when the user chooses, and not by `offer`."""
 
     def __init__(self, caption: str, changed: Callable[[], None], widget: Any = None) -> None:
         self.widget = widget or widgets.Dropdown(layout={"width": "auto", "max_width": "420px"})
@@ -61,6 +64,7 @@ class Choice:
 
     @property
     def value(self) -> Any:
+        """The chosen value."""
         return self.widget.value
 
     def offer(self, options: Iterable[tuple[str, Any]], *preferred: Any) -> None:

@@ -1,4 +1,4 @@
-"""Figures and tables. Each function returns a `Plot`, which `save` writes with its data."""
+"""Figures and tables. Each plot function returns a `Plot`, which `save` writes with its data."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -19,12 +19,27 @@ _FORMATS: dict[str, dict[str, Any]] = {
 
 
 def save(plot: Plot, folder: str | os.PathLike[str], name: str) -> dict[str, Path]:
-    """Write a figure as PDF, SVG and PNG and its data as CSV. Return the paths by format."""
+    """Write a figure as PDF, SVG and PNG, and its data as CSV.
+
+    Parameters
+    ----------
+    plot : Plot
+        What a plot function returned.
+    folder : path
+        Where to write. It is created if it is missing.
+    name : str
+        The files' name without an extension. Unsafe characters are replaced.
+
+    Returns
+    -------
+    dict of str to pathlib.Path
+        The files, by extension.
+    """
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = {kind: Path(folder, f"{file_name(name)}.{kind}") for kind in (*_FORMATS, "csv")}
     layout = plot.get_layout_engine()
     with house_style():
-        # Laid out once; savefig would do it again, and draw twice, for each format.
+        # Run the layout once. Otherwise savefig repeats it, with an extra draw, for each format.
         if layout:
             layout.execute(plot)
         with mpl.rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):

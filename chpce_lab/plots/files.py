@@ -1,4 +1,4 @@
-"""File names and CSV files in which a user's text stays text."""
+"""Safe file names, and CSV files in which a user's text cannot become a formula."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _SIGNED_NUMBER = re.compile(r"[+-][\d.,]+%?")
 def file_name(text: str) -> str:
     """Return a name that is safe in any folder and link. Different texts stay different.
 
+    Examples
+    --------
     >>> file_name("hpcc-HPL_Tflops"), file_name("../a b")[:4]
     ('hpcc-HPL_Tflops', 'a_b-')
     """
@@ -29,7 +31,7 @@ def file_name(text: str) -> str:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write a table that a spreadsheet opens with its accents, and without running any of it."""
+    """Write CSV that a spreadsheet decodes as UTF-8, with no text that it reads as a formula."""
     safe = table.astype(object).map(_inert).rename(columns=_inert)
     safe.to_csv(path, index=False, encoding="utf-8-sig")
 

@@ -15,7 +15,19 @@ _LONGEST_NAME = 40
 
 
 class Words(NamedTuple):
-    """A figure's title, the name of its axis of values, and its footnotes."""
+    """A figure's texts.
+
+    Parameters
+    ----------
+    title : str
+        The heading.
+    axis : str
+        The label of the axis of values.
+    notes : sequence of str
+        Sentences for the footnote.
+    tool : str
+        The benchmark's tool, which declares the dimensions that are shown as sizes.
+    """
 
     title: str
     axis: str
@@ -106,14 +118,14 @@ def value_axis(metric: xr.DataArray) -> str:
 
 
 def metric_title(metric: xr.DataArray) -> str:
-    """Return a metric's name, after its benchmark's where that is known."""
+    """Return `benchmark: metric`, or the metric's name alone if its benchmark is unknown."""
     benchmark = metric.attrs.get("benchmark")
     name = metric.attrs.get("long_name", metric.name)
     return f"{benchmark}: {name}" if benchmark else str(name)
 
 
 def tick_number(value: float, _position: object = None) -> str:
-    """Return a tick's value whole, where matplotlib would move a factor to the axis' corner."""
+    """Format a tick in full, so that matplotlib puts no factor in the axis' corner."""
     for suffix, factor in {"T": 1e12, "G": 1e9, "M": 1e6}.items():
         if factor <= abs(value) < 1000 * factor:
             return f"{value / factor:.6g}{suffix}"

@@ -1,4 +1,4 @@
-"""The look that all figures share."""
+"""The colours, markers and matplotlib settings that all figures share."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,9 +9,9 @@ import seaborn as sns
 
 INK, MUTED, FAINT = "#222222", "#666666", "#e4e4e4"
 
-# Neighbours differ most. The palette's yellow is too pale for a line, and its grey is the ink's.
+# Ordered for contrast. The palette's yellow is too pale, and its grey too like the baseline.
 _COLOURS = [sns.color_palette("colorblind").as_hex()[i] for i in (0, 3, 2, 4, 1, 9, 5)]
-# Their number shares no factor with the colours', so that 63 environments all look different.
+# 9 markers and 7 colours give 63 different pairs when both are cycled.
 _MARKERS = "s^DvPX<>p"
 _SETTINGS: dict[Any, Any] = {
     **sns.axes_style("ticks"),
@@ -38,13 +38,34 @@ _SETTINGS: dict[Any, Any] = {
 
 
 class Style(NamedTuple):
-    """How one environment is drawn."""
+    """How one environment is drawn.
+
+    Parameters
+    ----------
+    colour : str
+        Any colour that matplotlib knows.
+    marker : str
+        A matplotlib marker, such as `o`.
+    """
 
     colour: str
     marker: str
 
     def look(self, hollow: bool, size: float = 5) -> dict[str, Any]:
-        """Return matplotlib's options for this marker."""
+        """Return the options that make `Axes.plot` draw this marker.
+
+        Parameters
+        ----------
+        hollow : bool
+            Fill the marker with white.
+        size : float
+            The marker's size in points.
+
+        Returns
+        -------
+        dict
+            Keyword arguments for `Axes.plot`.
+        """
         face = "white" if hollow else self.colour
         return {"marker": self.marker, "ms": size, "mec": self.colour, "mfc": face}
 
@@ -59,10 +80,27 @@ _LOOKS = [
 def env_styles(
     envs: Iterable[object], together: Iterable[Collection[str]] = ()
 ) -> dict[str, Style]:
-    """Return a colour and marker for each environment. The first, the baseline, is black.
+    """Choose a colour and marker for each environment.
 
-    Pass the result to every figure, and an environment looks the same in all of them. Once the
-    colours run out, they are reused so that the names in each group of `together` still differ.
+    Pass the result to every figure, so that an environment looks the same in all of them.
+
+    Parameters
+    ----------
+    envs : iterable of str
+        The environments. The first is the baseline, and is black.
+    together : iterable of collections of str
+        Groups of environments that share a figure. When there are more environments than
+        colours, a colour is reused in another group first.
+
+    Returns
+    -------
+    dict of str to Style
+        A style for each environment, in their order.
+
+    Examples
+    --------
+    >>> env_styles(["baremetal", "docker"])["baremetal"]
+    Style(colour='#222222', marker='o')
     """
     groups, styles = list(together), dict[str, Style]()
     for i, name in enumerate(dict.fromkeys(map(str, envs)), start=-1):
@@ -94,6 +132,6 @@ def styles_for(envs: Iterable[object], chosen: Styles | None) -> dict[str, Style
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Apply the look for a while, leaving the user's own settings as they were."""
+    """Apply the project's matplotlib settings, and restore the user's afterwards."""
     with mpl.rc_context(_SETTINGS):
         yield

@@ -49,7 +49,28 @@ _LATEX = str.maketrans(
 
 @dataclass(frozen=True)
 class Table:
-    """`data` holds the values. They are shown to four digits, and saved whole as CSV."""
+    """A table with its title. Values are shown to four digits, and saved in full as CSV.
+
+    Parameters
+    ----------
+    data : pandas.DataFrame
+        The values. The index is not shown.
+    title : str
+        The caption.
+    note : str
+        A remark below the table.
+    shares : tuple of str
+        The columns whose fractions are shown as percentages.
+    changes : tuple of str
+        The columns that are shown as percentages with a sign.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> data = pd.DataFrame({"env": ["vm"], "overhead": [0.125]})
+    >>> ">+12.5%<" in Table(data, "Costs", changes=("overhead",)).html()
+    True
+    """
 
     data: pd.DataFrame
     title: str
@@ -60,7 +81,13 @@ class Table:
     """The same, with a sign."""
 
     def html(self) -> str:
-        """Return the first `MOST_ROWS` rows as an HTML table."""
+        """Render the table as HTML.
+
+        Returns
+        -------
+        str
+            The first `MOST_ROWS` rows and the note, with all text escaped.
+        """
         texts = self._texts().head(MOST_ROWS)
         numeric = [at for at, (_, column) in enumerate(texts.items()) if _is_numeric(column)]
         # The id is not random, so that the same data give the same page.
@@ -70,7 +97,13 @@ class Table:
         return _HTML.render(table=table, note=self.note, shown=len(texts), rows=len(self.data))
 
     def latex(self) -> str:
-        """Return a `table` environment, which needs the package booktabs."""
+        """Render the table as LaTeX.
+
+        Returns
+        -------
+        str
+            A `table` environment with every row. It needs the package booktabs.
+        """
         import pandas as pd
 
         texts = self._texts()
@@ -86,7 +119,20 @@ class Table:
             )
 
     def save(self, folder: str | os.PathLike[str], name: str) -> dict[str, Path]:
-        """Write the table as CSV and LaTeX. Return the paths by format."""
+        """Write the table as CSV and LaTeX.
+
+        Parameters
+        ----------
+        folder : path
+            Where to write. It is created if it is missing.
+        name : str
+            The files' name without an extension. Unsafe characters are replaced.
+
+        Returns
+        -------
+        dict of str to pathlib.Path
+            The files, by extension.
+        """
         Path(folder).mkdir(parents=True, exist_ok=True)
         paths = {kind: Path(folder, f"{file_name(name)}.{kind}") for kind in ("csv", "tex")}
         write_csv(self.data, paths["csv"])
@@ -125,7 +171,7 @@ def _is_numeric(column: Iterable[str]) -> bool:
 
 
 def _latex_columns(texts: pd.DataFrame) -> str:
-    """Let columns of sentences wrap, where LaTeX would run them off the page."""
+    """Return the column format. Long texts get wrapping columns, so that they fit the page."""
     long = [max(map(len, [str(name), *own])) > _LONGEST_UNWRAPPED for name, own in texts.items()]
     wrapped = rf"p{{{_WRAPPED_SHARE / max(sum(long), 1):.2f}\linewidth}}"
     aligned = ("r" if _is_numeric(column) else "l" for _, column in texts.items())

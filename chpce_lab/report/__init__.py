@@ -1,4 +1,4 @@
-"""The notebooks' view of a store, and the site that is built from them."""
+"""`Page`, through which a notebook shows a store, and `build_report`, which runs the notebooks."""
 
 from chpce_lab.report.display import in_report
 from chpce_lab.report.page import Page

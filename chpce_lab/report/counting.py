@@ -27,20 +27,38 @@ _BARS = "Bars: the lowest and highest run."
 
 
 class Counts(InstrumentData):
-    """A page's counters. A method's arguments name the HPCC sections that it shows."""
+    """The figures and tables of a page's event counts.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
 
     def __init__(self, page: Page) -> None:
         super().__init__(page, "counters", _ENTRY)
 
     def misses_by_level(self, *phases: str) -> None:
-        """Draw the data and instruction misses of each cache level, at the most threads."""
+        """Draw the data and instruction misses of each cache level, at the most threads.
+
+        Parameters
+        ----------
+        *phases : str
+            The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
+        """
         for title, table in self.tables(_totals(_CACHE_MISSES), phases, _NO_CACHE_EVENTS):
             rows = at_most_threads(table).rename(columns={"event": "cache"})
             rows["cache"] = rows["cache"].map(_cache_name)
             self._draw(rows, "cache", settings_in(rows), f"{title}: cache misses", "misses")
 
     def misses_by_threads(self, *phases: str) -> None:
-        """Draw each level's data misses against threads."""
+        """Draw each cache level's data misses against threads.
+
+        Parameters
+        ----------
+        *phases : str
+            The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
+        """
 
         def scaling(dataset: xr.Dataset) -> pd.DataFrame:
             table = _totals(_DATA_MISSES)(dataset)
@@ -53,7 +71,13 @@ class Counts(InstrumentData):
             self._draw(table, "threads", panels, f"{title}: misses by threads", "misses")
 
     def events(self, *phases: str) -> None:
-        """Draw the counts that are not of caches, such as context switches and page faults."""
+        """Draw the other counts, such as context switches and page faults.
+
+        Parameters
+        ----------
+        *phases : str
+            The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
+        """
         others = _totals(rf"(?!{_CACHE_MISSES}|l\d[di]?_accesses|instructions|.*cycles).*")
         lacking = "Only cache events were counted here. The instruments papi and perf count more."
         for title, table in self.tables(others, phases, lacking):
@@ -62,7 +86,13 @@ class Counts(InstrumentData):
             self._draw(rows, "event", settings_in(rows), f"{title}: events", "events")
 
     def rates(self, *phases: str) -> None:
-        """Tabulate misses per thousand instructions, miss rates and instructions per cycle."""
+        """Tabulate misses per thousand instructions, miss rates and instructions per cycle.
+
+        Parameters
+        ----------
+        *phases : str
+            The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
+        """
         lacking = "Rates take a count of instructions, from hardware counters or cachegrind."
         for title, table in self.tables(_analysis("counter_rates"), phases, lacking):
             rows = marked_envs(at_most_threads(table))
@@ -72,7 +102,13 @@ class Counts(InstrumentData):
             self.page.show.table(plots.Table(wide, f"{title}: rates", note), f"{title}-rates")
 
     def contention(self, *phases: str) -> None:
-        """Draw the stall cycles that more threads add, over the cycles on the fewest threads."""
+        """Draw the stall cycles that more threads add, relative to the fewest threads' cycles.
+
+        Parameters
+        ----------
+        *phases : str
+            The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
+        """
         lacking = "This takes hardware counts of cycles and instructions, which this store lacks."
         for title, table in self.tables(_analysis("memory_contention"), phases, lacking):
             panels = [name for name in settings_in(table) if name != "threads"]

@@ -22,7 +22,7 @@ _SOURCES = {
 
 
 class InstrumentData:
-    """A page's datasets of one kind, by benchmark."""
+    """A page's datasets of counters or of profiles, by benchmark."""
 
     def __init__(self, page: Page, kind: str, entry: str) -> None:
         self.page, self._entry = page, entry
@@ -46,10 +46,21 @@ class InstrumentData:
     def tables(
         self, make: Callable[[xr.Dataset], pd.DataFrame], phases: Sequence[str], lacking: str = ""
     ) -> Iterator[tuple[str, pd.DataFrame]]:
-        """Yield a title and a table for each benchmark and each of these phases that it has.
+        """Make a table for each benchmark and phase. If all are empty, show why.
 
-        One with none of them gives its whole run. Where no table has a row, the page says
-        `lacking`, or what would measure it if there are no datasets at all.
+        Parameters
+        ----------
+        make : callable
+            Turns the dataset of one phase into a table.
+        phases : sequence of str
+            The phases to use. A benchmark with none of them gives its whole run.
+        lacking : str
+            The note to show if there are datasets, but no table has a row.
+
+        Yields
+        ------
+        tuple of str and pandas.DataFrame
+            A title and a table.
         """
         shown = False
         for benchmark, dataset in self.datasets.items():
@@ -78,7 +89,7 @@ class InstrumentData:
 
 
 def _runs_by_source(dataset: xr.Dataset) -> dict[str, int]:
-    """A simulator runs once where the counters beside it run several times."""
+    """Count the runs of each source. A simulator runs once, and real counters several times."""
     present = next(iter(dataset.data_vars.values())).notnull()
     runs = present.any([dim for dim in present.dims if dim not in (*dataset["source"].dims, "rep")])
     sources = set(dataset["source"].to_numpy().flat)
@@ -105,7 +116,7 @@ def provenance(table: pd.DataFrame) -> str:
 
 
 def marked_envs(table: pd.DataFrame) -> pd.DataFrame:
-    """Write the flags into the envs' names, for a figure or table that has no marks for them."""
+    """Append flags such as `(emulated)` to the envs' names, for output that has no other marks."""
     flags = ("emulated", "simulated", "oversubscribed")
     marks = [", ".join(flag for flag in flags if row[flag]) for row in table.to_dict("records")]
     names = zip(table["env"], marks, strict=True)

@@ -19,7 +19,22 @@ _NOT_POSITIONS = ("env", "arch", "rep")
 
 
 class MetricSelection:
-    """Some metrics, perhaps none. Each method shows something and returns this object."""
+    """The metrics that `Page.find` returns, with methods that narrow and show them.
+
+    Iterating over it gives the metrics. If there are none, the methods show nothing.
+
+    Parameters
+    ----------
+    page : Page
+        The page that they belong to.
+    metrics : sequence of xarray.DataArray
+        As `Page.metrics` returns them.
+
+    Attributes
+    ----------
+    plots : list of Plot
+        The figures that it has drawn.
+    """
 
     def __init__(self, page: Scope, metrics: Sequence[xr.DataArray]) -> None:
         self.page, self.metrics = page, list(metrics)
@@ -32,21 +47,40 @@ class MetricSelection:
         return len(self.metrics)
 
     def _ipython_display_(self) -> None:
-        """As a cell's last value, it has shown all that it has to show."""
+        """Show nothing as a cell's last value: the methods have already shown their output."""
 
     def draw(self, *along: str) -> Self:
-        """Draw each metric, and say what its verdicts are.
+        """Draw each metric, with its verdicts in sentences below.
 
-        The axis is the first of `along` with several values, else threads, else any other such
-        dimension. A metric with none gets a dot for each run.
+        Parameters
+        ----------
+        *along : str
+            Dimensions for the horizontal axis. The first with several values is used, else
+            `threads`, else any other. A metric with none gets a dot for each run.
+
+        Returns
+        -------
+        MetricSelection
+            This selection, so that calls can be chained.
         """
         for metric in self.metrics:
             self._draw(metric, along)
-            self._say([metric])
+            self._show_verdicts([metric])
         return self
 
     def side_by_side(self, noun: str) -> Self:
-        """Draw the metrics of each benchmark that share a unit on one axis, called `noun`."""
+        """Draw a benchmark's metrics in one figure, where they share a unit.
+
+        Parameters
+        ----------
+        noun : str
+            What one of the metrics is, such as `kernel`. It labels the horizontal axis.
+
+        Returns
+        -------
+        MetricSelection
+            This selection, so that calls can be chained.
+        """
         groups: dict[object, list[xr.DataArray]] = {}
         for metric in self.metrics:
             about = [metric.attrs[name] for name in ("benchmark", "units", "better")]
@@ -55,11 +89,22 @@ class MetricSelection:
             )
         for group in groups.values():
             self._draw(side_by_side(group, noun), [noun])
-            self._say(group)
+            self._show_verdicts(group)
         return self
 
     def against_setting(self, setting: str) -> Self:
-        """Draw the metrics whose environments differ in a setting, at their headline positions."""
+        """Draw each metric at its headline positions against a setting, where that varies.
+
+        Parameters
+        ----------
+        setting : str
+            A setting of an environment, such as `containers`.
+
+        Returns
+        -------
+        MetricSelection
+            This selection, so that calls can be chained.
+        """
         page = self.page
         for metric in map(at_headline, self.metrics):
             if not (sweep := sweep_of(setting, self.cells([metric]), metric.attrs["baseline"])):
@@ -71,19 +116,47 @@ class MetricSelection:
             )
             name = f"{metric.attrs['benchmark']}-{metric.name}-by-{setting}"
             self.plots.append(page.show.figure(plot, name))
-            self._say([shown])
+            self._show_verdicts([shown])
         return self
 
     def at_largest(self, *dimensions: str) -> MetricSelection:
-        """Return the same metrics at each arch's last measured position of these dimensions."""
+        """Keep each arch's last measured position of some dimensions.
+
+        Parameters
+        ----------
+        *dimensions : str
+            The dimensions, such as `threads`, which are narrowed in this order.
+
+        Returns
+        -------
+        MetricSelection
+            A new selection.
+        """
         return MetricSelection(self.page, [at_last(metric, dimensions) for metric in self.metrics])
 
     def at_headline(self) -> MetricSelection:
-        """Return the same metrics at their headline positions, such as the largest message."""
+        """Keep each metric's headline positions, such as the largest message.
+
+        Returns
+        -------
+        MetricSelection
+            A new selection.
+        """
         return MetricSelection(self.page, [at_headline(metric) for metric in self.metrics])
 
     def for_each(self, setting: str) -> MetricSelection:
-        """Return a part of each metric for each value of an environment setting."""
+        """Split each metric into a part for each value of a setting. Every part has the baseline.
+
+        Parameters
+        ----------
+        setting : str
+            A setting of an environment, such as `fabric`.
+
+        Returns
+        -------
+        MetricSelection
+            A new selection.
+        """
         parts = []
         for metric in self.metrics:
             sweep = sweep_of(setting, self.cells([metric]), "")
@@ -97,13 +170,35 @@ class MetricSelection:
         return MetricSelection(self.page, parts)
 
     def without_sweeps(self, dimension: str) -> MetricSelection:
-        """Return the metrics that were not measured at several values of this dimension."""
+        """Drop the metrics that were measured at several values of a dimension.
+
+        Parameters
+        ----------
+        dimension : str
+            The dimension, such as `block`.
+
+        Returns
+        -------
+        MetricSelection
+            A new selection.
+        """
         return MetricSelection(
             self.page, [m for m in self.metrics if m.sizes.get(dimension, 0) < 2]
         )
 
     def peaks(self, title: str) -> Self:
-        """Tabulate each env's best value over threads; a FLOP rate also as a share of peak."""
+        """Tabulate each environment's best value, and a FLOP rate's share of the peak.
+
+        Parameters
+        ----------
+        title : str
+            The table's caption, from which its files are named.
+
+        Returns
+        -------
+        MetricSelection
+            This selection, so that calls can be chained.
+        """
         if self.metrics:
             from chpce_lab.report.content.result_tables import peak_table
 
@@ -111,7 +206,18 @@ class MetricSelection:
         return self
 
     def parameters(self, title: str) -> Self:
-        """Tabulate the problem sizes and other parameters that the runs really used."""
+        """Tabulate the problem sizes and other parameters that the runs used.
+
+        Parameters
+        ----------
+        title : str
+            The table's caption, from which its files are named.
+
+        Returns
+        -------
+        MetricSelection
+            This selection, so that calls can be chained.
+        """
         if self.metrics:
             from chpce_lab.report.content.testbed_tables import parameter_table
 
@@ -121,7 +227,18 @@ class MetricSelection:
         return self
 
     def values(self, title: str) -> Self:
-        """Tabulate each env's value of each metric, with its difference from the baseline's."""
+        """Tabulate each environment's values, with their differences from the baseline's.
+
+        Parameters
+        ----------
+        title : str
+            The table's caption, from which its files are named.
+
+        Returns
+        -------
+        MetricSelection
+            This selection, so that calls can be chained.
+        """
         if self.metrics:
             from chpce_lab.report.content.result_tables import value_table
 
@@ -130,7 +247,18 @@ class MetricSelection:
         return self
 
     def forest(self, name: str = "overheads") -> Self:
-        """Draw the overheads of these metrics with their intervals."""
+        """Draw the overheads of these metrics with their intervals.
+
+        Parameters
+        ----------
+        name : str
+            The name of the figure's files.
+
+        Returns
+        -------
+        MetricSelection
+            This selection, so that calls can be chained.
+        """
         if not self.metrics:
             return self
         from chpce_lab.plots.figures.verdict_map import notable_rows
@@ -141,7 +269,18 @@ class MetricSelection:
         return self
 
     def verdicts(self, metrics: Sequence[xr.DataArray] | None = None) -> pd.DataFrame:
-        """Return these metrics' rows of the page's verdict table."""
+        """Return the rows of the page's verdict table that belong to these metrics.
+
+        Parameters
+        ----------
+        metrics : sequence of xarray.DataArray, optional
+            By default all of this selection's.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Rows of `compare`.
+        """
         import pandas as pd
 
         table = self.page.verdicts
@@ -157,7 +296,18 @@ class MetricSelection:
         return rows[~rows.index.duplicated()]
 
     def cells(self, metrics: Sequence[xr.DataArray]) -> list[Cell]:
-        """Return the cells that these metrics' values come from."""
+        """Return the cells that some metrics' values come from.
+
+        Parameters
+        ----------
+        metrics : sequence of xarray.DataArray
+            Metrics of this page.
+
+        Returns
+        -------
+        list of Cell
+            The cells, with their parameters and settings.
+        """
         used = {cell for metric in metrics for cell in metric["cell"].to_numpy().flat}
         return [cell for cell in self.page.cells if cell.id in used]
 
@@ -174,10 +324,10 @@ class MetricSelection:
         name = f"{metric.attrs['benchmark']}-{metric.name}-{axis or 'runs'}"
         self.plots.append(self.page.show.figure(plot, name))
 
-    def _say(self, metrics: Sequence[xr.DataArray]) -> None:
+    def _show_verdicts(self, metrics: Sequence[xr.DataArray]) -> None:
         from chpce_lab.report.content.sentences import about_envs
 
-        # Of all that is drawn. The headline size alone may be the one where nothing differs.
+        # Cover every position that is drawn, since differences may lie outside the headline ones.
         rows = self.verdicts(metrics).assign(headline=True)
         self.page.show.sentences(about_envs(rows, self.page.tools))
 

@@ -1,4 +1,4 @@
-"""What holds for a whole store: its findings and its testbed."""
+"""The overview of a whole store: its findings and its testbed."""
 
 from chpce_lab import plots
 from chpce_lab.plots.subsystems import START_UP, in_display_order, subsystems
@@ -9,7 +9,13 @@ _ROWS_IN_ONE_FIGURE = 40
 
 
 def show_findings(page: Page) -> None:
-    """Say how each env compares with the baseline, and draw the verdict map."""
+    """Show the verdict map, and how each environment compares with the baseline.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
     if not page.tools:
         page.absent(_SOME_BENCHMARKS)
         page.show.sentences(page.store.damage, "warning")
@@ -27,7 +33,13 @@ def show_findings(page: Page) -> None:
 
 
 def show_overheads(page: Page) -> None:
-    """Draw the headline and confirmed overheads, and list every row with the method."""
+    """Draw the headline and confirmed overheads, and tabulate every verdict.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
     if not page.tools or (table := page.verdicts).empty:
         page.absent([], "environments:\n  baremetal: {}\n  chpce: {image: host}", "environments")
         return
@@ -38,7 +50,7 @@ def show_overheads(page: Page) -> None:
 
     rows = notable_rows(table)
     parts = np.array(subsystems(rows["benchmark"], rows["metric"], page.tools), dtype=str)
-    # Start-up's percentages would squeeze all others onto zero. Its own page has its costs.
+    # Start-up is left out: its percentages would dwarf the others, and it has its own page.
     groups = {"overheads": rows[parts != START_UP]}
     if len(groups["overheads"]) > _ROWS_IN_ONE_FIGURE:
         groups = {name: rows[parts == name] for name in in_display_order(parts) if name != START_UP}
@@ -52,7 +64,13 @@ def show_overheads(page: Page) -> None:
 
 
 def show_systems(page: Page) -> None:
-    """Tabulate the nodes' processors, caches, memory and software."""
+    """Tabulate the nodes' processors, caches, memory and software.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
     if page.tools:
         from chpce_lab.report.content.testbed_tables import system_table
 
@@ -64,7 +82,13 @@ def show_systems(page: Page) -> None:
 
 
 def show_environments(page: Page) -> None:
-    """Tabulate each env's runtime, version and settings."""
+    """Tabulate each environment's runtime, version and settings.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
     if not page.tools:
         page.absent(_SOME_BENCHMARKS)
         return

@@ -32,13 +32,54 @@ _SAMPLE = (
 
 
 class Page(Scope):
-    """One notebook's view of a store. With `out`, every figure and table is also saved there."""
+    """One notebook's view of a store: it finds results by their tool, and shows them.
+
+    Parameters
+    ----------
+    store : Store or path, optional
+        By default $CHPCE_STORE, else ./results, else the sample data.
+    baseline : str, optional
+        The environment that the others are compared with. By default each study's own.
+    envs, arch, threads : optional
+        What to keep: one value, a list, or text with commas. The baseline is always kept.
+    summary : {"median", "iqr", "mean"}
+        What a marker and its bar show, as in `summarize`.
+    out : path, optional
+        A folder in which every figure and table that is shown is also saved.
+
+    Attributes
+    ----------
+    store : Store
+        The opened store.
+    tools : dict of str to str
+        The tool of each selected benchmark.
+    show : Display
+        Shows a figure, table or sentences of your own.
+
+    Examples
+    --------
+    >>> page = Page("data/sample", envs="chpce", threads=2)
+    >>> [metric.name for metric in page.find("hpcc:StarSTREAM_[CT]*")]
+    ['StarSTREAM_Copy', 'StarSTREAM_Triad']
+    """
 
     def find(self, *wanted: str, over: str = "", entry: str = "") -> MetricSelection:
-        """Return the metrics that match `tool:metric`; a bare `tool` gives its headline metrics.
+        """Find metrics by tool and name. If there are none, show how to measure them.
 
-        Both parts may have `*`. `over` keeps those measured at several values of that dimension.
-        StoreLike there are none, the page says what would measure them: `entry`, or just the tools.
+        Parameters
+        ----------
+        *wanted : str
+            Patterns of the form `tool:metric`, in which `*` stands for any text. A tool alone
+            gives its headline metrics.
+        over : str, optional
+            Keep only the metrics that were measured at several values of this dimension.
+        entry : str, optional
+            The lines of a study to suggest if nothing matches. By default they name the tools.
+
+        Returns
+        -------
+        MetricSelection
+            The metrics, which may be none.
         """
         metrics = self.metrics(*wanted)
         if over:
@@ -48,7 +89,18 @@ class Page(Scope):
         return MetricSelection(self, metrics)
 
     def own_programs(self, besides: Sequence[str] = ()) -> MetricSelection:
-        """Return the metrics of the user's commands, and of tools that no other notebook knows."""
+        """Find the headline metrics of the user's commands, of applications and of plug-ins.
+
+        Parameters
+        ----------
+        besides : sequence of str
+            Tools to leave out, because the notebook shows them elsewhere.
+
+        Returns
+        -------
+        MetricSelection
+            The metrics, which may be none.
+        """
         from chpce_runners.instruments import INSTRUMENTS
 
         # An instrument's imported output is stored as a benchmark, and has its own pages.
@@ -65,9 +117,24 @@ class Page(Scope):
     def among(
         self, settings: str | Sequence[str], *wanted: str, entry: str = ""
     ) -> MetricSelection:
-        """Like `find`, for the baseline and the envs that differ in one of these settings."""
+        """Find metrics for the baseline and the environments that differ in a setting.
+
+        Parameters
+        ----------
+        settings : str or sequence of str
+            Settings of an environment, such as `network`.
+        *wanted : str
+            Patterns of the form `tool:metric`, as in `find`.
+        entry : str, optional
+            The lines of a study to suggest if nothing matches.
+
+        Returns
+        -------
+        MetricSelection
+            The metrics, without the other environments.
+        """
         names = [settings] if isinstance(settings, str) else settings
-        # The journal alone tells whether it is worth loading any dataset.
+        # The cells are checked first, so that no dataset is loaded if nothing varies.
         varying = [name for name in names if sweep_of(name, self.cells, "")]
         found, metrics = MetricSelection(self, self.metrics(*wanted) if varying else []), []
         for metric in found:
@@ -82,14 +149,40 @@ class Page(Scope):
     def by_setting(
         self, settings: str | Sequence[str], *wanted: str, entry: str = ""
     ) -> MetricSelection:
-        """Draw the matching metrics against each of these environment settings that varies."""
+        """Find metrics as `among` does, and draw them against each setting that varies.
+
+        Parameters
+        ----------
+        settings : str or sequence of str
+            Settings of an environment, such as `network`.
+        *wanted : str
+            Patterns of the form `tool:metric`, as in `find`.
+        entry : str, optional
+            The lines of a study to suggest if nothing matches.
+
+        Returns
+        -------
+        MetricSelection
+            The metrics. Its `plots` are the figures.
+        """
         found = self.among(settings, *wanted, entry=entry)
         for name in [settings] if isinstance(settings, str) else settings:
             found.against_setting(name)
         return found
 
     def metrics(self, *wanted: str) -> list[xr.DataArray]:
-        """Return what `find` would, as plain arrays and without a word if there are none."""
+        """Find metrics as `find` does, but show nothing if there are none.
+
+        Parameters
+        ----------
+        *wanted : str
+            Patterns of the form `tool:metric`, as in `find`.
+
+        Returns
+        -------
+        list of xarray.DataArray
+            The metrics, with the attributes `benchmark`, `tool` and `baseline`.
+        """
         found = {
             (metric.attrs["benchmark"], part, metric.name): metric
             for pattern in wanted
@@ -98,11 +191,21 @@ class Page(Scope):
         return list(found.values())
 
     def absent(self, tools: Sequence[str], entry: str = "", key: str = "") -> None:
-        """Say that the store has nothing for a figure, and which study would fill it."""
+        """Show a note that the store has no results for a figure, and how to measure them.
+
+        Parameters
+        ----------
+        tools : sequence of str
+            The tools, or patterns, that would fill the figure.
+        entry : str, optional
+            The lines of a study to suggest. By default they name the tools.
+        key : str, optional
+            A word that a shipped study must contain to be suggested.
+        """
         self.show.note(*how_to_measure(tools, entry, key), kind="absent")
 
     def warn_of_sample(self) -> None:
-        """Say what the sample data cannot show, if that is the store."""
+        """Show the limits of the sample data, if that is the store."""
         if self.store.path.resolve() == (shipped("data") / "sample").resolve():
             self.show.sentences([_SAMPLE], "warning")
 

@@ -1,4 +1,4 @@
-"""Which boundaries a message crosses, worked out from where the ranks lie."""
+"""The figure of how many pairs of ranks share a container, share a node, or share neither."""
 
 from __future__ import annotations
 
@@ -15,7 +15,13 @@ _ENTRY = "environments:\n  chpce: {containers: [1, 2, 4]}"
 
 
 def show_pair_shares(page: Page) -> None:
-    """Draw the share of each kind of pair, for each layout that the store has results of."""
+    """Draw the share of each kind of rank pair, for each layout that was measured.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
     layouts = {
         (cell.nodes, cell.ranks, int(count))
         for cell in page.cells

@@ -25,13 +25,25 @@ _LEFT_OUT = "Without MPI's start and end, and the profiler's own time."
 
 
 class Profiles(InstrumentData):
-    """A page's profiles. A method's arguments name the HPCC sections that it shows."""
+    """The figures and tables of a page's profiles.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
 
     def __init__(self, page: Page) -> None:
         super().__init__(page, "profile", _ENTRY)
 
     def time_shares(self, *phases: str) -> None:
-        """Draw the shares of computation, communication and synchronisation, by threads."""
+        """Draw the shares of computation, communication and synchronisation, by threads.
+
+        Parameters
+        ----------
+        *phases : str
+            The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
+        """
         for title, table in self.tables(_time_shares, phases):
             panels = [name for name in settings_in(table) if name != "threads"]
             rows = marked_envs(table.sort_values("threads", kind="stable"))
@@ -47,7 +59,13 @@ class Profiles(InstrumentData):
             self.page.show.sentences(_share_sentences(rows, panels))
 
     def functions(self, *phases: str) -> None:
-        """Tabulate the exclusive time of the costliest functions, at the most threads."""
+        """Tabulate the exclusive time of the costliest functions, at the most threads.
+
+        Parameters
+        ----------
+        *phases : str
+            The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
+        """
         for title, table in self.tables(_exclusive_time, phases):
             rows = marked_envs(at_most_threads(table))
             places = settings_in(rows)
@@ -61,12 +79,24 @@ class Profiles(InstrumentData):
             self.page.show.table(shown, _name(title, "functions"))
 
     def mpi_calls(self, *phases: str) -> None:
-        """Draw each env's time in each MPI call, at the most threads."""
+        """Draw each environment's time in each MPI call, at the most threads.
+
+        Parameters
+        ----------
+        *phases : str
+            The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
+        """
         for title, table in self.tables(_mpi_time, phases, _NO_MPI):
             self._draw_mpi(table, f"{title}: time in MPI", "env", _name(title, "mpi-calls"))
 
     def mpi_ranks(self, *phases: str) -> None:
-        """Draw each rank's time in each MPI call, at the most threads."""
+        """Draw each rank's time in each MPI call, at the most threads.
+
+        Parameters
+        ----------
+        *phases : str
+            The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
+        """
         for title, table in self.tables(_mpi_time, phases, _NO_MPI):
             self._draw_mpi(
                 table, f"{title}: time in MPI by rank", "rank", _name(title, "mpi-ranks")

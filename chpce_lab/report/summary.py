@@ -25,7 +25,13 @@ _MEASURED = (
 
 
 def show_best(page: Page) -> None:
-    """Tabulate each headline metric's best value: the baseline's, and the envs' at both ends."""
+    """Tabulate each headline metric's best value in the baseline and the best and worst envs.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
     tools = [tool for tool in dict.fromkeys(page.tools.values()) if subsystem(tool) != START_UP]
     if not (metrics := [at_headline(metric) for metric in page.metrics(*tools)]):
         page.absent(_SOME_BENCHMARKS)
@@ -67,7 +73,13 @@ def _ends(own: pd.DataFrame, about: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def show_coverage(page: Page) -> None:
-    """Tabulate the tools that stressed each subsystem in each runtime."""
+    """Tabulate the tools that stressed each subsystem in each runtime.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
     if not page.cells:
         page.absent(_SOME_BENCHMARKS)
         return
@@ -75,7 +87,7 @@ def show_coverage(page: Page) -> None:
 
     tools: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for cell in page.cells:
-        runtime = (cell.runtime or cell.env) + " (emulated)" * cell.emulated
+        runtime = (cell.runtime or cell.env) + (" (emulated)" if cell.emulated else "")
         for metric in cell.metrics:
             tools[runtime, cell.arch][subsystem(cell.tool, metric)].add(cell.tool)
     columns = in_display_order([*SUBSYSTEMS, *(name for own in tools.values() for name in own)])
@@ -88,7 +100,13 @@ def show_coverage(page: Page) -> None:
 
 
 def show_verdict_map(page: Page) -> None:
-    """Draw each env's worst verdict in each subsystem."""
+    """Draw each environment's worst verdict in each subsystem.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
     from chpce_lab.plots.figures.verdict_map import notable_rows
 
     if page.tools and len(notable_rows(page.verdicts)):
@@ -98,7 +116,15 @@ def show_verdict_map(page: Page) -> None:
 
 
 class Claims:
-    """The papers' claims on a page's selection. `described` is as for `check_claims`."""
+    """The papers' claims, tested on a page's selection.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    described : mapping, optional
+        The runtime and settings of environments that record none, as in `check_claims`.
+    """
 
     def __init__(self, page: Page, described: Mapping[str, Mapping[str, Any]] | None = None):
         self.page, self._described = page, described
@@ -114,7 +140,7 @@ class Claims:
         return check_claims(self.page.store, select=select, described=self._described)
 
     def tally(self) -> None:
-        """Count each paper's claims by outcome."""
+        """Tabulate how many of each paper's claims have each outcome."""
         import pandas as pd
 
         from chpce_lab.analysis.claims import OUTCOMES
@@ -125,7 +151,13 @@ class Claims:
         self.page.show.table(plots.Table(counts, "Claims by outcome"), "claims-by-outcome")
 
     def of_paper(self, letter: str) -> None:
-        """Tabulate a paper's claims, with its numbers beside the store's."""
+        """Tabulate a paper's claims, with its numbers beside the store's.
+
+        Parameters
+        ----------
+        letter : str
+            The paper, from `A` to `E`.
+        """
         from chpce_lab.analysis.claims import OUTCOMES, papers
 
         show, paper, name = self.page.show, papers()[letter], f"paper-{letter.lower()}"

@@ -27,13 +27,29 @@ def check_claims(
     select: Mapping[str, Sequence[Any]] | None = None,
     described: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> pd.DataFrame:
-    """Return each claim with its outcome (holds, contradicted, undecided or no data) and why.
+    """Test every claim of the papers on a store.
 
-    Args:
-        store: A store or its path.
-        select: Lists of the `env`, `arch` or `threads` to keep.
-        described: What an env is, where the store cannot know: for imported results, or a VM that
-            was reached by SSH. Each is written as in a study, like `{"kvm": {"runtime": "qemu"}}`.
+    Parameters
+    ----------
+    store : Store or path
+        The results.
+    select : mapping of str to sequence, optional
+        The values of `env`, `arch` or `threads` to keep.
+    described : mapping, optional
+        The runtime and settings of environments for which the store has none, such as imported
+        results or a VM reached by SSH. Write them as in a study: `{"kvm": {"runtime": "qemu"}}`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each claim, with its `outcome` (holds, contradicted, undecided or no data),
+        the `published` and `measured` sizes, and `why`.
+
+    Examples
+    --------
+    >>> claims = check_claims("data/sample", select={"env": ["baremetal"]}).set_index("id")
+    >>> claims.loc["B-overlay-rdma", ["claim", "outcome"]].tolist()
+    ['An overlay costs nothing over RDMA', 'no data']
     """
     opened = store if isinstance(store, Store) else open_store(store)
     evidence = Evidence(opened, select or {}, described or {})
@@ -41,7 +57,18 @@ def check_claims(
 
 
 def published_numbers() -> pd.DataFrame:
-    """Return every number of data/published, as printed and with its source."""
+    """List every number that the papers state.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `paper`, `key`, `meaning`, `published` (as printed) and `source`.
+
+    Examples
+    --------
+    >>> sorted(set(published_numbers()["paper"]))
+    ['A', 'B', 'C', 'D', 'E']
+    """
     rows = [
         (letter, key, number.meaning, str(number), number.source)
         for letter, paper in papers().items()

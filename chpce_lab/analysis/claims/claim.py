@@ -45,7 +45,7 @@ class Claim:
     """The two numbers are the reference's rate and the subject's, and the claim is their gap."""
 
     def test(self, evidence: Evidence) -> dict[str, object]:
-        """Return the claim's row."""
+        """Judge the claim, and return its row of `check_claims`."""
         paper = self.id[0]
         numbers = [papers()[paper].numbers[key] for key in self.numbers]
         stated = [each.value for each in numbers]
@@ -57,7 +57,7 @@ class Claim:
             "source": "; ".join(dict.fromkeys(each.source for each in numbers)) or self.source,
         }
         found = self.effect.find(evidence)
-        if not found.readings:
+        if not found.usable:
             why = f"Needs {self.effect.needs}.{_set_aside(found)}{_unrecorded(evidence)}"
             return {**row, "measured": "", "outcome": NO_DATA, "why": why, "results": 0}
         return {
@@ -66,27 +66,27 @@ class Claim:
         }
 
     def _judge(self, found: Observations, stated: list[float]) -> dict[str, object]:
-        readings = [rules.largest(found.readings)] if self.rule == "up to" else found.readings
-        bands = [rules.band(self.rule, stated, each.margin, self.factor) for each in readings]
-        outcomes = list(map(rules.outcome_of, readings, bands))
+        observations = [rules.largest(found.usable)] if self.rule == "up to" else found.usable
+        bands = [rules.band(self.rule, stated, each.margin, self.factor) for each in observations]
+        outcomes = list(map(rules.outcome_of, observations, bands))
         outcome = rules.overall(self.rule, outcomes)
-        # The one that is shown is a typical one among those that decide.
+        # Show the median of the observations that have the overall outcome.
         deciding = [at for at, own in enumerate(outcomes) if own == outcome] or range(len(outcomes))
-        at = sorted(deciding, key=lambda at: readings[at].estimate)[len(deciding) // 2]
-        shown, scale = readings[at], self.effect.scale
+        at = sorted(deciding, key=lambda at: observations[at].estimate)[len(deciding) // 2]
+        shown, scale = observations[at], self.effect.scale
         position = _NO_INTERVAL if math.isnan(shown.low) else _POSITIONS[outcomes[at]]
         why = f"The claim allows {_range(*bands[at], scale)}. "
         why += f"The interval of {shown.where} {position}."
-        if len(readings) > 1:
+        if len(observations) > 1:
             tally = (f"{outcomes.count(own)} {_SIDES[own]}" for own in _SIDES if own in outcomes)
-            why += f" Of {len(readings)} results: {', '.join(tally)}."
-        elif len(found.readings) > 1:
-            why += f" It is the largest of {len(found.readings)} results."
+            why += f" Of {len(observations)} results: {', '.join(tally)}."
+        elif len(found.usable) > 1:
+            why += f" It is the largest of {len(found.usable)} results."
         return {
             "measured": _measured(shown, scale),
             "outcome": outcome,
             "why": why + _set_aside(found),
-            "results": len(found.readings),
+            "results": len(found.usable),
             "estimate": shown.estimate,
             "low": shown.low,
             "high": shown.high,
@@ -107,11 +107,11 @@ def _range(low: float, high: float, scale: Scale) -> str:
     return f"{_amount(low, scale)} to {_amount(high, scale)}"
 
 
-def _measured(reading: Observation, scale: Scale) -> str:
-    text = _amount(reading.estimate, scale)
-    if not math.isnan(reading.low):
-        text += f" ({_amount(reading.low, scale)} to {_amount(reading.high, scale)})"
-    return f"{text}, from {reading.values}" if reading.values else text
+def _measured(observation: Observation, scale: Scale) -> str:
+    text = _amount(observation.estimate, scale)
+    if not math.isnan(observation.low):
+        text += f" ({_amount(observation.low, scale)} to {_amount(observation.high, scale)})"
+    return f"{text}, from {observation.values}" if observation.values else text
 
 
 def _set_aside(found: Observations) -> str:

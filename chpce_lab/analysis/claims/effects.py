@@ -20,15 +20,18 @@ Scale = Literal["overhead", "gain", "times", "share", "MB"]
 
 
 class Effect(Protocol):
-    """Something that a claim is about."""
+    """A quantity that a claim is about, which can be looked for in a store."""
 
     @property
-    def scale(self) -> Scale: ...
+    def scale(self) -> Scale:
+        """How its size is expressed."""
 
     @property
-    def needs(self) -> str: ...
+    def needs(self) -> str:
+        """What a store must hold, in words."""
 
-    def find(self, evidence: Evidence) -> Observations: ...
+    def find(self, evidence: Evidence) -> Observations:
+        """Return its measurements in a store."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Overhead:
     against: EnvFilter = BARE_METAL
     family: str = ""
     nodes: int = 1
-    """The fewest."""
+    """The fewest nodes that a result must have used."""
     at: Mapping[str, Container[Any]] = field(default_factory=dict)
     """Positions in place of the headline ones, in the dimensions that the metric has."""
     at_peak: bool = False
@@ -49,11 +52,13 @@ class Overhead:
 
     @property
     def needs(self) -> str:
+        """What a store must hold, in words."""
         sides = f"in {self.subject.name} and {self.against.name}"
-        nodes = f", on {self.nodes} or more nodes" * (self.nodes > 1)
+        nodes = f", on {self.nodes} or more nodes" if self.nodes > 1 else ""
         return f"{tools_of(self.metrics)} {sides}{nodes}{on(self.family)}"
 
     def find(self, evidence: Evidence) -> Observations:
+        """Return the overhead of each pair of cells that fits."""
         found = Observations()
         for measured in evidence.measured(self.metrics):
             kept: dict[object, tuple[float, Observation]] = {}
@@ -66,7 +71,7 @@ class Overhead:
                     group = (cell.env, cell.arch, reference.env) if self.at_peak else where
                     if group not in kept or row["baseline"] > kept[group][0]:
                         kept[group] = row["baseline"], observation_of(row, where, self.scale)
-            found.readings += [reading for _, reading in kept.values()]
+            found.usable += [observation for _, observation in kept.values()]
         return found
 
     def _pairs(self, evidence: Evidence, measured: MetricData) -> Iterator[tuple[Cell, Cell]]:
@@ -77,7 +82,9 @@ class Overhead:
             subject.runtimes == against.runtimes and subject.runtime_kind == against.runtime_kind
         )
         for cell in evidence.matching(measured.places, self.subject, self.family):
-            for other in references if cell.nodes >= self.nodes else ():
+            if cell.nodes < self.nodes:
+                continue
+            for other in references:
                 if (
                     other.workload == cell.workload
                     and other.env != cell.env
@@ -102,10 +109,12 @@ class Level:
 
     @property
     def needs(self) -> str:
-        peak = ", with the node type's peak_gflops" * (self.scale == "share")
+        """What a store must hold, in words."""
+        peak = ", with the node type's peak_gflops" if self.scale == "share" else ""
         return f"{tools_of(self.metrics)} in {self.subject.name}{on(self.family)}{peak}"
 
     def find(self, evidence: Evidence) -> Observations:
+        """Return the best value of each fitting env on each arch."""
         found = Observations()
         for measured in evidence.measured(self.metrics):
             best: dict[tuple[str, str], Observation] = {}
@@ -116,10 +125,10 @@ class Level:
                 # Against a constant 1, the overhead's interval is that of the values themselves.
                 row = two_samples(np.ones(runs.size), runs, "lower", paired=True)
                 value, low, high = (row[name] + 1 for name in ("overhead", "low", "high"))
-                reading = Observation(measured.name(cell), value, low, high, margin=0)
-                if reading.estimate >= best.get((cell.env, cell.arch), reading).estimate:
-                    best[cell.env, cell.arch] = reading
-            found.readings += best.values()
+                observation = Observation(measured.name(cell), value, low, high, margin=0)
+                if observation.estimate >= best.get((cell.env, cell.arch), observation).estimate:
+                    best[cell.env, cell.arch] = observation
+            found.usable += best.values()
         return found
 
     def _runs(self, measured: MetricData, cell: Cell) -> Any:
@@ -131,7 +140,7 @@ class Level:
 
 
 def two_samples(baseline: ArrayLike, values: ArrayLike, better: str, paired: bool = False) -> Row:
-    """Return the row of `compare` for two equally long rows of runs."""
+    """Return the row of `compare` for two samples of equal length."""
     runs = xr.Variable(("env", "rep"), np.stack([baseline, values]), {"better": better})
     dataset = xr.Dataset({"value": runs}, {"env": ["baseline", "other"]}, {"paired": int(paired)})
     return {str(name): value for name, value in compare(dataset).to_dict("records")[0].items()}
@@ -151,8 +160,10 @@ def observation_of(row: Row, where: str, scale: Scale) -> Observation:
 
 
 def tools_of(metrics: tuple[str, ...]) -> str:
+    """Return the tools of some `tool:metric` names, joined by "or"."""
     return " or ".join(dict.fromkeys(name.partition(":")[0] for name in metrics))
 
 
 def on(family: str) -> str:
+    """Return the end of a sentence that names a family of machines, if there is one."""
     return f", on {family}" if family else ""

@@ -22,17 +22,19 @@ _FAMILIES = {X86: ("x86", "amd64"), POWER: ("ppc64", "power")}
 
 @dataclass
 class Observations:
-    """A claim's readings, and the reasons for which other results were set aside."""
+    """The observations that bear on a claim, and the reasons why other results were set aside."""
 
-    readings: list[Observation] = field(default_factory=list)
+    usable: list[Observation] = field(default_factory=list)
     set_aside: set[str] = field(default_factory=set)
 
     def admits(self, *cells: Cell) -> bool:
+        """Tell whether no cell is emulated or oversubscribed. Otherwise record the reason."""
         flaws = {f for f in ("emulated", "oversubscribed") if any(getattr(c, f) for c in cells)}
         self.set_aside |= flaws
         return not flaws
 
     def reaches_memory(self, measured: "MetricData", cell: Cell) -> bool:
+        """Tell whether a memory test was larger than the cache. Otherwise record the reason."""
         if cell.id in measured.in_cache:
             self.set_aside.add("cache-sized")
         return cell.id not in measured.in_cache
@@ -49,9 +51,11 @@ class MetricData:
     """The cells in which this test of memory was too small to leave the cache."""
 
     def runs(self, cell: Cell) -> xr.DataArray:
+        """Return one cell's values."""
         return self.dataset[self.metric].sel(self.places[cell.id])
 
     def name(self, cell: Cell, **others: Any) -> str:
+        """Return the benchmark, metric and position of one cell, in words."""
         place: dict[Any, Any] = {**self.places[cell.id], **others}
         telling = [d for d in place if d == "env" or self.dataset.sizes[d] > 1]
         return f"{cell.benchmark} {self.metric}, {describe(place, telling)}"
@@ -73,7 +77,9 @@ class Evidence:
         self._rows: dict[tuple[int, str, str], list[dict[Any, Any]]] = {}
         self._datasets: dict[str, list[tuple[xr.Dataset, dict[str, dict[str, Any]]]]] = {}
         cells = list(self._measured_cells())
-        for env in described.keys() - (known := {cell.env for cell in cells}):
+        known = {cell.env for cell in cells}
+        if unknown := described.keys() - known:
+            env = min(unknown)
             raise SelectionError(f"{store.path} has no env {env!r}. {suggest(env, known)}")
         self.cells = {
             cell.id: _as_described(cell, described.get(cell.env))
@@ -90,7 +96,7 @@ class Evidence:
         return next(found, "")
 
     def matching(self, cells: Iterable[str], kind: EnvFilter, family: str = "") -> list[Cell]:
-        """Return those of these cells that are of a kind, on a family of machines or on any."""
+        """Return the cells that pass a filter, on one family of machines if that is given."""
         known = (self.cells[key] for key in cells if key in self.cells)
         return [c for c in known if kind.includes(c) and family in ("", self.family(c))]
 
@@ -130,7 +136,7 @@ class Evidence:
 
 
 def _streams_in_cache(cell: Cell, node: Mapping[str, Any]) -> bool:
-    """HPCC's STREAM arrays together are as large as HPL's matrix of n x n doubles."""
+    """Tell whether HPCC's STREAM arrays, which total n x n doubles, fit into the cache."""
     n = cell.parameters.get("n")
     cache = max(node.get("caches", {}).values(), default=0)
     return cell.tool == "hpcc" and isinstance(n, int) and 8 * n * n < cache * cell.nodes

@@ -33,6 +33,7 @@ _COUNTERS = "hpcc with hardware counters"
 
 
 def claims() -> Iterator[Claim]:
+    """Yield paper A's claims."""
     yield from _of_the_container()
     for family in (X86, POWER):
         yield from _of_a_family(family, family.lower())

@@ -28,6 +28,7 @@ _FREE = CONTAINER.having("with affinity: any", affinity="any")
 
 
 def claims() -> Iterator[Claim]:
+    """Yield paper B's claims."""
     yield from _of_networks()
     for fabric, words in _FABRICS.items():
         worst = f"gups-{fabric}-{32 if fabric == 'rdma' else 16}"
@@ -78,6 +79,7 @@ def _of_networks() -> Iterator[Claim]:
 
 
 def over(network: str, kind: EnvFilter = CONTAINER) -> EnvFilter:
+    """Return a filter that also requires this network."""
     return kind.having(f"on the {network} network", network=network)
 
 

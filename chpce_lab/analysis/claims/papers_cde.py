@@ -15,6 +15,7 @@ _FOAM = ("openfoam:wall_time", "openfoam:execution_time")
 
 
 def claims() -> Iterator[Claim]:
+    """Yield the claims of papers C, D and E."""
     yield from _of_paper_c()
     yield from _of_paper_d()
     yield from _of_paper_e()

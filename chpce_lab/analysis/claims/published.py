@@ -38,7 +38,13 @@ class Paper:
 
 @cache
 def papers() -> Mapping[str, Paper]:
-    """Return the papers by their letter."""
+    """Load the papers from data/published.
+
+    Returns
+    -------
+    mapping of str to Paper
+        Each paper's citation, testbed and numbers, by its letter.
+    """
     found = {}
     for path in sorted((shipped("data") / "published").glob("paper-*.yml")):
         given = yaml.safe_load(path.read_text(encoding="utf-8"))

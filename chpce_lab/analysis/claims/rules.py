@@ -1,4 +1,4 @@
-"""When intervals bear a claim out. docs/papers.md states these rules."""
+"""The rules by which intervals support or contradict a claim. docs/papers.md states them."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Literal
 HOLDS, CONTRADICTED, UNDECIDED, NO_DATA = OUTCOMES = "holds", "contradicted", "undecided", "no data"
 
 Rule = Literal["about", "up to", "at most", "at least", "matches", "free", "costs", "positive"]
-# One result on the wrong side refutes these. The others name a typical size, which may vary.
+# One contradicting result refutes these rules. The others state a typical size, which may vary.
 _FOR_EVERY_RESULT = ("at most", "at least", "matches", "free", "costs", "positive")
 
 
@@ -45,26 +45,29 @@ def band(rule: Rule, stated: Sequence[float], margin: float, factor: float) -> t
     }[rule]
 
 
-def outcome_of(reading: Observation, allowed: tuple[float, float]) -> str:
+def outcome_of(observation: Observation, allowed: tuple[float, float]) -> str:
     """Tell whether the interval lies wholly inside the range, wholly outside it, or neither."""
-    if reading.low >= allowed[0] and reading.high <= allowed[1]:
+    if observation.low >= allowed[0] and observation.high <= allowed[1]:
         return HOLDS
-    outside = reading.high < allowed[0] or reading.low > allowed[1]
+    outside = observation.high < allowed[0] or observation.low > allowed[1]
     return CONTRADICTED if outside else UNDECIDED
 
 
 def overall(rule: Rule, outcomes: Sequence[str]) -> str:
-    """Return the outcome of a claim from those of its readings."""
+    """Return the outcome of a claim from those of its observations."""
     if len(set(outcomes)) == 1:
         return outcomes[0]
     return CONTRADICTED if rule in _FOR_EVERY_RESULT and CONTRADICTED in outcomes else UNDECIDED
 
 
-def largest(readings: Sequence[Observation]) -> Observation:
-    """Return the largest effect. Its interval allows for another reading being the true largest."""
-    top = max(readings, key=lambda reading: reading.estimate)
+def largest(observations: Sequence[Observation]) -> Observation:
+    """Return the largest effect. Its interval allows for another being the true largest."""
+    top = max(observations, key=lambda observation: observation.estimate)
     if math.isnan(top.low):
         return top
-    low = max(reading.low for reading in readings if not math.isnan(reading.low))
-    high = max(math.inf if math.isnan(reading.high) else reading.high for reading in readings)
+    low = max(observation.low for observation in observations if not math.isnan(observation.low))
+    high = max(
+        math.inf if math.isnan(observation.high) else observation.high
+        for observation in observations
+    )
     return replace(top, low=low, high=high)

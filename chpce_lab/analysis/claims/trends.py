@@ -42,9 +42,11 @@ class Trend:
 
     @property
     def needs(self) -> str:
+        """What a store must hold, in words."""
         return f"{self.source} at two thread counts in {NATIVE.name}{on(self.family)}"
 
     def find(self, evidence: Evidence) -> Observations:
+        """Return the change along each series that has two thread counts or more."""
         found = Observations()
         for where, line in _lines(evidence, found, self.samples, "threads", self.family).items():
             if len(line := {n: runs for n, runs in line.items() if n in self.threads}) > 1:
@@ -63,9 +65,11 @@ class BlockSpread:
 
     @property
     def needs(self) -> str:
+        """What a store must hold, in words."""
         return f"micro-dgemm with a swept block in {NATIVE.name}{on(self.family)}"
 
     def find(self, evidence: Evidence) -> Observations:
+        """Return the loss along each series that has two block sizes or more."""
         found, samples = Observations(), timed("micro-dgemm:dgemm")
         for where, line in _lines(evidence, found, samples, "block", self.family).items():
             # Block 0 is one call of the BLAS, which does its own blocking.
@@ -86,16 +90,18 @@ class PowerSaving:
 
     @property
     def needs(self) -> str:
+        """What a store must hold, in words."""
         return f"{self.source} in {NATIVE.name}, on both x86 and POWER"
 
     def find(self, evidence: Evidence) -> Observations:
+        """Return the saving at each position that was measured on both families."""
         found = Observations()
         x86, power = (_lines(evidence, found, self.samples, "arch", f) for f in (X86, POWER))
         for where in x86.keys() & power.keys():
             for arch, runs in power[where].items():
                 for other, reference in x86[where].items():
                     _add(found, reference, runs, "higher", f"{where}, {arch} against {other}")
-        found.readings.sort(key=lambda reading: reading.where)
+        found.usable.sort(key=lambda observation: observation.where)
         return found
 
 
@@ -112,6 +118,7 @@ def timed(*metrics: str) -> Samples:
 
 
 def timed_trend(*metrics: str, **options: Any) -> Trend:
+    """Return the trend of these metrics' timed runs. `options` are those of `Trend`."""
     return Trend(timed(*metrics), tools_of(metrics), **options)
 
 
@@ -186,4 +193,4 @@ def _add(
         "units": first.attrs["units"],
     }
     if not np.isnan(row["overhead"]):
-        found.readings.append(observation_of(row, where, "overhead"))
+        found.usable.append(observation_of(row, where, "overhead"))

@@ -31,9 +31,11 @@ class FigureTab:
         self.load(snapshot)
 
     def load(self, snapshot: Snapshot) -> None:
+        """Use a new snapshot of the store."""
         self._content = lru_cache(_REMEMBERED_VIEWS)(partial(_content, snapshot))
 
     def show(self, view: View) -> None:
+        """Show a view's figure."""
         self.pane.value = self._content(view)
 
 

@@ -25,6 +25,8 @@ _HOW = "To measure them, add `instruments: [papi, tau]` to the study and run it 
 
 
 class Topic(NamedTuple):
+    """An entry of the tab's list: the kind of data, and the method that shows it."""
+
     kind: str
     method: str
 
@@ -77,7 +79,7 @@ class _Instruments:
         return {row["benchmark"]: [kind for kind in _KINDS if row[kind]] for row in rows}
 
     def read(self, benchmark: str, kind: str) -> tuple[Counts | Profiles, Markup]:
-        """Return the data with its ways to be shown, and the HTML of its caveats."""
+        """Return the benchmark's `Counts` or `Profiles`, and their warnings as HTML."""
         if (benchmark, kind) not in self._read:
             page, caveats = copy(self.page), _Collector()
             page.tools, page.show = {benchmark: page.tools[benchmark]}, caveats
@@ -98,9 +100,11 @@ class InstrumentsTab:
         self.load(snapshot)
 
     def load(self, snapshot: Snapshot) -> None:
+        """Use a new snapshot of the store."""
         self._instruments = _Instruments(snapshot)
 
     def show(self, view: View) -> None:
+        """Offer the topics that the view's benchmark has data for, and show one."""
         self._view = view
         kinds = self._instruments.kinds.get(view.benchmark, ())
         topics = [(text, topic) for text, topic in TOPICS.items() if topic.kind in kinds]

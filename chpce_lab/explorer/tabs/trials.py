@@ -38,10 +38,12 @@ class TrialsTab:
         self.load(snapshot)
 
     def load(self, snapshot: Snapshot) -> None:
+        """Use a new snapshot of the store."""
         self._store = snapshot.page.store
         self._read: dict[str, tuple[Results, pd.DataFrame]] = {}
 
     def show(self, view: View) -> None:
+        """List a view's cells, and the trials of one."""
         if view.benchmark not in self._read:
             results = self._store.results(view.benchmark)
             self._read[view.benchmark] = results, trial_table([results])
@@ -51,7 +53,7 @@ class TrialsTab:
 
     def _cell_changed(self) -> None:
         trials = [t for t in self._results.trials if t["cell"] == self.cell.value]
-        # What went wrong is why people come here, so a limit must not hide it.
+        # If the list must be cut, the failed trials are kept.
         kept = sorted(trials, key=lambda trial: trial["status"] == "ok")[:MOST_TRIALS]
         kept.sort(key=lambda trial: trial["started"])
         self._trials = {trial["id"]: trial for trial in kept}
@@ -61,9 +63,8 @@ class TrialsTab:
         )
         statuses = Counter(trial["status"] for trial in trials)
         summary = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
-        summary += f". The list has {len(kept):,}, preferring failed ones" * (
-            len(kept) < len(trials)
-        )
+        if len(kept) < len(trials):
+            summary += f". The list has {len(kept):,}, preferring failed ones"
         self.pane.value = markup.paragraph(
             f"Trials: {summary}." if trials else "No cell fits these choices.", "note"
         )
@@ -92,7 +93,9 @@ class TrialsTab:
         spans = trial["outputs"] if trial else {}
         written = [name for name, (_, length) in spans.items() if length]
         failed = trial is not None and trial["status"] != "ok"
-        first = [name for name in ("stderr" * failed, self.output.value) if name in written]
+        first = [
+            name for name in ("stderr" if failed else "", self.output.value) if name in written
+        ]
         self.output.offer([(name, name) for name in spans], *first, *written)
         self._show_output()
         self.provenance.value = self._provenance(trial) if trial else ""
@@ -140,7 +143,7 @@ def _cells(results: Results, view: View) -> list[tuple[str, str]]:
 
 
 def _is_at(cell: Cell, name: str, value: Any) -> bool:
-    """A dataset's labels are text where a parameter's values are not all numbers."""
+    """Tell whether a cell has this value. A dataset labels values of mixed types as text."""
     own = cell.value_of(name)
     text = "default" if own is None else str(own).lower() if isinstance(own, bool) else str(own)
     return value in (own, text)

@@ -1,4 +1,4 @@
-"""Scales and ticks that suit the values on them."""
+"""Choosing an axis' scale, limits and ticks from its values."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from chpce_lab.analysis.ranks import Floats
 from chpce_lab.plots.labels import literal, tick_number
 
-# On a linear axis, values further apart than this leave the smallest flat on the floor.
+# On a linear axis, values further apart than this factor make the smallest look like 0.
 _WIDE = 30
 _LETTERS_PER_INCH = 11
 
@@ -64,7 +64,7 @@ def position_axis(panel: Axes, positions: Floats, names: Sequence[str], inches: 
 
 
 def category_axis(panel: Axes, names: Sequence[str], inches: float) -> None:
-    """Tick positions 0, 1, ... with names. None can be inferred, so they slant to fit."""
+    """Tick positions 0, 1, ... with every name, broken in two or slanted if need be."""
     panel.set_xlim(-0.5, len(names) - 0.5)
     room = inches * _LETTERS_PER_INCH / len(names) - 1
     broken = [re.sub(r"[_ ]|(?<=-)", "\n", name, count=1) for name in names]

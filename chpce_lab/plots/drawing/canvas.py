@@ -1,4 +1,4 @@
-"""A figure with its title, legend and footnote, which carries the data that it draws."""
+"""The figure class, and the layout of its title, legend, panels and footnote."""
 
 import io
 import math
@@ -19,14 +19,22 @@ from matplotlib.textpath import text_to_path
 from chpce_lab.plots.labels import literal, wrapped
 from chpce_lab.plots.style import MUTED, Style, house_style
 
-# In inches, as are all lengths here.
+# All lengths in this file are in inches.
 _EDGE = 0.1
 _TITLE_LINE, _LEGEND_LINE, _NOTE_LINE = 0.22, 0.21, 0.14
 _TITLE_LETTER, _NOTE_LETTER, _LEGEND_SAMPLE = 0.105, 0.058, 0.55
 
 
 class Plot(Figure):
-    """A matplotlib figure that pyplot does not know of. `data` is the table of what it draws."""
+    """A matplotlib figure that carries its data. It is not registered with pyplot.
+
+    Attributes
+    ----------
+    data : pandas.DataFrame
+        The table that it draws.
+    title, note : str
+        Its heading and its footnote.
+    """
 
     data: pd.DataFrame
     title: str

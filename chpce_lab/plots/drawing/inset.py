@@ -18,9 +18,9 @@ _BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 1}
 
 
 def add_density(panel: Axes, runs: xr.DataArray, title: str, styles: Styles, taken: Floats) -> bool:
-    """Draw each env's values over `rep`, and tell whether there were enough of them.
+    """Draw the density of each env's runs. Return False if there are too few runs for one.
 
-    `taken` holds the x and y, in the panel's data, of everything that must stay visible.
+    `taken` holds the points, in the panel's data coordinates, that the inset must not cover.
     """
     by_env = {str(env): runs.sel(env=env).to_numpy() for env in runs["env"].to_numpy()}
     by_env = {env: values[np.isfinite(values)] for env, values in by_env.items()}
@@ -32,7 +32,7 @@ def add_density(panel: Axes, runs: xr.DataArray, title: str, styles: Styles, tak
         inset.plot(values, np.full(len(values), -0.12), "|", color=colour, ms=4, mew=0.7)
         positions, heights = density(values, points=80)
         if len(values) >= _FEWEST_VALUES and len(positions):
-            # To equal heights, or one steady environment would flatten all the others.
+            # Scale every curve to one height, so that a narrow peak does not flatten the others.
             heights = heights / heights.max()
             inset.plot(positions, heights, color=colour, lw=1, gid=f"density {env}")
             inset.fill_between(positions, heights, color=colour, alpha=0.12, lw=0)

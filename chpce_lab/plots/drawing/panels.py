@@ -1,4 +1,4 @@
-"""What the figures with a panel for each position share."""
+"""Arranging, scaling and drawing the panels of a figure with several."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _MOST_FLATTENING = 2.5
 
 
 def name_panel(panel: Axes, where: points.Panel, along: str, words: Words, inches: float) -> None:
-    """Give a panel its title and name its axes."""
+    """Set a panel's title and axis labels."""
     title = labels.wrapped(points.panel_title(where, words.tool), int(12.5 * (inches - 0.9)))
     panel.set_title(title, loc="left", y=1)
     panel.set_xlabel(labels.literal(along))
@@ -45,7 +45,7 @@ def scale_values(panel: Axes, rows: pd.DataFrame) -> None:
 
 
 def sharing_a_scale(panel: points.Panel, panels: Sequence[points.Panel]) -> pd.DataFrame:
-    """Return the points of this arch's panels if one scale suits them all, or else its own."""
+    """Return the points that set a panel's scale: all of its arch's if they are alike enough."""
     parts = [rows for at, rows in panels if at.get("arch") == panel[0].get("arch")]
     wide = {axes.is_wide(rows["value"].to_numpy()) for rows in parts}
     tops = [rows["value"].max() for rows in parts]
@@ -56,7 +56,7 @@ def sharing_a_scale(panel: points.Panel, panels: Sequence[points.Panel]) -> pd.D
 
 
 def columns_for(panels: Sequence[points.Panel]) -> int:
-    """Return how many panels stand side by side: one for each arch, where all have the same."""
+    """Return the number of columns: one for each arch, if every arch has the same panels."""
     archs = [position.get("arch") for position, _ in panels]
     row = list(dict.fromkeys(archs))
     if 1 < len(row) <= max(PANEL_SIZES) and archs == row * (len(archs) // len(row)):
@@ -67,10 +67,10 @@ def columns_for(panels: Sequence[points.Panel]) -> int:
 def draw_line(
     panel: Axes, x: Floats, line: pd.DataFrame, env: str, style: Style, joined: bool, at: Transform
 ) -> None:
-    """Draw one env's points with their bars, marked where they are not plain measurements."""
+    """Draw one env's points and bars: dashed if emulated or simulated, hollow if oversubscribed."""
     y = line["value"].to_numpy(dtype=float)
     dashes = "--" if line[list(points.MODELLED)].eq(True).any(axis=None) else "-"
-    # A hole is NaN and breaks the line, which would otherwise pass a value that nobody measured.
+    # A missing value is NaN, so the line breaks there and suggests no unmeasured value.
     panel.plot(x, y, ls=dashes if joined else "", lw=1.3, c=style.colour, transform=at, gid=env)
     panel.vlines(x, line["low"], line["high"], style.colour, lw=1.1, transform=at, gid=env)
     for hollow in (False, True):

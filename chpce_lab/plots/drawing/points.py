@@ -97,14 +97,14 @@ def count_text(counts: "pd.Series[Any]") -> str:
 
 
 def summary_note(points: pd.DataFrame, summary: str) -> str:
-    """Say what the markers and bars are, and of how many runs."""
+    """Return the footnote that explains the markers and bars, with the number of runs."""
     if (points["rounds"] == 1).all():
         return "One run each (n = 1), so the spread is unknown."
     return _SUMMARY_NOTES[summary].format(n=count_text(points["rounds"]))
 
 
 def flag_notes(points: pd.DataFrame, lines: bool = True) -> list[str]:
-    """Explain the marks on oversubscribed, emulated and simulated points."""
+    """Return the footnotes that explain oversubscribed, emulated and simulated points."""
     notes = []
     if points["oversubscribed"].any():
         notes.append("Hollow: oversubscribed, more threads than cores.")
@@ -117,7 +117,7 @@ def flag_notes(points: pd.DataFrame, lines: bool = True) -> list[str]:
 
 
 def left_out_note(panels: Sequence[Panel]) -> str:
-    """Say so if there are more panels than a figure has room for."""
+    """Return a footnote if some panels are left out for lack of room."""
     if len(panels) <= MOST_PANELS:
         return ""
     return f"The first {MOST_PANELS} of {len(panels)} panels; the data file has all."

@@ -20,7 +20,7 @@ from chpce_lab.plots.style import INK, MUTED, Style, Styles, house_style, styles
 
 MOST_ROWS = 60
 _ROW_INCHES = 0.2
-# Past this overhead the axis turns logarithmic, or one VM would squeeze all else onto zero.
+# Past this overhead the axis turns logarithmic, so that small overheads stay readable.
 _LINEAR_UP_TO = 1.0
 _LOG_TICKS = (0.1, 0.3, 1, 3, 10, 100, 1e3, 1e4, 1e5)
 
@@ -33,15 +33,41 @@ def forest(
     tools: Mapping[str, str] | None = None,
     title: str = "Overhead",
 ) -> Plot:
-    """Draw the rows of `compare`. `tools` gives each benchmark's tool, which knows its units."""
+    """Draw each overhead with its 95% interval, against a band for the margin.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        Rows of `compare`. At most 60 are drawn, the confirmed and largest first.
+    styles : mapping of str to Style, optional
+        Each environment's colour and marker, from `env_styles`.
+    tools : mapping of str to str, optional
+        Each benchmark's tool, which declares the dimensions that are shown as sizes.
+    title : str
+        The start of the heading, which ends with the baseline's name.
+
+    Returns
+    -------
+    Plot
+        The figure. Its `data` is the table that it draws.
+
+    Examples
+    --------
+    >>> import chpce_lab as lab
+    >>> triad = lab.open_store("data/sample").dataset("micro-stream")["triad"]
+    >>> forest(lab.compare(triad, "baremetal"), title="Triad").title
+    'Triad against baremetal'
+    """
     data = table[np.isfinite(table["overhead"].astype(float))].reset_index(drop=True)
     if data.empty:
         raise SelectionError("No row has an overhead to draw. Measure a second environment.")
-    # In turns, or one slow env would crowd out every row of the others.
+    # Take a row of each env in turn, so that one slow env does not fill the figure.
     turn = by_importance(data).groupby("env").cumcount().sort_values(kind="stable")
     shown = data.loc[turn.index[:MOST_ROWS]].sort_index()
     styles = styles_for([*data["against"], *data["env"]], styles)
-    telling = wording.telling_dimensions(data) + ["against"] * (data["against"].nunique() > 1)
+    telling = wording.telling_dimensions(data)
+    if data["against"].nunique() > 1:
+        telling = [*telling, "against"]
     lines = _lines(shown, telling, tools or {})
     margins = sorted(shown["margin"].unique())
     notes = [
@@ -53,7 +79,9 @@ def forest(
         else "",
         *points.flag_notes(shown),
         f"{len(shown)} of {len(data)} rows, each environment's confirmed and largest first; "
-        "the data file has all." * (len(shown) < len(data)),
+        "the data file has all."
+        if len(shown) < len(data)
+        else "",
     ]
     longest = max(len(text) for text, _ in lines)
     plot = new_plot(
@@ -86,7 +114,7 @@ def by_importance(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def verdict_text(row: Row) -> str:
-    """Return a row's verdict in words that need no legend."""
+    """Return a row's verdict, saying whether a difference is confirmed."""
     if row["rounds"] == 0:
         return "no data"
     if row["verdict"] not in ("slower", "faster"):

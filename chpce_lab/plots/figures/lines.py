@@ -36,8 +36,28 @@ def scaling(
 ) -> Plot:
     """Draw a metric against threads, with a panel for each arch and each other position.
 
-    An inset shows the density of the repetitions at `density_at` threads, by default the most
-    that the panel has. `summary` is `median`, `iqr` or `mean`, as in `summarize`.
+    Parameters
+    ----------
+    metric : xarray.DataArray
+        A variable of a store's dataset, with the dimensions `env` and `rep`.
+    styles : mapping of str to Style, optional
+        Each environment's colour and marker, from `env_styles`.
+    summary : {"median", "iqr", "mean"}
+        What a marker and its bar show, as in `summarize`.
+    density_at : int, optional
+        The thread count whose runs an inset shows. By default the panel's largest.
+
+    Returns
+    -------
+    Plot
+        The figure. Its `data` is the table that it draws.
+
+    Examples
+    --------
+    >>> import chpce_lab as lab
+    >>> triad = lab.open_store("data/sample").dataset("micro-stream")["triad"]
+    >>> sorted(set(scaling(triad).data["threads"]))
+    [1, 2]
     """
     if density_at is not None and density_at not in metric.coords.get("threads", ()):
         raise SelectionError(f"Nothing ran with {density_at} threads. Leave density_at out.")
@@ -47,7 +67,24 @@ def scaling(
 def curves(
     metric: xr.DataArray, along: str, *, styles: Styles | None = None, summary: str = "median"
 ) -> Plot:
-    """Draw a metric against a key or swept parameter, with a panel for each other position."""
+    """Draw a metric against one dimension, with a panel for each other position.
+
+    Parameters
+    ----------
+    metric : xarray.DataArray
+        A variable of a store's dataset, with the dimensions `env` and `rep`.
+    along : str
+        The dimension on the horizontal axis, such as `size` or a swept parameter.
+    styles : mapping of str to Style, optional
+        Each environment's colour and marker, from `env_styles`.
+    summary : {"median", "iqr", "mean"}
+        What a marker and its bar show, as in `summarize`.
+
+    Returns
+    -------
+    Plot
+        The figure. Its `data` is the table that it draws.
+    """
     return _draw(metric, along, styles, summary, None)
 
 
@@ -86,9 +123,28 @@ def table_lines(
     styles: Styles | None = None,
     finish: Callable[[Axes, points.Panel, Floats], None] | None = None,
 ) -> Plot:
-    """Draw a table's `value` for each `env`, with bars if it has `low` and `high`.
+    """Draw a long table's column `value`, with a line for each `env`.
 
-    `finish` may add to each panel, and is told which points of it are taken.
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        A row for each point. If it has `low` and `high`, they are drawn as bars.
+    along : str
+        The column on the horizontal axis.
+    panels : sequence of str
+        The columns whose values each get a panel.
+    words : Words
+        The title, axis label and footnotes.
+    styles : mapping of str to Style, optional
+        Each environment's colour and marker, from `env_styles`.
+    finish : callable, optional
+        Called for each panel with its axes, its position and rows, and the points that its
+        lines cover. It may add to the panel.
+
+    Returns
+    -------
+    Plot
+        The figure. Its `data` is the table that it draws.
     """
     if table.empty:
         raise SelectionError(f"There is nothing to draw for {words.title!r}.")
@@ -136,7 +192,7 @@ def _draw_panel(
 
     by_env = dict(list(rows.groupby("env")))
     envs = [env for env in styles if env in by_env]
-    # Side by side, since equal results are the usual case and would hide each other.
+    # The envs are shifted apart, so that equal results do not hide each other.
     step = min(0.055 if numeric else 0.11, 0.25 * inches / max(len(places), 3) / len(envs))
     taken = []
     for number, env in enumerate(envs):

@@ -1,4 +1,4 @@
-"""Every repetition as a dot, for results that are not measured against anything."""
+"""Every run as a dot, for a metric that has no dimension to draw it against."""
 
 import math
 
@@ -16,7 +16,27 @@ from chpce_lab.plots.style import Styles, house_style, styles_for
 
 @house_style()
 def repetitions(metric: xr.DataArray, *, styles: Styles | None = None) -> Plot:
-    """Draw a row of dots and their median for each environment, a panel for each other position."""
+    """Draw each environment's runs as dots with their median, in a panel for each position.
+
+    Parameters
+    ----------
+    metric : xarray.DataArray
+        A variable of a store's dataset, with the dimensions `env` and `rep`.
+    styles : mapping of str to Style, optional
+        Each environment's colour and marker, from `env_styles`.
+
+    Returns
+    -------
+    Plot
+        The figure. Its `data` is the table that it draws.
+
+    Examples
+    --------
+    >>> import chpce_lab as lab
+    >>> triad = lab.open_store("data/sample").dataset("micro-stream")["triad"]
+    >>> len(repetitions(triad).data) == int(triad.count())
+    True
+    """
     data = points.trial_points(metric)
     styles = styles_for(metric["env"].to_numpy(), styles)
     dimensions = [name for name in metric.dims if name not in ("env", "rep")]
@@ -49,7 +69,7 @@ def _draw_panel(panel: Axes, rows: pd.DataFrame, styles: Styles) -> None:
     envs = [env for env in styles if env in by_env]
     for row, env in enumerate(envs):
         runs, colour = by_env[env], styles[env].colour
-        # Spread by run order rather than by chance, so that a figure comes out the same twice.
+        # The jitter follows the run order, so that the figure is reproducible.
         heights = row + 0.5 * (runs["rep"].rank() / (len(runs) + 1) - 0.5)
         panel.plot(runs["value"], heights, ".", color=colour, alpha=0.55, ms=6, mew=0, gid=env)
         median = runs["value"].median()

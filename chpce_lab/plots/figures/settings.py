@@ -37,9 +37,27 @@ def against_setting(
     styles: Styles | None = None,
     summary: str = "median",
 ) -> Plot:
-    """Draw each env at its value of a setting. An env with no value is a line across the panel.
+    """Draw each environment at its value of a setting.
 
-    Environments with the same entry in `families` differ in this setting alone, and are joined.
+    Parameters
+    ----------
+    metric : xarray.DataArray
+        A variable of a store's dataset, with the dimensions `env` and `rep`.
+    setting : str
+        The setting's name, which labels the horizontal axis.
+    values : mapping of str to object
+        Each environment's value. One without a value is drawn as a line across the panel.
+    families : mapping of str to object, optional
+        Environments with equal entries differ in this setting alone, and are joined by a line.
+    styles : mapping of str to Style, optional
+        Each environment's colour and marker, from `env_styles`.
+    summary : {"median", "iqr", "mean"}
+        What a marker and its bar show, as in `summarize`.
+
+    Returns
+    -------
+    Plot
+        The figure. Its `data` is the table that it draws.
     """
     data = points.summary_points(metric, summary)
     data = data.assign(setting=data["env"].map({env: str(v) for env, v in values.items()}))

@@ -32,9 +32,29 @@ def stacked(
     panels: Sequence[str] = (),
     notes: Sequence[str] = (),
 ) -> Plot:
-    """Draw the column `value` as a bar for each row of `bars`, divided by the column `parts`.
+    """Draw a long table's column `value` as stacked horizontal bars.
 
-    Without a `unit`, the values are shares of one.
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        A row for each part of each bar.
+    bars : sequence of str
+        The columns that identify a bar.
+    parts : str
+        The column that names a bar's parts. The seven largest are shown by name.
+    title : str
+        The heading.
+    unit : str
+        The unit of the values. Without one, they are shares that add up to 1.
+    panels : sequence of str
+        The columns whose values each get a panel.
+    notes : sequence of str
+        Sentences for the footnote.
+
+    Returns
+    -------
+    Plot
+        The figure. Its `data` is the table that it draws.
     """
     if table.empty:
         raise SelectionError(f"There is nothing to draw for {title!r}.")

@@ -15,7 +15,8 @@ from chpce_lab.plots.drawing.canvas import Plot, add_panels, new_plot
 from chpce_lab.plots.style import INK, MUTED, house_style
 from chpce_lab.plots.subsystems import START_UP, in_display_order, subsystems
 
-# In the order in which they speak for a tile. Orange against blue suits colour-blind readers.
+# A tile shows the first of these that any of its rows has.
+# Orange against blue suits colour-blind readers.
 _FACES = {
     "slower": "#f3b57c",
     "slower?": "#fbe9d7",
@@ -33,7 +34,27 @@ _FAR_SLOWER, _FAR_FACE = 0.2, "#b84a00"
 
 @house_style()
 def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) -> Plot:
-    """Draw the rows of `compare`, each tile by its worst. `tools` gives each benchmark's tool."""
+    """Draw a tile for each environment and subsystem, which shows its worst verdict.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        Rows of `compare`. Those that are headline or confirmed count.
+    tools : mapping of str to str, optional
+        Each benchmark's tool, which declares its subsystem. By default the benchmark's name.
+
+    Returns
+    -------
+    Plot
+        The figure. Its `data` is the table that it draws.
+
+    Examples
+    --------
+    >>> import chpce_lab as lab
+    >>> table = lab.compare("data/sample", select={"benchmark": "micro-stream"})
+    >>> set(verdict_map(table).data["subsystem"])
+    {'memory'}
+    """
     rows = notable_rows(table)
     if rows.empty:
         raise SelectionError("No row has an overhead to draw. Measure a second environment.")
@@ -78,17 +99,17 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
 
 
 def shown_verdicts(table: pd.DataFrame) -> "pd.Series[str]":
-    """Return each row's verdict as far as it can be trusted.
+    """Return the verdict to show for each row.
 
     A difference that is not confirmed gets a question mark if its whole interval is past the
-    margin. Otherwise it is undecided, since chance gives one row in twenty such a verdict.
+    margin. Otherwise it is shown as undecided, since one row in twenty differs by chance.
     """
     doubtful = (table["verdict"] + "?").where(table["beyond_margin"], "undecided")
     return table["verdict"].where(table["confirmed"] | (table["verdict"] == "equivalent"), doubtful)
 
 
 def emulation(rows: pd.DataFrame) -> str:
-    """Return the mark for an env whose rows involve an emulator, which may be the baseline."""
+    """Return `emulated` or `emulated baseline` if a row was measured on an emulator."""
     if not rows["emulated"].any():
         return ""
     return "emulated baseline" if rows.attrs.get("emulated_baseline") else "emulated"
@@ -101,15 +122,16 @@ def notable_rows(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def tiles(table: pd.DataFrame, tools: Mapping[str, str]) -> pd.DataFrame:
-    """Return the row that speaks for each env, arch and subsystem, and how many agree with it."""
+    """Return the worst row of each env, arch and subsystem, and how many share its verdict."""
     parts = subsystems(table["benchmark"], table["metric"], tools)
     table = table.assign(subsystem=parts, verdict=shown_verdicts(table))
-    # Start-up's other rows are in other units, which no single tile can stand for.
+    # A start-up tile shows an amount, so its rows must share the headline metric's unit.
     table = table[table["headline"] | (table["subsystem"] != START_UP)]
     table = table.assign(added=table["value"] - table["baseline"])
     telling = wording.telling_dimensions(table)
     places = [name for name in telling if name in ("env", "arch", table.attrs.get("along"))]
-    places += ["against"] * (table["against"].nunique() > 1)
+    if table["against"].nunique() > 1:
+        places.append("against")
     kept = [*places, "subsystem", "verdict", "benchmark", "metric", "overhead", "low", "high"]
     found = []
     for _, of_env in table.groupby(places, sort=False):
@@ -133,7 +155,8 @@ def tiles(table: pd.DataFrame, tools: Mapping[str, str]) -> pd.DataFrame:
 
 
 def _texts(tile: wording.Row) -> tuple[str, str]:
-    star, share = "*" * bool(tile["oversubscribed"]), f"{tile['alike']} of {tile['results']}"
+    star = "*" if tile["oversubscribed"] else ""
+    share = f"{tile['alike']} of {tile['results']}"
     if tile["verdict"] == "equivalent":
         return f"equivalent{star}", f"within ±{100 * tile['margin']:.3g}%"
     if tile["verdict"] == "undecided":

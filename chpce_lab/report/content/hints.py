@@ -10,9 +10,9 @@ _IMPORT = "chpce import LOGS --store DIR --env NAME"
 
 
 def how_to_measure(tools: Sequence[str], entry: str = "", key: str = "") -> tuple[str, str]:
-    """Return a sentence and the lines of a study that measure one of these tools (or patterns).
+    """Return a sentence, and the lines of a study that measure one of these tools or patterns.
 
-    `entry` replaces those lines. `key` is a word that a fitting study must also contain.
+    `entry` replaces those lines. A shipped study is suggested only if it has the word `key`.
     """
     from chpce_lab.benchmarks import BENCHMARKS
 

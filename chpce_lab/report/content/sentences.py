@@ -25,7 +25,7 @@ _START_UP_COSTS = {
 
 
 def about_envs(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:
-    """Return a sentence for each env that differs, then one for each kind of the others."""
+    """Return a sentence for each env that differs, then for the equivalent and undecided ones."""
     parts = subsystems(table["benchmark"], table["metric"], tools)
     starts = pd.Series(parts, table.index, dtype=object) == START_UP
     groups = notable_rows(table[~starts]).groupby("against", sort=False)
@@ -39,7 +39,7 @@ def _against_one(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:
     table = table.assign(verdict=shown_verdicts(table))
     sentences, equivalent = [], []
     undecided: dict[bool, list[tuple[str, pd.DataFrame]]] = {False: [], True: []}
-    # An emulator's rows would otherwise lend their mark and their range to the real ones.
+    # Emulated rows get their own sentence, so that they do not distort the others' range.
     for (env, _), rows in table.groupby(["env", "emulated"], sort=False):
         name = _name(str(env), rows)
         if rows["verdict"].isin(_DIFFERENCES).any():
@@ -59,7 +59,7 @@ def _against_one(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:
 
 
 def _about_start_up(table: pd.DataFrame) -> list[str]:
-    """Say what each env adds. Against about nothing, a percentage would be huge and say little."""
+    """State start-up costs as amounts added: against a baseline near 0, percentages mislead."""
     sentences = []
     for metric, rows in table[table["rounds"] > 0].groupby("metric", sort=False):
         costs = []
@@ -67,7 +67,7 @@ def _about_start_up(table: pd.DataFrame) -> list[str]:
             added = float(f"{(own['value'] - own['baseline']).max():.3g}")
             costs.append(f"{_name(str(env), own)} {added:+,g} {own['units'].iloc[0]}")
         what = _START_UP_COSTS.get(str(metric), str(metric))
-        rounds = " in the same rounds" * bool(rows["paired"].all())
+        rounds = " in the same rounds" if rows["paired"].all() else ""
         sentences.append(
             f"{what}, beyond {some_of(rows['against'])}'s{rounds}: {', '.join(costs)}."
         )
@@ -117,7 +117,7 @@ def _open_question(names: str, rows: pd.DataFrame) -> str:
 def _name(env: str, rows: pd.DataFrame) -> str:
     marks = [mark] if (mark := emulation(rows)) else []
     marks += [flag for flag in ("control", "oversubscribed") if rows[flag].all() and flag != env]
-    marks += ["unpaired"] * (not rows["paired"].all())
+    marks += [] if rows["paired"].all() else ["unpaired"]
     return f"{env} ({', '.join(marks)})" if marks else env
 
 

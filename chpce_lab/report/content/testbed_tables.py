@@ -1,4 +1,4 @@
-"""Tables of what was measured on: nodes, runtimes and parameters."""
+"""Tables of the nodes, runtimes and parameters behind the results."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -34,11 +34,11 @@ def system_table(scope: Scope) -> Table | None:
 
 
 def runtime_table(scope: Scope) -> Table | None:
-    """Return each env's runtime, version and settings, and what the runtime said of itself."""
+    """Return each env's runtime, version, settings and the details that the runtime reported."""
     rows: dict[tuple[str, ...], dict[str, str]] = {}
     for cell, context in _contexts(scope):
         row = {
-            "env": cell.env + " (emulated)" * cell.emulated,
+            "env": cell.env + (" (emulated)" if cell.emulated else ""),
             "runtime": cell.runtime,
             "version": context.runtime_version,
             "settings": _pairs(cell.settings),

@@ -36,7 +36,10 @@ def default_store() -> Path:
 
 
 class Scope:
-    """A store with a baseline and a selection. What takes pandas is worked out when first used."""
+    """A notebook's parameters, checked against its store. `Page` describes them.
+
+    Datasets and tables are computed on first use, so that an empty page need not import pandas.
+    """
 
     def __init__(
         self,
@@ -75,7 +78,18 @@ class Scope:
         return str(next(iter([*self.verdicts["against"], *measured]))) if measured else ""
 
     def baseline_of(self, benchmark: str) -> str:
-        """Return one benchmark's baseline. Studies that share a store may each have their own."""
+        """Return a benchmark's baseline. Studies that share a store may each have their own.
+
+        Parameters
+        ----------
+        benchmark : str
+            The benchmark's name in the store.
+
+        Returns
+        -------
+        str
+            The environment.
+        """
         table = self.verdicts
         return str(next(iter(table.loc[table["benchmark"] == benchmark, "against"]), self.baseline))
 
@@ -85,20 +99,42 @@ class Scope:
         return [c for c in self._chosen(self._with_baselines) if c.benchmark in self.tools]
 
     def datasets(self, benchmark: str) -> list[xr.Dataset]:
-        """Return the chosen part of a benchmark's newest results."""
+        """Return the selected part of a benchmark's newest results.
+
+        Parameters
+        ----------
+        benchmark : str
+            The benchmark's name in the store.
+
+        Returns
+        -------
+        list of xarray.Dataset
+            Usually one. Results that are too large for one dataset are split.
+        """
         if benchmark not in self._datasets:
             parts = [self.narrowed(dataset) for dataset in self.store.datasets(benchmark)]
             self._datasets[benchmark] = [part for part in parts if all(part.sizes.values())]
         return self._datasets[benchmark]
 
     def narrowed(self, dataset: xr.Dataset) -> xr.Dataset:
-        """Return the part of any dataset that the selection keeps."""
+        """Apply the selection of `env`, `arch` and `threads` to any dataset.
+
+        Parameters
+        ----------
+        dataset : xarray.Dataset
+            It need not have all of these dimensions.
+
+        Returns
+        -------
+        xarray.Dataset
+            The selected part, with the baseline.
+        """
         chosen = {n: values for n, values in self._with_baselines.items() if n in dataset.dims}
         return dataset.isel({n: dataset[n].isin(values).to_numpy() for n, values in chosen.items()})
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        """One table for the whole selection, so that every page confirms the same differences."""
+        """The table of `compare` for the whole selection, so that all pages agree."""
         from chpce_lab.analysis import compare
 
         if not self.tools:
@@ -120,7 +156,7 @@ class Scope:
 
     @cached_property
     def styles(self) -> dict[str, Style]:
-        """A look for every env of the store, which the selection does not change."""
+        """A colour and marker for every env of the store, whatever is selected."""
         from chpce_lab.plots import env_styles
 
         measured = sorted({cell.env for cell in self._every_cell})
@@ -132,7 +168,7 @@ class Scope:
         return env_styles((env for env in in_order if env in measured), together.values())
 
     def _measured_cells(self, benchmark: str) -> list[Cell]:
-        """Oldest first, so that a later cell's settings replace an earlier one's."""
+        """Return a benchmark's cells oldest first, so that later settings replace earlier ones."""
         results = self.store.results(benchmark)
         by_age = sorted(results.counted, key=lambda cell: results.counted[cell][-1]["started"])
         return [results.cells[cell] for cell in by_age]
@@ -152,7 +188,7 @@ class Scope:
         ]
 
     def _known(self, name: str, given: object) -> list[Any]:
-        """Return the store's own values for one, a list, or a text with commas."""
+        """Parse one value, a list or text with commas. Refuse a value that the store lacks."""
         known = {str(getattr(cell, name)): getattr(cell, name) for cell in self._every_cell}
         if given is None or not known:
             return []

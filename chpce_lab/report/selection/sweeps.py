@@ -1,4 +1,4 @@
-"""Which environments differ in a setting, and in nothing else."""
+"""Finding the environments that differ in one setting only."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ from chpce_lab.store.records import Cell
 
 @dataclass(frozen=True)
 class Sweep:
-    """Each env's value of one setting, and what it shares with those that differ in that alone."""
+    """Each env's value of one setting. Envs of one family differ in nothing else."""
 
     values: dict[str, str]
     families: dict[str, str]
 
 
 def sweep_of(setting: str, cells: Iterable[Cell], baseline: str) -> Sweep | None:
-    """Return how these cells' environments set something, if they do so in several ways."""
+    """Return the sweep of a setting among these cells, or None if it has only one value."""
     by_env = {cell.env: cell for cell in cells}
     given = {env: c.settings.get(setting) for env, c in by_env.items()}
     values = {env: _text(value) for env, value in given.items() if value not in (None, "")}

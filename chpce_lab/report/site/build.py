@@ -25,7 +25,17 @@ Progress = Callable[[int, int], None]
 
 @dataclass(frozen=True)
 class Failure:
-    """A notebook that did not run to its end. Cells count from 1; 0 is before the first."""
+    """A notebook that did not run to its end.
+
+    Attributes
+    ----------
+    notebook, store : pathlib.Path
+        What was run, and on which results.
+    cell : int
+        The cell that failed, counted from 1. It is 0 if the notebook did not start.
+    error : str
+        What went wrong.
+    """
 
     notebook: Path
     store: Path
@@ -39,7 +49,17 @@ class Failure:
 
 @dataclass(frozen=True)
 class Report:
-    """A built site: the page to open, and how many notebooks ran or were left as they were."""
+    """What `build_report` built.
+
+    Attributes
+    ----------
+    index : pathlib.Path
+        The page to open.
+    failures : list of Failure
+        The notebooks that failed.
+    rebuilt, unchanged : int
+        How many notebooks were run, and how many were up to date.
+    """
 
     index: Path
     failures: list[Failure]
@@ -59,18 +79,39 @@ def build_report(
     timeout: int | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Run every notebook whose inputs changed, and write an offline HTML site.
+    """Run every notebook whose inputs changed, and write an HTML site that works offline.
 
-    Args:
-        store: A store or its path. Several get a site each, below one index.
-        out: A new or empty folder, or that of an earlier report.
-        parameters: Values for the notebooks that declare them.
-        notebooks: The user's own, as files or folders. One named like a shipped one replaces it.
-        only: Keep the shipped notebooks that have one of these in their name.
-        jobs: How many notebooks run at once. By default one for each CPU, up to 8.
-        force: Run the unchanged ones too.
-        timeout: The seconds that one cell may take.
-        progress: Called with the notebooks that have ended, and the number that must run.
+    Parameters
+    ----------
+    store : Store or path, or a list of them
+        The results. Several stores get a site each, below one index.
+    out : path
+        A new or empty folder, or that of an earlier report.
+    parameters : mapping, optional
+        Values for the notebooks that declare them.
+    notebooks : iterable of paths
+        Your own notebooks, or folders of them. One named like a shipped notebook replaces it.
+    only : sequence of str
+        Keep only the shipped notebooks that have one of these texts in their name.
+    jobs : int, optional
+        How many notebooks run at once. By default one for each CPU, up to 8.
+    force : bool
+        Also run the notebooks that are up to date.
+    timeout : int, optional
+        The seconds that one cell may take.
+    progress : callable, optional
+        Called with the number of notebooks that have ended, and the number that must run.
+
+    Returns
+    -------
+    Report
+        The page to open, and the failures. A failing notebook raises nothing.
+
+    Examples
+    --------
+    >>> report = build_report("data/sample", "report", only=["memory"])  # doctest: +SKIP
+    >>> report.index.name, report.failures  # doctest: +SKIP
+    ('index.html', [])
     """
     from chpce_lab.report.site.folder import SiteFolder
     from chpce_lab.report.site.jobs import PageJob, state_of
@@ -81,7 +122,7 @@ def build_report(
     root = expanded(out).resolve()
     for path in stores.values():
         if selection := {name: given[name] for name in _OF_SCOPE if name in given}:
-            Scope(path, **selection)  # Refuses a typo once, before it fails every notebook.
+            Scope(path, **selection)  # Reports a mistyped value before any notebook runs.
     try:
         top, batch = SiteFolder(root), len(stores) > 1
         sites = {name: SiteFolder(root / file_name(name)) if batch else top for name in stores}
@@ -91,7 +132,7 @@ def build_report(
         failures = _run(due, jobs, timeout, progress) if due else []
         reports = {}
         for name, site in sites.items():
-            pages = [page for notebook in chosen if (page := site.recall(notebook.name))]
+            pages = [page for notebook in chosen if (page := site.load_page(notebook.name))]
             site.publish(name, pages, parent="../" if batch else "")
             reports[site.folder.name] = name, pages
         if batch:
@@ -104,7 +145,7 @@ def build_report(
 
 
 def _named(stores: Sequence[Any]) -> dict[str, Path]:
-    """Name each store by as many of its path's last parts as tell it from the others."""
+    """Name each store by the shortest ending of its path that is unique."""
     opened = (store if isinstance(store, Store) else open_store(store) for store in stores)
     paths = list(dict.fromkeys(store.path.resolve() for store in opened))
     if not paths:
@@ -118,10 +159,10 @@ def _named(stores: Sequence[Any]) -> dict[str, Path]:
 def _run(
     due: Sequence[PageJob], jobs: int | None, timeout: int | None, progress: Progress | None
 ) -> list[Failure]:
-    tell = progress or (lambda done, total: None)
-    tell(0, len(due))
+    notify = progress or (lambda done, total: None)
+    notify(0, len(due))
     from chpce_lab.report.site.parallel import build_pages
 
-    built = build_pages(due, jobs, timeout, lambda done: tell(done, len(due)))
+    built = build_pages(due, jobs, timeout, lambda done: notify(done, len(due)))
     pages = zip(due, built, strict=True)
     return [Failure(j.notebook.path, j.store, p.failed_cell, p.error) for j, p in pages if p.error]

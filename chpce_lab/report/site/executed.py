@@ -13,7 +13,7 @@ _PAPERMILLS_OWN = {"injected-parameters", "papermill-error-cell-tag"}
 
 
 def own_cells(notebook: Mapping[str, Any]) -> list[NotebookCell]:
-    """Return the cells that the author wrote, so that their numbers are those in the file."""
+    """Return the cells without papermill's, so that they are numbered as in the author's file."""
     cells = notebook["cells"]
     return [cell for cell in cells if not _PAPERMILLS_OWN & set(cell["metadata"].get("tags", ()))]
 
@@ -36,7 +36,7 @@ def failed_cell(cells: list[NotebookCell]) -> tuple[int, str]:
         if marks.get("exception"):
             errors = (o for o in cell.get("outputs", ()) if o["output_type"] == "error")
             return number, next((strip_ansi(f"{o['ename']}: {o['evalue']}") for o in errors), "")
-        # Not the execution count: a kernel that dies at once may never send it.
+        # The execution count would not do: a kernel that dies at once never sends it.
         if marks.get("start_time"):
             started = number
     return started, ""

@@ -1,4 +1,4 @@
-"""The report's folder: its pages, and its memory of what they were built from."""
+"""The report's folder: its pages, and a record of what each was built from."""
 
 import json
 import shutil
@@ -39,6 +39,7 @@ class BuiltPage:
 
     @property
     def address(self) -> str:
+        """The page's path within the site."""
         return "index.html" if self.name == FINDINGS else f"{self.name}/index.html"
 
 
@@ -46,37 +47,37 @@ class SiteFolder:
     """A folder that holds one report. It only ever removes files that it wrote."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self._memory = folder, folder / STATE_FOLDER
+        self.folder, self._state = folder, folder / STATE_FOLDER
         self.index = folder / "index.html"
         folder.mkdir(parents=True, exist_ok=True)
-        if not self._memory.is_dir() and any(folder.glob("[!.]*")):
+        if not self._state.is_dir() and any(folder.glob("[!.]*")):
             raise LabError(
                 f"{folder} holds other files and is not a report. Name a new or empty folder."
             )
-        self._memory.mkdir(exist_ok=True)
+        self._state.mkdir(exist_ok=True)
 
-    def recall(self, name: str) -> BuiltPage | None:
-        """Return a page as it was last built."""
+    def load_page(self, name: str) -> BuiltPage | None:
+        """Load a page as it was last built, or return None if it has no readable record."""
         try:
-            return BuiltPage(**json.loads((self._memory / f"{name}.json").read_bytes()))
+            return BuiltPage(**json.loads((self._state / f"{name}.json").read_bytes()))
         except (OSError, ValueError, TypeError):
             return None
 
     def is_current(self, name: str, fingerprint: str) -> bool:
-        """Tell whether a page was built from the same inputs, did not fail, and is still whole."""
-        page = self.recall(name)
+        """Tell whether a page was built from the same inputs, without error, and is complete."""
+        page = self.load_page(name)
         if page is None or page.error or page.fingerprint != fingerprint:
             return False
         return all((self.folder / name / file).exists() for file in page.files)
 
-    def remember(self, page: BuiltPage) -> None:
-        """Keep a page that was just built, and remove the files that it no longer has."""
+    def record_page(self, page: BuiltPage) -> None:
+        """Record a page that was just built, and remove the files that it no longer has."""
         self._remove(page.name, keep=page.files)
-        write(self._memory / f"{page.name}.json", json.dumps(asdict(page)))
+        write(self._state / f"{page.name}.json", json.dumps(asdict(page)))
 
     def publish(self, title: str, pages: Sequence[BuiltPage], parent: str = "") -> None:
         """Write every page with the menu of all, and remove the pages of other notebooks."""
-        for record in self._memory.glob("*.json"):
+        for record in self._state.glob("*.json"):
             if record.stem not in {page.name for page in pages}:
                 self._remove(record.stem)
                 record.unlink()
@@ -87,12 +88,12 @@ class SiteFolder:
         shutil.copyfile(TEMPLATE_FOLDER / "style.css", self.folder / "style.css")
 
     def publish_batch(self, reports: Mapping[str, tuple[str, Sequence[BuiltPage]]]) -> None:
-        """Write the page that leads to several reports, given their folders, titles and pages."""
+        """Write the index of several reports. `reports` maps a folder to its title and pages."""
         self.publish("", [])
         write(self.index, TEMPLATES.get_template("batch.html").render(reports=reports))
 
     def _remove(self, name: str, keep: Sequence[str] = ()) -> None:
-        page, folder = self.recall(name), self.folder / name
+        page, folder = self.load_page(name), self.folder / name
         for file in {*(page.files if page else ()), *(() if keep else ["index.html"])} - {*keep}:
             (folder / Path(file).name).unlink(missing_ok=True)
         if not keep and folder.is_dir() and not any(folder.iterdir()):
@@ -100,7 +101,7 @@ class SiteFolder:
 
 
 def write(path: Path, text: str) -> None:
-    """Replace a file whole, unless it already has this text."""
+    """Replace a file atomically, unless it already has this text."""
     content = text.encode(errors="replace")
     if not path.is_file() or path.read_bytes() != content:
         path.parent.mkdir(exist_ok=True)

@@ -25,7 +25,7 @@ _PACKAGE = Path(__file__).parents[2]
 
 @dataclass(frozen=True)
 class PageJob:
-    """`state` stands for the store's content and the library's code."""
+    """One notebook to run on one store. `state` is the store's fingerprint, from `state_of`."""
 
     notebook: Notebook
     store: Path
@@ -42,17 +42,18 @@ class PageJob:
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of everything that the page depends on."""
         helpers = _stamps(self.notebook.path.parent.glob("*.py"))
         return digest(self.notebook.text, repr(self.parameters), self.state, helpers)
 
-    def build(self, lane: KernelRunner) -> BuiltPage:
-        """Run the notebook, and give its page to the site."""
+    def build(self, runner: KernelRunner) -> BuiltPage:
+        """Run the notebook, and record its page in the site."""
         from chpce_lab.report.site import executed, rendering
 
         name, folder = self.notebook.name, self.site.folder / self.notebook.name
         folder.mkdir(exist_ok=True)
         variables = {STORE_VARIABLE: str(self.store), REPORT_VARIABLE: "1"}
-        result, problem = lane.run(self.notebook, self.parameters, variables)
+        result, problem = runner.run(self.notebook, self.parameters, variables)
         write(folder / EXECUTED, json.dumps(result))
         cells = executed.own_cells(result)
         number, error = executed.failed_cell(cells)
@@ -71,14 +72,14 @@ class PageJob:
             failed_cell=number if error or problem else 0,
             error=error or problem,
         )
-        self.site.remember(page)
+        self.site.record_page(page)
         return page
 
 
 def state_of(store: Path) -> str:
     """Return a fingerprint of a store's records, the library and the data that it ships."""
-    # Reports may lie inside the store, and its NetCDF files are only copies.
-    derived = [store / "datasets", *(memory.parent for memory in store.rglob(STATE_FOLDER))]
+    # Leave out derived files: NetCDF copies, and reports that were built inside the store.
+    derived = [store / "datasets", *(state.parent for state in store.rglob(STATE_FOLDER))]
     records = (p for p in store.rglob("*") if not any(map(p.is_relative_to, derived)))
     code = (p for pattern in ("*.py", "*.html", "*.j2") for p in _PACKAGE.rglob(pattern))
     return digest(_stamps(records), _stamps(code), _stamps(shipped("data").rglob("*")))

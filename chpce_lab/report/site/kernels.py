@@ -1,4 +1,4 @@
-"""Running notebooks through papermill, on kernels of this very Python."""
+"""Running notebooks through papermill, with the Python that runs chpce-lab as the kernel."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ for _logger in ("papermill", __name__):
 
 
 class _Manager(AsyncKernelManager):
-    """Needs no registered kernel, and opens no port to a login node's other users."""
+    """Starts a kernel without a registered kernelspec, on sockets that other users cannot reach."""
 
     kernel_spec = KernelSpec(argv=_COMMAND, language="python")
 
@@ -57,10 +57,10 @@ class _Manager(AsyncKernelManager):
 
 
 class KernelRunner:
-    """Runs notebooks one after another, all from one thread.
+    """Runs notebooks one after another. Only `kill` may be called from another thread.
 
-    Importing the plotting libraries takes longer than most notebooks do. So the shipped ones, which
-    leave nothing behind but their names, share a kernel. A user's notebook always gets its own.
+    The shipped notebooks share a kernel, whose variables are reset in between, because importing
+    the plotting libraries takes longer than most of them run. A user's notebook gets a new kernel.
     """
 
     def __init__(self, cell_timeout: int | None) -> None:
@@ -72,7 +72,7 @@ class KernelRunner:
     def run(
         self, notebook: Notebook, parameters: Mapping[str, Any], variables: Mapping[str, str]
     ) -> tuple[dict[str, Any], str]:
-        """Return the notebook as far as it ran, and what ended it if that was no cell's error."""
+        """Return the executed notebook, and the reason if a timeout or the kernel ended it."""
         with tempfile.TemporaryDirectory(prefix="chpce-") as scratch:
             source, result = Path(scratch, "in.ipynb"), Path(scratch, "out.ipynb")
             problem = ""
@@ -88,7 +88,7 @@ class KernelRunner:
                 problem = f"It ran for more than {self._cell_timeout} s. Raise --timeout."
             except DeadKernelError:
                 problem = "The kernel died, as it does when memory runs out."
-            except Exception as error:  # One notebook's trouble must not stop the others.
+            except Exception as error:  # The other notebooks must still run.
                 problem = f"{type(error).__name__}: {error}"
             return nbformat.read(result, 4) if result.exists() else {"cells": []}, problem
 
@@ -114,7 +114,7 @@ class KernelRunner:
             return self._manager
         self._end_kernel()
         manager = self._manager = _Manager()
-        # The user's IPython profile stays out, and a home that cannot be written does no harm.
+        # Ignore the user's IPython profile, and keep caches out of a read-only home.
         own = {"IPYTHONDIR": str(manager.folder)}
         if not os.access(os.environ.get("HOME", "/"), os.W_OK):
             own["MPLCONFIGDIR"] = os.environ.get("MPLCONFIGDIR", str(manager.folder))
@@ -132,7 +132,7 @@ class KernelRunner:
     def _execute(
         self, manager: _Manager, source: Path, result: Path, parameters: Mapping[str, Any]
     ) -> None:
-        async def forget_names(notebook: object) -> None:
+        async def reset_variables(notebook: object) -> None:
             await manager.clients[-1].execute("get_ipython().reset()", silent=True, reply=True)
 
         try:
@@ -145,7 +145,7 @@ class KernelRunner:
                 iopub_timeout=_START_SECONDS,  # The default, 4 s, can pass on a busy machine.
                 execution_timeout=self._cell_timeout,
                 km=manager,
-                on_notebook_start=forget_names,
+                on_notebook_start=reset_variables,
             )
         finally:
             while manager.clients:

@@ -1,4 +1,4 @@
-"""Finding notebooks and their parameters. Plain JSON, since importing nbformat takes seconds."""
+"""Finding notebooks and their parameters. They are read as JSON: nbformat is slow to import."""
 
 import ast
 import json
@@ -31,7 +31,7 @@ class Notebook:
 
 
 def collect(own: Iterable[str | os.PathLike[str]], only: Sequence[str] = ()) -> list[Notebook]:
-    """Return the findings, the shipped notebooks and the user's, which replace their namesakes."""
+    """Return the notebooks to run. A user's notebook replaces a shipped one of the same name."""
     paths = [Path(__file__).with_name(f"{FINDINGS}.ipynb"), *_files_in(shipped("notebooks"))]
     found = {nb.name: replace(nb, shipped=True) for nb in map(read_notebook, paths)}
     users: dict[str, Notebook] = {}
@@ -95,5 +95,5 @@ def _assigned(source: str) -> list[str]:
     try:
         nodes = ast.walk(ast.parse(without_magics))
     except SyntaxError:
-        return []  # Running the cell reports it, with its place.
+        return []  # The error is reported when the cell runs.
     return [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]

@@ -10,8 +10,8 @@ from chpce_lab.report.site.folder import BuiltPage
 from chpce_lab.report.site.jobs import PageJob
 from chpce_lab.report.site.kernels import KernelRunner
 
-# Each kernel holds a few hundred MB, and a login node's many cores are not one user's.
-_MOST_LANES = 8
+# Each kernel holds a few hundred MB, and a login node is shared with other users.
+_MOST_KERNELS = 8
 
 
 def build_pages(
@@ -20,27 +20,27 @@ def build_pages(
     timeout: int | None,
     on_page: Callable[[int], None],
 ) -> list[BuiltPage]:
-    """Return each job's page. `on_page` hears how many are done."""
+    """Build each job's page. `on_page` is called with the number that are done."""
     waiting, pages = deque(enumerate(jobs)), dict[int, BuiltPage]()
 
-    def work(lane: KernelRunner) -> None:
-        with closing(lane):
-            while not lane.killed:
+    def work(runner: KernelRunner) -> None:
+        with closing(runner):
+            while not runner.killed:
                 try:
                     number, job = waiting.popleft()
                 except IndexError:
                     return
-                pages[number] = job.build(lane)
+                pages[number] = job.build(runner)
                 on_page(len(pages))
 
-    count = min(at_once or min(len(os.sched_getaffinity(0)), _MOST_LANES), len(jobs))
-    lanes = [KernelRunner(timeout) for _ in range(count)]
+    count = min(at_once or min(len(os.sched_getaffinity(0)), _MOST_KERNELS), len(jobs))
+    runners = [KernelRunner(timeout) for _ in range(count)]
     with ThreadPoolExecutor(count) as pool:
         try:
-            for future in as_completed([pool.submit(work, lane) for lane in lanes]):
+            for future in as_completed([pool.submit(work, runner) for runner in runners]):
                 future.result()
         except BaseException:
-            for lane in lanes:
-                lane.kill()
+            for runner in runners:
+                runner.kill()
             raise
     return [pages[number] for number in range(len(jobs))]
