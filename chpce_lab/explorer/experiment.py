@@ -233,7 +233,9 @@ def start(
 
     Examples
     --------
-    >>> experiment = start("study.yml", store="results")  # doctest: +SKIP
-    >>> store = experiment.wait()  # doctest: +SKIP
+    ::
+
+        experiment = start("study.yml", store="results")
+        store = experiment.wait()
     """
     return Experiment(study, store, client=client).start()

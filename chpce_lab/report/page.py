@@ -59,8 +59,8 @@ class Page(Scope):
     Examples
     --------
     >>> page = Page("data/sample", envs="chpce", threads=2)
-    >>> [metric.name for metric in page.find("hpcc:StarSTREAM_[CT]*")]
-    ['StarSTREAM_Copy', 'StarSTREAM_Triad']
+    >>> [metric.name for metric in page.find("micro-stream")]
+    ['triad']
     """
 
     def find(self, *wanted: str, over: str = "", entry: str = "") -> MetricSelection:

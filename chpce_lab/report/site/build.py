@@ -109,9 +109,10 @@ def build_report(
 
     Examples
     --------
-    >>> report = build_report("data/sample", "report", only=["memory"])  # doctest: +SKIP
-    >>> report.index.name, report.failures  # doctest: +SKIP
-    ('index.html', [])
+    ::
+
+        report = build_report("results", "report", parameters={"envs": ["chpce"]})
+        print(report.index, report.failures)
     """
     from chpce_lab.report.site.folder import SiteFolder
     from chpce_lab.report.site.jobs import PageJob, state_of
