@@ -1,19 +1,14 @@
 """The runtimes without a daemon, as the ordinary user who runs them on a cluster."""
 
 import json
-import os
-import pwd
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
 
 from chpce_runners.jobs import Job, Layout, Step
 from environments.node import output, run_once, start_node
-from support import ROOT
-from support.runtimes import CONTAINERS, real_runtimes
+from support.runtimes import CONTAINERS, ordinary_user, real_runtimes
 
 pytestmark = pytest.mark.slow
 
@@ -21,27 +16,11 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def user(image, ranks_program):
     """Yield `nobody`'s own runtimes and agent. Its folder holds the image and the program."""
-    if os.geteuid() != 0:
-        pytest.skip("the other tests already run as an ordinary user")
-    nobody = pwd.getpwnam("nobody")
-    account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": [], "cwd": "/"}
-    readable = ["test", "-r", ROOT / "tests/conftest.py", "-a", "-x", sys.executable]
-    if subprocess.run(readable, **account).returncode:
-        pytest.skip("other users cannot read this checkout or its Python")
     with real_runtimes() as runtimes:
-        home = runtimes.folder
-        shutil.copytree(image, home / "image", symlinks=True)
-        shutil.copy2(ranks_program.executable, home / "ranks")
-        (home / "run").mkdir(mode=0o700)
-        subprocess.run(["chown", "-R", f"{nobody.pw_uid}:{nobody.pw_gid}", home], check=True)
-        own = {
-            "HOME": str(home),
-            "PATH": ":".join(f for f in os.get_exec_path() if not f.startswith("/root")),
-            "XDG_RUNTIME_DIR": f"{home}/run",
-            "CHPCE_CACHE": f"{home}/cache",
-            "CHPCE_STAGE": f"{home}/staged",
-        }
-        with start_node(runtimes.variables | own, **account) as node:
+        shutil.copytree(image, runtimes.folder / "image", symlinks=True)
+        shutil.copy2(ranks_program.executable, runtimes.folder / "ranks")
+        account, variables = ordinary_user(runtimes)
+        with start_node(variables, cwd="/", **account) as node:
             yield runtimes, node
 
 

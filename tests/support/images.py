@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from support import require
+from support import missing, require
 
 PROGRAMS = ("sh", "echo", "cat", "sleep", "true", "false", "env", "ls", "id", "printf", "touch")
 # The host has no such file, so a command that reads it ran inside the image.
@@ -101,3 +101,18 @@ def app_image(folder, script, name="app", programs=PROGRAMS):
     program.write_text(f"#!/bin/sh\n{script}\n")
     program.chmod(0o755)
     return str(folder)
+
+
+def debian_root(folder, *packages):
+    """Install Debian 12 with these packages into a folder, from this machine's package sources."""
+    require("mmdebstrap")
+    sources = Path("/etc/apt/sources.list.d/debian.sources")
+    if os.geteuid() != 0 or not sources.exists():
+        missing("building a Debian image needs root on a Debian machine")
+    unwanted = ("doc", "man", "locale", "lammps")
+    options = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in unwanted]
+    options += ["--dpkgopt=force-unsafe-io", f"--include={','.join(packages)}"]
+    argv = ["mmdebstrap", "--variant=essential", *options, "bookworm", folder, sources]
+    done = subprocess.run(argv, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return folder

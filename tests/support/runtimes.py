@@ -5,12 +5,18 @@ with real_runtimes() as runtimes:
     runtimes.variables                 # for the process that runs the study
 """
 
+import os
+import pwd
+import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import pytest
+
 from chpce_runners.environments import RUNTIMES, EnvSpec
-from support import require
+from support import ROOT, missing, require
 from support.docker import private_dockerd
 from support.vm import require_vm
 
@@ -88,4 +94,25 @@ network_config_dir = "{folder}/podman-networks"
     return {
         "CONTAINERS_STORAGE_CONF": str(folder / "storage.conf"),
         "CONTAINERS_CONF": str(folder / "containers.conf"),
+    }
+
+
+def ordinary_user(runtimes):
+    """Give the runtimes' folder to `nobody`. Return Popen's options and variables for that user."""
+    if os.geteuid() != 0:
+        pytest.skip("the other tests already run as an ordinary user")
+    nobody, home = pwd.getpwnam("nobody"), runtimes.folder
+    account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+    readable = ["test", "-r", ROOT / "tests/conftest.py", "-a", "-x", sys.executable]
+    if subprocess.run(readable, cwd="/", **account).returncode:
+        missing("other users cannot read this checkout or its Python")
+    (home / "run").mkdir(mode=0o700)
+    subprocess.run(["chown", "-R", f"{nobody.pw_uid}:{nobody.pw_gid}", home], check=True)
+    return account, runtimes.variables | {
+        "HOME": str(home),
+        "PATH": ":".join(f for f in os.get_exec_path() if not f.startswith("/root")),
+        "XDG_RUNTIME_DIR": f"{home}/run",
+        "CHPCE_CACHE": f"{home}/cache",
+        "CHPCE_STAGE": f"{home}/staged",
+        "CHPCE_NODE_LOCK": f"{home}/node.lock",
     }
