@@ -105,7 +105,8 @@ def missing_launcher(program: str, linked: type[Launcher] | None, chosen: str | 
 def folders_beside(libraries: Mapping[str, str]) -> list[str]:
     """Return the bin folders of the installation that the MPI library comes from."""
     paths = [Path(os.path.normpath(libraries[n])) for n in libraries if n.startswith("libmpi")]
-    return [str(parent / "bin") for path in paths for parent in path.parents[1:4]]
+    prefixes = (parent for path in paths for parent in path.parents[1:4] if parent.name)
+    return [str(prefix / "bin") for prefix in prefixes]
 
 
 def _programs(names: Iterable[str], folders: list[str]) -> Iterator[str]:

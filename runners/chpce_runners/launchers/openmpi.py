@@ -18,9 +18,14 @@ class OpenMPI(Launcher):
         # Not by libmpi's version: Open MPI 1.10 and MPICH both call theirs libmpi.so.12.
         return any(name.startswith("libopen-pal") for name in libraries)
 
+    @property
+    def _program(self) -> str:
+        # It takes the folder above bin for its prefix, and refuses to start if that is /.
+        return self.path.removeprefix("/bin/")
+
     def command(self, ranks: int, cores_per_rank: int | None) -> list[str]:
         # Always allowed as root: inside some containers every user is root.
-        argv = [self.path, "--allow-run-as-root", "-n", str(ranks)]
+        argv = [self._program, "--allow-run-as-root", "-n", str(ranks)]
         if cores_per_rank is None:
             return [*argv, "--oversubscribe", "--bind-to", "none"]
         return [*argv, "--map-by", f"slot:PE={cores_per_rank}", "--bind-to", "core"]
@@ -42,7 +47,7 @@ class OpenMPI(Launcher):
             "prte_if_include" if prrte else "oob_tcp_if_include": interfaces,
         }
         return [
-            *(self.path, "--allow-run-as-root", "-n", str(hosts.ranks)),
+            *(self._program, "--allow-run-as-root", "-n", str(hosts.ranks)),
             *("--host", ",".join(f"{label}:{hosts.ranks_each}" for label in hosts.labels)),
             *("--map-by", "slot", "--bind-to", "none", "--leave-session-attached"),
             *(word for option in options.items() for word in (flag, *option)),
