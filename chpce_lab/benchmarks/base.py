@@ -1,35 +1,39 @@
-"""What every benchmark offers. A tool subclasses Benchmark in a file of its own."""
+"""`Benchmark`, the base class of every tool, and all that a plug-in needs to subclass it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from chpce_lab.benchmarks.common.arguments import Words
 from chpce_lab.errors import EntryError
-from chpce_lab.quantities import parse_duration, parse_share, parse_size
+from chpce_lab.fields import Count, Duration, Modules, Share, Size, Strict
+from chpce_lab.model import Key, Metric, Reading, Value
 from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Outcome, Step
 from chpce_runners.programs import Program
 
-Duration = Annotated[float, BeforeValidator(parse_duration)]
-Share = Annotated[float, BeforeValidator(parse_share)]
-Size = Annotated[int, BeforeValidator(parse_size)]
-Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
-Modules = Annotated[
-    tuple[Annotated[str, Field(pattern=r"^[^\s\x00-][^\s\x00]*$")], ...],
-    BeforeValidator(lambda given: given.split() if isinstance(given, str) else given),
+__all__ = [
+    "Benchmark",
+    "Count",
+    "Duration",
+    "Key",
+    "Metric",
+    "Modules",
+    "MpiParameters",
+    "NotApplicable",
+    "Override",
+    "Parameters",
+    "Reading",
+    "Share",
+    "Size",
+    "Strict",
+    "Task",
+    "Value",
 ]
-Key = int | float | str
-
-
-class Strict(BaseModel):
-    """Part of a study: unknown keys are refused."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class Override(Strict):
@@ -87,45 +91,22 @@ class MpiParameters(Parameters):
 
 
 @dataclass(frozen=True)
-class Metric:
-    """How a measured quantity is stored and judged."""
-
-    unit: str
-    better: Literal["higher", "lower"]
-    headline: bool = False
-    """Shown by default, and watched by early stopping."""
-    headline_at: Mapping[str, Sequence[Key]] = field(default_factory=dict)
-    """For a metric with keys, the positions that are headline, such as `{"size": [8]}`."""
-    wall_clock: bool = False
-    """Not read from the output: it is the measured step's time from start to exit."""
-
-
-@dataclass(frozen=True)
-class Value:
-    """One number from a tool's output, in the tool's own unit. Each key becomes a dimension."""
-
-    metric: str
-    value: float
-    unit: str
-    keys: Mapping[str, Key] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What one run's output says."""
-
-    values: Sequence[Value] = ()
-    problem: str = ""
-    """Why the run is invalid; empty if it is valid."""
-    ranks: int | None = None
-    """The rank count that the tool reports. It is checked against the one asked for."""
-    note: str = ""
-    """A warning about a run that is valid."""
-
-
-@dataclass(frozen=True)
 class Task:
-    """What one trial does in its scratch folder."""
+    """What one trial does in its scratch folder.
+
+    Parameters
+    ----------
+    steps : tuple of Step
+        The commands, in order. One of them is measured.
+    files : mapping of str to bytes
+        Files that are written to the scratch folder first, by name.
+    collect : tuple of str
+        Glob patterns for the files that are stored and passed to `Benchmark.read`.
+    variables : mapping of str to str
+        Environment variables for the steps.
+    readable : tuple of str
+        Further absolute paths that containers must be able to read.
+    """
 
     steps: tuple[Step, ...]
     files: Mapping[str, bytes] = field(default_factory=dict)
@@ -135,18 +116,27 @@ class Task:
 
 
 class NotApplicable(Exception):
-    """The benchmark means nothing at this thread count. The message says why."""
+    """The benchmark cannot run with this layout, which is left out. The message says why."""
 
 
 P = TypeVar("P", bound=Parameters)
 
 
 class Benchmark(ABC, Generic[P]):
-    """A tool with one set of parameters: how to run it, how to read it, and its metrics."""
+    """A tool with one set of parameters: how to run it, how to read it, and its metrics.
+
+    A subclass sets `parameters_type`, and defines `metrics`, `program`, `task` and `read`.
+    docs/extending.md has a complete example.
+
+    Parameters
+    ----------
+    parameters : Parameters
+        An instance of `parameters_type`, with one value for each swept field.
+    """
 
     parameters_type: ClassVar[type[Parameters]] = Parameters
     keys: ClassVar[tuple[str, ...]] = ()
-    """The dimensions that its values add."""
+    """The names in `Value.keys`. Each becomes a dimension of its dataset."""
     subsystem: ClassVar[str | Mapping[str, str]] = ""
     """What it stresses: `start-up`, `compute`, `memory`, `interconnect`, `disk`, or a new name.
 
@@ -156,9 +146,9 @@ class Benchmark(ABC, Generic[P]):
     byte_dimensions: ClassVar[tuple[str, ...]] = ()
     """The keys and parameters that count bytes. Figures show them as sizes, such as 4 KiB."""
     per_rank_metrics: ClassVar[tuple[str, ...]] = ()
-    """Patterns for the metrics that are one rank's rate, and so no share of the node's peak."""
+    """Patterns for the metrics that are one rank's rate, which is not compared with peak."""
     optional: ClassVar[bool] = True
-    """A node that lacks it skips it with the reason; otherwise the study is refused."""
+    """If a node lacks the program: True skips the benchmark, and False refuses the study."""
     procedure: ClassVar[Callable[..., Outcome] | None] = None
     """A function of the node side that replaces the usual trial. See `Job.procedure`."""
 
@@ -171,14 +161,47 @@ class Benchmark(ABC, Generic[P]):
 
     @abstractmethod
     def metrics(self) -> Mapping[str, Metric]:
-        """Describe every metric that `read` can return."""
+        """Describe every metric that `read` can return.
+
+        Returns
+        -------
+        mapping of str to Metric
+            The metrics by name.
+        """
 
     @abstractmethod
     def program(self, study_folder: Path) -> Program:
-        """Say where the executable comes from."""
+        """Say where the executable comes from, and which files are shipped with it.
+
+        Parameters
+        ----------
+        study_folder : Path
+            The folder from which relative paths in the study start.
+
+        Returns
+        -------
+        Program
+            What the node finds or builds.
+        """
 
     def layout(self, threads: int) -> Layout:
-        """Divide the total parallelism: over ranks under MPI, otherwise over threads."""
+        """Divide the total parallelism: over ranks under MPI, otherwise over threads.
+
+        Parameters
+        ----------
+        threads : int
+            One of the study's thread counts.
+
+        Returns
+        -------
+        Layout
+            The ranks, and the threads of each.
+
+        Raises
+        ------
+        NotApplicable
+            If the benchmark cannot use this count.
+        """
         if not isinstance(self.parameters, MpiParameters):
             return Layout(1, threads)
         per_rank = self.parameters.threads_per_rank
@@ -187,22 +210,59 @@ class Benchmark(ABC, Generic[P]):
         return Layout(threads // per_rank, per_rank)
 
     def check_nodes(self, layout: Layout) -> None:
-        """Raise NotApplicable if it means nothing with the ranks on this many nodes."""
+        """Raise `NotApplicable` if the benchmark cannot run on `layout.nodes` nodes."""
 
     def check_containers(self, layout: Layout, containers: int) -> None:
-        """The same for an env with so many containers on each node. The baseline is not asked."""
+        """Raise `NotApplicable` if it cannot run with this many containers on each node.
+
+        This is not called for the baseline environment.
+        """
 
     def resolve(self, facts: NodeFacts, layout: Layout) -> P:
-        """Return the parameters with those filled in that depend on the machine.
+        """Fill in the parameters that depend on the machine, such as a problem size.
 
-        `facts.memory` is that of all the layout's nodes together.
+        Parameters
+        ----------
+        facts : NodeFacts
+            The node's properties. `facts.memory` is the sum over all nodes of the layout.
+        layout : Layout
+            The ranks, threads and nodes of the trial.
+
+        Returns
+        -------
+        Parameters
+            The parameters with which `task` and `read` are called.
         """
         return self.parameters
 
     @abstractmethod
     def task(self, executable: str, layout: Layout) -> Task:
-        """Return one trial's steps and files. It is called on resolved parameters."""
+        """Describe one trial. This is called with the resolved parameters.
+
+        Parameters
+        ----------
+        executable : str
+            The path by which a step starts the program.
+        layout : Layout
+            The ranks, threads and nodes of the trial.
+
+        Returns
+        -------
+        Task
+            Its steps and files.
+        """
 
     @abstractmethod
     def read(self, outputs: Mapping[str, str]) -> Reading:
-        """Read one trial's `stdout`, `stderr` and collected files. It never raises."""
+        """Read one trial's output. This must never raise.
+
+        Parameters
+        ----------
+        outputs : mapping of str to str
+            The text of `stdout`, `stderr` and each collected file, by name.
+
+        Returns
+        -------
+        Reading
+            The values, or the problem that makes the trial invalid.
+        """

@@ -8,18 +8,11 @@ from pathlib import Path
 
 from pydantic import field_validator
 
-from chpce_lab.benchmarks.base import (
-    Benchmark,
-    Duration,
-    Metric,
-    MpiParameters,
-    NotApplicable,
-    Reading,
-    Task,
-    Value,
-)
+from chpce_lab.benchmarks.base import Benchmark, MpiParameters, NotApplicable, Task
 from chpce_lab.benchmarks.common.installed import install_hint, tool_path
 from chpce_lab.benchmarks.common.memory import check_fits
+from chpce_lab.fields import Duration
+from chpce_lab.model import Metric, Reading, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (
     NUMBER,

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
-from chpce_lab.benchmarks.base import Metric, Reading, Task
+from chpce_lab.benchmarks.base import Task
 from chpce_lab.benchmarks.common.installed import install_hint, tool_path
 from chpce_lab.benchmarks.common.linear_system import LinearSystem, SystemParameters
+from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, cut_short, only_run, pieces, value
 from chpce_runners.jobs import Layout, Step

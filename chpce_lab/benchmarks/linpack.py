@@ -8,19 +8,11 @@ from typing import Self
 
 from pydantic import model_validator
 
-from chpce_lab.benchmarks.base import (
-    Benchmark,
-    Count,
-    Duration,
-    Metric,
-    Parameters,
-    Reading,
-    Share,
-    Task,
-    Value,
-)
+from chpce_lab.benchmarks.base import Benchmark, Parameters, Task
 from chpce_lab.benchmarks.common.installed import install_hint, tool_path
 from chpce_lab.benchmarks.common.linear_system import matrix_order
+from chpce_lab.fields import Count, Duration, Share
+from chpce_lab.model import Metric, Reading, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, each_run, only_run, value
 from chpce_runners.facts import NodeFacts

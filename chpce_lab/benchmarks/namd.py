@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import fmean
 
-from chpce_lab.benchmarks.base import Benchmark, Metric, MpiParameters, Reading, Task, Value
+from chpce_lab.benchmarks.base import Benchmark, MpiParameters, Task
 from chpce_lab.benchmarks.common.arguments import Names, Words
 from chpce_lab.benchmarks.common.installed import (
     install_hint,
@@ -13,6 +13,7 @@ from chpce_lab.benchmarks.common.installed import (
     shipped_files,
     tool_path,
 )
+from chpce_lab.model import Metric, Reading, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (
     NUMBER,

@@ -5,16 +5,9 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from chpce_lab.benchmarks.base import (
-    Benchmark,
-    Duration,
-    Metric,
-    NotApplicable,
-    Parameters,
-    Reading,
-    Task,
-    Value,
-)
+from chpce_lab.benchmarks.base import Benchmark, NotApplicable, Parameters, Task
+from chpce_lab.fields import Duration
+from chpce_lab.model import Metric, Reading, Value
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 from chpce_runners.startup import NOTHING, measure_startup

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from chpce_lab.benchmarks.base import Benchmark, Count, Metric, Parameters, Reading, Task
+from chpce_lab.benchmarks.base import Benchmark, Parameters, Task
 from chpce_lab.benchmarks.common.installed import install_hint, tool_path
+from chpce_lab.fields import Count
+from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.copies import combine
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from chpce_lab.analysis.columns import COLUMNS
-from chpce_lab.benchmarks.base import Key
 from chpce_lab.errors import LabError
+from chpce_lab.model import Key
 from chpce_lab.readers.files import COMPRESSED_SUFFIXES
 from chpce_lab.store.labels import MAX_NAME_BYTES, checked_label
 

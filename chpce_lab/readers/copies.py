@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from chpce_lab.benchmarks.base import Key, Value
+from chpce_lab.model import Key, Value
 from chpce_lab.readers.runs import Run
 
 

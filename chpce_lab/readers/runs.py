@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from chpce_lab.benchmarks.base import Key, Metric, Reading, Value
+from chpce_lab.model import Key, Metric, Reading, Value
 from chpce_lab.readers.text import clean
 
 # These are bounded and possessive, so patterns built from them match in linear time.

@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chpce_lab.benchmarks.base import Value
 from chpce_lab.errors import LabError
+from chpce_lab.model import Value
 from chpce_lab.paths import expanded
 from chpce_lab.readers.detection import find_members, find_runs, folder_runs, load_members
 from chpce_lab.readers.files import Unreadable, decode, load

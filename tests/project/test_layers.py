@@ -14,7 +14,9 @@ LAYERS = [
     {"analysis"},
     {"profiles"},
     {"store"},
-    {"benchmarks", "readers"},
+    {"benchmarks"},
+    {"readers"},
+    {"fields", "model"},
     {"errors", "paths", "quantities", "shipped"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}

@@ -3,34 +3,13 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field
-
-from chpce_lab.benchmarks.base import Key, Reading, Size
 from chpce_lab.benchmarks.common.inputs import read_inputs
-from chpce_lab.errors import LabError
+from chpce_lab.model import Key, Reading
 from chpce_lab.paths import expanded
 from chpce_runners.programs import InputFile
 
 Position = tuple[str, Mapping[str, Key]]
-Directory = Annotated[str, Field(pattern=r"^[^\x00]+$")]
-
-_MOST_SIZES = 32
-
-
-def as_list(value: object) -> object:
-    """Let a study give one item in place of a list."""
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _ascending(sizes: tuple[int, ...]) -> tuple[int, ...]:
-    if not 1 <= len(set(sizes)) <= _MOST_SIZES:
-        raise LabError(f"Give from 1 to {_MOST_SIZES} sizes, not {len(set(sizes))}.")
-    return tuple(sorted(set(sizes)))
-
-
-Sizes = Annotated[tuple[Size, ...], BeforeValidator(as_list), AfterValidator(_ascending)]
 
 
 def tool_path(path: str, study_folder: Path) -> str:

@@ -6,14 +6,8 @@ from typing import Self, TypeVar
 
 from pydantic import field_validator, model_validator
 
-from chpce_lab.benchmarks.base import (
-    Benchmark,
-    Count,
-    Duration,
-    MpiParameters,
-    NotApplicable,
-    Share,
-)
+from chpce_lab.benchmarks.base import Benchmark, MpiParameters, NotApplicable
+from chpce_lab.fields import Count, Duration, Share
 from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout
 

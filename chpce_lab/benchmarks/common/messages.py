@@ -5,8 +5,10 @@ from typing import ClassVar, Self, TypeVar
 
 from pydantic import model_validator
 
-from chpce_lab.benchmarks.base import Benchmark, Count, Metric, MpiParameters, NotApplicable, Size
+from chpce_lab.benchmarks.base import Benchmark, MpiParameters, NotApplicable
 from chpce_lab.benchmarks.common.arguments import Words
+from chpce_lab.fields import Count, Size
+from chpce_lab.model import Metric
 from chpce_runners.jobs import Layout
 
 _SMALL_MESSAGE = 8

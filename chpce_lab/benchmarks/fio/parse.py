@@ -9,9 +9,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from chpce_lab.benchmarks.base import Key, Metric, Value
 from chpce_lab.benchmarks.fio import parse_text
 from chpce_lab.errors import LabError
+from chpce_lab.model import Key, Metric, Value
 from chpce_lab.quantities import parse_size
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import Run, cut_short, measured, pieces, value

@@ -7,25 +7,17 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from chpce_lab.benchmarks.base import (
-    Benchmark,
-    Count,
-    Duration,
-    Metric,
-    Parameters,
-    Reading,
-    Size,
-    Task,
-)
+from chpce_lab.benchmarks.base import Benchmark, Parameters, Task
 from chpce_lab.benchmarks.common.arguments import Words
 from chpce_lab.benchmarks.common.installed import (
-    Directory,
     install_hint,
     keep_requested,
     tool_path,
 )
 from chpce_lab.benchmarks.common.storage import PAGE_CACHE, scratch_name
 from chpce_lab.benchmarks.fio.parse import METRICS, read_runs
+from chpce_lab.fields import Count, Directory, Duration, Size
+from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.runs import Run, only_run
 from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from chpce_lab.benchmarks import hpl
-from chpce_lab.benchmarks.base import Key, Metric, Value
+from chpce_lab.model import Key, Metric, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (
     COUNT,

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 
-from chpce_lab.benchmarks.base import Metric, Reading, Task
+from chpce_lab.benchmarks.base import Task
 from chpce_lab.benchmarks.common.installed import install_hint, tool_path
 from chpce_lab.benchmarks.common.linear_system import LinearSystem, SystemParameters
 from chpce_lab.benchmarks.hpcc.parse import METRICS, read_runs
+from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.runs import only_run
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from chpce_lab.benchmarks.base import Key, Value
 from chpce_lab.benchmarks.common.messages import message_metrics
+from chpce_lab.model import Key, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import COUNT, Run, count, cut_short, first, known, pieces, value
 

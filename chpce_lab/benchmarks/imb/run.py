@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from chpce_lab.benchmarks.base import Reading, Task
+from chpce_lab.benchmarks.base import Task
 from chpce_lab.benchmarks.common.installed import install_hint, keep_requested, tool_path
 from chpce_lab.benchmarks.common.messages import SizeRangeBenchmark, SizeRangeParameters
 from chpce_lab.benchmarks.imb.parse import read_runs
+from chpce_lab.model import Reading
 from chpce_lab.readers.runs import only_run
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from chpce_lab.benchmarks.base import Key, Metric, Value
 from chpce_lab.benchmarks.common.storage import PAGE_CACHE
 from chpce_lab.benchmarks.iozone.parse_table import read_rows
+from chpce_lab.model import Key, Metric, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import NUMBER, Run, count, cut_short, each_run, first, known, value
 

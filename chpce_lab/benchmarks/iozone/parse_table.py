@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from chpce_lab.benchmarks.base import Value
+from chpce_lab.model import Value
 from chpce_lab.readers.runs import first, value
 
 TESTS = {

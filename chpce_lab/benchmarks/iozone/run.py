@@ -7,20 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from chpce_lab.benchmarks.base import (
-    Benchmark,
-    Count,
-    Key,
-    Metric,
-    NotApplicable,
-    Parameters,
-    Reading,
-    Task,
-)
+from chpce_lab.benchmarks.base import Benchmark, NotApplicable, Parameters, Task
 from chpce_lab.benchmarks.common.installed import (
-    Directory,
-    Sizes,
-    as_list,
     install_hint,
     keep_requested,
     tool_path,
@@ -29,6 +17,8 @@ from chpce_lab.benchmarks.common.storage import PAGE_CACHE, scratch_name
 from chpce_lab.benchmarks.iozone.parse import metrics_of, read_runs
 from chpce_lab.benchmarks.iozone.parse_table import TESTS
 from chpce_lab.errors import suggest
+from chpce_lab.fields import Count, Directory, Size, as_list, sorted_sizes
+from chpce_lab.model import Key, Metric, Reading
 from chpce_lab.readers.runs import Run, only_run
 from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step
@@ -40,6 +30,8 @@ _LARGEST_RECORD = 16 * _MIB
 _THROUGH_STDIO, _POSITIONED = {6, 7}, {9, 10}
 _TEST_OF = {name: test for test in range(11) for name in TESTS.get(test, ())}
 _ONE_PROCESS_ONLY = {"record_rewrite", "frewrite", "freread", "repwrite", "repread"}
+
+Sizes = Annotated[tuple[Size, ...], BeforeValidator(as_list), sorted_sizes(32)]
 
 
 class IozoneParameters(Parameters):

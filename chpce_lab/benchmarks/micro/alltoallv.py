@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from chpce_lab.benchmarks.base import Metric, NotApplicable
+from chpce_lab.benchmarks.base import NotApplicable
 from chpce_lab.benchmarks.micro.messages import MessageParameters, Messages
+from chpce_lab.model import Metric
 from chpce_runners.jobs import Layout
 
 

@@ -7,29 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
-from chpce_lab.benchmarks.base import Benchmark, Key, MpiParameters, P, Reading, Size, Task
+from chpce_lab.benchmarks.base import Benchmark, MpiParameters, P, Task
 from chpce_lab.benchmarks.micro.parse import read_report
-from chpce_lab.errors import LabError
+from chpce_lab.fields import Size, as_list, sorted_sizes
+from chpce_lab.model import Key, Reading
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 from chpce_runners.toolchain import Native
 
-_MOST_SIZES = 64
-
-
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _ascending(sizes: tuple[int, ...]) -> tuple[int, ...]:
-    if not 1 <= len(set(sizes)) <= _MOST_SIZES:
-        raise LabError(f"Give from 1 to {_MOST_SIZES} sizes, not {len(set(sizes))}.")
-    return tuple(sorted(set(sizes)))
-
-
-Sizes = Annotated[tuple[Size, ...], BeforeValidator(_as_list), AfterValidator(_ascending)]
+Sizes = Annotated[tuple[Size, ...], BeforeValidator(as_list), sorted_sizes(64)]
 Passes = Annotated[int, Field(ge=1, le=1_000_000)]
 Statistic = Literal["best", "median", "mean"]
 Argument = int | str | tuple[int, ...]

@@ -5,10 +5,12 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from chpce_lab.benchmarks.base import Count, Metric, Parameters
+from chpce_lab.benchmarks.base import Parameters
 from chpce_lab.benchmarks.common.memory import check_fits
 from chpce_lab.benchmarks.micro.base import Argument, Micro, Passes, Statistic
 from chpce_lab.errors import LabError
+from chpce_lab.fields import Count
+from chpce_lab.model import Metric
 from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout
 

@@ -5,9 +5,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from chpce_lab.benchmarks.base import Count, Metric, Parameters, Share, Size
+from chpce_lab.benchmarks.base import Parameters
 from chpce_lab.benchmarks.common.memory import beyond_cache, check_fits
 from chpce_lab.benchmarks.micro.base import Argument, Micro, Passes, Statistic
+from chpce_lab.fields import Count, Share, Size
+from chpce_lab.model import Metric
 from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout
 

@@ -5,10 +5,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from chpce_lab.benchmarks.base import Key, Metric, Parameters
+from chpce_lab.benchmarks.base import Parameters
 from chpce_lab.benchmarks.common.memory import MIB
 from chpce_lab.benchmarks.micro.base import Argument, Micro, Passes, Sizes, Statistic
 from chpce_lab.errors import LabError
+from chpce_lab.fields import Directory
+from chpce_lab.model import Key, Metric
 from chpce_runners.jobs import Layout
 
 _LARGEST_RECORD = 1024 * MIB
@@ -28,7 +30,7 @@ class FileIOParameters(Parameters):
     direct: bool = False
     page_cache: Literal["drop", "keep"] = "drop"
     """Whether the file is evicted from the page cache before each timed phase."""
-    directory: Annotated[str, Field(pattern=r"^[^\x00]+$")] = "."
+    directory: Directory = "."
     """Where the files are, as seen inside the environment; by default the scratch folder."""
     passes: Passes = 3
     statistic: Statistic = "median"

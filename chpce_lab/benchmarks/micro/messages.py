@@ -6,10 +6,12 @@ from typing import TypeVar
 
 from pydantic import field_validator
 
-from chpce_lab.benchmarks.base import Duration, Key, MpiParameters, NotApplicable
+from chpce_lab.benchmarks.base import MpiParameters, NotApplicable
 from chpce_lab.benchmarks.common.memory import MIB
 from chpce_lab.benchmarks.micro.base import Argument, Micro, Sizes, Statistic
 from chpce_lab.errors import LabError
+from chpce_lab.fields import Duration
+from chpce_lab.model import Key
 from chpce_runners.jobs import Layout
 
 _LARGEST_MESSAGE = 1024 * MIB

@@ -5,9 +5,11 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from chpce_lab.benchmarks.base import Count, Metric, NotApplicable
+from chpce_lab.benchmarks.base import NotApplicable
 from chpce_lab.benchmarks.micro.base import Argument
 from chpce_lab.benchmarks.micro.messages import MessageParameters, Messages
+from chpce_lab.fields import Count
+from chpce_lab.model import Metric
 from chpce_runners.jobs import Layout
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 
-from chpce_lab.benchmarks.base import Reading, Value
+from chpce_lab.model import Reading, Value
 
 _COUNT = r"\d{1,18}"
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]\d+)?"

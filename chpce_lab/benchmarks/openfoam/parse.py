@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from chpce_lab.benchmarks.base import Metric
+from chpce_lab.model import Metric
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import NUMBER, Run, count, cut_short, each_run, first, known, value
 

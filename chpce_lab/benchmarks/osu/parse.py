@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from chpce_lab.benchmarks.base import Key
 from chpce_lab.benchmarks.common.messages import message_metrics
+from chpce_lab.model import Key
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.jobs import FLUX_FAILURE, JOB_KILLED
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, first, known, pieces, value

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from chpce_lab.benchmarks.base import Key, Metric
 from chpce_lab.errors import LabError
 from chpce_lab.exchange.labels import RESERVED, UNKNOWN, Labels
 from chpce_lab.exchange.runs import LabelledRun
+from chpce_lab.model import Key, Metric
 from chpce_lab.readers import Run
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import Cell, Trial

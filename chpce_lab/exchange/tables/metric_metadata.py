@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from chpce_lab.benchmarks.base import Key, Metric
 from chpce_lab.errors import LabError
+from chpce_lab.model import Key, Metric
 
 _TIME = re.compile(r"[num\u00b5\u03bc]?(?:s|sec|seconds?)|min|minutes?|h|hours?", re.IGNORECASE)
 _RATE = re.compile(r".*/(?:s|sec)|[kmgtp]?(?:flops|iops)", re.IGNORECASE)

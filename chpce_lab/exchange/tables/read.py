@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from chpce_lab.benchmarks.base import Key, Value
 from chpce_lab.errors import LabError
 from chpce_lab.exchange.labels import COUNT_LABELS, Labels, checked_name, typed
 from chpce_lab.exchange.runs import LabelledRun
@@ -15,6 +14,7 @@ from chpce_lab.exchange.tables import layout
 from chpce_lab.exchange.tables.metric_metadata import MetricRow, metric_of, parse_bool
 from chpce_lab.exchange.tables.numbers import decimal_mark, number
 from chpce_lab.exchange.tables.sheets import Sheet, TableCell
+from chpce_lab.model import Key, Value
 from chpce_lab.readers import Run
 from chpce_lab.store.labels import checked_label
 from chpce_runners.cache import digest

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from chpce_lab.benchmarks.base import Key, Metric, Value
+from chpce_lab.model import Key, Metric, Value
 from chpce_lab.profiles.readers import papi_json, perf_stat
 from chpce_lab.profiles.readers.tau.folder import members
 from chpce_lab.profiles.sources import source_of
