@@ -33,7 +33,7 @@ def ab_table(run: AbRun, summary: str = "median") -> pd.DataFrame:
         kept = [text for text in table.attrs[key] if not text.startswith("Unfinished:")]
         table.attrs[key] = short + kept
     undecided = table["verdict"] == "undecided"
-    if not short and run.budget and (undecided & table["low"].notna()).any():
+    if not short and undecided.any() and cells["note"].str.contains("budget").any():
         table.attrs["warnings"].append(
             f"Undecided within the budget of {run.budget:g} s. "
             "A longer budget or a wider margin may decide it."
