@@ -125,6 +125,10 @@ def ab(
 
 
 def _show(run: "AbRun", summary: str, output: Output) -> bool:
+    import pandas as pd
+
     from chpce_lab.analysis.ab_table import ab_table
 
-    return output.show(ab_table(run, summary))
+    # On tables this small, Arrow's strings take half as long again.
+    with pd.option_context("mode.string_storage", "python"):
+        return output.show(ab_table(run, summary))
