@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from chpce_lab.analysis.comparison import compare
-    from chpce_lab.analysis.formats import to_json, to_markdown
-    from chpce_lab.analysis.gating import gate
-    from chpce_lab.analysis.scaling import efficiency, peak, share_of_peak, speedup
-    from chpce_lab.analysis.summaries import density, geometric_mean, summarize
+    from chpce_lab.analysis.descriptive.scaling import efficiency, peak, share_of_peak, speedup
+    from chpce_lab.analysis.descriptive.summaries import density, geometric_mean, summarize
+    from chpce_lab.analysis.table.formats import to_json, to_markdown
+    from chpce_lab.analysis.table.gating import gate
 
 __all__ = [
     "compare",
@@ -27,10 +27,10 @@ __all__ = [
 # Loaded on first use: the run loop needs only `stopping`, and should not wait for xarray.
 _EXPORTS = {
     "comparison": ("compare",),
-    "formats": ("to_json", "to_markdown"),
-    "gating": ("gate",),
-    "scaling": ("efficiency", "peak", "share_of_peak", "speedup"),
-    "summaries": ("density", "geometric_mean", "summarize"),
+    "table.formats": ("to_json", "to_markdown"),
+    "table.gating": ("gate",),
+    "descriptive.scaling": ("efficiency", "peak", "share_of_peak", "speedup"),
+    "descriptive.summaries": ("density", "geometric_mean", "summarize"),
 }
 
 

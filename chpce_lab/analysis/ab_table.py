@@ -4,10 +4,11 @@ import math
 
 import pandas as pd
 
-from chpce_lab.analysis import compare, wording
 from chpce_lab.analysis.ab_run import AbRun
-from chpce_lab.analysis.stopping import FEWEST_ROUNDS
-from chpce_lab.analysis.wording import Row, counted
+from chpce_lab.analysis.comparison import compare
+from chpce_lab.analysis.stats.stopping import MIN_ROUNDS
+from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table.wording import Row, counted
 from chpce_lab.errors import LabError
 from chpce_lab.store import open_store
 
@@ -81,9 +82,9 @@ def _in_digits(ratio: float, low: float, high: float) -> list[str]:
 
 
 def _out_of_time(run: AbRun, rounds: int) -> str:
-    wanted = max(run.rounds_wanted, FEWEST_ROUNDS)
+    wanted = max(run.rounds_wanted, MIN_ROUNDS)
     seconds = math.ceil((wanted + 1) * (_SLACK * run.round_seconds + _HARNESS_SECONDS))
-    need = "a verdict needs" if wanted == FEWEST_ROUNDS else "you asked for"
+    need = "a verdict needs" if wanted == MIN_ROUNDS else "you asked for"
     return (
         f"The budget of {run.budget:g} s ran out after {counted(rounds, 'timed round')}, and "
         f"{need} {wanted}. That takes about {seconds} s: use --repeats {wanted} without a budget, "

@@ -3,7 +3,13 @@
 import pandas as pd
 import xarray as xr
 
-from chpce_lab.analysis.profiles_table import PROVENANCE, median, position, tidy, variable_of
+from chpce_lab.analysis.descriptive.profile_tables import (
+    PROVENANCE,
+    median,
+    position,
+    tidy,
+    variable_of,
+)
 from chpce_lab.profiles.sources import weakest
 
 # A level's accesses are the misses of the level above, unless they were counted.

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from chpce_lab.analysis.descriptive.profile_tables import position, tidy
 from chpce_lab.analysis.profiles import filled
-from chpce_lab.analysis.profiles_table import position, tidy
 from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.profiles.datasets.build import counters, profile
 from chpce_lab.profiles.datasets.trials import StoreLike, as_store

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from chpce_lab.benchmarks.base import Benchmark, Parameters
 from chpce_lab.campaign.stations import Station
 from chpce_lab.store.records import Cell
-from chpce_lab.store.results import Results
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.values import described_metrics
 from chpce_lab.study import Study
 from chpce_lab.study.workloads import Workload
@@ -31,7 +31,11 @@ def request_of(workload: Workload, station: Station, layout: Layout) -> str:
 
 
 def resolve(
-    workload: Workload, station: Station, memory: int, layout: Layout, earlier: Results | None
+    workload: Workload,
+    station: Station,
+    memory: int,
+    layout: Layout,
+    earlier: BenchmarkResults | None,
 ) -> Benchmark[Any]:
     """Fill in what depends on the machine, as it was filled in when the comparison began.
 
@@ -55,7 +59,7 @@ def make_cells(
     benchmark: Benchmark[Any],
     layout: Layout,
     programs: Mapping[str, Prepared],
-    earlier: Results | None,
+    earlier: BenchmarkResults | None,
 ) -> dict[str, Cell]:
     """Return a comparison's cell in each environment that has a program."""
     baseline, parameters = programs[study.baseline], benchmark.parameters
@@ -68,7 +72,7 @@ def make_cells(
         "ranks": layout.ranks,
         "binary": baseline.binary,
         "inputs": baseline.inputs,
-        "binding": study.outline.binding,
+        "binding": study.config.binding,
         **_several_nodes(layout),
     }
     key = digest(shared, parameters.identity(), station.node_type.modules)
@@ -107,7 +111,7 @@ def make_cells(
             parameters=stored,
             overridden=overridden,
             resolved=_filled(workload.benchmark.parameters, parameters),
-            swept=(*workload.sweep, *(["nodes"] if study.outline.nodes != (1,) else [])),
+            swept=(*workload.sweep, *(["nodes"] if study.config.nodes != (1,) else [])),
             runtime=spec.runtime,
             settings=_without_secrets(settings),
             defaults=defaults,

@@ -44,7 +44,7 @@ class Chain:
     """The jobs that run one study into one store. They all have one name."""
 
     def __init__(self, study: Study, source: Path, store: Path) -> None:
-        if not (batch := study.outline.cluster.slurm):
+        if not (batch := study.config.cluster.slurm):
             message = "`chpce submit` needs `cluster: {slurm: {...}}`. Otherwise use `chpce run`."
             raise study.error(("cluster",), message)
         self._study, self._batch = study, batch
@@ -55,7 +55,7 @@ class Chain:
 
     def script(self, link: Link, after: str = "") -> str:
         """Return a job's script. Several node types make a heterogeneous job."""
-        cluster, sizes = self._study.outline.cluster, job_sizes(self._study)
+        cluster, sizes = self._study.config.cluster, job_sizes(self._study)
         # The driver runs in the first part, with this machine's Python.
         types = sorted(sizes, key=lambda name: name != platform.machine())
         log = f"{str(self.logs).replace('%', '%%')}/slurm-%j.out"
@@ -153,11 +153,11 @@ class Chain:
 
     def _study_for(self, link: Link) -> Study:
         """Use this job's nodes, and count each job before it against the budget."""
-        batch, budget = self._batch, self._study.outline.budget
+        batch, budget = self._batch, self._study.config.budget
         left = budget and max(budget - link.number * batch.walltime, 1e-3)
         return self._with({"slurm": batch.model_copy(update={"use_allocation": True})}, budget=left)
 
     def _with(self, cluster: dict[str, object], **changes: object) -> Study:
-        outline = self._study.outline
-        changes["cluster"] = outline.cluster.model_copy(update=cluster)
-        return replace(self._study, outline=outline.model_copy(update=changes))
+        config = self._study.config
+        changes["cluster"] = config.cluster.model_copy(update=cluster)
+        return replace(self._study, outline=config.model_copy(update=changes))

@@ -105,7 +105,7 @@ def _findings(study: Study, station: Station) -> Iterator[Finding]:
 
 def _instrument_findings(study: Study, station: Station) -> Iterator[Finding]:
     subject, modules = Subject(Job((Step(("true",)),))), station.node_type.modules
-    for spec in read_instruments(study.outline.instruments):
+    for spec in read_instruments(study.config.instruments):
         try:
             first = station.node.call(plan_passes, spec, subject, modules=modules)[0]
             yield Finding(

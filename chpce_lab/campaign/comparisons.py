@@ -7,8 +7,8 @@ from typing import Any
 
 from chpce_lab.benchmarks.base import Benchmark
 from chpce_lab.campaign.stations import Station
-from chpce_lab.store.records import Cell, Want
-from chpce_lab.store.results import Results
+from chpce_lab.store.records import Cell, PlannedCell
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study import Study
 from chpce_lab.study.plan import Plan
 from chpce_lab.study.workloads import Workload
@@ -17,7 +17,7 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.jobs import Job, Layout
 from chpce_runners.programs import Prepared
 
-Earlier = Callable[[str], Results | None]
+Earlier = Callable[[str], BenchmarkResults | None]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Comparison:
         """Its name in messages, like `hpcc, n=2000, 2 threads`."""
         count = self.layout.threads
         threads = "" if self.along == "threads" else f"{count} thread{'s' if count > 1 else ''}"
-        arch = self.baseline_cell.arch if len(self.study.outline.cluster.node_types) > 1 else ""
+        arch = self.baseline_cell.arch if len(self.study.config.cluster.node_types) > 1 else ""
         sweep = sweep_label(self.study, self.workload, self.layout.nodes, without=self.along)
         return ", ".join(filter(None, [self.workload.name, sweep, arch, threads]))
 
@@ -109,7 +109,7 @@ class Comparison:
             treatment.layout,
             task.files,
             task.collect,
-            bind=self.study.outline.binding == "cores",
+            bind=self.study.config.binding == "cores",
             timeout=parameters.timeout,
             workdir=workdir,
             variables=task.variables,
@@ -140,7 +140,7 @@ class Agenda:
     """What a study comes to on these nodes."""
 
     comparisons: list[Comparison] = field(default_factory=list)
-    wants: list[Want] = field(default_factory=list)
+    wants: list[PlannedCell] = field(default_factory=list)
     """Every cell, the skipped ones included."""
     skipped: list[str] = field(default_factory=list)
     """What the nodes lack, with the remedy."""
@@ -163,7 +163,7 @@ class Agenda:
 
 def sweep_label(study: Study, workload: Workload, nodes: int, without: str = "") -> str:
     """Return a workload's swept values and, if the study has several, its count of nodes."""
-    values = {**workload.sweep, **({"nodes": nodes} if study.outline.nodes != (1,) else {})}
+    values = {**workload.sweep, **({"nodes": nodes} if study.config.nodes != (1,) else {})}
     return ", ".join(f"{key}={value}" for key, value in values.items() if key != without)
 
 

@@ -13,7 +13,7 @@ from chpce_lab.campaign.comparisons import Earlier
 from chpce_lab.campaign.layouts import left_out, runs_nowhere
 from chpce_lab.campaign.stations import FAMILIES
 from chpce_lab.errors import suggest
-from chpce_lab.store.results import Results
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study import Study
 from chpce_lab.study.workloads import Workload
 
@@ -51,16 +51,21 @@ class Estimate:
 
     @property
     def trials_left(self) -> int:
-        outline = self.study.outline
-        rounds = outline.repeats.max - self.rounds_stored
-        return (rounds + outline.warmup) * len(self.study.environments) if rounds > 0 else 0
+        config = self.study.config
+        rounds = config.repeats.max - self.rounds_stored
+        return (rounds + config.warmup) * len(self.study.environments) if rounds > 0 else 0
 
     def _sizes(self) -> list[tuple[int, str]]:
         return [(self.threads, "thread"), *[(self.nodes, "node")] * (self.nodes > 1)]
 
 
 def estimate(
-    study: Study, workload: Workload, arch: str, threads: int, nodes: int, results: Results | None
+    study: Study,
+    workload: Workload,
+    arch: str,
+    threads: int,
+    nodes: int,
+    results: BenchmarkResults | None,
 ) -> Estimate:
     """Look for earlier trials with the parameters that the study gives."""
     parameters = workload.benchmark.parameters
@@ -78,17 +83,17 @@ def estimate(
 
 def estimates(study: Study, earlier: Earlier) -> Iterator[Estimate]:
     """Yield one for each comparison that the study asks for."""
-    archs = list(study.outline.cluster.node_types) or [""]
+    archs = list(study.config.cluster.node_types) or [""]
     for arch, workload in product(archs, study.workloads):
         results, notes = earlier(workload.name), left_out(study, workload)
-        for threads, nodes in product(workload.threads, study.outline.nodes):
+        for threads, nodes in product(workload.threads, study.config.nodes):
             if (threads, nodes) not in notes:
                 yield estimate(study, workload, arch, threads, nodes, results)
 
 
 def refuse_impossible(study: Study, earlier: Earlier, own_cluster: bool = True) -> None:
     """Refuse what cannot work on the study's cluster, before any time is spent in a queue."""
-    cluster, names = study.outline.cluster, {workload.name for workload in study.workloads}
+    cluster, names = study.config.cluster, {workload.name for workload in study.workloads}
     for name in cluster.needs.keys() - names:
         message = f"The study has no such benchmark. {suggest(name, names)}"
         raise study.error(("cluster", "needs", name), message)
@@ -114,7 +119,7 @@ def refuse_impossible(study: Study, earlier: Earlier, own_cluster: bool = True) 
 def _refuse_mislabelled_jobs(study: Study) -> None:
     """A job's nodes get the name of its type, whichever the scheduler has chosen."""
     asked: dict[object, str] = {}
-    for name, each in study.outline.cluster.real_types().items():
+    for name, each in study.config.cluster.real_types().items():
         place = ("cluster", "node_types", name)
         remedy = "Give it a `partition`, or `options` that select its nodes."
         if each.hosts and not (each.partition or each.options):
@@ -132,7 +137,7 @@ def _refuse_long_round(each: Estimate, limit: float) -> None:
         and "timeout" not in each.workload.benchmark.parameters.model_fields_set
     ):
         return
-    trials = len(study.environments) * (1 + study.outline.warmup)
+    trials = len(study.environments) * (1 + study.config.warmup)
     if trials * each.trial_seconds > limit:
         basis, remedy = ("earlier trials", "the problem's size")
         if not each.is_measured:

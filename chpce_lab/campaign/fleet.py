@@ -49,7 +49,7 @@ class Fleet:
     def stations(self) -> list[Station]:
         """Return every station, type by type. Raises StudyError for a type that has no node."""
         found = [station for node in self.nodes for station in self.stations_of(node)]
-        types = list(self._study.outline.cluster.node_types)
+        types = list(self._study.config.cluster.node_types)
         for name in (name for name in types if all(station.arch != name for station in found)):
             families = ", ".join(sorted({node.machine for node in self.nodes}))
             raise self._study.error(
@@ -76,7 +76,7 @@ class Fleet:
 
     def keep_only(self, archs: set[str]) -> None:
         """Give back the batch jobs of all other node types. Any node may serve an emulated one."""
-        if archs <= self._study.outline.cluster.real_types().keys():
+        if archs <= self._study.config.cluster.real_types().keys():
             self._cluster.keep_only(archs)
 
     def end_work(self) -> None:

@@ -41,7 +41,7 @@ def run_instrumented(
     stop: threading.Event,
 ) -> None:
     """Run what the store lacks of the instrumented trials of each finished comparison."""
-    specs, said = read_instruments(study.outline.instruments), set[str]()
+    specs, said = read_instruments(study.config.instruments), set[str]()
 
     def say(message: str) -> None:
         if message not in said:
@@ -62,7 +62,7 @@ def run_instrumented(
 
 def describe_instruments(comparison: Comparison, station: Station) -> Iterator[str]:
     """Yield a dry run's line for each instrument."""
-    for spec in read_instruments(comparison.study.outline.instruments):
+    for spec in read_instruments(comparison.study.config.instruments):
         try:
             passes = _plan(comparison, station, spec, comparison.baseline)
         except Unavailable as refusal:
@@ -176,7 +176,7 @@ class _Instrumenting:
         order: list[str] = []
         for rep in range(repeats):
             envs = [env for env in passes if done[self._cells[env]] <= rep]
-            random.Random(f"{self._comparison.study.outline.seed} {rep}").shuffle(envs)
+            random.Random(f"{self._comparison.study.config.seed} {rep}").shuffle(envs)
             order += envs
         for note in made.notes if order else ():
             self._say(note)

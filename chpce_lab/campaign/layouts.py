@@ -31,7 +31,7 @@ def layout_of(workload: Workload, threads: int, nodes: int) -> Layout:
 def left_out(study: Study, workload: Workload) -> dict[tuple[int, int], str]:
     """Return a note on each count of threads and nodes that has no layout."""
     notes = {}
-    for threads, nodes in product(workload.threads, study.outline.nodes):
+    for threads, nodes in product(workload.threads, study.config.nodes):
         try:
             layout_of(workload, threads, nodes)
         except NotApplicable as reason:
@@ -41,12 +41,12 @@ def left_out(study: Study, workload: Workload) -> dict[tuple[int, int], str]:
 
 
 def point_label(study: Study, threads: int, nodes: int) -> str:
-    return f"threads: {threads}" + f", nodes: {nodes}" * (study.outline.nodes != (1,))
+    return f"threads: {threads}" + f", nodes: {nodes}" * (study.config.nodes != (1,))
 
 
 def runs_nowhere(study: Study, workload: Workload, note: str) -> StudyError:
     """Return the refusal of a benchmark that is left out at every point."""
-    nodes = " and `nodes`" * (study.outline.nodes != (1,))
+    nodes = " and `nodes`" * (study.config.nodes != (1,))
     remedy = f"It runs at no other count: set `threads`{nodes}, or its own `at_threads`."
     return study.error(workload.place, f"{note} {remedy}")
 
@@ -59,7 +59,7 @@ def is_conducted(study: Study, layout: Layout, programs: Mapping[str, Prepared])
         or not all(is_plain(study.environments[env]) for env in programs)
         or not all(launcher.starts_daemons for launcher in launchers)
         # A launcher would bind ranks to the node's first cores, whichever are this trial's share.
-        or bool(launchers and not study.outline.cluster.exclusive)
+        or bool(launchers and not study.config.cluster.exclusive)
     )
 
 

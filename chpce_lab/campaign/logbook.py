@@ -9,7 +9,7 @@ from chpce_lab import __version__
 from chpce_lab.campaign.comparisons import Comparison
 from chpce_lab.campaign.stations import Station
 from chpce_lab.store.records import Context, Trial
-from chpce_lab.store.results import Results
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.values import read_values
 from chpce_lab.store.writer import Writer
 from chpce_runners.environments import Runtime
@@ -55,7 +55,7 @@ class Logbook:
             self._writer.add_trial(comparison.cells[env], context, trial, outcome.outputs)
         return trial
 
-    def update_cells(self, comparison: Comparison, earlier: Results | None) -> None:
+    def update_cells(self, comparison: Comparison, earlier: BenchmarkResults | None) -> None:
         """Record that a study now says whose program runs, even if no trial has to run again."""
         for cell in comparison.cells.values():
             stored = earlier.cells.get(cell.id) if earlier else None
@@ -75,7 +75,7 @@ def _context(
     runtime = station.runtime(comparison.treatments[env].env)
     program = comparison.program(station, env)
     assert isinstance(runtime, Runtime)
-    repeats = comparison.study.outline.repeats
+    repeats = comparison.study.config.repeats
     node: Mapping[str, Any] = asdict(station.node.facts)
     hosts = " ".join(each.node.facts.host for each in (station, *peers))
     return Context(
@@ -89,7 +89,7 @@ def _context(
         filesystem=outcome.filesystem,
         job=getattr(station.node, "job", ""),
         modules=" ".join(station.modules(comparison.workload)),
-        shared=not comparison.study.outline.cluster.exclusive,
+        shared=not comparison.study.config.cluster.exclusive,
         lab_version=__version__,
         min_rounds=repeats.min,
         max_rounds=repeats.max,

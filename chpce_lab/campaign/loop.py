@@ -37,7 +37,7 @@ class Loop:
         self._study, self._agenda = campaign.study, campaign.agenda
         self._fleet, self._floor = campaign.fleet, campaign.floor
         self._stop, self._ending = stop, threading.Event()
-        self._clock = Clock(self._study.outline.budget, self._fleet.ends)
+        self._clock = Clock(self._study.config.budget, self._fleet.ends)
         self._cut_short = False
         self._nodes_at_first = len(self._fleet.nodes)
         self._table_rows = self._agenda.headline_rows()
@@ -85,7 +85,7 @@ class Loop:
 
     def _instrument(self, threads: ThreadPoolExecutor) -> None:
         losses: Counter[int] = Counter()  # By how far the study had got.
-        while self._study.outline.instruments and self._await_nodes():
+        while self._study.config.instruments and self._await_nodes():
             work = threads.submit(
                 instrument, self._campaign, self._logbook, self._watcher, self._ending
             )
@@ -122,7 +122,7 @@ class Loop:
         seats = [work for work in running.values() if isinstance(work, Seat)]
         seated = {seat.comparison for seat in seats}
         waiting = [comparison for comparison in self._waiting() if comparison not in seated]
-        if not self._study.outline.instruments:
+        if not self._study.config.instruments:
             self._fleet.keep_only({c.baseline_cell.arch for c in (*seated, *self._unfinished())})
         known = {*self._floor.surveys, *running.values()}
         for node in self._fleet.nodes if waiting else ():
@@ -160,7 +160,7 @@ class Loop:
         self._watcher.block_ended(comparison)
 
     def _run_block(self, seat: Seat) -> None:
-        comparison, budget = seat.comparison, self._study.outline.budget
+        comparison, budget = seat.comparison, self._study.config.budget
         plan = comparison.plan
         rounds = plan.next_block(_MOST_ROUNDS_ON_A_BUDGET if budget else _MOST_ROUNDS_IN_A_BLOCK)
         self._watcher.block(comparison)
@@ -202,7 +202,7 @@ class Loop:
             self._watcher.note("The time budget is spent. The same command goes on from here.")
         elif (self._cut_short or self._unfinished()) and not self._stop.is_set():
             self._watcher.allocation_ended()
-        fewest = self._study.outline.repeats.min
+        fewest = self._study.config.repeats.min
         for comparison in self._agenda.comparisons:
             plan = comparison.plan
             reasons = dict.fromkeys(plan.settled, "decided")

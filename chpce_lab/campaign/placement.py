@@ -63,7 +63,7 @@ def survey(fleet: Fleet, node: Node, comparisons: Sequence[Comparison]) -> Surve
 
 def demand(comparison: Comparison) -> Demand:
     """Return the cores, memory and disk that a comparison takes of each of its nodes."""
-    needs = comparison.study.outline.cluster.needs.get(comparison.workload.name, _NO_NEEDS)
+    needs = comparison.study.config.cluster.needs.get(comparison.workload.name, _NO_NEEDS)
     return comparison.layout.threads_per_node, needs.memory or 0, needs.disk or 0
 
 

@@ -18,8 +18,8 @@ from chpce_lab.campaign.stations import Station
 from chpce_lab.campaign.sweeps import pair_sweeps
 from chpce_lab.errors import LabError
 from chpce_lab.store.programs import describe_programs, warn_of_programs
-from chpce_lab.store.records import Cell, Want
-from chpce_lab.store.results import Results
+from chpce_lab.store.records import Cell, PlannedCell
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study import Study
 from chpce_lab.study.plan import Plan
 from chpce_lab.study.workloads import Workload
@@ -70,9 +70,9 @@ class _ArchPlanner:
         self._lacking = {env: str(e) for env, e in probed.items() if env not in self._runtimes}
         agenda.skipped += [f"{env}{where}: {reason}" for env, reason in self._lacking.items()]
 
-    def add(self, workload: Workload, earlier: Results | None) -> None:
+    def add(self, workload: Workload, earlier: BenchmarkResults | None) -> None:
         agenda, study = self._agenda, self._study
-        points = list(product(workload.threads, study.outline.nodes))
+        points = list(product(workload.threads, study.config.nodes))
         if reason := self._why_not(workload):
             agenda.skipped.append(f"{workload.name}{self._where}: {reason}")
             reasons = dict.fromkeys(study.environments, reason)
@@ -114,7 +114,7 @@ class _ArchPlanner:
         return ""
 
     def _add_point(
-        self, workload: Workload, threads: int, nodes: int, earlier: Results | None
+        self, workload: Workload, threads: int, nodes: int, earlier: BenchmarkResults | None
     ) -> None:
         agenda, study, station, where = self._agenda, self._study, self._station, self._where
         at, layout = point_label(study, threads, nodes), layout_of(workload, threads, nodes)
@@ -150,11 +150,13 @@ class _ArchPlanner:
         nodes: int,
         cells: Mapping[str, Cell],
         reasons: Mapping[str, str],
-    ) -> Iterator[Want]:
+    ) -> Iterator[PlannedCell]:
         study, arch = self._study, self._station.arch
         sweep = sweep_label(study, workload, nodes)
         for env in study.environments:
-            want = Want(benchmark=workload.name, env=env, arch=arch, threads=threads, sweep=sweep)
+            want = PlannedCell(
+                benchmark=workload.name, env=env, arch=arch, threads=threads, sweep=sweep
+            )
             if env in cells:
                 yield replace(want, cell=cells[env].id, baseline_cell=cells[study.baseline].id)
             else:

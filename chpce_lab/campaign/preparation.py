@@ -86,7 +86,7 @@ def _on_each(fleet: Fleet, ask: Callable[[Node], T]) -> list[T]:
 
 
 def _surveyed(study: Study, agenda: Agenda, fleet: Fleet) -> Floor:
-    floor = Floor(fleet, study.outline.cluster.exclusive)
+    floor = Floor(fleet, study.config.cluster.exclusive)
     surveys = _on_each(fleet, lambda node: survey(fleet, node, agenda.comparisons))
     floor.surveys |= {each.node: each for each in surveys}
     for comparison in agenda.comparisons:
@@ -98,6 +98,6 @@ def _surveyed(study: Study, agenda: Agenda, fleet: Fleet) -> Floor:
             f"{', '.join(idle)} will stay idle, being of no node type or unlike the first node of "
             "its type in processor, program or image. `chpce doctor STUDY` shows each node."
         )
-    if not study.outline.cluster.exclusive:
+    if not study.config.cluster.exclusive:
         agenda.notes.append("With `exclusive: false`, comparisons on one node disturb each other.")
     return floor

@@ -24,7 +24,7 @@ _ROUNDS_SHOWN = 3
 
 def preview(study: Study, store: Path, client: Client | None = None) -> list[str]:
     """Return the lines of a dry run. Nodes that need no queueing are probed, and build programs."""
-    root, cluster = expanded(store).absolute(), study.outline.cluster
+    root, cluster = expanded(store).absolute(), study.config.cluster
     if client is None and cluster.batch and not slurm.uses_allocation(cluster):
         return list(_without_nodes(study, root))
     with prepared(study, root, client) as campaign:
@@ -84,7 +84,7 @@ def _without_nodes(study: Study, root: Path) -> Iterator[str]:
     earlier = earlier_results(root)
     refuse_impossible(study, earlier)
     left = [each for each in estimates(study, earlier) if each.trials_left]
-    sizes, cluster = job_sizes(study), study.outline.cluster
+    sizes, cluster = job_sizes(study), study.config.cluster
     for name, nodes in sizes.items():
         jobs, each = (1, nodes) if cluster.slurm else (nodes, 1)
         yield f"{jobs} {cluster.kind} job{'s' * (jobs > 1)}{f' for {name}' * bool(name)}:"
@@ -132,6 +132,6 @@ def _totals(study: Study, work: Sequence[tuple[Estimate, float]], trials: int) -
             hours = sum(part) / 3600
             shown = f"{hours:,.0f}" if hours >= 10 else f"{hours:.2g}" if hours >= 0.01 else "0.01"
             yield wording.format(shown, f"{len(part)} comparison{'s' * (len(part) > 1)}")
-    repeats = study.outline.repeats
-    bound = "At most " if repeats.min < repeats.max or study.outline.budget else ""
+    repeats = study.config.repeats
+    bound = "At most " if repeats.min < repeats.max or study.config.budget else ""
     yield f"{bound}{trials:,} trials would run, warm-ups included."

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from distributed import Client
 
-from chpce_lab.analysis.stopping import rounds_to_confirm
+from chpce_lab.analysis.stats.stopping import rounds_to_confirm
 from chpce_lab.campaign.clusters.pool import Stopped
 from chpce_lab.campaign.comparisons import Agenda
 from chpce_lab.campaign.driver_lock import sole_driver
@@ -64,7 +64,7 @@ def run(
 def remarks(study: Study, agenda: Agenda) -> list[str]:
     """Return what the user should know before the trials begin."""
     found = [*(f"Skipped {reason}" for reason in agenda.skipped), *agenda.notes]
-    rows, repeats = agenda.headline_rows(), study.outline.repeats
+    rows, repeats = agenda.headline_rows(), study.config.repeats
     if rows and (needed := rounds_to_confirm(rows, repeats.min, repeats.max)) > repeats.max:
         found.append(
             f"With `repeats` at {repeats.max}, no difference in this table can be confirmed, so "
@@ -87,18 +87,18 @@ def _apply_new_rules(study: Study, root: Path, watcher: Watcher) -> None:
 
 
 def _start_of(study: Study, agenda: Agenda, run_id: str) -> StudyRun:
-    outline = study.outline
-    types = outline.cluster.node_types
+    config = study.config
+    types = config.cluster.node_types
     return StudyRun(
         id=run_id,
         name=study.name,
         started=time.time(),
         baseline=study.baseline,
-        margin=outline.margin,
-        control=CONTROL if outline.control else "",
-        seed=outline.seed,
-        min_rounds=outline.repeats.min,
-        max_rounds=outline.repeats.max,
+        margin=config.margin,
+        control=CONTROL if config.control else "",
+        seed=config.seed,
+        min_rounds=config.repeats.min,
+        max_rounds=config.repeats.max,
         peak_gflops={arch: kind.peak_gflops for arch, kind in types.items() if kind.peak_gflops},
         wants=agenda.wants,
     )

@@ -97,7 +97,7 @@ class Station:
 
 def stations_on(study: Study, node: Node, elsewhere: Elsewhere) -> list[Station]:
     """Return a node under its value of `arch`, and again under each emulated one."""
-    cluster = study.outline.cluster
+    cluster = study.config.cluster
     real = _type_of(node, cluster.real_types())
     if real in FAMILIES and node.machine in FAMILIES and real != node.machine:
         raise study.error(

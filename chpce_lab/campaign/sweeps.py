@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from chpce_lab.campaign.comparisons import Agenda, Comparison, Earlier
-from chpce_lab.store.results import Results
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study.plan import Plan
 
 # A round that is interrupted is redone whole, so it must not grow without limit.
@@ -40,7 +40,7 @@ def _first_sweep(comparisons: Sequence[Comparison]) -> str:
         if any(each.workload.sweep[key] != value for each in comparisons):
             return key
     # `exclusive: false` asks for the thread counts to run side by side.
-    return "threads" if first.study.outline.cluster.exclusive else ""
+    return "threads" if first.study.config.cluster.exclusive else ""
 
 
 def _position(comparison: Comparison, along: str) -> Hashable:
@@ -53,14 +53,16 @@ def _position(comparison: Comparison, along: str) -> Hashable:
     return repr(fixed), cell.nodes, comparison.conducted, workdir
 
 
-def _ran_unpaired(group: Sequence[Comparison], earlier: Results | None) -> bool:
+def _ran_unpaired(group: Sequence[Comparison], earlier: BenchmarkResults | None) -> bool:
     """Tell whether the store holds the sweep without shared rounds. Resuming keeps that design."""
     rounds = [earlier.good_rounds(each.baseline_cell.id) for each in group] if earlier else []
     cells_in_round = Counter(key for own in rounds for key in own)
     return sum(map(bool, rounds)) > 1 and max(cells_in_round.values()) == 1
 
 
-def _joined(group: Sequence[Comparison], along: str, earlier: Results | None) -> Comparison:
+def _joined(
+    group: Sequence[Comparison], along: str, earlier: BenchmarkResults | None
+) -> Comparison:
     named = {
         f"{along}={each.workload.sweep.get(along, each.layout.threads)}": each for each in group
     }

@@ -98,7 +98,7 @@ class Output:
 
 def _names(table: "pd.DataFrame") -> list[str]:
     """Return a line on what each environment of an `ab` table stands for."""
-    from chpce_lab.analysis.wording import label
+    from chpce_lab.analysis.table.wording import label
 
     names = table.attrs.get("names", {})
     width = max(map(len, names), default=0)

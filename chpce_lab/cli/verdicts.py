@@ -7,8 +7,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from chpce_lab.analysis import wording
-from chpce_lab.analysis.wording import Row
+from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table.wording import Row
 
 _COLOURS = {"slower": "red", "faster": "cyan", "equivalent": "green", "undecided": "yellow"}
 _HEADINGS = ("base", "value", "n", "overhead", "95% interval", "verdict")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from chpce_lab.analysis.columns import COLUMNS
+from chpce_lab.analysis.table.columns import COLUMNS
 from chpce_lab.errors import LabError
 from chpce_lab.model import Key
 from chpce_lab.readers.files import COMPRESSED_SUFFIXES

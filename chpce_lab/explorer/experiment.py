@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import ipywidgets as widgets
 from IPython.display import display
 
-from chpce_lab.analysis.wording import counted, some_of
+from chpce_lab.analysis.table.wording import counted, some_of
 from chpce_lab.explorer import markup
 from chpce_lab.explorer.browser import Explorer, explore
 from chpce_lab.explorer.final_results import failure, verdicts

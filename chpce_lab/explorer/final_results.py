@@ -2,7 +2,7 @@
 
 import traceback
 
-from chpce_lab.analysis.wording import counted
+from chpce_lab.analysis.table.wording import counted
 from chpce_lab.errors import LabError
 from chpce_lab.explorer import markup
 from chpce_lab.report import Page

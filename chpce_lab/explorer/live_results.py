@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from markupsafe import Markup
 
-from chpce_lab.analysis.wording import number
+from chpce_lab.analysis.table.wording import number
 from chpce_lab.campaign.comparisons import Agenda, Comparison
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.explorer import markup

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from chpce_lab.analysis.wording import counted, label
+from chpce_lab.analysis.table.wording import counted, label
 from chpce_lab.plots.traits import traits
 
 _BARE = ("benchmark", "metric", "env", "arch", "phase", "event", "quantity")

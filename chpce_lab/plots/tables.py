@@ -149,7 +149,7 @@ class Table:
         return values.reset_index(drop=True)
 
     def _text(self, column: str, value: object) -> str:
-        from chpce_lab.analysis.wording import number, percent
+        from chpce_lab.analysis.table.wording import number, percent
 
         if isinstance(value, bool):
             return "yes" if value else "no"

@@ -99,7 +99,7 @@ def show_environments(page: Page) -> None:
 
 
 def _extent(page: Page) -> str:
-    from chpce_lab.analysis.wording import counted, some_of
+    from chpce_lab.analysis.table.wording import counted, some_of
 
     timed = page.trials[page.trials["rep"].notna()]
     archs = timed["arch"].replace("unknown", "an unknown arch")

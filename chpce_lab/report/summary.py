@@ -54,7 +54,7 @@ def show_best(page: Page) -> None:
 
 
 def _ends(own: pd.DataFrame, about: Mapping[Any, Any]) -> dict[str, Any]:
-    from chpce_lab.analysis.wording import number
+    from chpce_lab.analysis.table.wording import number
 
     ranked = own.sort_values("best", ascending=about["better"] == "lower").to_dict("records")
 

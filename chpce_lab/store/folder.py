@@ -14,7 +14,7 @@ _MARKER = "store.json"
 
 
 @dataclass(frozen=True)
-class Folder:
+class StoreFolder:
     """The paths of one store."""
 
     root: Path
@@ -63,7 +63,7 @@ def is_store(root: Path) -> bool:
     return os.path.exists(root / _MARKER)  # noqa: PTH110 (Path raises where it may not look)
 
 
-def open_folder(root: Path) -> Folder:
+def open_folder(root: Path) -> StoreFolder:
     """Check that a folder is a store that this version can read."""
     marker = root / _MARKER
     try:
@@ -82,7 +82,7 @@ def open_folder(root: Path) -> Folder:
         raise StoreError(
             f"{root} has format {found}, and this version reads up to {FORMAT}. Upgrade chpce-lab."
         )
-    return Folder(root)
+    return StoreFolder(root)
 
 
 def check_usable(root: Path) -> None:
@@ -98,7 +98,7 @@ def check_usable(root: Path) -> None:
         raise StoreError(f"{root} holds other files and is no store. Name a new or empty folder.")
 
 
-def create_folder(root: Path) -> Folder:
+def create_folder(root: Path) -> StoreFolder:
     """Open a store, making it first where the folder is new or empty."""
     try:
         check_usable(root)

@@ -15,7 +15,7 @@ from chpce_lab.store.journal import Record, read_journal
 from chpce_lab.store.labels import checked_label
 from chpce_lab.store.raw import read_members
 from chpce_lab.store.records import Cell, Trial
-from chpce_lab.store.results import Results
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.store import Store, open_store
 from chpce_lab.store.studies import Studies
 from chpce_lab.store.writer import Writer
@@ -85,7 +85,7 @@ class _Copier:
         self._folder = open_folder(source.path)
         self._links: dict[str, Record] = {}
 
-    def copy_trials(self, theirs: Results, ours: Results) -> None:
+    def copy_trials(self, theirs: BenchmarkResults, ours: BenchmarkResults) -> None:
         revisions = {trial["id"]: trial.get("revision", 0) for trial in ours.trials}
         cells = {key: _relabelled(cell, self._arch) for key, cell in theirs.cells.items()}
         # Copy the journal's own records. `theirs.trials` marks the trials of incomplete rounds,
@@ -103,7 +103,7 @@ class _Copier:
                 self._report.corrected += key in revisions
                 self._report.added += key not in revisions
 
-    def _stage(self, record: Record, cell: Cell, theirs: Results) -> bool:
+    def _stage(self, record: Record, cell: Cell, theirs: BenchmarkResults) -> bool:
         try:
             _CELL.validate_python(vars(cell))
             _TRIAL.validate_python(record)

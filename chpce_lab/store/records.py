@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from chpce_runners.cache import digest
 
-Kind = Literal["warm-up", "timed", "instrumented"]
+TrialKind = Literal["warm-up", "timed", "instrumented"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +101,7 @@ class Trial:
     """One execution of a cell."""
 
     id: str
-    kind: Kind = "timed"
+    kind: TrialKind = "timed"
     instrument: str = ""
     round: str = ""
     round_size: int = 0
@@ -120,7 +120,7 @@ class Trial:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Want:
+class PlannedCell:
     """A cell that a study asks for, or the reason why it was skipped."""
 
     benchmark: str
@@ -147,4 +147,4 @@ class StudyRun:
     min_rounds: int = 0
     max_rounds: int = 0
     peak_gflops: Mapping[str, float] = field(default_factory=dict)
-    wants: Sequence[Want] = ()
+    wants: Sequence[PlannedCell] = ()

@@ -10,11 +10,11 @@ from typing import Any
 from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.benchmarks.base import Benchmark
 from chpce_lab.errors import LabError, StoreError, suggest
-from chpce_lab.store.folder import Folder, open_folder
+from chpce_lab.store.folder import StoreFolder, open_folder
 from chpce_lab.store.journal import Record
 from chpce_lab.store.raw import read_outputs
 from chpce_lab.store.records import Cell
-from chpce_lab.store.results import Results
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.store import open_store
 from chpce_lab.store.values import described_metrics, read_values
 from chpce_lab.store.writer import Writer
@@ -101,7 +101,7 @@ def apply_new_rules(root: Path, name: str, benchmarks: Sequence[Benchmark[Any]])
     return count
 
 
-def stored_outputs(trial: Record, folder: Folder) -> dict[str, str]:
+def stored_outputs(trial: Record, folder: StoreFolder) -> dict[str, str]:
     """Return a trial's raw output by name, or raise `StoreError` if it is missing or damaged."""
     if not trial["outputs"]:
         raise StoreError("its raw output is not in the store")
@@ -109,7 +109,7 @@ def stored_outputs(trial: Record, folder: Folder) -> dict[str, str]:
 
 
 def _corrections(
-    results: Results, folder: Folder, report: RereadReport
+    results: BenchmarkResults, folder: StoreFolder, report: RereadReport
 ) -> Iterator[tuple[Cell, Record]]:
     """Yield each corrected trial with its updated cell, and count it in `report`."""
     for key, trials in results.counted.items():
@@ -133,7 +133,7 @@ def _completed(trials: Sequence[Record]) -> list[Record]:
 
 
 def _corrected(
-    trial: Record, benchmark: Benchmark[Any], cell: Cell, folder: Folder
+    trial: Record, benchmark: Benchmark[Any], cell: Cell, folder: StoreFolder
 ) -> Record | None:
     outputs = {name: text.encode() for name, text in stored_outputs(trial, folder).items()}
     outcome = Outcome("ok", 0, seconds=trial["seconds"], outputs=outputs)

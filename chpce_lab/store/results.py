@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from chpce_lab.store.folder import Folder
+from chpce_lab.store.folder import StoreFolder
 from chpce_lab.store.journal import Record, read_journal
 from chpce_lab.store.records import Cell, Context
 
@@ -23,10 +23,10 @@ def from_record(kind: type[T], record: Record, **overrides: Any) -> T:
     return kind(**{name: value for name, value in record.items() if name in known} | overrides)
 
 
-class Results:
+class BenchmarkResults:
     """The cells, contexts and trials of one benchmark. Trials stay dicts, for speed."""
 
-    def __init__(self, folder: Folder, benchmark: str) -> None:
+    def __init__(self, folder: StoreFolder, benchmark: str) -> None:
         contents = read_journal(folder.journal(benchmark))
         self.benchmark = benchmark
         self.damage, self.unfinished = contents.damage, contents.unfinished

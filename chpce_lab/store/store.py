@@ -10,7 +10,7 @@ from chpce_lab.paths import expanded
 from chpce_lab.store.folder import open_folder
 from chpce_lab.store.journal import segment_sizes, without_collection
 from chpce_lab.store.raw import read_outputs
-from chpce_lab.store.results import Results
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.studies import Studies
 from chpce_runners.cache import digest
 
@@ -30,7 +30,7 @@ class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = expanded(path)
         self._folder = open_folder(self.path.absolute())
-        self._results: dict[str, tuple[object, Results]] = {}
+        self._results: dict[str, tuple[object, BenchmarkResults]] = {}
         self._studies_read: tuple[object, Studies] | None = None
 
     def __repr__(self) -> str:
@@ -144,19 +144,19 @@ class Store:
 
     def write_netcdf(self) -> None:
         """Bring the NetCDF files in `datasets/` up to date with the journal."""
-        from chpce_lab.store.netcdf import read_copies, write_copies
+        from chpce_lab.store.datasets.netcdf import read_copies, write_copies
 
         for name in self.benchmarks():
             state = self._state(name)
             if read_copies(self._folder, name, state) is None:
                 write_copies(self._folder, name, self._build(name, {}), state)
 
-    def results(self, benchmark: str) -> Results:
+    def results(self, benchmark: str) -> BenchmarkResults:
         """Return a benchmark's journal as it is now."""
         sizes = segment_sizes(self._folder.journal(benchmark))
         if benchmark not in self._results or self._results[benchmark][0] != sizes:
             with without_collection():
-                self._results[benchmark] = sizes, Results(self._folder, benchmark)
+                self._results[benchmark] = sizes, BenchmarkResults(self._folder, benchmark)
         return self._results[benchmark][1]
 
     def _studies(self) -> Studies:
@@ -173,13 +173,13 @@ class Store:
         size = sum(size for _, size in segment_sizes(self._folder.journal(benchmark)))
         if select or size < _COPIES_PAY_FROM_BYTES:
             return self._build(benchmark, select)
-        from chpce_lab.store.netcdf import read_copies
+        from chpce_lab.store.datasets.netcdf import read_copies
 
         copies = read_copies(self._folder, benchmark, self._state(benchmark))
         return copies or self._build(benchmark, select)
 
     def _build(self, benchmark: str, select: dict[str, Any]) -> list[xr.Dataset]:
-        from chpce_lab.store.datasets import build_datasets
+        from chpce_lab.store.datasets.build import build_datasets
 
         runs = self._studies().of_benchmark(benchmark)
         with without_collection():

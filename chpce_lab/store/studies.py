@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from chpce_lab.store.folder import Folder
+from chpce_lab.store.folder import StoreFolder
 from chpce_lab.store.journal import Record, read_journal
-from chpce_lab.store.records import StudyRun, Want
+from chpce_lab.store.records import PlannedCell, StudyRun
 from chpce_lab.store.results import from_record
 
 
@@ -18,7 +18,7 @@ def dropped_cells(runs: Sequence[StudyRun]) -> set[str]:
 class Studies:
     """Every start of a study, oldest first."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: StoreFolder) -> None:
         contents = read_journal(folder.studies)
         self.damage, self.unfinished = contents.damage, contents.unfinished
         self.runs: list[StudyRun] = []
@@ -39,7 +39,7 @@ class Studies:
 
     def _take(self, record: Record) -> None:
         if record["type"] == "study":
-            wants = [from_record(Want, want) for want in record["wants"]]
+            wants = [from_record(PlannedCell, want) for want in record["wants"]]
             self.runs.append(from_record(StudyRun, record, wants=wants))
         elif record["type"] == "settled":
             self.settled[record["run"], record["cell"]] = record["reason"]

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from chpce_lab.store.records import Cell, Context, StudyRun, Want
-from chpce_lab.store.results import Results
+from chpce_lab.store.records import Cell, Context, PlannedCell, StudyRun
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.studies import Studies
 from chpce_runners.conditions import Conditions
 
@@ -55,7 +55,7 @@ TRIAL_COLUMNS = (
 PROGRESS_COLUMNS = ("study", *_POSITION, "sweep", "rounds", "wanted", "failed", "state", "note")
 
 
-def trial_table(all_results: Iterable[Results]) -> pd.DataFrame:
+def trial_table(all_results: Iterable[BenchmarkResults]) -> pd.DataFrame:
     """Return one row per trial, in the order in which they started."""
     rows = []
     for results in all_results:
@@ -74,7 +74,7 @@ def trial_table(all_results: Iterable[Results]) -> pd.DataFrame:
     return table.sort_values("started", kind="stable", ignore_index=True)
 
 
-def progress_table(studies: Studies, results_of: Callable[[str], Results]) -> pd.DataFrame:
+def progress_table(studies: Studies, results_of: Callable[[str], BenchmarkResults]) -> pd.DataFrame:
     """Return one row per cell that the latest start of each study asked for."""
     rows = [
         {"study": run.name, **vars(want)}
@@ -85,7 +85,9 @@ def progress_table(studies: Studies, results_of: Callable[[str], Results]) -> pd
     return pd.DataFrame(rows, columns=PROGRESS_COLUMNS)
 
 
-def _progress(run: StudyRun, want: Want, results: Results, settled: str | None) -> dict[str, Any]:
+def _progress(
+    run: StudyRun, want: PlannedCell, results: BenchmarkResults, settled: str | None
+) -> dict[str, Any]:
     rounds = len(results.good_rounds(want.cell).keys() & results.good_rounds(want.baseline_cell))
     failures = [t for t in results.counted.get(want.cell, ()) if t["status"] != "ok"]
     if want.skipped:

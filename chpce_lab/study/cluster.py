@@ -10,7 +10,7 @@ from chpce_lab.errors import EntryError, LabError, suggest
 from chpce_lab.quantities import parse_duration
 
 SCHEDULERS = ("slurm", "pbs", "lsf", "sge", "oar", "moab", "htcondor")
-MOST_NODES = 1000
+MAX_NODES = 1000
 
 
 def _listed(given: Any) -> Any:
@@ -30,8 +30,8 @@ def _word(text: str) -> str:
 
 
 def _hosts(given: Any) -> tuple[str, ...]:
-    if not isinstance(names := _listed(given), list | tuple) or len(names) > MOST_NODES:
-        raise LabError(f"Expected a list of at most {MOST_NODES} hosts, like [n1, me@n2].")
+    if not isinstance(names := _listed(given), list | tuple) or len(names) > MAX_NODES:
+        raise LabError(f"Expected a list of at most {MAX_NODES} hosts, like [n1, me@n2].")
     for name in names:
         if not isinstance(name, str) or not re.fullmatch(r"\w[\w.@:/%-]*", name):
             remedy = "Write each as `ssh` takes it, like [n1, me@n2]."
@@ -63,7 +63,7 @@ Line = Annotated[str, AfterValidator(_one_line)]
 Lines = Annotated[tuple[Line, ...], BeforeValidator(_listed)]
 Word = Annotated[str, AfterValidator(_word)]
 Hosts = Annotated[tuple[str, ...], BeforeValidator(_hosts)]
-NodeCount = Annotated[int, Field(ge=1, le=MOST_NODES)]
+NodeCount = Annotated[int, Field(ge=1, le=MAX_NODES)]
 
 
 class NodeSetup(Strict):

@@ -14,11 +14,11 @@ import yaml
 
 from chpce_lab.errors import StudyError, suggest
 
-MOST_BYTES = 2**18
-MOST_VALUES = 50_000
-MOST_DEPTH = 12
+MAX_BYTES = 2**18
+MAX_VALUES = 50_000
+MAX_DEPTH = 12
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 _YAML_TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {"str", "int", "float", "bool", "null", "timestamp", "value", "merge", "seq", "map"}
@@ -27,14 +27,14 @@ _ODD_SPACES = re.compile(r"(?m)^[ \xa0]*(?:-[ \xa0]+)?(?:[\w.-]+:[ \xa0]+)?")
 
 
 @dataclass
-class Document:
+class StudyDocument:
     """A study's data, and where each part of it stands."""
 
     data: Any
     source: str = "the study"
-    lines: dict[Place, int] = field(default_factory=dict)
+    lines: dict[KeyPath, int] = field(default_factory=dict)
 
-    def explain(self, place: Place, message: str) -> str:
+    def explain(self, place: KeyPath, message: str) -> str:
         """Return a message with the file, the line and the keys that lead to the place."""
         known = next((place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines), None)
         line = f", line {self.lines[known]}" if known else ""
@@ -42,10 +42,10 @@ class Document:
         return f"{self.source}{line}: {f'{keys}: ' if keys else ''}{message}"
 
 
-def read_document(path: Path) -> Document:
+def read_document(path: Path) -> StudyDocument:
     """Read a study file. It runs no code and builds no object but lists, dicts and text."""
     text = _ODD_SPACES.sub(lambda match: match[0].replace("\xa0", " "), _read_text(path))
-    document = Document(None, str(path))
+    document = StudyDocument(None, str(path))
     try:
         _refuse_deep_nesting(text, path)
         if root := yaml.compose(text, yaml.SafeLoader):
@@ -60,15 +60,15 @@ def read_document(path: Path) -> Document:
 def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
+            content = file.read(MAX_BYTES + 1)
     except FileNotFoundError:
         others = [other.name for other in path.parent.glob("*.y*ml")]
         remedy = suggest(path.name, others) if others else "Check the path."
         raise StudyError(f"There is no study file {path}. {remedy}") from None
     except OSError as error:
         raise StudyError(f"Cannot read {path}: {error.strerror}. Name a study file.") from None
-    if len(content) > MOST_BYTES:
-        raise StudyError(f"{path} is larger than {MOST_BYTES >> 10} KiB. Split the study.")
+    if len(content) > MAX_BYTES:
+        raise StudyError(f"{path} is larger than {MAX_BYTES >> 10} KiB. Split the study.")
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = content.decode("utf-16" if wide else "utf-8-sig")
@@ -87,11 +87,9 @@ def _refuse_deep_nesting(text: str, path: Path) -> None:
     for event in yaml.parse(text, yaml.SafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MOST_DEPTH:
+        if depth > MAX_DEPTH:
             place = f"{path}, line {event.start_mark.line + 1}"
-            raise StudyError(
-                f"{place}: This is nested deeper than {MOST_DEPTH} levels. Flatten it."
-            )
+            raise StudyError(f"{place}: This is nested deeper than {MAX_DEPTH} levels. Flatten it.")
 
 
 def _syntax_message(error: yaml.MarkedYAMLError, text: str, path: Path) -> str:
@@ -110,18 +108,16 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, path: Path) -> str:
 
 
 class _Converter:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: StudyDocument) -> None:
         self._document = document
         self._values = 0
 
-    def convert(self, node: yaml.Node, place: Place) -> Any:
+    def convert(self, node: yaml.Node, place: KeyPath) -> Any:
         self._document.lines.setdefault(place, node.start_mark.line + 1)
         self._values += 1
         # Aliases let a short file unfold without end.
-        if self._values > MOST_VALUES or len(place) > MOST_DEPTH:
-            self._refuse(
-                node, f"The study unfolds past {MOST_VALUES} values or {MOST_DEPTH} levels."
-            )
+        if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
+            self._refuse(node, f"The study unfolds past {MAX_VALUES} values or {MAX_DEPTH} levels.")
         if node.tag.removeprefix(_YAML_TAG) not in _PLAIN_TAGS:
             self._refuse(node, f"The tag {node.tag} is not allowed. Put the value in quotes.")
         if isinstance(node, yaml.MappingNode):
@@ -137,7 +133,7 @@ class _Converter:
             self._refuse(node, f"{node.value} is in curly quotes. Use straight ones: ' or \".")
         return node.value
 
-    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+    def _mapping(self, node: yaml.MappingNode, place: KeyPath) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for key, value in node.value:

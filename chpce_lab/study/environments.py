@@ -6,7 +6,7 @@ from typing import Any
 
 from chpce_lab.errors import EntryError, suggest
 from chpce_lab.study.cluster import read_hosts
-from chpce_lab.study.document import Place
+from chpce_lab.study.document import KeyPath
 from chpce_lab.study.sweeps import unfold
 from chpce_lab.study.validation import check_name, field_types
 from chpce_runners.environments import RUNTIMES, EnvSpec
@@ -65,7 +65,7 @@ def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, En
     ]
 
 
-def _check_variables(variables: Any, place: Place) -> None:
+def _check_variables(variables: Any, place: KeyPath) -> None:
     for name, value in variables.items() if isinstance(variables, dict) else ():
         if not name or "=" in name or "\0" in f"{name}{value}":
             raise EntryError(

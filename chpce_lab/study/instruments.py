@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from chpce_lab.errors import EntryError, suggest
-from chpce_lab.study.document import Place
+from chpce_lab.study.document import KeyPath
 from chpce_lab.study.validation import field_types, takes_a_collection, validate
 from chpce_runners.instruments import INSTRUMENTS, InstrumentSpec
 
@@ -26,8 +26,8 @@ def read_instruments(entries: Any) -> tuple[InstrumentSpec, ...]:
     return tuple(specs.values())
 
 
-def _entries(entries: Any) -> Iterator[tuple[Place, str, Any]]:
-    placed: list[tuple[Place, Any]]
+def _entries(entries: Any) -> Iterator[tuple[KeyPath, str, Any]]:
+    placed: list[tuple[KeyPath, Any]]
     if isinstance(entries, list | tuple):
         placed = [((*_PLACE, number), entry) for number, entry in enumerate(entries)]
     else:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.study.instruments import OTHER_SPELLINGS
-from chpce_lab.study.schema import Outline
+from chpce_lab.study.schema import StudyConfig
 from chpce_lab.study.validation import field_types, takes_a_collection, type_parts
 from chpce_runners.environments import RUNTIMES
 from chpce_runners.instruments import INSTRUMENTS
@@ -32,8 +32,8 @@ def study_schema() -> Schema:
     }
     environment = _named("runtime", runtimes)
     benchmark = _named("tool", tools)
-    outline = _mapping(Outline)
-    outline["properties"] |= {
+    top_level = _mapping(StudyConfig)
+    top_level["properties"] |= {
         "environments": {"anyOf": [environment, {"type": "array", "items": {"enum": [*runtimes]}}]},
         "benchmarks": _one_or_list({"$ref": "#/definitions/benchmark"}),
         "instruments": _one_or_list(_instrument()),
@@ -43,7 +43,7 @@ def study_schema() -> Schema:
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "A chpce-lab study",
-        **outline,
+        **top_level,
         "type": "object",
         "required": ["environments", "benchmarks"],
         "definitions": definitions | {"benchmark": {"anyOf": [{"enum": [*tools]}, benchmark]}},

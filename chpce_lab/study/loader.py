@@ -8,16 +8,16 @@ from typing import Any
 
 from chpce_lab.errors import EntryError, StudyError, suggest
 from chpce_lab.paths import expanded
-from chpce_lab.study.document import MOST_DEPTH, Document, Place, read_document
+from chpce_lab.study.document import MAX_DEPTH, KeyPath, StudyDocument, read_document
 from chpce_lab.study.environments import entry_of, read_environments
 from chpce_lab.study.instruments import read_instruments
-from chpce_lab.study.schema import Outline
+from chpce_lab.study.schema import StudyConfig
 from chpce_lab.study.structures import check_structures
 from chpce_lab.study.validation import check_name, validate
 from chpce_lab.study.workloads import Workload, read_workloads
 from chpce_runners.environments import EnvSpec
 
-MOST_TRIALS = 1_000_000
+MAX_TRIALS = 1_000_000
 CONTROL = "control"
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
@@ -32,11 +32,17 @@ class Study:
     environments: Mapping[str, EnvSpec]
     """The baseline first."""
     workloads: tuple[Workload, ...]
-    outline: Outline
+    outline: StudyConfig
+    """`config`, under the name that it was released with."""
     folder: Path
-    document: Document
+    document: StudyDocument
 
-    def error(self, place: Place, message: str) -> StudyError:
+    @property
+    def config(self) -> StudyConfig:
+        """The study's top-level settings, such as `repeats`, `margin` and `cluster`."""
+        return self.outline
+
+    def error(self, place: KeyPath, message: str) -> StudyError:
         """Return an error that points into the study."""
         return StudyError(self.document.explain(place, message))
 
@@ -44,7 +50,7 @@ class Study:
 def load_study(source: StudySource) -> Study:
     """Read and check a study. Raises StudyError with the file, the line and the remedy."""
     if isinstance(source, Mapping):
-        document, folder, name = Document(_plain(source)), Path.cwd(), "study"
+        document, folder, name = StudyDocument(_plain(source)), Path.cwd(), "study"
     else:
         path = expanded(source)
         document, folder = read_document(path), path.parent.resolve()
@@ -55,23 +61,23 @@ def load_study(source: StudySource) -> Study:
         raise StudyError(document.explain(error.path, str(error))) from None
 
 
-def _check(document: Document, folder: Path, default_name: str) -> Study:
+def _check(document: StudyDocument, folder: Path, default_name: str) -> Study:
     data = document.data
     if not isinstance(data, dict):
         raise EntryError((), "A study is a mapping with `environments:` and `benchmarks:`.")
     names = data.get("environments")
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
         data = data | {"environments": dict.fromkeys(names)}
-    outline = validate(Outline, data, ())
-    for arch, node_type in outline.cluster.node_types.items():
+    config = validate(StudyConfig, data, ())
+    for arch, node_type in config.cluster.node_types.items():
         place = ("cluster", "node_types", arch)
         if "emulated" not in check_name(arch, place) and node_type.emulate:
             remedy = f"Call it {node_type.emulate}-emulated."
             raise EntryError(place, f"An emulated machine's name must say so. {remedy}")
-    read_instruments(outline.instruments)
-    environments = read_environments(outline.environments, folder)
-    check_structures(environments, outline.environments)
-    baseline = outline.baseline or (
+    read_instruments(config.instruments)
+    environments = read_environments(config.environments, folder)
+    check_structures(environments, config.environments)
+    baseline = config.baseline or (
         "baremetal" if "baremetal" in environments else next(iter(environments))
     )
     if baseline not in environments:
@@ -79,29 +85,31 @@ def _check(document: Document, folder: Path, default_name: str) -> Study:
         raise EntryError(("baseline",), f"{baseline!r} is not among the environments. {remedy}")
     environments = {baseline: environments[baseline], **environments}
     # The names under which `by_env` can address each env, the most specific first.
-    addresses = {env: (env, entry_of(env, outline.environments)) for env in environments}
-    if outline.control:
+    addresses = {env: (env, entry_of(env, config.environments)) for env in environments}
+    if config.control:
         if CONTROL in environments:
             raise EntryError(("control",), f"This adds an environment {CONTROL!r}. Rename yours.")
         environments[CONTROL], addresses[CONTROL] = environments[baseline], addresses[baseline]
-    workloads = tuple(read_workloads(outline.benchmarks, outline.threads, folder, addresses))
-    _refuse_too_many_trials(outline, len(environments), workloads)
-    name = outline.name or default_name
-    return Study(name, baseline, environments, workloads, outline, folder, document)
+    workloads = tuple(read_workloads(config.benchmarks, config.threads, folder, addresses))
+    _refuse_too_many_trials(config, len(environments), workloads)
+    name = config.name or default_name
+    return Study(name, baseline, environments, workloads, config, folder, document)
 
 
-def _refuse_too_many_trials(outline: Outline, envs: int, workloads: tuple[Workload, ...]) -> None:
-    comparisons = sum(len(workload.threads) for workload in workloads) * len(outline.nodes)
-    comparisons *= len(outline.cluster.node_types) or 1
-    if (trials := comparisons * envs * (outline.repeats.max + outline.warmup)) > MOST_TRIALS:
-        limit = f"The study has up to {trials:,} trials, and the limit is {MOST_TRIALS:,}."
+def _refuse_too_many_trials(
+    config: StudyConfig, envs: int, workloads: tuple[Workload, ...]
+) -> None:
+    comparisons = sum(len(workload.threads) for workload in workloads) * len(config.nodes)
+    comparisons *= len(config.cluster.node_types) or 1
+    if (trials := comparisons * envs * (config.repeats.max + config.warmup)) > MAX_TRIALS:
+        limit = f"The study has up to {trials:,} trials, and the limit is {MAX_TRIALS:,}."
         raise EntryError((), f"{limit} Lower `repeats`, or split it.")
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
     """Turn what Python code naturally passes (tuples, ranges, paths, arrays) into YAML's types."""
-    if depth > MOST_DEPTH:
-        raise StudyError(f"The study is nested deeper than {MOST_DEPTH} levels. Flatten it.")
+    if depth > MAX_DEPTH:
+        raise StudyError(f"The study is nested deeper than {MAX_DEPTH} levels. Flatten it.")
     if isinstance(value, Mapping):
         return {str(key): _plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | range):

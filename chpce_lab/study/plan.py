@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from chpce_lab.analysis.stopping import looks, settled
-from chpce_lab.store.records import Cell, Kind
-from chpce_lab.store.results import Results
+from chpce_lab.analysis.stats.stopping import interim_analyses, settled
+from chpce_lab.store.records import Cell, TrialKind
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study.loader import Study
 
 # More failures in a row than this, with no success at all, are not bad luck.
@@ -23,7 +23,7 @@ _Headlines = dict[str, float]
 class Round:
     """One trial of each of some envs, in this order."""
 
-    kind: Kind
+    kind: TrialKind
     order: tuple[str, ...]
 
 
@@ -40,11 +40,13 @@ class Plan:
     round once, so a failing benchmark ends, and running the study again fills the holes.
     """
 
-    def __init__(self, study: Study, cells: Mapping[str, Cell], earlier: Results | None) -> None:
-        self._outline, self._cells = study.outline, cells
+    def __init__(
+        self, study: Study, cells: Mapping[str, Cell], earlier: BenchmarkResults | None
+    ) -> None:
+        self._config, self._cells = study.config, cells
         # In a sweep, the keys are its values, and the first is the baseline.
         self._baseline = study.baseline if study.baseline in cells else next(iter(cells))
-        self._looks = looks(study.outline.repeats.min, study.outline.repeats.max)
+        self._looks = interim_analyses(study.config.repeats.min, study.config.repeats.max)
         self._successes: dict[str, dict[str, _Success]] = {env: {} for env in cells}
         self._failures: Counter[str] = Counter()
         self._seen_rounds: set[str] = set()
@@ -82,7 +84,7 @@ class Plan:
         if not tries:
             return 0
         beside = self.active != [self._baseline]
-        warmups = 0 if self._warm else self._outline.warmup * (len(tries) + beside)
+        warmups = 0 if self._warm else self._config.warmup * (len(tries) + beside)
         return warmups + sum(tries) + beside * max(tries)
 
     def next_block(self, most_rounds: int) -> list[Round]:
@@ -93,7 +95,7 @@ class Plan:
             goal = min(n for n in self._looks if n > have)
             needs[env] = min(goal - have, self._tries_left[env], most_rounds)
         block = []
-        for number in range(self._outline.warmup if needs and not self._warm else 0):
+        for number in range(self._config.warmup if needs and not self._warm else 0):
             block.append(self._round("warm-up", list(needs), number))
         for number in range(max(needs.values(), default=0)):
             block.append(self._round("timed", [e for e in needs if needs[e] > number], number))
@@ -125,13 +127,13 @@ class Plan:
             headlines = _headlines(self._cells[env], trial["values"]) if watched else {}
             self._successes[env][trial["round"]] = _Success(headlines, trial["instance"])
 
-    def _round(self, kind: Kind, envs: Sequence[str], number: int) -> Round:
+    def _round(self, kind: TrialKind, envs: Sequence[str], number: int) -> Round:
         cell = self._cells[self._baseline]
         order = list(dict.fromkeys([self._baseline, *envs]))
         # No hash of a binary or path goes in, so a seed gives the same order on every machine.
         swept = [cell.parameters.get(name) for name in cell.swept]
         where = (cell.benchmark, cell.threads, swept, kind, len(self._seen_rounds) + number)
-        random.Random(repr((self._outline.seed, where))).shuffle(order)
+        random.Random(repr((self._config.seed, where))).shuffle(order)
         return Round(kind, tuple(order))
 
     def _is_decided(self, env: str, table_rows: int) -> bool:
@@ -149,9 +151,9 @@ class Plan:
             baseline,
             values,
             lower_is_better=[metrics[row.partition("/")[0]]["better"] == "lower" for row in rows],
-            margin=self._outline.margin,
-            min_rounds=self._outline.repeats.min,
-            max_rounds=self._outline.repeats.max,
+            margin=self._config.margin,
+            min_rounds=self._config.repeats.min,
+            max_rounds=self._config.repeats.max,
             instances=[(first.instance, second.instance) for first, second in pairs],
             table_rows=table_rows,
         )

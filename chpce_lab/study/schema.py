@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from chpce_lab.benchmarks.base import Duration, Share, Strict
 from chpce_lab.study.cluster import Cluster
 
-MOST_ROUNDS = 100_000
+MAX_ROUNDS = 100_000
 
-Rounds = Annotated[int, Field(ge=1, le=MOST_ROUNDS)]
+Rounds = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
 
 
 def _listed(value: Any) -> Any:
@@ -22,7 +22,7 @@ def _distinct(counts: tuple[int, ...]) -> tuple[int, ...]:
     return counts
 
 
-Counts = Annotated[
+CountList = Annotated[
     tuple[Annotated[int, Field(ge=1, le=1_000_000)], ...],
     Field(min_length=1, max_length=1000),
     BeforeValidator(_listed),
@@ -41,9 +41,9 @@ class Repeats(Strict):
     def _fixed(cls, value: Any) -> Any:
         if isinstance(value, dict):
             return value
-        if not str(value).isdecimal() or not 1 <= float(value) <= MOST_ROUNDS:
+        if not str(value).isdecimal() or not 1 <= float(value) <= MAX_ROUNDS:
             raise ValueError(
-                f"Expected a whole number from 1 to {MOST_ROUNDS:,} or a range like "
+                f"Expected a whole number from 1 to {MAX_ROUNDS:,} or a range like "
                 f"{{min: 6, max: 40}}, but found {str(value)[:60]!r}."
             )
         return {"min": value, "max": value}
@@ -55,15 +55,15 @@ class Repeats(Strict):
         return self
 
 
-class Outline(Strict):
+class StudyConfig(Strict):
     """A study as written. Environments and benchmarks are checked by their own types."""
 
     name: str | None = None
     baseline: str | None = None
     environments: Annotated[dict[str, Any], Field(min_length=1)]
     benchmarks: Any
-    threads: Counts = (1,)
-    nodes: Counts = (1,)
+    threads: CountList = (1,)
+    nodes: CountList = (1,)
     repeats: Repeats = Repeats(min=20, max=20)
     warmup: Annotated[int, Field(ge=0, le=100)] = 1
     budget: Duration | None = None

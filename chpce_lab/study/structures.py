@@ -8,7 +8,7 @@ from chpce_runners.environments import RUNTIMES, EnvSpec
 from chpce_runners.launchers import LAUNCHERS
 from chpce_runners.launchers.fabric import parse_fabric
 
-MOST_CONTAINERS = 1024
+MAX_CONTAINERS = 1024
 
 
 def check_structures(environments: Mapping[str, EnvSpec], written: Mapping[str, object]) -> None:
@@ -27,8 +27,8 @@ def _problem(spec: EnvSpec) -> tuple[str, str] | None:
         parse_fabric(settings.fabric)
     except ValueError as error:
         return "fabric", str(error)
-    if not 1 <= containers <= MOST_CONTAINERS:
-        return "containers", f"This must be from 1 to {MOST_CONTAINERS}."
+    if not 1 <= containers <= MAX_CONTAINERS:
+        return "containers", f"This must be from 1 to {MAX_CONTAINERS}."
     if containers > 1 and structure in ("outside", "per-rank"):
         return "containers", f"`structure: {structure}` decides this itself. Remove one of them."
     if (containers > 1 or structure == "per-rank") and not runtime.divides_nodes:

@@ -6,15 +6,17 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from chpce_lab.errors import EntryError
-from chpce_lab.study.document import Place
+from chpce_lab.study.document import KeyPath
 from chpce_lab.study.validation import field_types, takes_a_collection, validate
 
 T = TypeVar("T")
 
-MOST_COMBINATIONS = 10_000
+MAX_COMBINATIONS = 10_000
 
 
-def unfold(kind: type[T], entry: Mapping[str, Any], place: Place) -> list[tuple[dict[str, Any], T]]:
+def unfold(
+    kind: type[T], entry: Mapping[str, Any], place: KeyPath
+) -> list[tuple[dict[str, Any], T]]:
     """Return each combination of the swept values as written, with the entry that it makes."""
     types = field_types(kind)
     swept = {
@@ -25,8 +27,8 @@ def unfold(kind: type[T], entry: Mapping[str, Any], place: Place) -> list[tuple[
     for key, values in swept.items():
         if not values or any(value is None or isinstance(value, list | dict) for value in values):
             raise EntryError((*place, key), "A sweep is a list of single values, like [1, 2, 4].")
-    if (count := math.prod(map(len, swept.values()))) > MOST_COMBINATIONS:
-        limit = f"The sweeps make {count:,} combinations, and the limit is {MOST_COMBINATIONS:,}."
+    if (count := math.prod(map(len, swept.values()))) > MAX_COMBINATIONS:
+        limit = f"The sweeps make {count:,} combinations, and the limit is {MAX_COMBINATIONS:,}."
         raise EntryError(place, f"{limit} Sweep fewer values.")
     choices = [
         dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values())

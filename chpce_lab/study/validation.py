@@ -11,11 +11,11 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from chpce_lab.errors import EntryError, LabError, suggest
-from chpce_lab.study.document import Place
+from chpce_lab.study.document import KeyPath
 
 T = TypeVar("T")
 
-MOST_NAME_BYTES = 64
+MAX_NAME_BYTES = 64
 
 _EXPECTED = {
     "int": "a whole number",
@@ -30,7 +30,7 @@ _EXPECTED = {
 }
 
 
-def validate(kind: type[T], data: Any, place: Place) -> T:
+def validate(kind: type[T], data: Any, place: KeyPath) -> T:
     """Return the data as a pydantic model or a dataclass, or raise EntryError."""
     if isinstance(data, Mapping):
         if dataclasses.is_dataclass(kind):
@@ -50,7 +50,7 @@ def validate(kind: type[T], data: Any, place: Place) -> T:
 
 
 @contextmanager
-def located(place: Place) -> Iterator[None]:
+def located(place: KeyPath) -> Iterator[None]:
     """Give a place in the study to errors that have none."""
     try:
         yield
@@ -60,14 +60,14 @@ def located(place: Place) -> Iterator[None]:
         raise EntryError(place, str(error)) from error
 
 
-def check_name(name: object, place: Place) -> str:
+def check_name(name: object, place: KeyPath) -> str:
     """Return a name that is fit to label a coordinate, a variable and a file."""
     if (
         not isinstance(name, str)
         or not (name[:1].isalnum() and name.isprintable() and name == name.strip())
-        or len(name.encode()) > MOST_NAME_BYTES
+        or len(name.encode()) > MAX_NAME_BYTES
     ):
-        rule = f"Start it with a letter or digit, and keep it to {MOST_NAME_BYTES} bytes."
+        rule = f"Start it with a letter or digit, and keep it to {MAX_NAME_BYTES} bytes."
         raise EntryError(place, f"{str(name)[:80]!r} cannot be a name. {rule}")
     return name
 
@@ -122,7 +122,7 @@ def _message(kind: type, error: ErrorDetails) -> str:
     return f"{error['msg'].replace('Input should', 'This must')}, but is {shown}."
 
 
-def _keys_at(kind: type, place: Place) -> list[str]:
+def _keys_at(kind: type, place: KeyPath) -> list[str]:
     """Follow keys down through nested models. List positions and users' names are passed over."""
     skip_name = False
     for part in place:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from chpce_lab.analysis.columns import COLUMNS
+from chpce_lab.analysis.table.columns import COLUMNS
 from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.benchmarks.base import Benchmark, Override, Strict
 from chpce_lab.errors import EntryError, suggest
-from chpce_lab.study.document import Place
-from chpce_lab.study.schema import Counts
+from chpce_lab.study.document import KeyPath
+from chpce_lab.study.schema import CountList
 from chpce_lab.study.sweeps import unfold
 from chpce_lab.study.validation import check_name, field_types, located, validate
 from chpce_runners.programs import Program
@@ -38,7 +38,7 @@ class Workload:
     """The baseline's."""
     sweep: Mapping[str, Any]
     threads: tuple[int, ...]
-    place: Place
+    place: KeyPath
     programs: Mapping[str, Program] = field(default_factory=dict)
     """Each env's, where the benchmark has `by_env`."""
 
@@ -52,7 +52,7 @@ class Workload:
 
 
 class _Placement(Strict):
-    at_threads: Counts
+    at_threads: CountList
 
 
 def read_workloads(
@@ -74,12 +74,12 @@ def read_workloads(
     return workloads
 
 
-def _named_entries(entries: Any) -> Iterator[tuple[Any, Any, Place]]:
+def _named_entries(entries: Any) -> Iterator[tuple[Any, Any, KeyPath]]:
     if isinstance(entries, dict):
         yield from ((name, entry, ("benchmarks", name)) for name, entry in entries.items())
         return
     for index, item in enumerate(entries if isinstance(entries, list) else [entries]):
-        place: Place = ("benchmarks", index)
+        place: KeyPath = ("benchmarks", index)
         if not isinstance(item, dict):
             yield item, None, place
         elif len(item) == 1:
@@ -92,7 +92,7 @@ def _named_entries(entries: Any) -> Iterator[tuple[Any, Any, Place]]:
 def _read_entry(
     name: str,
     entry: dict[str, Any],
-    place: Place,
+    place: KeyPath,
     threads: tuple[int, ...],
     study_folder: Path,
     envs: Addresses,
@@ -127,7 +127,7 @@ def _read_entry(
         yield Workload(name, tool, benchmark, first, sweep, threads, place, last if by_env else {})
 
 
-def _by_env_keys(entry: Mapping[str, Any], envs: Addresses, place: Place) -> dict[str, str]:
+def _by_env_keys(entry: Mapping[str, Any], envs: Addresses, place: KeyPath) -> dict[str, str]:
     """Return the key under `by_env` for each env that has one."""
     if not isinstance(given := entry.get("by_env"), dict):
         return {}
@@ -140,7 +140,7 @@ def _by_env_keys(entry: Mapping[str, Any], envs: Addresses, place: Place) -> dic
 
 
 def _baseline_command(
-    by_env: Mapping[str, Any], keys: Mapping[str, str], envs: Addresses, place: Place
+    by_env: Mapping[str, Any], keys: Mapping[str, str], envs: Addresses, place: KeyPath
 ) -> Any:
     """Return the command that stands in for the benchmark's own, where every env has one."""
     commands = {}
@@ -152,7 +152,7 @@ def _baseline_command(
     return list(commands[next(iter(envs))] or ())
 
 
-def _tool_of(name: str, entry: dict[str, Any], place: Place) -> str:
+def _tool_of(name: str, entry: dict[str, Any], place: KeyPath) -> str:
     if "tool" in entry:
         tool = entry.pop("tool")
         if not isinstance(tool, str) or tool not in BENCHMARKS:
@@ -173,7 +173,7 @@ def _tool_of(name: str, entry: dict[str, Any], place: Place) -> str:
 
 
 def _check_parameter_names(
-    entry: Mapping[str, Any], kind: type[Benchmark[Any]], place: Place
+    entry: Mapping[str, Any], kind: type[Benchmark[Any]], place: KeyPath
 ) -> None:
     reserved = {*_DIMENSIONS, *_COORDINATES, *COLUMNS, *kind.keys}
     for key in (entry.keys() - field_types(kind.parameters_type).keys()) & reserved:

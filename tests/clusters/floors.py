@@ -12,7 +12,7 @@ class Thing:
 def floor_of(jobs, nodes):
     """Return a floor whose nodes may be shared, and a comparison for each job."""
     needs = {n: Needs.model_construct(memory=job[1], disk=job[2]) for n, job in enumerate(jobs)}
-    study = Thing(outline=Thing(cluster=Thing(needs=needs)))
+    study = Thing(config=Thing(cluster=Thing(needs=needs)))
     waiting = [
         Thing(study=study, workload=Thing(name=n), layout=layout, cells={})
         for n, job in enumerate(jobs)

@@ -36,7 +36,7 @@ def test_mistakes_are_named(cluster, message):
 @pytest.mark.parametrize("walltime", ["36h", "1-12", "1-12:00:00", "36:00:00"])
 def test_a_wall_time_is_read_as_people_write_it(walltime):
     study = load_study(script_study(cluster={"slurm": {"walltime": walltime}}))
-    assert study.outline.cluster.batch.walltime == 36 * 3600
+    assert study.config.cluster.batch.walltime == 36 * 3600
 
 
 @pytest.mark.parametrize(

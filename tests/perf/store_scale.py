@@ -28,7 +28,7 @@ COMPARISONS = [
 ]
 OPEN = """
 import json, re, sys, time
-import chpce_lab.store.datasets, chpce_lab.store.netcdf, h5netcdf, h5py, xarray
+import chpce_lab.store.datasets, chpce_lab.store.datasets.netcdf, h5netcdf, h5py, xarray
 xarray.Dataset({'a': ('x', [1])}, {'x': [1]})  # xarray's first use loads Dask's arrays and Pint.
 started = time.perf_counter()
 datasets = chpce_lab.open_store(sys.argv[1]).datasets("solver")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from chpce_lab import open_store
 from chpce_lab.errors import SelectionError
-from chpce_lab.store import cube
+from chpce_lab.store.datasets import dense
 from chpce_lab.store.writer import Writer
 from support.stores import add_round, fill_store, make_cell, metric
 
@@ -52,10 +52,10 @@ def test_the_netcdf_copy_opens_in_plain_xarray_and_can_be_rebuilt(store):
 def test_the_copy_is_read_only_for_a_large_journal(store, monkeypatch):
     store.write_netcdf()
     with monkeypatch.context() as patch:
-        patch.setattr("chpce_lab.store.datasets.build_datasets", None)
+        patch.setattr("chpce_lab.store.datasets.build.build_datasets", None)
         expected = store.dataset("solver")
     monkeypatch.undo()
-    monkeypatch.setattr("chpce_lab.store.netcdf.read_copies", None)
+    monkeypatch.setattr("chpce_lab.store.datasets.netcdf.read_copies", None)
     xr.testing.assert_identical(store.dataset("solver"), expected)
 
 
@@ -123,7 +123,7 @@ def test_cells_that_share_a_position_need_a_selection(tmp_path):
 
 
 def test_a_sparse_sweep_comes_in_parts_that_hold_every_value(tmp_path, monkeypatch):
-    monkeypatch.setattr(cube, "MOST_VALUES", 500)
+    monkeypatch.setattr(dense, "MAX_VALUES", 500)
     cells = [
         make_cell(env, parameters=dict.fromkeys("abc", n), swept=list("abc"))
         for n in range(12)

@@ -41,7 +41,7 @@ def load(tmp_path, text):
 
 def meaning(study):
     workloads = [(w.name, w.sweep, w.threads, w.benchmark.parameters) for w in study.workloads]
-    return study.name, study.environments, workloads, study.outline.repeats, study.outline.margin
+    return study.name, study.environments, workloads, study.config.repeats, study.config.margin
 
 
 def test_a_study_unfolds_into_environments_and_workloads(tmp_path):
@@ -54,7 +54,7 @@ def test_a_study_unfolds_into_environments_and_workloads(tmp_path):
         ("hpcc", {"n": 2000}),
         ("mysolver", {}),
     ]
-    assert study.outline.margin == 0.03
+    assert study.config.margin == 0.03
 
 
 def test_words_that_yaml_would_convert_stay_as_written(tmp_path):

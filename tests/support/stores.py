@@ -5,7 +5,7 @@ import secrets
 import time
 
 from chpce_lab.store import open_store
-from chpce_lab.store.records import Cell, Context, StudyRun, Trial, Want
+from chpce_lab.store.records import Cell, Context, PlannedCell, StudyRun, Trial
 from chpce_lab.store.writer import Writer
 from chpce_runners.cache import digest
 
@@ -55,7 +55,7 @@ def fill_store(path, cells, values, rounds=8, context=None, **study):
     baseline = cells[0].env
     baseline_cells = {cell.workload: cell.id for cell in cells if cell.env == baseline}
     wants = [
-        Want(
+        PlannedCell(
             benchmark=cell.benchmark,
             env=cell.env,
             arch=cell.arch,

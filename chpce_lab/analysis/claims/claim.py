@@ -15,7 +15,7 @@ from chpce_lab.analysis.claims.rules import (
     Observation,
     Rule,
 )
-from chpce_lab.analysis.wording import number, percent
+from chpce_lab.analysis.table.wording import number, percent
 
 _POSITIONS = {
     HOLDS: "lies within it",

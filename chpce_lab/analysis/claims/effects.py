@@ -13,7 +13,7 @@ from chpce_lab.analysis.claims.env_filters import BARE_METAL, EnvFilter, otherwi
 from chpce_lab.analysis.claims.evidence import Evidence, MetricData, Observations
 from chpce_lab.analysis.claims.rules import Observation
 from chpce_lab.analysis.comparison import compare
-from chpce_lab.analysis.wording import Row, number
+from chpce_lab.analysis.table.wording import Row, number
 from chpce_lab.store.records import Cell
 
 Scale = Literal["overhead", "gain", "times", "share", "MB"]

@@ -11,7 +11,7 @@ import xarray as xr
 from chpce_lab.analysis.claims.env_filters import EnvFilter
 from chpce_lab.analysis.claims.rules import Observation
 from chpce_lab.analysis.comparison import compare
-from chpce_lab.analysis.wording import Row, describe
+from chpce_lab.analysis.table.wording import Row, describe
 from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.store import Store
 from chpce_lab.store.records import Cell

@@ -15,7 +15,7 @@ from chpce_lab.analysis.claims.effects import Scale, observation_of, on, tools_o
 from chpce_lab.analysis.claims.env_filters import EnvFilter
 from chpce_lab.analysis.claims.evidence import POWER, X86, Evidence, Observations
 from chpce_lab.analysis.profiles import filled
-from chpce_lab.analysis.wording import describe
+from chpce_lab.analysis.table.wording import describe
 from chpce_lab.errors import SelectionError
 from chpce_lab.profiles.functions import CATEGORIES, COMPUTE
 from chpce_lab.store.records import Cell

@@ -131,7 +131,7 @@ def measured(
         except StudyError as error:
             message = str(error).replace("in that folder", "in the current folder")
             raise LabError(_PLACE_IN_STUDY.sub(_option_at, message)) from None
-        budget, rounds = study.outline.budget, study.outline.repeats.min
+        budget, rounds = study.config.budget, study.config.repeats.min
         yield AbRun(root, store is not None, name, meanings, budget, rounds, watcher.round_seconds)
 
 

@@ -72,7 +72,7 @@ class AbProgress(Watcher):
 
     def begin(self, agenda: Agenda) -> None:
         self._before_trials()
-        self._line.reset(self._task, description=self._state(self._study.outline.warmup > 0))
+        self._line.reset(self._task, description=self._state(self._study.config.warmup > 0))
 
     def trial(self, comparison: Comparison, env: str, trial: Trial) -> None:
         if trial.status != "ok":
@@ -85,13 +85,13 @@ class AbProgress(Watcher):
             self._line.update(self._task, description=self._state(warming_up=False))
 
     def _state(self, warming_up: bool) -> str:
-        outline, number = self._study.outline, len(self._rounds) + 1
+        config, number = self._study.config, len(self._rounds) + 1
         if warming_up:
             return "warming up"
-        if outline.repeats.min == outline.repeats.max:
-            total = outline.repeats.max * len(outline.threads)
+        if config.repeats.min == config.repeats.max:
+            total = config.repeats.max * len(config.threads)
             return f"round {min(number, total)} of {total}"
-        return f"round {number}; goes on until decided, or for {outline.budget:g} s"
+        return f"round {number}; goes on until decided, or for {config.budget:g} s"
 
     def _failure(self, env: str, trial: Trial) -> str:
         when = "the warm-up" if trial.kind == "warm-up" else f"round {len(self._rounds) + 1}"

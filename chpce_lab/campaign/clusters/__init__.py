@@ -41,7 +41,7 @@ def open_pool(
 def _make_pool(
     study: Study, client: Client | None, hosts: Sequence[str], note: Note, stack: ExitStack
 ) -> Pool:
-    cluster = study.outline.cluster
+    cluster = study.config.cluster
 
     def through(doors: Sequence[Door]) -> Pool:
         _allow_files(len(doors))

@@ -15,7 +15,7 @@ _CONNECT_SECONDS = 10
 
 def connect(study: Study) -> Client:
     """Return a client of the scheduler at the study's `address:`."""
-    cluster, security = study.outline.cluster, None
+    cluster, security = study.config.cluster, None
     if tls := cluster.tls:
         files = {key: study_file(study, name, "tls", key) for key, name in tls if name}
         security = Security(

@@ -30,7 +30,7 @@ _GOING_ON = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "SUSPENDED", "RE
 def reachable_address(study: Study) -> str:
     """Return the driver's address for the nodes: that of `interface:`, or of its host name."""
     try:
-        if interface := study.outline.cluster.interface:
+        if interface := study.config.cluster.interface:
             return str(get_ip_interface(interface))
         named = socket.gethostbyname(socket.gethostname())
         # Debian and Ubuntu give a machine's own name a loopback address, which no node reaches.
@@ -54,7 +54,7 @@ class BatchJob(Source):
         nodes: int,
         note: Callable[[str], None],
     ) -> None:
-        cluster = study.outline.cluster
+        cluster = study.config.cluster
         title = f"The {cluster.kind} job{f' for {type_name}' * bool(type_name)}"
         super().__init__(title, nodes, cluster.patience)
         self._scheduler, self._study, self.node_type, self._note = (

@@ -28,15 +28,15 @@ report() {{ scontrol update JobId="$SLURM_JOB_ID" Comment="$(tail -n 3 | tr '\\n
 
 def job_sizes(study: Study) -> dict[str, int]:
     """Return how many nodes to ask for of each type."""
-    cluster = study.outline.cluster
+    cluster = study.config.cluster
     assert cluster.batch
-    usual = cluster.batch.nodes or max(study.outline.nodes)
+    usual = cluster.batch.nodes or max(study.config.nodes)
     return {name: each.nodes or usual for name, each in cluster.real_types().items()}
 
 
 def make_job(study: Study, type_name: str, nodes: int, script: str, folder: Path) -> Any:
     """Return dask-jobqueue's job that runs a script on each node. `folder` takes its files."""
-    cluster = study.outline.cluster
+    cluster = study.config.cluster
     kind, batch, node_type = cluster.kind, cluster.batch, cluster.node_type(type_name)
     assert batch
     options: dict[str, Any] = {"cores": batch.cores or 1, "memory": batch.memory or 2**30}

@@ -157,7 +157,7 @@ def allocation_doors(study: Study) -> list[Door]:
     if not current_job():
         message = "This is not inside a Slurm job. Use `salloc` first, or `cluster: slurm`."
         raise study.error(("cluster",), message)
-    types, doors = study.outline.cluster.real_types(), []
+    types, doors = study.config.cluster.real_types(), []
     parts = int(os.environ.get("SLURM_HET_SIZE", 0))
     for part in range(parts or 1):
         job = _variables_of(part if parts else None)

@@ -18,7 +18,7 @@ _REMEDIES = {
 
 def ssh_doors(study: Study, hosts: Sequence[str]) -> list[Door]:
     """Return a way to each host. The login shell sets up its modules and PATH."""
-    cluster = study.outline.cluster
+    cluster = study.config.cluster
     options = {
         "BatchMode": "yes",
         "ConnectTimeout": math.ceil(min(max(cluster.patience, 10), 20)),

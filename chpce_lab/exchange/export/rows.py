@@ -11,7 +11,7 @@ from chpce_lab.exchange.tables import layout
 from chpce_lab.store import Store
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import Cell
-from chpce_lab.store.results import Results
+from chpce_lab.store.results import BenchmarkResults
 
 
 def value_table(store: Store, benchmarks: Sequence[str]) -> pd.DataFrame:
@@ -32,7 +32,7 @@ def text_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in table.columns if isinstance(table[name].dtype, pd.StringDtype)]
 
 
-def _rows(store: Store, results: Results) -> Iterator[dict[str, Any]]:
+def _rows(store: Store, results: BenchmarkResults) -> Iterator[dict[str, Any]]:
     variants = _variant_numbers(store, results)
     for key, trials in results.counted.items():
         cell = results.cells[key]
@@ -58,7 +58,7 @@ def _rows(store: Store, results: Results) -> Iterator[dict[str, Any]]:
                 )
 
 
-def _variant_numbers(store: Store, results: Results) -> dict[str, int]:
+def _variant_numbers(store: Store, results: BenchmarkResults) -> dict[str, int]:
     """Return each cell's variant, which separates cells that differ only in binary or settings."""
     numbers: dict[str, int] = {}
     for dataset in store.datasets(results.benchmark, all_variants=True) if results.counted else ():
@@ -80,7 +80,7 @@ def _of_cell(cell: Cell, swept: Sequence[str], variant: int) -> dict[str, Any]:
     }
 
 
-def _of_trial(trial: Record, results: Results) -> dict[str, Any]:
+def _of_trial(trial: Record, results: BenchmarkResults) -> dict[str, Any]:
     node = results.contexts[trial["context"]].node
     return {
         **{name: trial.get(name, "") for name in ("rep", "status", "reason", "round", "source")},

@@ -13,8 +13,8 @@ from chpce_lab.exchange.export.anonymize import Anonymizer
 from chpce_lab.exchange.export.rows import text_columns, value_table
 from chpce_lab.exchange.tables.layout import escape_formula
 from chpce_lab.store import Store
+from chpce_lab.store.datasets.netcdf import netcdf_bytes
 from chpce_lab.store.folder import replace_file
-from chpce_lab.store.netcdf import netcdf_bytes
 
 _MAX_SHEET_ROWS = 2**20 - 1
 _MAX_CELL_CHARACTERS = 2**15 - 1

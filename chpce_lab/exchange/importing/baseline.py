@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from chpce_lab.analysis.contrasts import DEFAULT_MARGIN
+from chpce_lab.analysis.comparison.contrasts import DEFAULT_MARGIN
 from chpce_lab.errors import LabError, suggest
 from chpce_lab.store import open_store
 from chpce_lab.store.records import StudyRun

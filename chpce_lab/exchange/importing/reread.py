@@ -11,7 +11,7 @@ from chpce_lab.exchange.importing.reading import runs_in
 from chpce_lab.exchange.labels import Labels
 from chpce_lab.exchange.runs import LabelledRun
 from chpce_lab.exchange.tables.read import TABLE
-from chpce_lab.store.folder import Folder, open_folder
+from chpce_lab.store.folder import StoreFolder, open_folder
 from chpce_lab.store.reread import RereadReport, reread_trials, stored_outputs
 
 
@@ -55,7 +55,7 @@ def _by_source(dedup: Deduplicator) -> list[list[ImportedTrial]]:
 
 
 def _reread_source(
-    entries: Sequence[ImportedTrial], folder: Folder, dedup: Deduplicator, report: RereadReport
+    entries: Sequence[ImportedTrial], folder: StoreFolder, dedup: Deduplicator, report: RereadReport
 ) -> None:
     first = entries[0].record
     origin, labels = first["origin"], Labels(**first["origin"]["labels"])

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 
 import ipywidgets as widgets
 
-from chpce_lab.analysis.wording import counted
+from chpce_lab.analysis.table.wording import counted
 from chpce_lab.explorer import markup
 from chpce_lab.explorer.views import Snapshot, View
 

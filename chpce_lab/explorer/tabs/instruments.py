@@ -9,7 +9,7 @@ import ipywidgets as widgets
 from markupsafe import Markup
 
 from chpce_lab import profiles
-from chpce_lab.analysis.wording import some_of
+from chpce_lab.analysis.table.wording import some_of
 from chpce_lab.errors import SelectionError
 from chpce_lab.explorer import markup
 from chpce_lab.explorer.views import Snapshot, View

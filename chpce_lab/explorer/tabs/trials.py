@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets as widgets
 import pandas as pd
 
-from chpce_lab.analysis.wording import label, number
+from chpce_lab.analysis.table.wording import label, number
 from chpce_lab.errors import SelectionError
 from chpce_lab.explorer import markup
 from chpce_lab.explorer.views import Snapshot, View
@@ -14,7 +14,7 @@ from chpce_lab.explorer.widgets import Choice, box, errors_in
 from chpce_lab.plots.labels import position_text
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import Cell
-from chpce_lab.store.results import Results
+from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.tables import trial_table
 
 MOST_TRIALS = 2000
@@ -40,7 +40,7 @@ class TrialsTab:
     def load(self, snapshot: Snapshot) -> None:
         """Use a new snapshot of the store."""
         self._store = snapshot.page.store
-        self._read: dict[str, tuple[Results, pd.DataFrame]] = {}
+        self._read: dict[str, tuple[BenchmarkResults, pd.DataFrame]] = {}
 
     def show(self, view: View) -> None:
         """List a view's cells, and the trials of one."""
@@ -124,7 +124,7 @@ class TrialsTab:
         return markup.python("\n".join(code)) + markup.facts(known, "Provenance")
 
 
-def _cells(results: Results, view: View) -> list[tuple[str, str]]:
+def _cells(results: BenchmarkResults, view: View) -> list[tuple[str, str]]:
     """Return a label and the id of each cell in the view, older variants included."""
     at = {name: value for name, value in view.at if name in ("arch", "threads", *results.swept)}
     cells = [

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from chpce_lab.analysis.ranks import Floats
+from chpce_lab.analysis.stats.arrays import Floats
 from chpce_lab.plots.labels import literal, tick_number
 
 # On a linear axis, values further apart than this factor make the smallest look like 0.

@@ -5,8 +5,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from chpce_lab.analysis.ranks import Floats
-from chpce_lab.analysis.summaries import density
+from chpce_lab.analysis.descriptive.summaries import density
+from chpce_lab.analysis.stats.arrays import Floats
 from chpce_lab.plots.labels import literal, tick_number
 from chpce_lab.plots.style import MUTED, Styles
 

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.transforms import Transform
 
-from chpce_lab.analysis.ranks import Floats
+from chpce_lab.analysis.stats.arrays import Floats
 from chpce_lab.plots import labels
 from chpce_lab.plots.drawing import axes, points
 from chpce_lab.plots.labels import Words

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from chpce_lab.analysis.summaries import summarize
+from chpce_lab.analysis.descriptive.summaries import summarize
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots.labels import position_text, shortened
 from chpce_lab.plots.style import Style, Styles

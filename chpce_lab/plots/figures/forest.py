@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from chpce_lab.analysis import wording
-from chpce_lab.analysis.wording import Row
+from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table.wording import Row
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots import labels
 from chpce_lab.plots.drawing import points

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from chpce_lab.analysis.ranks import Floats
+from chpce_lab.analysis.stats.arrays import Floats
 from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.plots import labels
 from chpce_lab.plots.drawing import axes, points

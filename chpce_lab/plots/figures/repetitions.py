@@ -7,7 +7,7 @@ import seaborn as sns
 import xarray as xr
 from matplotlib.axes import Axes
 
-from chpce_lab.analysis.wording import number
+from chpce_lab.analysis.table.wording import number
 from chpce_lab.plots import labels
 from chpce_lab.plots.drawing import axes, points
 from chpce_lab.plots.drawing.canvas import Plot, add_panels, new_plot

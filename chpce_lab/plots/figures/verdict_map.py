@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.patches import Rectangle
 
-from chpce_lab.analysis import wording
+from chpce_lab.analysis.table import wording
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots import labels
 from chpce_lab.plots.drawing import points

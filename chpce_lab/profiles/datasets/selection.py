@@ -11,9 +11,14 @@ import xarray as xr
 from chpce_lab.errors import LabError, SelectionError, suggest
 from chpce_lab.profiles.datasets.trials import InstrumentedTrial, StoreLike, as_store, instrumented
 from chpce_lab.profiles.measured import WHOLE, Measured, Spot
-from chpce_lab.store.cube import MOST_VALUES, Axis
+from chpce_lab.store.datasets.dense import MAX_VALUES, Axis
+from chpce_lab.store.datasets.variants import (
+    matching,
+    select_cells,
+    selectable_names,
+    split_variants,
+)
 from chpce_lab.store.records import Cell
-from chpce_lab.store.variants import matching, select_cells, selectable_names, split_variants
 
 
 @dataclass
@@ -68,9 +73,9 @@ class Selection:
         }
         axes = self.axes | own
         shape = [len(axis) for axis in axes.values()]
-        if (size := int(np.prod(shape, dtype=float))) > MOST_VALUES:
+        if (size := int(np.prod(shape, dtype=float))) > MAX_VALUES:
             raise SelectionError(
-                f"{self.benchmark} would need {size:,} values, and the limit is {MOST_VALUES:,}. "
+                f"{self.benchmark} would need {size:,} values, and the limit is {MAX_VALUES:,}. "
                 "Select some, as in threads=64 or phase='all'."
             )
         positions = {series.cell.id: self.place(series.cell) for series in used}

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from chpce_lab.errors import LabError
 from chpce_lab.profiles.measured import READERS, Measured, Output
 from chpce_lab.store import Store, open_store
-from chpce_lab.store.folder import Folder
+from chpce_lab.store.folder import StoreFolder
 from chpce_lab.store.journal import Record
 from chpce_lab.store.raw import read_outputs
 from chpce_runners.cache import digest
@@ -86,7 +86,7 @@ def instrumented(
     for record in results.trials:
         instrument = _instrument(record, results.cells[record["cell"]].tool)
         if instrument and (cells is None or record["cell"] in cells):
-            raw = Folder(store.path).raw / f"{Path(record['raw']).name}.gz"
+            raw = StoreFolder(store.path).raw / f"{Path(record['raw']).name}.gz"
             found.append(InstrumentedTrial(record, raw, instrument, _about(record, raw)))
     return sorted(found, key=lambda trial: trial.record["started"])
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 import xarray as xr
 
-from chpce_lab.analysis import wording
-from chpce_lab.analysis.scaling import share_of_peak
+from chpce_lab.analysis.descriptive.scaling import share_of_peak
+from chpce_lab.analysis.table import wording
 from chpce_lab.plots import Table
 from chpce_lab.plots.drawing import points
 from chpce_lab.plots.figures.forest import verdict_text

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from chpce_lab.analysis import wording
-from chpce_lab.analysis.wording import counted, percent, some_of
+from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table.wording import counted, percent, some_of
 from chpce_lab.plots.figures.verdict_map import emulation, notable_rows, shown_verdicts
 from chpce_lab.plots.labels import position_text
 from chpce_lab.plots.subsystems import START_UP, subsystems

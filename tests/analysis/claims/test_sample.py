@@ -62,7 +62,7 @@ def test_it_holds_what_the_committed_studies_ask_for(store):
         own = cells[cells["study"] == study.name]
         assert set(own["benchmark"]) == {workload.name for workload in study.workloads}
         assert set(own["env"]) == set(study.environments)
-        assert set(own["wanted"]) == {study.outline.repeats.max}
+        assert set(own["wanted"]) == {study.config.repeats.max}
         assert (own["state"].eq("done") | own["note"].ne("")).all()
 
 

@@ -39,7 +39,7 @@ def test_each_paper_has_a_study_and_one_for_two_cores(tmp_path):
         refuse_impossible(full, earlier_results(tmp_path / "none"))
         assert max(n for workload in full.workloads for n in workload.threads) > 2
         assert max(n for workload in small.workloads for n in workload.threads) == 2
-        assert (small.outline.nodes, small.outline.cluster.kind) == ((1,), "local")
+        assert (small.config.nodes, small.config.cluster.kind) == ((1,), "local")
 
 
 def test_the_page_has_the_stores_numbers_beside_the_papers(tmp_path):

@@ -65,14 +65,14 @@ def test_if_one_command_needs_a_shell_all_get_one():
 
 
 def test_only_an_open_ended_comparison_has_a_budget_by_default():
-    assert load_study(study_of("x", "y")).outline.budget == 60
-    assert load_study(study_of("x", "y", repeats=7)).outline.budget is None
+    assert load_study(study_of("x", "y")).config.budget == 60
+    assert load_study(study_of("x", "y", repeats=7)).config.budget is None
 
 
 def test_nothing_is_pinned_or_serialised_unless_threads_are_given(monkeypatch):
     def settings(**options):
         study = load_study(study_of("x", "y", **options))
-        return study.outline.binding, study.outline.threads, study.environments["b"].settings.env
+        return study.config.binding, study.config.threads, study.environments["b"].settings.env
 
     assert settings() == ("none", (len(node_facts().cores),), {})
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
@@ -103,7 +103,7 @@ def test_saving_replaces_only_a_study_that_was_saved_before(tmp_path):
     saved, own = tmp_path / "saved.yml", tmp_path / "own.yml"
     for repeats in (7, 8):
         save_study(study_of("x", "y", repeats=repeats), saved)
-    assert load_study(saved).outline.repeats.max == 8
+    assert load_study(saved).config.repeats.max == 8
     own.write_text("repeats: 3")
     with pytest.raises(LabError, match="did not write it"):
         save_study(study_of("x", "y"), own)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chpce_lab.analysis import gate
-from chpce_lab.analysis.stopping import looks, rounds_to_confirm, settled
+from chpce_lab.analysis.stats.stopping import interim_analyses, rounds_to_confirm, settled
 
 from .noises import SYNTHETIC, bimodal, drifting, normal
 from .studies import MARGIN, cut_when_settled, judge, run_rounds
@@ -85,7 +85,9 @@ def gate_figures(rng, name, noise, tables):
 def rounds_until_settled(baseline, values):
     rule = {"lower_is_better": [True], "margin": MARGIN, "min_rounds": 6, "max_rounds": 20}
     is_settled = partial(settled, **rule, table_rows=1)
-    return next((n for n in looks(6, 20) if is_settled(baseline[:n, None], values[:n, None])), 20)
+    return next(
+        (n for n in interim_analyses(6, 20) if is_settled(baseline[:n, None], values[:n, None])), 20
+    )
 
 
 def power_figures(rng, name, noise, cases):

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from chpce_lab.analysis import compare
-from chpce_lab.analysis.stopping import looks
+from chpce_lab.analysis.stats.stopping import interim_analyses
 
 MARGIN = 0.03
 
@@ -28,7 +28,7 @@ def cut_when_settled(times, min_rounds, max_rounds, differences=True):
     the two agree.
     """
     times = times.copy()
-    for rounds in looks(min_rounds, max_rounds)[:-1]:
+    for rounds in interim_analyses(min_rounds, max_rounds)[:-1]:
         if rounds < times.shape[-1]:
             table = judge(times[..., :rounds], min_rounds, max_rounds)
             done = (table["verdict"] == "equivalent") | (table["beyond_margin"] & differences)

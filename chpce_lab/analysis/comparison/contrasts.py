@@ -1,0 +1,161 @@
+"""What is compared with what: along a dimension of one source, or between two sources."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import xarray as xr
+
+from chpce_lab.analysis.comparison.pairing import Contrast
+from chpce_lab.analysis.comparison.sources import (
+    LoadedResults,
+    SelectedValues,
+    positions,
+    require_known,
+    values_of,
+)
+from chpce_lab.analysis.table.columns import BETWEEN_STORES
+from chpce_lab.analysis.table.wording import some_of
+from chpce_lab.errors import LabError, suggest
+from chpce_lab.quantities import parse_share
+
+DEFAULT_MARGIN = 0.03
+_USUAL_BASELINES = ("baremetal", "bare-metal", "bare_metal", "bare", "native", "host", "baseline")
+
+
+def along_dimension(
+    source: LoadedResults,
+    along: str,
+    baseline: object,
+    only: list[object] | None,
+    margin: float | None,
+) -> tuple[list[Contrast], list[str]]:
+    """Return each dataset's contrast, and a sentence on those that lack the baseline."""
+    datasets = [_with_dimension(dataset, along) for dataset in source.datasets]
+    datasets = [dataset for dataset in datasets if dataset.data_vars]
+    if source.datasets and (not datasets or along == "rep"):
+        dims = {dim for dataset in source.datasets for dim in dataset.dims} - {"rep"}
+        raise LabError(f"There is no dimension {along!r} to compare along. {suggest(along, dims)}")
+    if baseline is not None and datasets:
+        require_known(along, [baseline], (v for ds in datasets for v in values_of(ds, along)))
+
+    contrasts, orphans = [], []
+    for dataset in datasets:
+        levels = values_of(dataset, along)
+        wanted = _default_baseline(source, dataset, along) if baseline is None else baseline
+        at_baseline = positions(levels, [wanted])[:1]
+        others = [at for at in positions(levels, only or levels) if at not in at_baseline]
+        if others and not at_baseline:
+            orphans.append(f"{wanted} in {_title(dataset)}")
+        elif others:
+            sides = dataset.isel({along: at_baseline}), dataset.isel({along: others})
+            against = levels[at_baseline[0]]
+            contrasts.append(Contrast(*sides, along, against, _margin(margin, source, dataset)))
+    text = f"No results of the baseline: {some_of(orphans)}. Run it, or name another baseline."
+    return contrasts, [text] if orphans else []
+
+
+def along_sweeps(
+    source: LoadedResults, baseline: object, select: SelectedValues, margin: float | None
+) -> tuple[list[Contrast], list[str]]:
+    """Return the same along the sweep of each dataset whose study had only one environment."""
+    swept = [ds for ds in source.datasets if ds.attrs.get("sweep") in ds.dims]
+    if any(positions(values_of(dataset, "env"), [baseline]) for dataset in swept):
+        baseline = None  # It names the only environment.
+    elif baseline is not None and swept:
+        values = (v for ds in swept for v in values_of(ds, ds.attrs["sweep"]))
+        require_known(swept[0].attrs["sweep"], [baseline], values)
+    contrasts, absent = list[Contrast](), list[str]()
+    for dataset in swept:
+        along = dataset.attrs["sweep"]
+        given = [v for v in (baseline, dataset.attrs["sweep_baseline"]) if v is not None]
+        first = next((v for v in given if positions(values_of(dataset, along), [v])), None)
+        one = replace(source, datasets=[dataset])
+        found, lacking = along_dimension(one, along, first, select.get(along), margin)
+        contrasts, absent = contrasts + found, absent + lacking
+    return contrasts, absent
+
+
+def between_sources(
+    before: LoadedResults, after: LoadedResults, margin: float | None
+) -> tuple[list[Contrast], list[str]]:
+    """Return a contrast for each benchmark in both, and a sentence on what only one has."""
+    earlier = _by_identity(before, after)
+    contrasts, lone = [], []
+    for identity, new in _by_identity(after, before).items():
+        if (old := earlier.pop(identity, None)) is None:
+            lone.append(_title(new))
+            continue
+        shared = [name for name in new.data_vars if name in old and _alike(old[name], new[name])]
+        metrics = {**old.data_vars, **new.data_vars}
+        lone += [
+            f"{_title(new)} {name}"
+            for name, metric in metrics.items()
+            if name not in shared and metric.attrs.get("headline", 1)
+        ]
+        if shared:
+            sides = _aligned(old[shared], new[shared])
+            contrasts.append(
+                Contrast(*sides, BETWEEN_STORES, "before", _margin(margin, after, new))
+            )
+    lone += [_title(old) for old in earlier.values()]
+    text = f"In only one of the two stores, or measured differently in them: {some_of(lone)}."
+    return contrasts, [text] if lone else []
+
+
+def _with_dimension(dataset: xr.Dataset, along: str) -> xr.Dataset:
+    return dataset.drop_vars([name for name, v in dataset.data_vars.items() if along not in v.dims])
+
+
+def _default_baseline(source: LoadedResults, dataset: xr.Dataset, along: str) -> Hashable:
+    levels = values_of(dataset, along)
+    if along != "env":
+        # Imports have 0 threads where the number is unknown.
+        return next((level for level in levels if (along, level) != ("threads", 0)), levels[0])
+    if own := dataset.attrs.get("baseline"):
+        return str(own)
+    # What was imported has no study, and need not use the names of the store's latest one.
+    of_store = source.store.baseline if source.store else None
+    by_name = {str(level).lower(): level for level in levels}
+    usual = [by_name[name] for name in _USUAL_BASELINES if name in by_name]
+    return of_store if of_store in levels else next(iter(usual), of_store or levels[0])
+
+
+def _margin(given: float | None, source: LoadedResults, dataset: xr.Dataset) -> float:
+    recorded = dataset.attrs.get("margin") or (source.store and source.store.margin)
+    return parse_share(given or recorded or DEFAULT_MARGIN)
+
+
+def _title(dataset: xr.Dataset) -> str:
+    words = (dataset.attrs.get(name) for name in ("benchmark", "variant"))
+    return " ".join(str(word) for word in words if word) or "the dataset"
+
+
+def _by_identity(source: LoadedResults, other: LoadedResults) -> dict[tuple[str, str], xr.Dataset]:
+    """Key by benchmark, and by variant only where there are several: an upgrade changes it."""
+
+    def variants(of: LoadedResults, benchmark: str) -> int:
+        return sum(ds.attrs.get("benchmark", "") == benchmark for ds in of.datasets)
+
+    keyed: dict[tuple[str, str], xr.Dataset] = {}
+    for dataset in source.datasets:
+        name = dataset.attrs.get("benchmark", "")
+        several = max(variants(source, name), variants(other, name)) > 1
+        identity = name, dataset.attrs.get("variant", "") if several else ""
+        if keyed.setdefault(identity, dataset) is not dataset:
+            raise LabError(f"{name} is too large to compare between stores. Select a part of it.")
+    return keyed
+
+
+def _alike(old: xr.DataArray, new: xr.DataArray) -> bool:
+    same_meaning = all(old.attrs.get(name) == new.attrs.get(name) for name in ("units", "better"))
+    return same_meaning and set(old.dims) == set(new.dims)
+
+
+def _aligned(old: xr.Dataset, new: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:
+    old, new = (ds.assign_coords(rep=range(ds.sizes["rep"])) for ds in (old, new))
+    try:
+        return xr.align(old, new, join="outer")
+    except ValueError as error:
+        raise LabError(
+            f"The two sides of {_title(new)} do not line up: {error}. Label their dimensions."
+        ) from error

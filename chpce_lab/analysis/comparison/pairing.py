@@ -1,0 +1,182 @@
+"""From labelled datasets to plain arrays: one row per comparison, lined up round by round."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from chpce_lab.analysis.descriptive.summaries import better_of
+from chpce_lab.analysis.stats.arrays import Bools, Floats, Ints, count
+from chpce_lab.analysis.stats.replicates import NO_ID
+from chpce_lab.analysis.table.columns import BETWEEN_STORES, CELL_COLUMNS, COLUMNS
+from chpce_lab.errors import LabError
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Two datasets whose dimensions match, except that the baseline has one position `along`."""
+
+    baseline: xr.Dataset
+    others: xr.Dataset
+    along: str
+    against: Any
+    margin: float
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The rows of a contrast. Arrays are [rows, rep]; in a paired row, a column is a round."""
+
+    labels: pd.DataFrame
+    baseline: Floats
+    values: Floats
+    paired: Bools
+    baseline_boots: Ints
+    value_boots: Ints
+    rules: Ints
+
+
+def line_up(contrast: Contrast) -> list[Samples]:
+    """Return the contrast's rows, one batch for each set of metrics with the same dimensions."""
+    by_dims: dict[tuple[Hashable, ...], list[Hashable]] = {}
+    for name, metric in contrast.others.data_vars.items():
+        dims = sorted((d for d in metric.dims if d != "rep"), key=lambda d: d != contrast.along)
+        by_dims.setdefault(tuple(dims), []).append(name)
+    batches = (_samples(contrast, dims, names) for dims, names in by_dims.items())
+    return [batch for batch in batches if len(batch.labels)]
+
+
+class _Side:
+    """One dataset, read as arrays whose rows run over the given dimensions."""
+
+    def __init__(self, dataset: xr.Dataset, sizes: dict[Hashable, int]) -> None:
+        self._variables = dataset.variables
+        self._row_sizes = sizes
+        self._trial_sizes = {**sizes, "rep": dataset.sizes["rep"]}
+
+    def values(self, names: list[Hashable]) -> Floats:
+        """Return [rows, rep] of each metric, one below the other."""
+        stacked = np.concatenate([self.per_trial(name, np.nan) for name in names], dtype=np.float64)
+        return np.where(np.isfinite(stacked), stacked, np.nan)
+
+    def per_trial(self, name: Hashable, default: object) -> NDArray[Any]:
+        return self._spread(name, default, self._trial_sizes).reshape(-1, self._trial_sizes["rep"])
+
+    def per_row(self, name: str, default: object) -> NDArray[Any]:
+        return self._spread(name, default, self._row_sizes).ravel()
+
+    def _spread(self, name: Hashable, default: object, sizes: dict[Hashable, int]) -> NDArray[Any]:
+        variable: Any = self._variables.get(name)
+        if variable is None or not set(variable.dims) <= set(sizes):
+            variable = xr.Variable((), default)
+        values = variable.set_dims(tuple(sizes)).to_numpy()
+        if values.dtype.kind in "OU":
+            # Repeating a reference is far cheaper than repeating an id's characters.
+            values = values.astype(object)
+        values = np.where(pd.isna(values), np.asarray(default), values)
+        return np.broadcast_to(values, tuple(sizes.values()))
+
+
+def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashable]) -> Samples:
+    def for_each_metric(array: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([array] * len(names))
+
+    sizes = {dim: contrast.others.sizes[dim] for dim in dims}
+    sides = base, other = [_Side(ds, sizes) for ds in (contrast.baseline, contrast.others)]
+    labels = _labels(contrast, dims, names)
+    for flag in ("emulated", "oversubscribed"):
+        labels[flag] = for_each_metric(np.any([s.per_row(flag, False) == 1 for s in sides], axis=0))
+    for column, side in zip(CELL_COLUMNS, sides, strict=True):
+        labels[column] = for_each_metric(side.per_row("cell", ""))
+
+    baseline, values = base.values(names), other.values(names)
+    wanted = (count(baseline) + count(values)) > 0
+    if contrast.along != BETWEEN_STORES and "cell" in contrast.others.coords:
+        # Studies that share a store leave holes in the cube, which are not missing results.
+        wanted &= labels["value_cell"].to_numpy() != ""
+
+    def of_wanted_rows(array: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(for_each_metric(array)[wanted])
+
+    partner = of_wanted_rows(_partners(*_round_codes(contrast, sides)))
+    paired = np.asarray((partner != NO_ID).any(axis=1))
+    column_of = np.where(paired[:, None], partner, np.arange(partner.shape[1]))
+    alone = column_of == NO_ID
+    base_boots, boots = map(of_wanted_rows, _codes(*(s.per_trial("instance", "") for s in sides)))
+    base_rules, rules = (
+        np.column_stack([side.per_row(end, 0) for end in ("min_rounds", "max_rounds")])
+        for side in sides
+    )
+    return Samples(
+        labels=labels[wanted].reset_index(drop=True),
+        baseline=np.where(alone, np.nan, baseline[wanted]),
+        values=np.where(alone, np.nan, np.take_along_axis(values[wanted], column_of, axis=1)),
+        paired=paired,
+        baseline_boots=np.where(alone, NO_ID, base_boots),
+        value_boots=np.where(alone, NO_ID, np.take_along_axis(boots, column_of, axis=1)),
+        rules=of_wanted_rows(np.where(rules[:, 1:] > 0, rules, base_rules).astype(np.int64)),
+    )
+
+
+def _labels(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashable]) -> pd.DataFrame:
+    dataset = contrast.others
+    if taken := [dim for dim in dims if dim in COLUMNS]:
+        raise LabError(f"The dimension {taken[0]!r} has the name of a column. Rename it.")
+    index = pd.MultiIndex.from_product(
+        [range(len(names)), *(dataset[dim].to_numpy() for dim in dims)], names=["metric", *dims]
+    )
+    labels = index.to_frame(index=False)
+    metrics = [dataset[name] for name in names]
+    of_row = labels["metric"].to_numpy()
+    headline = np.array([bool(metric.attrs.get("headline", 1)) for metric in metrics])[of_row]
+    for position, metric in enumerate(metrics):
+        for dim in dims:
+            if (chosen := metric.attrs.get(f"headline_{dim}")) is not None:
+                headline &= (of_row != position) | labels[dim].isin(np.ravel(chosen)).to_numpy()
+    control = dataset.attrs.get("control") if contrast.along == "env" else None
+    is_noise_floor = bool(control) and dataset.attrs.get("baseline") in (None, contrast.against)
+    return labels.assign(
+        benchmark=str(dataset.attrs.get("benchmark", "")),
+        variant=str(dataset.attrs.get("variant", "")),
+        metric=np.array([str(name) for name in names])[of_row],
+        units=np.array([str(metric.attrs.get("units", "")) for metric in metrics])[of_row],
+        better=np.array([better_of(metric) for metric in metrics])[of_row],
+        headline=headline,
+        control=labels["env"] == control if is_noise_floor else False,
+        against=[contrast.against] * len(labels),
+        margin=contrast.margin,
+    )
+
+
+def _round_codes(contrast: Contrast, sides: list[_Side]) -> tuple[Ints, Ints]:
+    base, other = _codes(*(side.per_trial("round", "") for side in sides))
+    if contrast.along == BETWEEN_STORES:
+        # Equal ids here mean that one store began as a copy of the other, not a shared round.
+        return np.full_like(base, NO_ID), np.full_like(other, NO_ID)
+    if contrast.others.attrs.get("paired") == 1 and (other == NO_ID).all():
+        by_position = np.broadcast_to(np.arange(base.shape[1], dtype=np.int64), base.shape)
+        return by_position, by_position
+    return base, other
+
+
+def _codes(baseline: NDArray[Any], others: NDArray[Any]) -> tuple[Ints, Ints]:
+    ids = np.stack([baseline.astype(object), others.astype(object)])
+    codes = np.where(ids == "", NO_ID, pd.factorize(ids.ravel())[0].reshape(ids.shape))
+    return codes[0], codes[1]
+
+
+def _partners(baseline: Ints, others: Ints) -> Ints:
+    """Return, for each of the baseline's trials, the column of the same round on the other side."""
+    row_offset = np.arange(len(baseline))[:, None] * (max(baseline.max(), others.max()) + 1)
+    _, at_baseline, at_others = np.intersect1d(
+        np.where(baseline == NO_ID, -1, baseline + row_offset),
+        np.where(others == NO_ID, -2, others + row_offset),
+        return_indices=True,
+    )
+    partner = np.full(baseline.shape, NO_ID, dtype=np.int64)
+    partner.flat[at_baseline] = at_others % others.shape[1]
+    return partner

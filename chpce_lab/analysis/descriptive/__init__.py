@@ -1,0 +1,1 @@
+"""Summaries of one dataset, with no verdict: centres, scaling and tables of profiles."""

@@ -1,0 +1,78 @@
+"""Peak values, share of theoretical peak, speed-up and parallel efficiency."""
+
+import re
+
+import xarray as xr
+
+from chpce_lab.analysis.descriptive.summaries import better_of, summarize
+from chpce_lab.errors import LabError, suggest
+
+_FLOP_RATE = re.compile(r"([kmgtp]?)flops?(?:/s)?", re.IGNORECASE)
+
+
+def peak(metric: xr.DataArray, over: str = "threads", summary: str = "median") -> xr.Dataset:
+    """Return the best summary value along a dimension as `peak`, and its position as `at`."""
+    center = _center_along(metric, over, summary)
+    if better_of(metric) == "higher":
+        best, position = center.max(over), center.idxmax(over)
+    else:
+        best, position = center.min(over), center.idxmin(over)
+    return xr.Dataset({"peak": best.assign_attrs(metric.attrs), "at": position.drop_attrs()})
+
+
+def share_of_peak(
+    metric: xr.DataArray, peak_gflops: float | None = None, summary: str = "median"
+) -> xr.DataArray:
+    """Return a whole job's FLOP rate as a fraction of its nodes' theoretical peak.
+
+    The peak of one node is `peak_gflops`, or else the coordinate of that name; where it is
+    unknown, the share is NaN. The coordinate `nodes`, if there is one, multiplies it.
+    """
+    units = str(metric.attrs.get("units", ""))
+    if not (match := _FLOP_RATE.fullmatch(units)):
+        raise LabError(f"{metric.name!r} is in {units!r}. Pass a FLOP rate, such as GFLOP/s.")
+    per_node = metric.coords.get("peak_gflops") if peak_gflops is None else peak_gflops
+    if per_node is None or (peak_gflops is not None and not peak_gflops > 0):
+        raise LabError("The theoretical peak is unknown. Pass peak_gflops, a node's, above zero.")
+    to_gflops = 1000.0 ** (["", "k", "m", "g", "t", "p"].index(match[1].lower()) - 3)
+    gflops = summarize(metric, summary)["center"] * to_gflops
+    return _ratio(gflops / (per_node * metric.coords.get("nodes", 1)), "share_of_peak")
+
+
+def speedup(metric: xr.DataArray, over: str = "threads", summary: str = "median") -> xr.DataArray:
+    """Return how many times better each position is than the smallest one that was measured."""
+    return _ratio(_scaling(metric, over, summary)[0], "speedup")
+
+
+def efficiency(
+    metric: xr.DataArray, over: str = "threads", summary: str = "median"
+) -> xr.DataArray:
+    """Return the speed-up over the growth in resources: 1 is perfect strong scaling."""
+    gain, growth = _scaling(metric, over, summary)
+    return _ratio(gain / growth, "efficiency")
+
+
+def _scaling(metric: xr.DataArray, over: str, summary: str) -> tuple[xr.DataArray, xr.DataArray]:
+    center = _center_along(metric, over, summary)
+    if center[over].dtype.kind not in "iuf":
+        raise LabError(
+            f"{over!r} is not a number, so nothing scales with it. Use threads or nodes."
+        )
+    # An imported run with an unknown thread count has 0, and cannot be the reference.
+    resources = center[over].where((center[over] > 0) & center.notnull())
+    smallest = resources.min(over)
+    reference = center.where(resources == smallest).max(over)
+    center = center.where(resources.notnull())
+    gain = center / reference if better_of(metric) == "higher" else reference / center
+    return gain.transpose(*center.dims), resources / smallest
+
+
+def _center_along(metric: xr.DataArray, over: str, summary: str) -> xr.DataArray:
+    center = summarize(metric, summary)["center"]
+    if over not in center.dims:
+        raise LabError(f"{metric.name!r} has no dimension {over!r}. {suggest(over, center.dims)}")
+    return center
+
+
+def _ratio(values: xr.DataArray, name: str) -> xr.DataArray:
+    return values.rename(name).drop_attrs().assign_attrs(units="1", better="higher")

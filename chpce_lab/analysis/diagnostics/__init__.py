@@ -1,0 +1,1 @@
+"""The warnings of a verdict table: noise, weak rows, disturbed nodes and missing results."""

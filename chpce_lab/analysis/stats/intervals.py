@@ -1,0 +1,81 @@
+"""Hodges-Lehmann estimates with distribution-free intervals, for many rows at once.
+
+Arrays are [rows, repetitions], and NaN is a missing value. `error_rates` is [rows, levels]:
+the pairwise values are sorted once, however many intervals are read from them.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from chpce_lab.analysis.stats.arrays import Floats, Ints, count, packed
+from chpce_lab.analysis.stats.rank_tests import paired_trim, unpaired_trim
+
+# Pairwise values grow with the square of a row's length, so longer rows are thinned evenly.
+MAX_VALUES = 2000
+_PAIRS_AT_ONCE = 4_000_000
+
+
+class Shift(NamedTuple):
+    """An estimate [rows] and its intervals [rows, levels]. NaN where there are too few values."""
+
+    estimate: Floats
+    low: Floats
+    high: Floats
+
+
+def paired_shift(differences: Floats, error_rates: Floats) -> Shift:
+    """Return the centre of each row, with signed-rank intervals."""
+    shift = _unknown(error_rates)
+    differences = _thinned(differences)
+    sizes = count(differences)
+    for n in np.unique(sizes[sizes > 0]).tolist():
+        first, second = np.triu_indices(n)
+        for rows in _batches(np.flatnonzero(sizes == n), len(first)):
+            values = differences[rows]
+            trims = [[paired_trim(n, rate) for rate in row] for row in error_rates[rows].tolist()]
+            _read_off(shift, rows, (values[:, first] + values[:, second]) / 2, np.array(trims))
+    return shift
+
+
+def unpaired_shift(baseline: Floats, values: Floats, error_rates: Floats) -> Shift:
+    """Return how far each row of values lies above its baseline, with rank-sum intervals."""
+    shift = _unknown(error_rates)
+    baseline, values = _thinned(baseline), _thinned(values)
+    sizes = np.column_stack([count(baseline), count(values)])
+    for n, m in np.unique(sizes[sizes.all(axis=1)], axis=0).tolist():
+        for rows in _batches(np.flatnonzero((sizes == (n, m)).all(axis=1)), n * m):
+            pairwise = values[rows, :m, None] - baseline[rows, None, :n]
+            rates = error_rates[rows].tolist()
+            trims = [[unpaired_trim(n, m, rate) for rate in row] for row in rates]
+            _read_off(shift, rows, pairwise.reshape(len(rows), -1), np.array(trims))
+    return shift
+
+
+def _thinned(values: Floats) -> Floats:
+    values = packed(values)
+    sizes = count(values)
+    for row in np.flatnonzero(sizes > MAX_VALUES):
+        kept = np.linspace(0, sizes[row] - 1, MAX_VALUES).astype(int)
+        values[row, :MAX_VALUES] = values[row, kept]
+    return values[:, :MAX_VALUES]
+
+
+def _unknown(error_rates: Floats) -> Shift:
+    shape = error_rates.shape
+    return Shift(np.full(shape[0], np.nan), np.full(shape, np.nan), np.full(shape, np.nan))
+
+
+def _batches(rows: Ints, pairs_per_row: int) -> Iterator[Ints]:
+    step = max(_PAIRS_AT_ONCE // pairs_per_row, 1)
+    return (rows[start : start + step] for start in range(0, len(rows), step))
+
+
+def _read_off(shift: Shift, rows: Ints, pairwise: Floats, trims: Ints) -> None:
+    pairwise = np.sort(pairwise, axis=1)
+    last = pairwise.shape[1] - 1
+    shift.estimate[rows] = (pairwise[:, last // 2] + pairwise[:, (last + 1) // 2]) / 2
+    for bound, position in ((shift.low, trims), (shift.high, last - trims)):
+        found = np.take_along_axis(pairwise, position.clip(0, last), axis=1)
+        bound[rows] = np.where(trims < 0, np.nan, found)

@@ -1,0 +1,1 @@
+"""The verdict table that `compare` returns: its columns, wording, formats and CI gate."""

@@ -1,0 +1,69 @@
+"""The verdict table as JSON and as Markdown."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from chpce_lab.analysis.table import wording
+
+_MARKDOWN_SPECIAL = re.compile(r"([\\`*_\[\]<>|~&$#@])")
+
+
+def to_json(table: pd.DataFrame, gate_failures: list[str] | None = None) -> str:
+    """Return every row with the method and warnings. What is not a finite number is null."""
+    rows = [
+        {
+            name: None if isinstance(value, float) and not math.isfinite(value) else value
+            for name, value in row.items()
+        }
+        for row in table.to_dict("records")
+    ]
+    gate = (
+        None if gate_failures is None else {"passed": not gate_failures, "reasons": gate_failures}
+    )
+    return json.dumps({**table.attrs, "gate": gate, "rows": rows}, indent=2, default=str)
+
+
+def to_markdown(
+    table: pd.DataFrame, gate_failures: list[str] | None = None, *, all_metrics: bool = False
+) -> str:
+    """Return the headline and confirmed rows with their legend, for a pull request or a report."""
+    shown, hidden = wording.shown_rows(table, all_metrics)
+    rows = shown.to_dict("records")
+    blocks = []
+    if gate_failures is not None:
+        blocks += [f"**Gate {'failed' if gate_failures else 'passed'}.**", _bullets(gate_failures)]
+    if rows:
+        named = [name for name in ("benchmark", "variant") if (shown[name] != "").any()]
+        keys = [*named, "metric", *wording.telling_dimensions(shown)]
+        blocks.append(_grid(rows, keys, table.attrs.get("summary", "median")))
+    texts = [table.attrs.get("method", ""), table.attrs.get("noise_floor", ""), hidden]
+    texts += table.attrs.get("programs", [])
+    blocks += [_bullets(wording.legend(rows)), *map(_escaped, texts)]
+    if warnings := table.attrs.get("warnings"):
+        blocks += ["**Warnings**", _bullets(warnings)]
+    return "\n\n".join(block for block in blocks if block)
+
+
+def _grid(rows: Sequence[wording.Row], keys: list[str], summary: str) -> str:
+    numbers = ["baseline", "value", "rounds", "overhead", "95% interval"]
+    lines = [
+        [*map(_escaped, keys), "units", *numbers, "verdict"],
+        ["---"] * (len(keys) + 1) + ["---:"] * len(numbers) + ["---"],
+    ]
+    for row in rows:
+        cells = [wording.coordinate(row, key) for key in [*keys, "units"]]
+        cells += wording.cells(row, summary)
+        lines.append([_escaped(cell) for cell in cells])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _bullets(items: list[str]) -> str:
+    return "\n".join(f"- {_escaped(item)}" for item in items)
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\1", " ".join(text.split()))

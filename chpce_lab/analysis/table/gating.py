@@ -1,0 +1,51 @@
+"""The CI gate: the reasons, if any, why a verdict table should fail a build."""
+
+import pandas as pd
+
+from chpce_lab.analysis.table.wording import some_rows
+from chpce_lab.errors import LabError, suggest
+
+GATES = ("slower", "undecided")
+
+
+def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = False) -> list[str]:
+    """Return why a table from `compare` fails the gate. An empty list is a pass.
+
+    `slower` fails on a confirmed slowdown, in any row, whose estimate is past the margin.
+    `undecided` also fails unless every headline row is `equivalent` or `faster`.
+    Both fail where results are missing, or too few to confirm a slowdown if there were one.
+    With `all_metrics`, every row is held to what is asked of headline rows.
+    """
+    if fail_on not in GATES:
+        raise LabError(f"There is no gate {fail_on!r}. {suggest(fail_on, GATES)}")
+    reasons = list(table.attrs.get("missing", []))
+    if table.empty:
+        return reasons or ["There are no rows to judge."]
+
+    # The control is the baseline itself: it measures the noise, and nothing can regress in it.
+    judged = table[~table["control"]]
+    if judged.empty:
+        return [*reasons, "There are no rows to judge, other than the control's."]
+    required = judged["headline"] | all_metrics | (not judged["headline"].any())
+    slower = judged["verdict"] == "slower"
+    failures = {
+        "Confirmed slowdown past the margin": (
+            slower & judged["confirmed"] & (judged["overhead"] > judged["margin"])
+        ),
+        "No overhead could be computed": required & judged["overhead"].isna(),
+        "Too few runs to confirm a slowdown": (
+            required & lacks_rounds(judged) & (judged["verdict"] != "faster")
+        ),
+    }
+    if fail_on == "undecided":
+        named = pd.concat(failures, axis=1).any(axis=1)
+        doubtful = required & (slower | (judged["verdict"] == "undecided"))
+        failures["A slowdown past the margin is not ruled out"] = doubtful & ~named
+    return reasons + [
+        f"{text}: {some_rows(judged, rows)}." for text, rows in failures.items() if rows.any()
+    ]
+
+
+def lacks_rounds(table: pd.DataFrame) -> "pd.Series[bool]":
+    """Return the rows that may hide a difference, which so few rounds could never confirm."""
+    return table["overhead"].notna() & ~table["confirmable"] & (table["verdict"] != "equivalent")

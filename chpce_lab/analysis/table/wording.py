@@ -1,0 +1,175 @@
+"""The words and number formats that the terminal, Markdown and warnings share."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from chpce_lab.analysis.table.columns import CELL_COLUMNS, COLUMNS
+
+Row = Mapping[Hashable, Any]
+
+_EXAMPLES = 2
+# Their values explain themselves; any other dimension is written as name=value.
+_BARE = ("benchmark", "variant", "metric", "env", "arch")
+
+
+def dimensions(table: pd.DataFrame) -> list[str]:
+    """Return the columns of a verdict table that came from the data's dimensions."""
+    return [name for name in table.columns if name not in COLUMNS + CELL_COLUMNS]
+
+
+def telling_dimensions(table: pd.DataFrame) -> list[str]:
+    """Return the dimensions that a reader needs to tell the rows apart."""
+    always = ("env", table.attrs.get("along"))
+    return [d for d in dimensions(table) if d in always or table[d].nunique(dropna=False) > 1]
+
+
+def label(value: object) -> str:
+    """Return a coordinate as text. A column with holes holds whole numbers as floats."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.15g}"
+    text = "" if value is None else str(value)
+    # An imported name may hold anything, and a terminal would obey its control codes.
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def coordinate(row: Row, name: str) -> str:
+    """Return a row's value in one column as text."""
+    return "unknown" if name == "threads" and row[name] == 0 else label(row[name])
+
+
+def describe(row: Row, columns: Iterable[str]) -> str:
+    """Return a row's values in these columns, like `docker threads=2`."""
+    texts = ((name, coordinate(row, name)) for name in columns)
+    return " ".join(text if name in _BARE else f"{name}={text}" for name, text in texts if text)
+
+
+def some_rows(table: pd.DataFrame, chosen: ArrayLike) -> str:
+    """Name a few of the rows in a mask, like `hpcc hpl docker threads=2`, and count the rest."""
+    columns = ["benchmark", "variant", "metric", *telling_dimensions(table)]
+    positions = np.flatnonzero(chosen)
+    first = table[columns].iloc[positions[: _EXAMPLES + 1]].to_dict("records")
+    return _folded([describe(row, columns) for row in first], len(positions))
+
+
+def some_of(names: Iterable[object]) -> str:
+    """Fold many alike into a few words.
+
+    >>> some_of("abcda")
+    'a, b and 2 more'
+    """
+    unique = list(dict.fromkeys(map(label, names)))
+    return _folded(unique, len(unique))
+
+
+def _folded(first: list[str], total: int) -> str:
+    if total <= _EXAMPLES + 1:
+        return ", ".join(first)
+    return f"{', '.join(first[:_EXAMPLES])} and {total - _EXAMPLES:,} more"
+
+
+def counted(number: int, noun: str) -> str:
+    """Return `1 row` or `2 rows`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(fraction: float) -> str:
+    """Return a signed percentage with the digits that matter at its size.
+
+    >>> percent(0.0013), percent(-0.052), percent(2.44)
+    ('+0.13%', '-5.2%', '+244%')
+    """
+    if math.isnan(fraction):
+        return ""
+    size = abs(fraction)
+    return f"{fraction:+.{2 if size < 0.00995 else 1 if size < 0.9995 else 0}%}"
+
+
+def number(value: float) -> str:
+    """Return a measurement in four digits, or whole where that is shorter than an exponent."""
+    if math.isnan(value):
+        return ""
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def measurement(row: Row, side: str, summary: str) -> str:
+    """Return `baseline` or `value`, with its spread if the summary is one with error bars."""
+    spread = row[f"{side}_spread"]
+    plain = summary == "median" or math.isnan(spread)
+    return number(row[side]) if plain else f"{number(row[side])} ±{number(float(f'{spread:.2g}'))}"
+
+
+def interval(row: Row) -> str:
+    """Return a row's interval, or nothing if it has none."""
+    return "" if math.isnan(row["low"]) else f"{percent(row['low'])} to {percent(row['high'])}"
+
+
+def verdict(row: Row) -> str:
+    """Return the verdict with its standing: see LEGEND."""
+    if row["verdict"] in ("slower", "faster"):
+        signs = ("!" if row["beyond_margin"] else "") + ("" if row["confirmed"] else "?")
+        return f"{row['verdict']}{signs}"
+    if row["rounds"] == 0:
+        return "no data"
+    needed = row["rounds_needed"]
+    if math.isnan(needed):
+        return str(row["verdict"])
+    return f"undecided ~{needed:.0f}" if needed < 1000 else "undecided ~999+"
+
+
+def marks(row: Row) -> str:
+    """Return the letters that qualify a row: see LEGEND."""
+    flags = {
+        "c": row["control"],
+        "e": row["emulated"],
+        "o": row["oversubscribed"],
+        "u": row["rounds"] > 0 and not row["paired"],
+    }
+    return "".join(letter for letter, holds in flags.items() if holds)
+
+
+def cells(row: Row, summary: str) -> list[str]:
+    """Return a row's baseline, value, rounds, overhead, interval and verdict as text."""
+    return [
+        measurement(row, "baseline", summary),
+        measurement(row, "value", summary),
+        f"{row['rounds']} (-{row['dropped']})" if row["dropped"] else str(row["rounds"]),
+        percent(row["overhead"]),
+        interval(row),
+        f"{verdict(row)} ({marks(row)})" if marks(row) else verdict(row),
+    ]
+
+
+LEGEND = {
+    "?": "not confirmed: chance could explain it in a table of this size",
+    "!": "the whole interval is past the margin",
+    "~": "about this many rounds in all would settle it",
+    "c": "control, a second copy of the baseline",
+    "e": "emulated",
+    "o": "oversubscribed",
+    "u": "unpaired",
+    "(-n)": "values dropped by the 1.5 IQR rule, from the two summaries only",
+}
+
+
+def legend(rows: Sequence[Row]) -> list[str]:
+    """Return the meaning of each sign that these rows use."""
+    used = {sign for row in rows for sign in verdict(row) if not sign.isalpha()}
+    used.update(*(marks(row) for row in rows))
+    used.update("(-n)" for row in rows if row["dropped"])
+    return [f"{sign} {meaning}" for sign, meaning in LEGEND.items() if sign in used]
+
+
+def shown_rows(table: pd.DataFrame, all_metrics: bool) -> tuple[pd.DataFrame, str]:
+    """Return the headline and the confirmed rows, and a sentence on those that are left out."""
+    shown = table[table["headline"] | table["confirmed"] | all_metrics]
+    if not (hidden := len(table) - len(shown)):
+        return shown, ""
+    return shown, (
+        f"Hidden: {counted(hidden, 'other row')} with no confirmed difference. "
+        "chpce compare --all-metrics shows all."
+    )

@@ -1,0 +1,1 @@
+"""A benchmark's results as xarray datasets, and their NetCDF copies."""

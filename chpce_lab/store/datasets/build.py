@@ -1,0 +1,116 @@
+"""A benchmark's datasets, built from the journal."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import xarray as xr
+
+from chpce_lab.errors import SelectionError, suggest
+from chpce_lab.store.datasets import dense
+from chpce_lab.store.datasets.variants import (
+    matching,
+    select_cells,
+    selectable_names,
+    split_variants,
+)
+from chpce_lab.store.records import Cell, StudyRun
+from chpce_lab.store.results import BenchmarkResults
+from chpce_lab.store.studies import dropped_cells
+
+
+def build_datasets(
+    results: BenchmarkResults, runs: Sequence[StudyRun], select: Mapping[str, Any]
+) -> list[xr.Dataset]:
+    """Return one dataset per variant, newest first; several where one would be too large."""
+    cells = _newest_first(results, runs)
+    known = selectable_names(cells)
+    cells = select_cells(cells, {name: value for name, value in select.items() if name in known})
+    variants = split_variants(cells, results.swept, dropped_cells(runs))
+    order = {want.env: None for run in reversed(runs) for want in run.wants}
+    env_rank = {env: rank for rank, env in enumerate(order)}
+    datasets, sweep = [], _sweep_of(runs[-1], results) if runs else {}
+    for number, variant in enumerate(variants):
+        variant.cells.sort(key=lambda cell: (env_rank.get(cell.env, len(order)), cell.env))
+        for part in _parts(results, variant.cells):
+            dataset = _with_design(part.dataset(), runs)
+            dataset.attrs |= {
+                "benchmark": results.benchmark,
+                "tool": variant.cells[0].tool,
+                "variant": variant.label,
+                "variant_number": number,
+                "older_variants": len(variants) - 1 - number,
+                **sweep,
+            }
+            datasets.append(dataset)
+    for name, wanted in select.items():
+        if name not in known:
+            datasets = _select_along(datasets, name, wanted, known)
+    return datasets
+
+
+def _newest_first(results: BenchmarkResults, runs: Sequence[StudyRun]) -> list[Cell]:
+    """A cell that the latest study asked for again is new, even if it needed no more trials."""
+    asked = {want.cell: run.started for run in runs for want in run.wants}
+    recency: dict[str, float] = {
+        key: asked.get(key, float(trials[-1]["started"])) for key, trials in results.counted.items()
+    }
+    return [results.cells[key] for key in sorted(recency, key=lambda key: -recency[key])]
+
+
+def _parts(
+    results: BenchmarkResults, cells: Sequence[Cell], halved: bool = False
+) -> Iterator[dense.DenseGrid]:
+    """Halve a cube that is too large along its longest setting, never between environments.
+
+    Its parts are halved on until they are dense, or together they would still be mostly NaN.
+    """
+    whole = dense.DenseGrid(results, cells)
+    name, axis = max(list(whole.axes.items())[1:], key=lambda item: len(item[1]))
+    if len(axis) == 1 or (whole.size <= dense.MAX_VALUES and not (halved and whole.is_sparse)):
+        yield whole
+        return
+    for upper in (False, True):
+        half = [c for c in cells if (axis.place[c.value_of(name)] >= len(axis) // 2) == upper]
+        yield from _parts(results, half, halved=True)
+
+
+def _with_design(dataset: xr.Dataset, runs: Sequence[StudyRun]) -> xr.Dataset:
+    if runs:
+        latest = runs[-1]
+        dataset.attrs = {"baseline": latest.baseline, "margin": latest.margin}
+        dataset.attrs["control"] = latest.control
+    peaks = {arch: peak for run in runs for arch, peak in run.peak_gflops.items()}
+    per_arch = [float(peaks.get(arch, math.nan)) for arch in dataset["arch"].to_numpy()]
+    return dataset.assign_coords(peak_gflops=("arch", per_arch))
+
+
+def _sweep_of(run: StudyRun, results: BenchmarkResults) -> dict[str, str]:
+    """Return what a study with one environment varied first, and the value that it began with."""
+    if len({want.env for want in run.wants}) > 1:
+        return {}
+    cells = results.cells
+    wants = [want for want in run.wants if want.cell in cells and want.baseline_cell in cells]
+    paired = [(w.baseline_cell, w.cell) for w in wants if w.baseline_cell != w.cell]
+    pairs = paired or [(wants[0].cell, want.cell) for want in wants]
+    for name in (*(name for name in results.swept if name != "nodes"), "threads", "nodes"):
+        for first, other in pairs:
+            if (value := cells[first].value_of(name)) != cells[other].value_of(name):
+                return {"sweep": name, "sweep_baseline": dense.as_label(value)}
+    return {}
+
+
+def _select_along(
+    datasets: list[xr.Dataset], name: str, wanted: Any, known: set[str]
+) -> list[xr.Dataset]:
+    if name == "variant":
+        keep = matching(name, wanted, [ds.attrs["variant_number"] for ds in datasets])
+        return [ds for ds, chosen in zip(datasets, keep, strict=True) if chosen]
+    having = [ds for ds in datasets if name in ds.dims]
+    if not having:
+        valid = {*known, "variant", *(dim for ds in datasets for dim in ds.dims)}
+        raise SelectionError(f"There is no {name!r} to select by. {suggest(name, valid)}")
+    labels = list(dict.fromkeys(label for ds in having for label in ds[name].to_numpy().tolist()))
+    chosen = [x for x, hit in zip(labels, matching(name, wanted, labels), strict=True) if hit]
+    selected = [ds.isel({name: ds[name].isin(chosen).to_numpy()}) for ds in having]
+    return [ds for ds in selected if ds.sizes[name]]
