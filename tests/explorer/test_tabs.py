@@ -101,7 +101,7 @@ def test_counters_and_profiles_follow_the_controls(tmp_path, published):
     tab.topic.widget.label = "time by function"
     controls.positions["threads"].widget.label = "1"
     controls.envs["native"].value = False
-    table = re.search("<table>.*</table>", tab.pane.value, re.DOTALL)[0]
+    table = re.search("<table .*</table>", tab.pane.value, re.DOTALL)[0]
     assert re.findall("<td.*?>(.*?)</td>", table)[-3:] == ["1", "MPI_Allreduce", "2"]
     assert "native" not in table
     exec(html.unescape(re.search("<pre>(.*)</pre>", tab.pane.value, re.DOTALL)[1]), {})
