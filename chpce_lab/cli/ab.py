@@ -52,7 +52,8 @@ def ab(
         ),
     ] = None,
     repeats: Annotated[
-        int | None, Option(metavar="N", help="Run N rounds. By default, until it is decided.")
+        int | None,
+        Option(metavar="N", min=1, help="Run N rounds. By default, until it is decided."),
     ] = None,
     budget: Annotated[
         str | None,
