@@ -8,6 +8,7 @@ from chpce_lab.analysis.ab_run import AbRun
 from chpce_lab.analysis.comparison import compare
 from chpce_lab.analysis.stats.stopping import MIN_ROUNDS
 from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table.missing import with_missing
 from chpce_lab.analysis.table.wording import Row, counted
 from chpce_lab.errors import LabError
 from chpce_lab.store import open_store
@@ -33,6 +34,7 @@ def ab_table(run: AbRun, summary: str = "median") -> pd.DataFrame:
     for key in ("warnings", "missing"):
         kept = [text for text in table.attrs[key] if not text.startswith("Unfinished:")]
         table.attrs[key] = short + kept
+    table = with_missing(table, table.attrs["missing"])
     undecided = table["verdict"] == "undecided"
     if not short and undecided.any() and cells["note"].str.contains("budget").any():
         table.attrs["warnings"].append(

@@ -13,6 +13,7 @@ from chpce_lab.analysis.diagnostics.completeness import trial_problems
 from chpce_lab.analysis.diagnostics.conditions import cells_behind, trial_warnings, trials_behind
 from chpce_lab.analysis.diagnostics.rows import noise_floor, noise_warnings, row_warnings
 from chpce_lab.analysis.table.columns import BETWEEN_STORES, CELL_COLUMNS, LEADING, TRAILING
+from chpce_lab.analysis.table.missing import with_missing
 from chpce_lab.analysis.table.wording import counted, describe, dimensions, some_of
 from chpce_lab.errors import LabError, suggest
 from chpce_lab.quantities import parse_share
@@ -119,11 +120,10 @@ def compare(
         "method": _method(table, summary, contrasts),
         "noise_floor": noise_floor(table),
         "warnings": missing + doubts + warnings + _older_variants(after, all_variants),
-        "missing": missing,
         "programs": describe_programs(cells),
         "gate_warnings": doubts,
     }
-    return table
+    return with_missing(table, missing)
 
 
 def _sweeps(source: LoadedResults) -> set[str]:

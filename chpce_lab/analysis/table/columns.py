@@ -1,4 +1,8 @@
-"""The columns of the verdict table. A study's parameters may not take these names."""
+"""The columns of the verdict table.
+
+A study's parameters become columns too, and so may not take these names. To keep existing studies
+valid, a new column needs a name that no parameter can have, such as one with a space.
+"""
 
 # The dimensions of the data (env, arch, threads, size, ...) stand between these two groups.
 LEADING = ("benchmark", "variant", "metric")
@@ -29,8 +33,11 @@ TRAILING = (
     "oversubscribed",
     "note",
 )
-COLUMNS = LEADING + TRAILING
+# A table has one of these two, as its last column. See missing.py.
+COMPLETE, MISSING = "results complete", "missing results"
+COLUMNS = (*LEADING, *TRAILING, COMPLETE, MISSING)
 
+# The value of attrs["along"] in a table that compares two stores.
 BETWEEN_STORES = "store"
-# They tie a row to its trials, and are dropped before the table is returned.
+# These link a row to its trials while the table is built. `compare` does not return them.
 CELL_COLUMNS = ("baseline_cell", "value_cell")

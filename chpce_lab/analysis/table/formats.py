@@ -8,8 +8,13 @@ from collections.abc import Sequence
 import pandas as pd
 
 from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table.missing import missing_results
 
 _MARKDOWN_SPECIAL = re.compile(r"([\\`*_\[\]<>|~&$#@])")
+_ATTRS_LOST = (
+    "The method, noise floor and warnings of this table were lost with its attrs, as happens in "
+    "pd.concat or a CSV file. Read them in the tables that compare returned."
+)
 
 
 def to_json(table: pd.DataFrame, gate_failures: list[str] | None = None) -> str:
@@ -24,7 +29,8 @@ def to_json(table: pd.DataFrame, gate_failures: list[str] | None = None) -> str:
     gate = (
         None if gate_failures is None else {"passed": not gate_failures, "reasons": gate_failures}
     )
-    return json.dumps({**table.attrs, "gate": gate, "rows": rows}, indent=2, default=str)
+    texts = table.attrs | {"warnings": _warnings(table), "missing": missing_results(table)}
+    return json.dumps({**texts, "gate": gate, "rows": rows}, indent=2, default=str)
 
 
 def to_markdown(
@@ -37,15 +43,20 @@ def to_markdown(
     if gate_failures is not None:
         blocks += [f"**Gate {'failed' if gate_failures else 'passed'}.**", _bullets(gate_failures)]
     if rows:
-        named = [name for name in ("benchmark", "variant") if (shown[name] != "").any()]
+        named = [name for name in ("benchmark", "variant") if any(map(wording.label, shown[name]))]
         keys = [*named, "metric", *wording.telling_dimensions(shown)]
         blocks.append(_grid(rows, keys, table.attrs.get("summary", "median")))
     texts = [table.attrs.get("method", ""), table.attrs.get("noise_floor", ""), hidden]
     texts += table.attrs.get("programs", [])
     blocks += [_bullets(wording.legend(rows)), *map(_escaped, texts)]
-    if warnings := table.attrs.get("warnings"):
+    if warnings := _warnings(table):
         blocks += ["**Warnings**", _bullets(warnings)]
     return "\n\n".join(block for block in blocks if block)
+
+
+def _warnings(table: pd.DataFrame) -> list[str]:
+    warnings = table.attrs.get("warnings", [_ATTRS_LOST])
+    return [*(text for text in missing_results(table) if text not in warnings), *warnings]
 
 
 def _grid(rows: Sequence[wording.Row], keys: list[str], summary: str) -> str:

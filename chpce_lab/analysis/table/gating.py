@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from chpce_lab.analysis.table.missing import missing_results
 from chpce_lab.analysis.table.wording import some_rows
 from chpce_lab.errors import LabError, suggest
 
@@ -18,11 +19,11 @@ def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = Fa
     """
     if fail_on not in GATES:
         raise LabError(f"There is no gate {fail_on!r}. {suggest(fail_on, GATES)}")
-    reasons = list(table.attrs.get("missing", []))
+    reasons = missing_results(table)
     if table.empty:
         return reasons or ["There are no rows to judge."]
 
-    # The control is the baseline itself: it measures the noise, and nothing can regress in it.
+    # The control is a copy of the baseline. It measures the noise, and cannot regress.
     judged = table[~table["control"]]
     if judged.empty:
         return [*reasons, "There are no rows to judge, other than the control's."]
@@ -38,9 +39,9 @@ def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = Fa
         ),
     }
     if fail_on == "undecided":
-        named = pd.concat(failures, axis=1).any(axis=1)
+        already_failed = pd.concat(failures, axis=1).any(axis=1)
         doubtful = required & (slower | (judged["verdict"] == "undecided"))
-        failures["A slowdown past the margin is not ruled out"] = doubtful & ~named
+        failures["A slowdown past the margin is not ruled out"] = doubtful & ~already_failed
     return reasons + [
         f"{text}: {some_rows(judged, rows)}." for text, rows in failures.items() if rows.any()
     ]
