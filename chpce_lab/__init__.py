@@ -1,19 +1,23 @@
 """What a container, VM or setting costs an HPC workload, and how sure that is."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chpce_lab.errors import LabError
+from chpce_runners.moved import keep_old_imports
 
 if TYPE_CHECKING:
     from chpce_lab.analysis import compare
-    from chpce_lab.campaign import run
+    from chpce_lab.campaign.run import run
     from chpce_lab.campaign.ab import ab
     from chpce_lab.explorer import explore, start
     from chpce_lab.profiles import read_profile
     from chpce_lab.readers import read
     from chpce_lab.report import build_report
     from chpce_lab.store import Store, open_store
+
+keep_old_imports(Path(__file__).with_name("moved.txt"))
 
 __version__ = "0.1.0"
 __all__ = [

@@ -12,9 +12,9 @@ from chpce_lab.benchmarks.common.arguments import Words
 from chpce_lab.errors import EntryError
 from chpce_lab.fields import Count, Duration, Modules, Share, Size, Strict
 from chpce_lab.model import Key, Metric, Reading, Value
-from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Outcome, Step
 from chpce_runners.programs import Program
+from chpce_runners.system.facts import NodeFacts
 
 __all__ = [
     "Benchmark",

@@ -25,9 +25,9 @@ from chpce_lab.readers.runs import (
     only_run,
     value,
 )
-from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
+from chpce_runners.system.facts import NodeFacts
 
 _KERNELS = {"ddot": "DDOT", "waxpby": "WAXPBY", "spmv": "SpMV", "mg": "MG", "raw": "Total"}
 METRICS = {

@@ -15,9 +15,9 @@ from chpce_lab.fields import Count, Duration, Share
 from chpce_lab.model import Metric, Reading, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, each_run, only_run, value
-from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
+from chpce_runners.system.facts import NodeFacts
 
 METRICS = {
     "gflops": Metric("GFLOP/s", "higher", headline=True),

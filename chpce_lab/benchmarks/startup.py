@@ -8,9 +8,9 @@ from pathlib import Path
 from chpce_lab.benchmarks.base import Benchmark, NotApplicable, Parameters, Task
 from chpce_lab.fields import Duration
 from chpce_lab.model import Metric, Reading, Value
+from chpce_runners.execution.startup import NOTHING, measure_startup
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
-from chpce_runners.startup import NOTHING, measure_startup
 
 # The node reports seconds and bytes. These are each metric's unit and conversion factor.
 _UNITS = {

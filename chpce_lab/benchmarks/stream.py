@@ -22,9 +22,9 @@ from chpce_lab.readers.runs import (
     pieces,
     value,
 )
-from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
+from chpce_runners.system.facts import NodeFacts
 
 METRICS = {
     name: Metric("GB/s", "higher", headline=name == "triad")

@@ -1,5 +1,5 @@
 """Running studies on nodes, through Dask."""
 
-from chpce_lab.campaign.running import run
+from chpce_lab.campaign.run import run
 
 __all__ = ["run"]

@@ -14,7 +14,7 @@ from rich.progress import (
 )
 from rich.text import Text
 
-from chpce_lab.campaign.comparisons import Agenda, Comparison
+from chpce_lab.campaign.planning.comparisons import Comparison, RunPlan
 from chpce_lab.store.records import Trial
 
 
@@ -30,7 +30,7 @@ class Watcher:
     def note(self, message: str) -> None:
         """Something that the user should know."""
 
-    def begin(self, agenda: Agenda) -> None:
+    def begin(self, agenda: RunPlan) -> None:
         """The programs are ready, and the trials begin."""
 
     def block(self, comparison: Comparison) -> None:
@@ -86,7 +86,7 @@ class ProgressBar(Watcher):
     def note(self, message: str) -> None:
         self._console.print(Text(message, style="yellow"), soft_wrap=not self._live)
 
-    def begin(self, agenda: Agenda) -> None:
+    def begin(self, agenda: RunPlan) -> None:
         self._before_trials()
         self._expected = Counter({each: each.plan.most_trials() for each in agenda.comparisons})
         self._bar.update(self._task, total=self._expected.total())

@@ -14,7 +14,7 @@ from chpce_lab.errors import LabError
 from chpce_runners.errors import Unavailable
 
 if TYPE_CHECKING:
-    from chpce_runners.environments.chpce_engine import CHPCeSettings
+    from chpce_runners.environments.chpce.engine import CHPCeSettings
 
 ImageName = Annotated[
     str, Argument(metavar="IMAGE", help="`host`, a name in the gateway, a folder or an archive.")
@@ -59,7 +59,7 @@ def as_lab_error() -> Iterator[None]:
 
 def checked_settings(image: str, binds: list[str] | None, **settings: Any) -> "CHPCeSettings":
     """Return the settings, with paths that were given relative to the current folder made whole."""
-    from chpce_runners.environments.chpce_engine import CHPCeSettings
+    from chpce_runners.environments.chpce.engine import CHPCeSettings
 
     if image.startswith(".") or (image != "host" and image and Path(image).exists()):
         image = str(Path(image).resolve())
@@ -77,9 +77,9 @@ def plan_container(
     settings: "CHPCeSettings", bind_cwd: bool, overlay_folder: Path | None, program: str = ""
 ) -> Planned:
     """Resolve the image, and decide what the container sees."""
-    from chpce_runners.environments import chpce_mounts
-    from chpce_runners.environments.chpce_engine import mount_options, options
-    from chpce_runners.environments.containers import HOST, IMAGE_PATH, Mount
+    from chpce_runners.environments.chpce import mounts as chpce_mounts
+    from chpce_runners.environments.chpce.engine import mount_options, options
+    from chpce_runners.environments.container.base import HOST, IMAGE_PATH, Mount
     from chpce_runners.images import resolve_image
 
     mounts = [Mount.parse(text) for text in settings.binds]
@@ -114,8 +114,8 @@ def plan_container(
 
 def _may_cover(folder: Path, root: Path | None) -> bool:
     """Tell whether mounting a folder under its own path hides nothing that the container needs."""
-    from chpce_runners.environments.chpce_mounts import PRIVATE
-    from chpce_runners.environments.containers import resolve_in
+    from chpce_runners.environments.chpce.mounts import PRIVATE
+    from chpce_runners.environments.container.base import resolve_in
 
     if folder in (Path("/"), Path("/dev"), *PRIVATE) or folder.parts[1] in ("proc", "sys"):
         return False

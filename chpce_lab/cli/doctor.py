@@ -23,7 +23,7 @@ def doctor(
     from rich.table import Table
     from rich.text import Text
 
-    from chpce_lab.campaign.checkup import examine
+    from chpce_lab.campaign.doctor import examine
     from chpce_lab.study import load_study
 
     console = Console(stderr=True)

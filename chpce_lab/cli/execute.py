@@ -52,8 +52,8 @@ def execute(
     cgroup: container.Cgroup = None,
 ) -> None:
     """Run a command in a cHPCe container. Signals and its exit status pass through."""
-    from chpce_runners.environments.chpce_engine import build_engine, options
-    from chpce_runners.environments.chpce_instances import describe_instance
+    from chpce_runners.environments.chpce.engine import build_engine, options
+    from chpce_runners.environments.chpce.instances import describe_instance
 
     for assignment in env or []:
         if "=" not in assignment or assignment.startswith("="):

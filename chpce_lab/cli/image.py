@@ -68,8 +68,8 @@ def list_(
     """Show the images in the gateway."""
     from rich.filesize import decimal
 
-    from chpce_runners.cache import short_digest
     from chpce_runners.images.lookup import list_images
+    from chpce_runners.system.cache import short_digest
 
     with _gateway() as gateway:
         images = list_images(gateway)

@@ -55,8 +55,8 @@ def list_instances(
     as_json: Annotated[bool, Option("--json", help="Print the list as JSON.")] = False,
 ) -> None:
     """List your instances on this node."""
-    from chpce_runners.environments.chpce_engine import build_engine
-    from chpce_runners.environments.chpce_instances import describe_instance, instance_names
+    from chpce_runners.environments.chpce.engine import build_engine
+    from chpce_runners.environments.chpce.instances import describe_instance, instance_names
 
     with container.as_lab_error():
         engine = build_engine()
@@ -79,7 +79,7 @@ def list_instances(
 def _ask_engine(*options: str) -> None:
     import subprocess
 
-    from chpce_runners.environments.chpce_engine import build_engine, refusal
+    from chpce_runners.environments.chpce.engine import build_engine, refusal
 
     # Not run_process, which ends whatever a command leaves running.
     with container.as_lab_error():

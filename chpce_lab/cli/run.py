@@ -27,7 +27,7 @@ def run(
 ) -> None:
     """Run a study, or resume it."""
     if dry_run:
-        from chpce_lab.campaign.preview import preview
+        from chpce_lab.campaign.dry_run import preview
         from chpce_lab.study import load_study
 
         print("\n".join(preview(load_study(study), store)))

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
 
 if TYPE_CHECKING:
-    from chpce_lab.campaign.chain import Chain, Link
+    from chpce_lab.campaign.submit import JobChain, JobHistory
 
 
 def submit(
@@ -22,22 +22,22 @@ def submit(
     link: Annotated[tuple[int, int, int] | None, Option(hidden=True)] = None,
 ) -> None:
     """Run a study as a Slurm job that resubmits itself until the study is done."""
-    from chpce_lab.campaign.chain import Chain, Link
+    from chpce_lab.campaign.submit import JobChain, JobHistory
     from chpce_lab.study import load_study
 
-    chain = Chain(load_study(study), study, store)
+    chain = JobChain(load_study(study), study, store)
     if link:
-        _run_inside(chain, Link(*link), store)
+        _run_inside(chain, JobHistory(*link), store)
     elif dry_run:
         chain.check()
-        print(chain.script(Link()), end="")
+        print(chain.script(JobHistory()), end="")
     else:
         print(f"Submitted job {chain.begin()}. Its log will be in {chain.logs}.")
         print(f"For the progress: chpce status --store {shlex.quote(str(store))}")
         print(f"To stop it: scancel --name {chain.name}")
 
 
-def _run_inside(chain: "Chain", link: "Link", store: Path) -> None:
+def _run_inside(chain: "JobChain", link: "JobHistory", store: Path) -> None:
     from chpce_lab.campaign import run
     from chpce_lab.campaign.progress import ProgressBar
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from markupsafe import Markup
 
 from chpce_lab.analysis.table.wording import number
-from chpce_lab.campaign.comparisons import Agenda, Comparison
+from chpce_lab.campaign.planning.comparisons import Comparison, RunPlan
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.explorer import markup
 from chpce_lab.plots.labels import position_text
@@ -46,7 +46,7 @@ class LiveResults(Watcher):
         with self._lock:
             self._notes[message] = message
 
-    def begin(self, agenda: Agenda) -> None:
+    def begin(self, agenda: RunPlan) -> None:
         """Count the trials that the run may need."""
         with self._lock:
             self._expected = Counter({c: c.plan.most_trials() for c in agenda.comparisons})

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Template
 
 from chpce_lab.plots.files import file_name, write_csv
-from chpce_runners.cache import digest
+from chpce_runners.system.cache import digest
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -19,7 +19,7 @@ from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.store import Store, open_store
 from chpce_lab.store.studies import Studies
 from chpce_lab.store.writer import Writer
-from chpce_runners.cache import digest
+from chpce_runners.system.cache import digest
 
 _CELL, _TRIAL = TypeAdapter(Cell), TypeAdapter(Trial)
 

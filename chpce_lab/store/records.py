@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from chpce_runners.cache import digest
+from chpce_runners.system.cache import digest
 
 TrialKind = Literal["warm-up", "timed", "instrumented"]
 

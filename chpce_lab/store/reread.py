@@ -18,8 +18,8 @@ from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.store import open_store
 from chpce_lab.store.values import described_metrics, read_values
 from chpce_lab.store.writer import Writer
-from chpce_runners.cache import digest
 from chpce_runners.jobs import Outcome
+from chpce_runners.system.cache import digest
 
 
 @dataclass

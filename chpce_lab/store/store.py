@@ -12,7 +12,7 @@ from chpce_lab.store.journal import segment_sizes, without_collection
 from chpce_lab.store.raw import read_outputs
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.studies import Studies
-from chpce_runners.cache import digest
+from chpce_runners.system.cache import digest
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ import pandas as pd
 from chpce_lab.store.records import Cell, Context, PlannedCell, StudyRun
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.studies import Studies
-from chpce_runners.conditions import Conditions
+from chpce_runners.system.conditions import Conditions
 
 _OF_TRIAL = (
     "rep",

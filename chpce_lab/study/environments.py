@@ -10,7 +10,7 @@ from chpce_lab.study.document import KeyPath
 from chpce_lab.study.sweeps import unfold
 from chpce_lab.study.validation import check_name, field_types
 from chpce_runners.environments import RUNTIMES, EnvSpec
-from chpce_runners.preloading import holds_paths
+from chpce_runners.system.preloading import holds_paths
 
 
 def read_environments(entries: Mapping[str, Any], study_folder: Path) -> dict[str, EnvSpec]:

@@ -22,14 +22,14 @@ from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal
 
-from chpce_runners import orphans
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import node_facts
-from chpce_runners.interruption import Interrupted, interrupt_on_signals, uninterrupted
+from chpce_runners.execution.scratch import plan_site
 from chpce_runners.jobs import Job
-from chpce_runners.lock import NodeBusy, node_lock
-from chpce_runners.modules import loaded_modules
-from chpce_runners.scratch import plan_site
+from chpce_runners.system import orphans
+from chpce_runners.system.facts import node_facts
+from chpce_runners.system.interruption import Interrupted, interrupt_on_signals, uninterrupted
+from chpce_runners.system.lock import NodeBusy, node_lock
+from chpce_runners.system.modules import loaded_modules
 
 _held: list[ExitStack] = []
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from chpce_runners.conditions import Conditions
 from chpce_runners.programs import Prepared
+from chpce_runners.system.conditions import Conditions
 
 OUTPUT_LIMIT = 8 * 2**20
 

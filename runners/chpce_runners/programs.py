@@ -8,14 +8,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from chpce_runners.cache import cached, cached_in_place, digest, file_digest
-from chpce_runners.emulation import MPI_VARIABLES, Emulation, Emulator, matching_launcher
+from chpce_runners.build.emulation import MPI_VARIABLES, Emulation, Emulator, matching_launcher
+from chpce_runners.build.toolchain import Native, compile_native, compiler_identity, processor
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers import Launcher, find_launcher, linked_libraries
 from chpce_runners.launchers.choice import check_choice, using_mpi
-from chpce_runners.processes import run_process
-from chpce_runners.toolchain import Native, compile_native, compiler_identity, processor
-from chpce_runners.variables import user_variables
+from chpce_runners.system.cache import cached, cached_in_place, digest, file_digest
+from chpce_runners.system.processes import run_process
+from chpce_runners.system.variables import user_variables
 
 _BUILD_SECONDS = 3600
 _C_COMPILERS = ("cc", "gcc", "mpicc")

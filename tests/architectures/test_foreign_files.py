@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chpce_runners.emulation import Emulation, Emulator
+from chpce_runners.build.emulation import Emulation, Emulator
+from chpce_runners.build.sysroot import ForeignRoot, read_elf
 from chpce_runners.errors import Unavailable
-from chpce_runners.foreign import ForeignRoot, read_elf
 
 
 def test_the_nodes_shell_is_for_the_node_and_its_loader_exists():

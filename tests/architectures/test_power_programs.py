@@ -5,13 +5,13 @@ import subprocess
 
 import pytest
 
-from chpce_runners.block import Block, run_block
-from chpce_runners.emulation import Emulation
+from chpce_runners.build.emulation import Emulation
+from chpce_runners.build.toolchain import Native
 from chpce_runners.environments import RUNTIMES, EnvSpec
 from chpce_runners.errors import Unavailable
+from chpce_runners.execution.block import Block, run_block
 from chpce_runners.jobs import Job, Layout, Step
 from chpce_runners.programs import InputFile, Program, prepare_program
-from chpce_runners.toolchain import Native
 from support import require
 
 pytestmark = pytest.mark.slow

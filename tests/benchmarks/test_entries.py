@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.benchmarks.base import NotApplicable
 from chpce_lab.errors import LabError
-from chpce_runners.facts import node_facts
+from chpce_runners.system.facts import node_facts
 from support.outputs import output, stream_text, write
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from chpce_runners.cache import remove_tree
-from chpce_runners.environments.chpce_engine import build_engine
+from chpce_runners.environments.chpce.engine import build_engine
+from chpce_runners.system.cache import remove_tree
 from engine.accounts import ORDINARY_ID, Account, output
 from support import missing, require
 from support.images import PROGRAMS, make_root

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from chpce_runners.toolchain import NATIVE
+from chpce_runners.build.toolchain import NATIVE
 from support import require
 
 pytestmark = pytest.mark.slow

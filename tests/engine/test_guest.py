@@ -2,9 +2,9 @@
 
 import pytest
 
-from chpce_runners.block import Block, run_block
 from chpce_runners.environments import EnvSpec
 from chpce_runners.environments.qemu.settings import QemuSettings
+from chpce_runners.execution.block import Block, run_block
 from chpce_runners.jobs import Job, Step
 from engine.accounts import ORDINARY_ID
 from support.vm import require_vm

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from chpce_runners.startup import descendants
+from chpce_runners.execution.startup import descendants
 from engine.accounts import PATIENCE, alive, eventually, output
 
 # One child in a session of its own, and one orphan.

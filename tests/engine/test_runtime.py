@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from chpce_runners.block import Block, probe_environment, run_block
-from chpce_runners.environments import EnvSpec, chpce_mounts
-from chpce_runners.environments.chpce import CHPCeSettings
+from chpce_runners.environments import EnvSpec
+from chpce_runners.environments.chpce import mounts as chpce_mounts
+from chpce_runners.environments.chpce.runtime import CHPCeSettings
 from chpce_runners.errors import Unavailable
+from chpce_runners.execution.block import Block, probe_environment, run_block
 from chpce_runners.jobs import Job, Step
 from support.images import MARKER, MARKER_TEXT
 

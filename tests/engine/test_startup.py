@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from chpce_lab.benchmarks.startup import Startup, StartupParameters
-from chpce_runners.block import Block, run_block
 from chpce_runners.environments import RUNTIMES, EnvSpec
+from chpce_runners.execution.block import Block, run_block
 from chpce_runners.jobs import Job
 from chpce_runners.programs import prepare_program
 from environments.node import start_node

@@ -7,9 +7,9 @@ from itertools import count
 from subprocess import PIPE, Popen
 
 from chpce_runners.agent import Call, decode, encode
+from chpce_runners.execution.scratch import open_site
+from chpce_runners.execution.trial import run_trial
 from chpce_runners.jobs import Job, Step
-from chpce_runners.scratch import open_site
-from chpce_runners.trial import run_trial
 from support import ROOT
 
 

@@ -5,10 +5,12 @@ import os
 
 import pytest
 
-from chpce_runners.block import planned_commands
-from chpce_runners.environments import RUNTIMES, EnvSpec, Launch, devices, podman
+from chpce_runners.environments import RUNTIMES, EnvSpec, Launch
+from chpce_runners.environments.container import devices
+from chpce_runners.environments.oci import podman
 from chpce_runners.errors import Unavailable
-from chpce_runners.scratch import open_site, plan_site
+from chpce_runners.execution.block import planned_commands
+from chpce_runners.execution.scratch import open_site, plan_site
 from environments.node import shell
 from support.images import make_root
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from chpce_runners.facts import node_facts
 from chpce_runners.jobs import Job, Layout, Step
+from chpce_runners.system.facts import node_facts
 from environments.leftovers import command_lines, eventually, leftovers
 from environments.node import close_instance, open_instance, output, shell, start_node, trial
 from support.images import MARKER, MARKER_TEXT

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from chpce_runners.scratch import plan_site
+from chpce_runners.execution.scratch import plan_site
 from environments.leftovers import command_lines, eventually, leftovers
 from environments.node import (
     close_instance,

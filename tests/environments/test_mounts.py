@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chpce_runners.environments.charliecloud import Charliecloud, CharliecloudSettings
-from chpce_runners.environments.containers import ContainerSettings, Mount, resolve_in
-from chpce_runners.environments.roots import Skeleton
+from chpce_runners.environments.container.base import ContainerSettings, Mount, resolve_in
+from chpce_runners.environments.container.roots import Skeleton
 from chpce_runners.errors import Unavailable
-from chpce_runners.scratch import plan_site
+from chpce_runners.execution.scratch import plan_site
 from environments.node import shell
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from chpce_runners.block import probe_environment
 from chpce_runners.environments import EnvSpec
 from chpce_runners.environments.command import CommandSettings
 from chpce_runners.errors import Unavailable
+from chpce_runners.execution.block import probe_environment
 from environments.node import output, run_once, shell
 
 

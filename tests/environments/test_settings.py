@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from chpce_runners.block import probe_environment
 from chpce_runners.errors import Unavailable
+from chpce_runners.execution.block import probe_environment
 from chpce_runners.images import resolve_image
 from environments.node import output, run_once, shell
 from support import require

@@ -4,8 +4,8 @@ import pytest
 
 from chpce_lab.benchmarks.base import Task
 from chpce_lab.benchmarks.command import Command
-from chpce_runners.facts import node_facts
 from chpce_runners.jobs import Step
+from chpce_runners.system.facts import node_facts
 from multinode.studies import (
     commands,
     groups,

@@ -8,13 +8,13 @@ import sys
 import pytest
 
 from chpce_runners.errors import Unavailable
+from chpce_runners.execution.multinode.scripts import script_variable, selector, start_script
+from chpce_runners.execution.multinode.shell import RemoteShell, label
 from chpce_runners.launchers import fabric, find_launcher
 from chpce_runners.launchers.base import Hosts
 from chpce_runners.launchers.fabric import Link, find_link
 from chpce_runners.launchers.mpich import MPICH
 from chpce_runners.launchers.openmpi import OpenMPI
-from chpce_runners.multinode.scripts import script_variable, selector, start_script
-from chpce_runners.multinode.shell import RemoteShell, label
 from chpce_runners.programs import Program, prepare_program
 from multinode.studies import require_mpich
 from support import require

@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chpce_lab.benchmarks.base import NotApplicable
-from chpce_lab.campaign.layouts import layout_of
+from chpce_lab.campaign.planning.layouts import layout_of
 from chpce_lab.errors import StudyError
 from chpce_lab.study import load_study
 from chpce_runners.environments import RUNTIMES, EnvSpec
 from chpce_runners.errors import Unavailable
+from chpce_runners.execution.multinode.arrangement import arrange
 from chpce_runners.jobs import Layout
 from chpce_runners.launchers.openmpi import OpenMPI
 from chpce_runners.launchers.srun import Srun
-from chpce_runners.multinode.arrangement import arrange
 
 MPIEXEC = OpenMPI("/bin/mpiexec", "4.1")
 SRUN = Srun("/bin/srun", "22.05", MPIEXEC)

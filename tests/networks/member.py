@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from chpce_runners.environments import EnvSpec, Launch, Site
-from chpce_runners.environments.chpce import CHPCeSettings
+from chpce_runners.environments.chpce.runtime import CHPCeSettings
 from chpce_runners.errors import Unavailable
 from chpce_runners.places import Place
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chpce_runners.environments.chpce import CHPCeSettings
-from chpce_runners.environments.oci_network import place_options, read_endpoint
+from chpce_runners.environments.chpce.runtime import CHPCeSettings
+from chpce_runners.environments.oci.network import place_options, read_endpoint
 from chpce_runners.errors import Unavailable
 from chpce_runners.networks import bits_per_second, node
 from chpce_runners.networks.commands import NetworkCommands, Uplink

@@ -3,7 +3,7 @@
 import pytest
 
 import chpce_lab as lab
-from chpce_runners.facts import node_facts
+from chpce_runners.system.facts import node_facts
 from chpce_runners.topology import POLICIES, pin
 from chpce_runners.topology.sockets import parse_list
 from networks.members import sent, state

@@ -1,6 +1,6 @@
 import pytest
 
-from chpce_runners.capture import Capture
+from chpce_runners.system.capture import Capture
 
 
 @pytest.mark.parametrize("end", [b"\n", b"\r", b"\r\n"])

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import chpce_runners
-from chpce_runners.facts import cpu_model, filesystem_of, node_facts
+from chpce_runners.system.facts import cpu_model, filesystem_of, node_facts
 from support import require
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers import find_launcher
-from chpce_runners.processes import run_process
+from chpce_runners.system.processes import run_process
 from support import missing, require
 
 SOURCE = """

@@ -22,8 +22,8 @@ import pytest
 TESTS = Path(__file__).parents[1]
 sys.path.insert(0, str(TESTS))
 
+from chpce_runners.execution.startup import descendants, proportional_bytes  # noqa: E402
 from chpce_runners.images import resolve_image  # noqa: E402
-from chpce_runners.startup import descendants, proportional_bytes  # noqa: E402
 from support.docker import private_dockerd  # noqa: E402
 from support.images import make_root  # noqa: E402
 

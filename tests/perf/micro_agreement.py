@@ -20,12 +20,12 @@ import numpy as np
 from scipy.stats import median_abs_deviation
 
 from chpce_lab.benchmarks import BENCHMARKS
-from chpce_runners.block import Block, run_block
 from chpce_runners.environments import EnvSpec, Settings
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import node_facts
+from chpce_runners.execution.block import Block, run_block
 from chpce_runners.jobs import Job
 from chpce_runners.programs import prepare_program
+from chpce_runners.system.facts import node_facts
 
 # With a handful of rounds, the spread is itself too uncertain to judge by.
 SECONDS, LEAST_ROUNDS = 50, 21

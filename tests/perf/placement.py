@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from clusters.floors import floor_of
+from campaign.placement.allocators import allocator_of
 
 GIB = 2**30
 JOBS, NODES, MOST_SECONDS = 10_000, 1_000, 1.0
@@ -20,9 +20,9 @@ def main():
     jobs = rng.integers([1, GIB, 0], [13, 50 * GIB, 200 * GIB], size=(JOBS, 3)).tolist()
     times = []
     for _ in range(3):
-        floor, waiting = floor_of(jobs, [(64, 256 * GIB, 1000 * GIB)] * NODES)
+        allocator, waiting = allocator_of(jobs, [(64, 256 * GIB, 1000 * GIB)] * NODES)
         started = time.perf_counter()
-        placed = len(floor.seat(waiting))
+        placed = len(allocator.allocate(waiting))
         times.append(time.perf_counter() - started)
     seconds = statistics.median(times)
     print(f"{JOBS:,} jobs on {NODES:,} nodes: {seconds:.3f} s (target: under {MOST_SECONDS:g} s)")

@@ -12,8 +12,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from chpce_runners.cache import cached
 from chpce_runners.errors import Unavailable
+from chpce_runners.system.cache import cached
 from support.profiles import tau_text
 
 FEWEST_TIMES_FASTER, MOST_BYTES = 5, 2e9

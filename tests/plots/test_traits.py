@@ -16,7 +16,7 @@ from support.stores import fill_store, make_cell, metric
 PLUG_INS = """
 from chpce_lab.benchmarks.base import Benchmark
 from chpce_lab.readers.formats import Format
-from chpce_runners.environments.containers import Container
+from chpce_runners.environments.container.base import Container
 
 class Copy(Benchmark):
     subsystem = {"to_device": "gpu", "*": "memory"}

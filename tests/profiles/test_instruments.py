@@ -9,8 +9,8 @@ from chpce_lab.errors import EntryError, StudyError
 from chpce_lab.profiles.measured import READERS, Output
 from chpce_lab.study import load_study
 from chpce_lab.study.instruments import read_instruments
-from chpce_runners.block import Block, run_block
 from chpce_runners.environments import RUNTIMES, EnvSpec
+from chpce_runners.execution.block import Block, run_block
 from chpce_runners.instruments import FOLDER, Subject, plan_passes
 from chpce_runners.instruments.cachegrind import cache_geometry
 from chpce_runners.jobs import Job, Step

@@ -12,7 +12,7 @@ from chpce_lab.analysis.explain import explain
 from chpce_lab.analysis.profiles import exclusive_time, mpi_time
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.profiles import counters, profile
-from chpce_runners.facts import node_facts
+from chpce_runners.system.facts import node_facts
 from support import require
 from support.commands import chpce, script_study
 from support.hosts import ssh_hosts

@@ -8,7 +8,7 @@ import pytest
 import chpce_lab as lab
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.study import load_study
-from chpce_runners.facts import NodeFacts
+from chpce_runners.system.facts import NodeFacts
 from project.interface import RELEASED
 from support import missing
 

@@ -7,7 +7,7 @@ import time
 from chpce_lab.store import open_store
 from chpce_lab.store.records import Cell, Context, PlannedCell, StudyRun, Trial
 from chpce_lab.store.writer import Writer
-from chpce_runners.cache import digest
+from chpce_runners.system.cache import digest
 
 
 def metric(unit="s", better="lower", headline=True, **headline_at):

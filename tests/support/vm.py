@@ -11,9 +11,9 @@ from chpce_runners.environments.qemu import QemuSettings
 from chpce_runners.environments.qemu.hardware import BOARDS
 from chpce_runners.environments.qemu.kernel import find_kernel
 from chpce_runners.errors import Unavailable
+from chpce_runners.execution.scratch import open_site
+from chpce_runners.execution.trial import run_trial
 from chpce_runners.jobs import Job, Step
-from chpce_runners.scratch import open_site
-from chpce_runners.trial import run_trial
 from support import missing, require
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from chpce_runners.facts import node_facts
+from chpce_runners.system.facts import node_facts
 
 
 def machine(sockets, cores, smt=1, siblings_adjacent=False, memory_nodes=None):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import node_facts
-from chpce_runners.processes import run_process
+from chpce_runners.system.facts import node_facts
+from chpce_runners.system.processes import run_process
 from chpce_runners.topology import POLICIES, Pinning, bind_memory, pin
 from topology.machines import POWER8, XEON, machine
 

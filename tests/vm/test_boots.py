@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from chpce_runners.block import Block, run_block
-from chpce_runners.capture import Capture
 from chpce_runners.environments.qemu import resources
+from chpce_runners.execution.block import Block, run_block
+from chpce_runners.system.capture import Capture
 from support import ROOT
 from support.vm import require_vm, shell_job, small_vm
 

@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from chpce_runners.cache import file_digest
 from chpce_runners.errors import Unavailable
 from chpce_runners.jobs import Job, Step
 from chpce_runners.programs import Program, prepare_program
+from chpce_runners.system.cache import file_digest
 from support import require
 from support.images import MARKER, MARKER_TEXT, PROGRAMS, make_root
 from support.vm import booted, require_vm, shell_job, small_vm

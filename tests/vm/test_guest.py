@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from chpce_lab.benchmarks import BENCHMARKS
-from chpce_runners.facts import node_facts
 from chpce_runners.jobs import Job, Layout
 from chpce_runners.programs import prepare_program
+from chpce_runners.system.facts import node_facts
 from support.vm import booted, require_vm, shell_job, small_vm
 
 pytestmark = pytest.mark.slow

@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
-from chpce_runners.cache import cache_root
 from chpce_runners.environments.qemu import kvm
 from chpce_runners.environments.qemu.hardware import BOARDS
 from chpce_runners.errors import Unavailable
-from chpce_runners.scratch import plan_site
+from chpce_runners.execution.scratch import plan_site
+from chpce_runners.system.cache import cache_root
 from support.vm import booted, require_vm, shell_job, small_vm
 
 

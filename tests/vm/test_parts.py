@@ -12,7 +12,7 @@ from chpce_runners.environments.qemu import QemuSettings, resources
 from chpce_runners.environments.qemu.kernel import find_kernel
 from chpce_runners.environments.qemu.settings import MIB, mebibytes
 from chpce_runners.errors import Unavailable
-from chpce_runners.scratch import plan_site
+from chpce_runners.execution.scratch import plan_site
 from support.vm import booted, require_vm, shell_job, small_vm
 
 

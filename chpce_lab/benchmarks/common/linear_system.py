@@ -8,8 +8,8 @@ from pydantic import field_validator, model_validator
 
 from chpce_lab.benchmarks.base import Benchmark, MpiParameters, NotApplicable
 from chpce_lab.fields import Count, Duration, Share
-from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout
+from chpce_runners.system.facts import NodeFacts
 
 _DEFAULT_MEMORY = 0.7
 

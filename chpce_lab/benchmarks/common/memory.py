@@ -1,7 +1,7 @@
 """Fitting a problem's size to the caches and the memory of the nodes."""
 
 from chpce_lab.errors import LabError
-from chpce_runners.facts import NodeFacts
+from chpce_runners.system.facts import NodeFacts
 
 MIB = 2**20
 _CACHE_IF_UNKNOWN = 64 * MIB

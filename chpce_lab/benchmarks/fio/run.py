@@ -19,9 +19,9 @@ from chpce_lab.benchmarks.fio.parse import METRICS, read_runs
 from chpce_lab.fields import Count, Directory, Duration, Size
 from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.runs import Run, only_run
-from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
+from chpce_runners.system.facts import NodeFacts
 
 
 class FioParameters(Parameters):

@@ -20,9 +20,9 @@ from chpce_lab.errors import suggest
 from chpce_lab.fields import Count, Directory, Size, as_list, sorted_sizes
 from chpce_lab.model import Key, Metric, Reading
 from chpce_lab.readers.runs import Run, only_run
-from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
+from chpce_runners.system.facts import NodeFacts
 
 _MIB = 2**20
 _PAGE = 4096

@@ -13,9 +13,9 @@ from chpce_lab.benchmarks.base import Benchmark, MpiParameters, P, Task
 from chpce_lab.benchmarks.micro.parse import read_report
 from chpce_lab.fields import Size, as_list, sorted_sizes
 from chpce_lab.model import Key, Reading
+from chpce_runners.build.toolchain import Native
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
-from chpce_runners.toolchain import Native
 
 Sizes = Annotated[tuple[Size, ...], BeforeValidator(as_list), sorted_sizes(64)]
 Passes = Annotated[int, Field(ge=1, le=1_000_000)]

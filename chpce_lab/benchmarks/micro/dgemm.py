@@ -11,8 +11,8 @@ from chpce_lab.benchmarks.micro.base import Argument, Micro, Passes, Statistic
 from chpce_lab.errors import LabError
 from chpce_lab.fields import Count
 from chpce_lab.model import Metric
-from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout
+from chpce_runners.system.facts import NodeFacts
 
 _BYTES_PER_ENTRY = 3 * 8
 

@@ -10,8 +10,8 @@ from chpce_lab.benchmarks.common.memory import beyond_cache, check_fits
 from chpce_lab.benchmarks.micro.base import Argument, Micro, Passes, Statistic
 from chpce_lab.fields import Count, Share, Size
 from chpce_lab.model import Metric
-from chpce_runners.facts import NodeFacts
 from chpce_runners.jobs import Layout
+from chpce_runners.system.facts import NodeFacts
 
 
 class GupsParameters(Parameters):

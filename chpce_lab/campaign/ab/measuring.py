@@ -13,7 +13,7 @@ from chpce_lab.campaign.ab.commands import CommandLine
 from chpce_lab.campaign.ab.environments import unused_name
 from chpce_lab.campaign.ab.progress import AbProgress
 from chpce_lab.campaign.ab.study import AbRequest, save_study, write_study
-from chpce_lab.campaign.running import run
+from chpce_lab.campaign.run import run
 from chpce_lab.errors import LabError, StudyError
 from chpce_lab.paths import expanded
 from chpce_lab.store import open_store

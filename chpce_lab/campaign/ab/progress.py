@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from chpce_lab.campaign.comparisons import Agenda, Comparison
+from chpce_lab.campaign.planning.comparisons import Comparison, RunPlan
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.errors import CommandFailed, LabError
 from chpce_lab.store import open_store
@@ -70,7 +70,7 @@ class AbProgress(Watcher):
             message = message.replace("`mpi: true`", "--mpi")
             self._console.print(Text(message, style="yellow"), soft_wrap=True)
 
-    def begin(self, agenda: Agenda) -> None:
+    def begin(self, agenda: RunPlan) -> None:
         self._before_trials()
         self._line.reset(self._task, description=self._state(self._study.config.warmup > 0))
 

@@ -15,8 +15,8 @@ from chpce_lab.campaign.ab.commands import CommandLine, as_line, needs_shell, st
 from chpce_lab.campaign.ab.environments import environment_entry, environment_names
 from chpce_lab.errors import LabError
 from chpce_lab.store.folder import replace_file
-from chpce_runners.facts import node_facts
-from chpce_runners.variables import CONTROLLED
+from chpce_runners.system.facts import node_facts
+from chpce_runners.system.variables import CONTROLLED
 
 _BUDGET = "60s"
 # So many that the budget ends even a comparison of commands that do nothing.

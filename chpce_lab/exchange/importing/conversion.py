@@ -12,7 +12,7 @@ from chpce_lab.readers import Run
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import Cell, Trial
 from chpce_lab.store.units import convert
-from chpce_runners.cache import digest
+from chpce_runners.system.cache import digest
 
 MetricSpecs = Mapping[str, Mapping[str, Any]]
 

@@ -18,7 +18,7 @@ from chpce_lab.store.folder import check_usable, is_store
 from chpce_lab.store.raw import pack
 from chpce_lab.store.records import Cell, Context
 from chpce_lab.store.writer import Writer
-from chpce_runners.cache import digest
+from chpce_runners.system.cache import digest
 
 _CONTEXT = Context(lab_version=__version__)
 _CONTEXT_ID = _CONTEXT.id

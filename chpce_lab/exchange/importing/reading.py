@@ -11,7 +11,7 @@ from chpce_lab.exchange.tables.sheets import find_sheets
 from chpce_lab.readers import Run
 from chpce_lab.readers.detection import find_runs, folder_runs, load_members
 from chpce_lab.readers.files import COMPRESSED_SUFFIXES, decode, load
-from chpce_runners.cache import digest
+from chpce_runners.system.cache import digest
 
 OUTPUT = "output"
 """The name under which the text of an imported file is stored."""

@@ -17,7 +17,7 @@ from chpce_lab.exchange.tables.sheets import Sheet, TableCell
 from chpce_lab.model import Key, Value
 from chpce_lab.readers import Run
 from chpce_lab.store.labels import checked_label
-from chpce_runners.cache import digest
+from chpce_runners.system.cache import digest
 
 TABLE = "table"
 

@@ -15,8 +15,8 @@ from chpce_lab.store import Store, open_store
 from chpce_lab.store.folder import StoreFolder
 from chpce_lab.store.journal import Record
 from chpce_lab.store.raw import read_outputs
-from chpce_runners.cache import digest
 from chpce_runners.instruments import FOLDER, Pass
+from chpce_runners.system.cache import digest
 
 if TYPE_CHECKING:
     import pandas as pd

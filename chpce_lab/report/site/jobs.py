@@ -14,7 +14,7 @@ from chpce_lab.report.selection.scope import STORE_VARIABLE
 from chpce_lab.report.site.folder import STATE_FOLDER, BuiltPage, SiteFolder, write
 from chpce_lab.report.site.notebooks import FINDINGS, Notebook
 from chpce_lab.shipped import shipped
-from chpce_runners.cache import digest
+from chpce_runners.system.cache import digest
 
 if TYPE_CHECKING:
     from chpce_lab.report.site.kernels import KernelRunner

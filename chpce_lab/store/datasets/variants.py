@@ -7,7 +7,7 @@ from typing import Any
 
 from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.store.records import Cell
-from chpce_runners.cache import short_digest
+from chpce_runners.system.cache import short_digest
 
 _HASHES = ("binary", "inputs", "image", "cell")
 _SELECTABLE = ("env", "arch", "threads", "ranks", "runtime", "binding", "cpu", *_HASHES)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from chpce_runners.environments.base import Environment, Launch, Runtime, Settings, Site
 from chpce_runners.errors import Unavailable
 from chpce_runners.places import Endpoint, Place
-from chpce_runners.preloading import expanded, preloaded_files
 from chpce_runners.registry import Registry
+from chpce_runners.system.preloading import expanded, preloaded_files
 
 if TYPE_CHECKING:
-    from chpce_runners.environments.containers import Container, ContainerSettings, Mount
-    from chpce_runners.environments.external import ExternalRuntime
+    from chpce_runners.environments.container.base import Container, ContainerSettings, Mount
+    from chpce_runners.environments.container.external import ExternalRuntime
 
 __all__ = [
     "RUNTIMES",
@@ -33,19 +33,19 @@ __all__ = [
 
 # Loaded on first use: an agent that runs no container should not wait for them.
 _LAZY = {
-    "Container": "chpce_runners.environments.containers",
-    "ContainerSettings": "chpce_runners.environments.containers",
-    "Mount": "chpce_runners.environments.containers",
-    "ExternalRuntime": "chpce_runners.environments.external",
+    "Container": "chpce_runners.environments.container.base",
+    "ContainerSettings": "chpce_runners.environments.container.base",
+    "Mount": "chpce_runners.environments.container.base",
+    "ExternalRuntime": "chpce_runners.environments.container.external",
 }
 
 RUNTIMES: Registry[type[Environment[Any]]] = Registry(
     "chpce_lab.runtimes",
     {
         "baremetal": "chpce_runners.environments.baremetal:BareMetal",
-        "chpce": "chpce_runners.environments.chpce:CHPCe",
-        "docker": "chpce_runners.environments.docker:Docker",
-        "podman": "chpce_runners.environments.podman:Podman",
+        "chpce": "chpce_runners.environments.chpce.runtime:CHPCe",
+        "docker": "chpce_runners.environments.oci.docker:Docker",
+        "podman": "chpce_runners.environments.oci.podman:Podman",
         "apptainer": "chpce_runners.environments.apptainer:Apptainer",
         "singularity": "chpce_runners.environments.apptainer:Singularity",
         "lxc": "chpce_runners.environments.lxc:LXC",

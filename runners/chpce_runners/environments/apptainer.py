@@ -11,21 +11,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from chpce_runners.cache import file_digest, remove_tree
-from chpce_runners.environments import devices
 from chpce_runners.environments.base import Launch, Runtime
-from chpce_runners.environments.containers import IO_FOLDER, ContainerSettings, Mount
-from chpce_runners.environments.detached import run_detaching, supervised_tree
-from chpce_runners.environments.external import (
+from chpce_runners.environments.container import devices
+from chpce_runners.environments.container.base import IO_FOLDER, ContainerSettings, Mount
+from chpce_runners.environments.container.detached import run_detaching, supervised_tree
+from chpce_runners.environments.container.external import (
     USER_NAMESPACES,
     ExternalRuntime,
     mount_option,
     taskset,
 )
-from chpce_runners.environments.roots import Skeleton, below, make_mount_points
+from chpce_runners.environments.container.roots import Skeleton, below, make_mount_points
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import read_text
-from chpce_runners.processes import run_process
+from chpce_runners.system.cache import file_digest, remove_tree
+from chpce_runners.system.facts import read_text
+from chpce_runners.system.processes import run_process
 
 if TYPE_CHECKING:
     from chpce_runners.images import Image

@@ -9,15 +9,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from chpce_runners.cache import remove_tree
-from chpce_runners.environments import devices
 from chpce_runners.environments.base import Launch, Runtime
-from chpce_runners.environments.containers import ContainerSettings, Mount, resolve_in
-from chpce_runners.environments.external import USER_NAMESPACES, ExternalRuntime
-from chpce_runners.environments.roots import Skeleton, below, make_mount_points
+from chpce_runners.environments.container import devices
+from chpce_runners.environments.container.base import ContainerSettings, Mount, resolve_in
+from chpce_runners.environments.container.external import USER_NAMESPACES, ExternalRuntime
+from chpce_runners.environments.container.roots import Skeleton, below, make_mount_points
 from chpce_runners.errors import Unavailable
-from chpce_runners.processes import run_process
-from chpce_runners.variables import user_variables
+from chpce_runners.system.cache import remove_tree
+from chpce_runners.system.processes import run_process
+from chpce_runners.system.variables import user_variables
 
 _TMP = Path("/tmp")
 _REQUIRED = tuple(map(Path, ("/dev", "/proc", "/sys", "/tmp")))

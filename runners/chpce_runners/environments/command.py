@@ -6,10 +6,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from chpce_runners.cache import file_digest
 from chpce_runners.environments.base import Environment, Launch, Runtime, Settings
 from chpce_runners.errors import Unavailable
-from chpce_runners.variables import user_variables
+from chpce_runners.system.cache import file_digest
+from chpce_runners.system.variables import user_variables
 
 _PLACEHOLDER = re.compile(r"\{cwd\}|\{tmpdir\}")
 

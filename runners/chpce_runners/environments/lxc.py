@@ -8,22 +8,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from chpce_runners.cache import remove_tree
-from chpce_runners.environments import devices
 from chpce_runners.environments.base import Launch, Runtime
-from chpce_runners.environments.containers import ContainerSettings, Mount, resolve_in
-from chpce_runners.environments.detached import run_detaching, supervised_tree
-from chpce_runners.environments.external import (
+from chpce_runners.environments.container import devices
+from chpce_runners.environments.container.base import ContainerSettings, Mount, resolve_in
+from chpce_runners.environments.container.detached import run_detaching, supervised_tree
+from chpce_runners.environments.container.external import (
     IDLE,
     USER_NAMESPACES,
     ExternalRuntime,
     taskset,
 )
-from chpce_runners.environments.roots import Skeleton, below
+from chpce_runners.environments.container.roots import Skeleton, below
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import read_text
-from chpce_runners.processes import Finished, run_process
-from chpce_runners.variables import user_variables
+from chpce_runners.system.cache import remove_tree
+from chpce_runners.system.facts import read_text
+from chpce_runners.system.processes import Finished, run_process
+from chpce_runners.system.variables import user_variables
 
 # A user without subordinate ids may not drop their groups. LXC says so each time, and goes on.
 _HARMLESS = re.compile(rb"^lxc-\w+: .* Failed to drop suppl\w+ groups\n", re.MULTILINE)

@@ -19,10 +19,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from chpce_runners.cache import cache_root, file_digest, remove_tree
 from chpce_runners.errors import Unavailable
 from chpce_runners.images.flat import ImageMetadata, write_flat
 from chpce_runners.images.tree import Tree
+from chpce_runners.system.cache import cache_root, file_digest, remove_tree
 
 REMEDY = "Set CHPCE_IMAGES to a folder that you can write to and that has room."
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from chpce_runners.cache import digest as short_hash
 from chpce_runners.errors import Unavailable
 from chpce_runners.images.architectures import machine_name
 from chpce_runners.images.errors import BadImage, as_unavailable
@@ -11,6 +10,7 @@ from chpce_runners.images.flatten import flatten
 from chpce_runners.images.folders import fingerprint
 from chpce_runners.images.gateway import REMEDY, Gateway, ImageName, canonical_name, check_name
 from chpce_runners.images.tars import Spool
+from chpce_runners.system.cache import digest as short_hash
 
 
 def import_image(

@@ -11,8 +11,8 @@ from chpce_runners.images.architectures import machine_name, registry_name
 from chpce_runners.images.errors import as_unavailable
 from chpce_runners.images.gateway import REMEDY, Gateway, ImageName, check_name
 from chpce_runners.images.importing import store_named
-from chpce_runners.processes import Finished, run_process
-from chpce_runners.variables import user_variables
+from chpce_runners.system.processes import Finished, run_process
+from chpce_runners.system.variables import user_variables
 
 _PULL_HOURS = 6
 _REFERENCE = re.compile(r"[\w\[][\w.:/@\[\]-]*", re.ASCII)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from chpce_runners.cache import file_digest, remove_tree
 from chpce_runners.errors import Unavailable
 from chpce_runners.images.errors import BadImage, as_unavailable
 from chpce_runners.images.flat import unpack_flat
+from chpce_runners.system.cache import file_digest, remove_tree
 
 _REMEDY = "Set CHPCE_STAGE to a folder of yours on the node's own disk that has room."
 

@@ -24,7 +24,7 @@ from chpce_runners.images.tree import (
     SpecialFile,
     Symlink,
 )
-from chpce_runners.variables import user_variables
+from chpce_runners.system.variables import user_variables
 
 CHUNK = 2**20
 MAX_BYTES = 256 * 2**30

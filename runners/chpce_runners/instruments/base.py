@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+from chpce_runners.build.toolchain import Native, compile_native
 from chpce_runners.errors import Unavailable
 from chpce_runners.jobs import Job
 from chpce_runners.programs import Program
-from chpce_runners.toolchain import Native, compile_native
-from chpce_runners.variables import user_variables
+from chpce_runners.system.variables import user_variables
 
 FOLDER = "chpce-instrument"
 """In the trial's scratch folder. All that an instrument writes there is kept."""

@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from chpce_runners.build.toolchain import Native
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import read_text
 from chpce_runners.instruments.base import Instrument, Pass, Settings, Subject, find_tool, wrap
 from chpce_runners.jobs import Job
 from chpce_runners.programs import prepare_program
-from chpce_runners.toolchain import Native
+from chpce_runners.system.facts import read_text
 
 _SLOWDOWN = 100
 _SCRIPT = """\

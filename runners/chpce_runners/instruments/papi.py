@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from chpce_runners.build.toolchain import Native, compile_native
 from chpce_runners.errors import Unavailable
 from chpce_runners.instruments.base import Instrument, Pass, Settings, Subject, wrap
 from chpce_runners.instruments.events import (
@@ -20,9 +21,8 @@ from chpce_runners.instruments.events import (
     tool_events,
 )
 from chpce_runners.launchers import linked_libraries
-from chpce_runners.processes import run_process
-from chpce_runners.toolchain import Native, compile_native
-from chpce_runners.variables import user_variables
+from chpce_runners.system.processes import run_process
+from chpce_runners.system.variables import user_variables
 
 _COUNTER = Native("count", ("instruments/count.c", "instruments/inherit.c"), ("-rdynamic", "-ldl"))
 

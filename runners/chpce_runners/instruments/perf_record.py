@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from chpce_runners.build.toolchain import NATIVE
 from chpce_runners.instruments.base import FOLDER, Instrument, Pass, Settings, Subject, wrap
 from chpce_runners.instruments.perf_stat import CHECK_ALLOWED, KEEP_STATUS, find_perf
-from chpce_runners.toolchain import NATIVE
 
 # User space only, since a container may not sample the kernel; the switches give its time instead.
 # The samples are named inside the environment, where the libraries are the ones that ran.

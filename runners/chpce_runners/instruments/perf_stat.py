@@ -7,7 +7,7 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.instruments.base import Instrument, Pass, Subject, find_tool, wrap
 from chpce_runners.instruments.events import EVENTS, KERNEL_ONLY, common_name, tool_events
 from chpce_runners.instruments.papi import CounterSettings
-from chpce_runners.processes import run_process
+from chpce_runners.system.processes import run_process
 
 # perf exits with 0 when its command dies of a signal. A shell between them keeps the failure.
 KEEP_STATUS = """/bin/sh -c '"$@"; exit $?' sh "$@\""""

@@ -19,7 +19,7 @@ from chpce_runners.instruments.base import (
 from chpce_runners.instruments.events import check_events, tool_events
 from chpce_runners.instruments.perf_record import PerfRecord, SamplingSettings
 from chpce_runners.launchers import linked_libraries
-from chpce_runners.processes import run_process
+from chpce_runners.system.processes import run_process
 
 _SCRIPT = """\
 export PROFILEDIR="$out" TAU_PROFILE=1 TAU_PROFILE_FORMAT=profile TAU_TRACE=0 {variables}

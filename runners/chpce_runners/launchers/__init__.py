@@ -13,9 +13,9 @@ from pathlib import Path
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers.base import Launcher
 from chpce_runners.launchers.srun import Srun
-from chpce_runners.processes import run_process
 from chpce_runners.registry import Registry
-from chpce_runners.variables import user_variables
+from chpce_runners.system.processes import run_process
+from chpce_runners.system.variables import user_variables
 
 __all__ = ["LAUNCHERS", "Launcher", "find_launcher", "linked_libraries"]
 

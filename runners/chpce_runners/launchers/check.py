@@ -2,7 +2,7 @@
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers.base import Launcher
-from chpce_runners.processes import run_process
+from chpce_runners.system.processes import run_process
 
 
 def check_launcher(launcher: Launcher) -> None:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from chpce_runners.cache import cached, digest
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers import LAUNCHERS, Launcher, find_launcher
 from chpce_runners.launchers.srun import Srun
-from chpce_runners.variables import user_variables
+from chpce_runners.system.cache import cached, digest
+from chpce_runners.system.variables import user_variables
 
 _WRAPPERS = ("mpicc", "mpicxx", "mpic++", "mpifort", "mpif90", "mpif77")
 

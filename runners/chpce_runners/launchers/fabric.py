@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import read_text
+from chpce_runners.system.facts import read_text
 
 _FABRIC = re.compile(r"(tcp|ipoib|rdma)(?::(\w[\w.:-]{0,62}))?", re.ASCII)
 _INTERFACES = Path("/sys/class/net")

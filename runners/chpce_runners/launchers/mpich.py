@@ -5,9 +5,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from chpce_runners.facts import read_text
 from chpce_runners.launchers.base import Hosts, Launcher, library_variables
 from chpce_runners.launchers.fabric import Link
+from chpce_runners.system.facts import read_text
 
 
 class MPICH(Launcher):

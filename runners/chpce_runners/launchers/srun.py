@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers.base import Hosts, Launcher
 from chpce_runners.launchers.fabric import Link
-from chpce_runners.processes import run_process
-from chpce_runners.variables import user_variables
+from chpce_runners.system.processes import run_process
+from chpce_runners.system.variables import user_variables
 
 # The job's shape, from which srun would take defaults that contradict the trial's.
 _SHAPE = ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_CPUS_PER_TASK", "SLURM_CPU_BIND")

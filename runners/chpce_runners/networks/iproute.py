@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.processes import run_process
-from chpce_runners.variables import user_variables
+from chpce_runners.system.processes import run_process
+from chpce_runners.system.variables import user_variables
 
 NEEDS_ROOT = (
     "Run the study as root on the nodes. Without root, use `network: host`, or `network: bridge`"

@@ -3,9 +3,9 @@
 import subprocess
 from collections.abc import Sequence
 
+from chpce_runners.build.static import build_static
+from chpce_runners.build.toolchain import Native
 from chpce_runners.networks.iproute import TIMEOUT_SECONDS, apply, network_error, run_lines
-from chpce_runners.static import build_static
-from chpce_runners.toolchain import Native
 
 NETNS = Native("chpce-netns", ("networks/netns.c",))
 

@@ -9,7 +9,7 @@ from math import ceil
 from typing import Literal, NoReturn, get_args
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import NodeFacts, node_facts
+from chpce_runners.system.facts import NodeFacts, node_facts
 from chpce_runners.topology.sockets import Slot, divide, local_memory, slots_by_socket
 
 Affinity = Literal["any", "cpu", "cpumem", "cpumempin"]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import NodeFacts
+from chpce_runners.system.facts import NodeFacts
 
 Slot = tuple[int, ...]
 """The logical CPUs of a slot."""

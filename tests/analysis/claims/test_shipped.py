@@ -7,8 +7,8 @@ import pytest
 
 from analysis.claims.machines import GUEST, HOST, by_env, container, synthetic
 from chpce_lab.analysis.claims import papers
-from chpce_lab.campaign.estimates import refuse_impossible
-from chpce_lab.campaign.preparation import earlier_results
+from chpce_lab.campaign.execution.preparation import earlier_results
+from chpce_lab.campaign.planning.estimates import refuse_impossible
 from chpce_lab.report import Page, summary
 from chpce_lab.shipped import shipped
 from chpce_lab.study import load_study

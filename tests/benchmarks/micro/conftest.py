@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from chpce_lab.benchmarks import BENCHMARKS
-from chpce_runners.block import Block, run_block
+from chpce_runners.build.toolchain import find_compilers
 from chpce_runners.environments import EnvSpec, Settings
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import node_facts
+from chpce_runners.execution.block import Block, run_block
 from chpce_runners.jobs import Job
 from chpce_runners.programs import prepare_program
-from chpce_runners.toolchain import find_compilers
+from chpce_runners.system.facts import node_facts
 from support import missing
 
 SMALL = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from chpce_runners.facts import filesystem_of
+from chpce_runners.system.facts import filesystem_of
 from support import missing
 
 FILE = 4 * 2**20

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.benchmarks.base import NotApplicable
 from chpce_lab.errors import LabError
-from chpce_runners.facts import node_facts
 from chpce_runners.jobs import Layout
+from chpce_runners.system.facts import node_facts
 
 MIB, GIB = 2**20, 2**30
 

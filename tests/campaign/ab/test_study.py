@@ -5,8 +5,8 @@ import pytest
 from chpce_lab import LabError
 from chpce_lab.campaign.ab.study import AbRequest, save_study, write_study
 from chpce_lab.study import load_study
-from chpce_runners.facts import node_facts
-from chpce_runners.variables import CONTROLLED
+from chpce_runners.system.facts import node_facts
+from chpce_runners.system.variables import CONTROLLED
 
 
 @pytest.fixture(autouse=True)

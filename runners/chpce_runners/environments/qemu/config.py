@@ -17,8 +17,8 @@ from chpce_runners.environments.qemu.kernel import Kernel, find_kernel
 from chpce_runners.environments.qemu.netdev import guest_network
 from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import node_facts
-from chpce_runners.variables import user_variables
+from chpce_runners.system.facts import node_facts
+from chpce_runners.system.variables import user_variables
 
 _DRIVERS = ("virtio_pci", "virtio_console", "virtio_blk", "9pnet_virtio", "9p", "ext4")
 # Not every kernel has these. ext4 needs a CRC32C, but does not list it as a dependency.

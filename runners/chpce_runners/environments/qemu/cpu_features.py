@@ -3,7 +3,7 @@
 import re
 import signal
 
-from chpce_runners.processes import Finished
+from chpce_runners.system.processes import Finished
 
 _CORE_TYPE = "OPENBLAS_CORETYPE"
 _NEEDED_BY_CORE_TYPE = {

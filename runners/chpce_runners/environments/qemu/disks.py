@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from chpce_runners.cache import cached, digest, file_digest
 from chpce_runners.environments.qemu.hardware import Disk
 from chpce_runners.environments.qemu.settings import MIB, QemuSettings, mebibytes
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import filesystem_of
-from chpce_runners.processes import run_process
-from chpce_runners.variables import user_variables
+from chpce_runners.system.cache import cached, digest, file_digest
+from chpce_runners.system.facts import filesystem_of
+from chpce_runners.system.processes import run_process
+from chpce_runners.system.variables import user_variables
 
 _QCOW2_MAGIC = b"QFI\xfb"
 _WITHOUT_DIRECT_IO = ("tmpfs", "ramfs")

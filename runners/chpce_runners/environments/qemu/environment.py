@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from chpce_runners.cache import file_digest
-from chpce_runners.capture import Capture
 from chpce_runners.environments.base import Environment, Launch, Runtime, Site
 from chpce_runners.environments.qemu import (
     cpu_features,
@@ -31,7 +29,9 @@ from chpce_runners.environments.qemu.netdev import SocketNetdev
 from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.errors import Unavailable
 from chpce_runners.places import Endpoint
-from chpce_runners.processes import Finished, run_process
+from chpce_runners.system.cache import file_digest
+from chpce_runners.system.capture import Capture
+from chpce_runners.system.processes import Finished, run_process
 
 _BOOT_SECONDS = 300
 _COPY_SECONDS = 3600

@@ -5,8 +5,8 @@ import re
 from chpce_runners.environments.qemu.cpu_features import hit_illegal_instruction
 from chpce_runners.environments.qemu.machine import Machine
 from chpce_runners.environments.qemu.settings import HOST, QemuSettings
-from chpce_runners.facts import node_facts
-from chpce_runners.processes import Finished
+from chpce_runners.system.facts import node_facts
+from chpce_runners.system.processes import Finished
 
 _REFUSED_MEMORY = re.compile(rb"Cannot allocate memory|memory exhausted|bad_alloc")
 

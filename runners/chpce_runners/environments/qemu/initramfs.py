@@ -4,10 +4,10 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
-from chpce_runners.cache import cached, digest, file_digest
+from chpce_runners.build.toolchain import Native, compile_native
 from chpce_runners.environments.qemu.kernel import Kernel
 from chpce_runners.errors import Unavailable
-from chpce_runners.toolchain import Native, compile_native
+from chpce_runners.system.cache import cached, digest, file_digest
 
 _AGENT = Native("guest-agent", ("guest/*.c",), flags=("-static", "-s"))
 _CONSOLE_DEVICE = (5, 1)

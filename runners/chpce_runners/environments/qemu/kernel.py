@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import read_text
-from chpce_runners.processes import run_process
+from chpce_runners.system.facts import read_text
+from chpce_runners.system.processes import run_process
 
 _REMEDY = (
     "Install a distribution's kernel (such as linux-image-generic), or unpack its package anywhere"

@@ -6,11 +6,11 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from chpce_runners.cache import cache_root, cached, digest
 from chpce_runners.environments.qemu.hardware import Hardware
 from chpce_runners.environments.qemu.machine import GuestTimeout, Machine
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import read_text
+from chpce_runners.system.cache import cache_root, cached, digest
+from chpce_runners.system.facts import read_text
 
 DEVICE = Path("/dev/kvm")
 PROBE_SECONDS = 20.0

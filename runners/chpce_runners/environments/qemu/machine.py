@@ -16,9 +16,9 @@ from typing import Any
 
 from chpce_runners.environments.qemu.hardware import Hardware
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import read_text
-from chpce_runners.interruption import uninterrupted
-from chpce_runners.variables import user_variables
+from chpce_runners.system.facts import read_text
+from chpce_runners.system.interruption import uninterrupted
+from chpce_runners.system.variables import user_variables
 
 REMEDY = "Check this environment's settings, above all `image`, `kernel`, `cpu` and `args`."
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from chpce_runners.environments.qemu.settings import MIB, mebibytes
 from chpce_runners.errors import Unavailable
-from chpce_runners.facts import control_groups, node_facts, read_text
+from chpce_runners.system.facts import control_groups, node_facts, read_text
 
 # Enough for an HPCC that is sized at 70% of the node. Pages are taken only as the guest uses them.
 _DEFAULT_SHARE = 0.8

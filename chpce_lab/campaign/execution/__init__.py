@@ -1,0 +1,1 @@
+"""The run loop: running blocks of rounds on the nodes, and storing their trials."""

@@ -1,0 +1,223 @@
+"""Instrumented trials. They run after all timed ones, and never count towards a verdict."""
+
+import json
+import random
+import re
+import statistics
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from chpce_lab.campaign.execution.recorder import TrialRecorder
+from chpce_lab.campaign.execution.rounds import run_rounds
+from chpce_lab.campaign.nodes.prepared_node import PreparedNode
+from chpce_lab.campaign.planning.comparisons import Comparison, RunPlan
+from chpce_lab.campaign.planning.rounds import Round
+from chpce_lab.campaign.progress import Watcher
+from chpce_lab.errors import LabError
+from chpce_lab.profiles.datasets.trials import ABOUT, InstrumentedTrial, describe, instrumented
+from chpce_lab.store import Store
+from chpce_lab.study import Study
+from chpce_lab.study.instruments import read_instruments
+from chpce_runners.errors import Unavailable
+from chpce_runners.instruments import INSTRUMENTS, InstrumentSpec, Pass, Subject, plan_passes
+from chpce_runners.jobs import Job
+
+# A simulation takes about a hundred times as long, so beyond this the user must ask for it.
+_MOST_SECONDS_TO_SIMULATE = 20
+_CACHE_MISSES = re.compile(r"l\d[di]?_misses")
+
+
+def run_instrumented(
+    study: Study,
+    run_plan: RunPlan,
+    prepared_nodes: Sequence[PreparedNode],
+    recorder: TrialRecorder,
+    root: Path,
+    watcher: Watcher,
+    stop: threading.Event,
+) -> None:
+    """Run what the store lacks of the instrumented trials of each finished comparison."""
+    specs, said = read_instruments(study.config.instruments), set[str]()
+
+    def say(message: str) -> None:
+        if message not in said:
+            said.add(message)
+            watcher.note(message)
+
+    for comparison in run_plan.comparisons if specs else ():
+        if stop.is_set() or comparison.plan.active:
+            continue
+        one_per_node = {s.node: s for s in reversed(prepared_nodes) if comparison.fits(s)}
+        allocation = list(reversed(one_per_node.values()))[: comparison.layout.nodes]
+        if len(allocation) == comparison.layout.nodes:
+            run = _Instrumenting(comparison, allocation, recorder, Store(root), watcher, stop, say)
+            run.run(specs)
+        else:
+            say(f"Too few nodes are left for the instrumented trials of {comparison.label}.")
+
+
+def describe_instruments(comparison: Comparison, prepared_node: PreparedNode) -> Iterator[str]:
+    """Yield a dry run's line for each instrument."""
+    for spec in read_instruments(comparison.study.config.instruments):
+        try:
+            passes = _plan(comparison, prepared_node, spec, comparison.baseline)
+        except Unavailable as refusal:
+            yield f"  {spec.name} is skipped: {refusal}"
+            continue
+        trials = len(passes) * spec.settings.repeats * len(comparison.cells)
+        yield " ".join([f"  {spec.name}: up to {trials} instrumented trials.", *passes[0].notes])
+
+
+def _plan(
+    comparison: Comparison, prepared_node: PreparedNode, spec: InstrumentSpec, name: str
+) -> list[Pass]:
+    workload, env = comparison.treatments[name].workload, comparison.treatments[name].env
+    program = replace(workload.program_in(env), implementation=comparison.spec(name).settings.mpi)
+    subject = Subject(comparison.job(prepared_node, name), program, workload.tool == "hpcc")
+    return prepared_node.node.call(
+        plan_passes, spec, subject, modules=prepared_node.modules(workload)
+    )
+
+
+class _Instrumenting:
+    """One comparison's instrumented trials, on a prepared_node for each of its nodes."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        prepared_nodes: Sequence[PreparedNode],
+        recorder: TrialRecorder,
+        store: Store,
+        watcher: Watcher,
+        stop: threading.Event,
+        say: Callable[[str], None],
+    ) -> None:
+        self._comparison, self._prepared_nodes, self._recorder = (
+            comparison,
+            prepared_nodes,
+            recorder,
+        )
+        self._store, self._watcher, self._stop, self._say = store, watcher, stop, say
+        self._benchmark = comparison.baseline_cell.benchmark
+        # What fails on its own would only fail again under an instrument.
+        self._cells = {e: c.id for e, c in comparison.cells.items() if comparison.plan.rounds(e)}
+
+    def run(self, specs: Sequence[InstrumentSpec]) -> None:
+        for spec in specs:
+            self._run(spec)
+        asked = {spec.name for spec in specs}
+        for name in {INSTRUMENTS[spec.name].simulator for spec in specs} - {"", *asked}:
+            if not self._stop.is_set() and (lacking := self._without_cache_misses()):
+                self._simulate(name, lacking)
+
+    def _simulate(self, name: str, lacking: Sequence[str]) -> None:
+        why = f"No cache miss could be counted in {', '.join(lacking)}"
+        results = self._store.results(self._benchmark)
+        seconds = max(
+            statistics.median(trial["seconds"] for trial in results.good_rounds(cell).values())
+            for cell in self._cells.values()
+        )
+        if self._comparison.baseline_cell.tool == "hpcc":
+            self._say(
+                f"{why}, and {name} cannot tell HPCC's sections apart. For simulated misses of "
+                "its kernels, add micro-stream, micro-dgemm or micro-gups to `benchmarks`."
+            )
+        elif seconds > _MOST_SECONDS_TO_SIMULATE:
+            self._say(
+                f"{why}, and {self._benchmark} runs too long to simulate unasked. "
+                f"Add {name} to `instruments`, best with a smaller problem."
+            )
+        else:
+            spec = InstrumentSpec(name, INSTRUMENTS[name].settings_type())
+            self._run(spec, f"{why}, so {name} simulates the caches.")
+
+    def _run(self, spec: InstrumentSpec, *notes: str) -> None:
+        by_key: dict[str, dict[str, list[Pass]]] = defaultdict(dict)
+        try:
+            for name, plans in self._plans(spec, notes).items():
+                for on_each_node in zip(*plans, strict=True):
+                    noted = [replace(made, notes=(*notes, *made.notes)) for made in on_each_node]
+                    by_key[describe(noted[0])["key"]][name] = noted
+            for key, passes in by_key.items():
+                self._run_pass(key, passes, spec.settings.repeats)
+        except Unavailable as refusal:
+            self._say(" ".join([*notes, f"Skipped {spec.name} for {self._benchmark}: {refusal}"]))
+
+    def _plans(self, spec: InstrumentSpec, notes: Sequence[str]) -> dict[str, list[list[Pass]]]:
+        """Return each treatment's passes on each node. Raises Unavailable if none has any."""
+        plans: dict[str, list[list[Pass]]] = {}
+        jobs: dict[str, Job] = {}
+        refusals: dict[str, Unavailable] = {}
+        for name in () if self._stop.is_set() else self._cells:
+            jobs[name] = self._comparison.job(self._prepared_nodes[0], name)
+            if twin := next((other for other in plans if jobs[other] == jobs[name]), None):
+                plans[name] = plans[twin]
+                continue
+            try:
+                own = [
+                    _plan(self._comparison, prepared_node, spec, name)
+                    for prepared_node in self._prepared_nodes
+                ]
+                if len({tuple(describe(made)["key"] for made in plan) for plan in own}) > 1:
+                    raise Unavailable("the nodes differ in what it can measure", "")
+                plans[name] = own
+            except Unavailable as refusal:
+                refusals[name] = refusal
+        if refusals and not plans:
+            raise next(iter(refusals.values()))
+        for name, reason in refusals.items():
+            where = f"{self._benchmark} in {name}"
+            self._say(" ".join([*notes, f"Skipped {spec.name} for {where}: {reason}"]))
+        return plans
+
+    def _run_pass(self, key: str, passes: Mapping[str, Sequence[Pass]], repeats: int) -> None:
+        """Run one pass of each treatment. `passes` has its form on each node."""
+        made = next(iter(passes.values()))[0]
+        done = Counter(t.record["cell"] for t in self._stored() if t.key == key)
+        jobs = [
+            {name: own[n].job for name, own in passes.items()}
+            for n in range(len(self._prepared_nodes))
+        ]
+        for name, job in jobs[0].items():
+            about = json.dumps(describe(passes[name][0])).encode()
+            jobs[0][name] = replace(job, files={**job.files, ABOUT: about})
+        order: list[str] = []
+        for rep in range(repeats):
+            envs = [env for env in passes if done[self._cells[env]] <= rep]
+            random.Random(f"{self._comparison.study.config.seed} {rep}").shuffle(envs)
+            order += envs
+        for note in made.notes if order else ():
+            self._say(note)
+        while order and not self._stop.is_set():
+            self._watcher.block(self._comparison)
+            # Each trial is a round of its own, so that no interruption supersedes a finished one.
+            rounds = [Round("instrumented", (env,)) for env in order]
+            first, *peers = self._prepared_nodes
+            what = rounds, peers, jobs, made.instrument
+            with closing(run_rounds(self._comparison, first, self._recorder, *what)) as trials:
+                for env, trial in trials:
+                    order.pop(0)
+                    if trial.status != "ok":
+                        reason = f"under {made.instrument}, {trial.reason}"
+                        self._watcher.trial(self._comparison, env, replace(trial, reason=reason))
+                        order = [other for other in order if other != env]
+                    if trial.status != "ok" or self._stop.is_set():
+                        break
+
+    def _stored(self) -> list[InstrumentedTrial]:
+        return instrumented(self._store, self._benchmark, set(self._cells.values()))
+
+    def _without_cache_misses(self) -> list[str]:
+        counted = set()
+        for trial in self._stored():
+            if trial.instrument in INSTRUMENTS and INSTRUMENTS[trial.instrument].simulator:
+                try:
+                    if any(map(_CACHE_MISSES.fullmatch, trial.measure().sources)):
+                        counted.add(trial.record["cell"])
+                except LabError as error:
+                    self._say(f"Trial {trial.record['id']} cannot be read: {error}")
+        return [env for env, cell in self._cells.items() if cell not in counted]

@@ -1,0 +1,111 @@
+"""Making a study ready on its nodes, or refusing it."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from distributed import Client
+
+from chpce_lab.campaign.nodes.cluster import Note
+from chpce_lab.campaign.nodes.node_set import NodeSet, open_node_set
+from chpce_lab.campaign.placement.allocator import Allocator, measure_capacity
+from chpce_lab.campaign.planning.comparisons import Earlier, RunPlan
+from chpce_lab.campaign.planning.estimates import refuse_impossible
+from chpce_lab.campaign.planning.planner import plan_run
+from chpce_lab.campaign.remote.node import Node
+from chpce_lab.errors import ClusterError
+from chpce_lab.store import open_store
+from chpce_lab.store.folder import check_usable, is_store
+from chpce_lab.study import Study
+from chpce_runners.errors import Unavailable
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """A study whose programs are ready on its nodes."""
+
+    study: Study
+    run_plan: RunPlan
+    node_set: NodeSet
+    allocator: Allocator
+    root: Path
+    earlier: Earlier
+
+
+def earlier_results(root: Path) -> Earlier:
+    """Return a way to each benchmark's results in a store, which need not exist yet."""
+    check_usable(root)
+    return open_store(root).results if is_store(root) else lambda _: None
+
+
+def good_trials(study: Study, root: Path) -> int:
+    """Count the trials that need not run again. This grows for as long as a study gets on."""
+    store = open_store(root)
+    return sum(
+        trial["status"] == "ok" and (trial["rep"] is not None or trial["kind"] == "instrumented")
+        for name in {workload.name for workload in study.workloads}
+        for trial in store.results(name).trials
+    )
+
+
+@contextmanager
+def prepared(
+    study: Study,
+    root: Path,
+    client: Client | None = None,
+    note: Note = lambda _: None,
+    stop: threading.Event | None = None,
+) -> Iterator[Campaign]:
+    """Reach the nodes and make everything ready there. The store is only read."""
+    earlier = earlier_results(root)
+    refuse_impossible(study, earlier, own_cluster=client is None)
+    try:
+        with open_node_set(study, client, note, stop) as node_set:
+            prepared_nodes = node_set.prepared_nodes()
+            _on_each(node_set, lambda node: node.facts)  # One by one would take long.
+            run_plan = plan_run(study, prepared_nodes, earlier)
+            yield Campaign(
+                study, run_plan, node_set, _allocator_for(study, run_plan, node_set), root, earlier
+            )
+    except Unavailable as refusal:
+        raise ClusterError(f"A node cannot be used: {refusal}") from refusal
+
+
+def _on_each(node_set: NodeSet, ask: Callable[[Node], T]) -> list[T]:
+    nodes = node_set.nodes
+    with ThreadPoolExecutor(
+        len(nodes) or 1, thread_name_prefix="chpce-measure_capacity"
+    ) as threads:
+        try:
+            return list(threads.map(ask, nodes))
+        except BaseException:
+            node_set.end_work()
+            raise
+
+
+def _allocator_for(study: Study, run_plan: RunPlan, node_set: NodeSet) -> Allocator:
+    allocator = Allocator(node_set, study.config.cluster.exclusive)
+    capacities = _on_each(
+        node_set, lambda node: measure_capacity(node_set, node, run_plan.comparisons)
+    )
+    allocator.capacities |= {each.node: each for each in capacities}
+    for comparison in run_plan.comparisons:
+        if comparison.plan.active and (reason := allocator.refusal(comparison)):
+            message = f"{comparison.label} fits nowhere. {reason}"
+            raise study.error(comparison.workload.place, message)
+    if run_plan.comparisons and (idle := [e.node.name for e in capacities if not e.prepared_nodes]):
+        run_plan.notes.append(
+            f"{', '.join(idle)} will stay idle, being of no node type or unlike the first node of "
+            "its type in processor, program or image. `chpce doctor STUDY` shows each node."
+        )
+    if not study.config.cluster.exclusive:
+        run_plan.notes.append(
+            "With `exclusive: false`, comparisons on one node disturb each other."
+        )
+    return allocator

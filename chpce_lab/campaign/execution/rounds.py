@@ -1,0 +1,87 @@
+"""Running one block of rounds on one prepared_node, or across several."""
+
+import secrets
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+
+from chpce_lab.campaign.execution.coordinator import coordinate
+from chpce_lab.campaign.execution.recorder import TrialRecorder
+from chpce_lab.campaign.nodes.prepared_node import PreparedNode
+from chpce_lab.campaign.planning.comparisons import Comparison
+from chpce_lab.campaign.planning.rounds import Round
+from chpce_lab.store.records import Trial
+from chpce_runners.errors import Unavailable
+from chpce_runners.execution.block import Block, planned_commands, run_block
+from chpce_runners.execution.multinode.node import BlockPart, planned_across, serve_part
+from chpce_runners.jobs import Job, Outcome
+
+
+def run_rounds(
+    comparison: Comparison,
+    prepared_node: PreparedNode,
+    recorder: TrialRecorder,
+    rounds: Sequence[Round],
+    peers: Sequence[PreparedNode] = (),
+    jobs: Sequence[Mapping[str, Job]] = (),
+    instrument: str = "",
+) -> Generator[tuple[str, Trial], None, None]:
+    """Yield each treatment's name and its stored trial. Closing the generator ends the block.
+
+    `jobs` replaces the treatments' own jobs, with one mapping for each node.
+    """
+    prepared_nodes = [prepared_node, *peers]
+    names = [name for name in comparison.cells if any(name in each.order for each in rounds)]
+    jobs = jobs or [{name: comparison.job(each, name) for name in names} for each in prepared_nodes]
+    if not len(prepared_nodes) == len(jobs) == comparison.layout.nodes:
+        raise Unavailable(f"this cannot run on {comparison.layout.nodes} nodes", "")
+    if not names:
+        return
+    with closing(_outcomes(comparison, prepared_nodes, jobs, rounds)) as outcomes:
+        for planned in rounds:
+            round_id = secrets.token_hex(8)
+            for position, env in enumerate(planned.order):
+                place = Trial(
+                    id=f"{round_id}-{position}",
+                    kind=planned.kind,
+                    instrument=instrument,
+                    round=round_id,
+                    round_size=len(planned.order),
+                    position=position,
+                )
+                yield (
+                    env,
+                    recorder.add(comparison, prepared_node, env, next(outcomes), place, peers),
+                )
+
+
+def planned(comparison: Comparison, prepared_node: PreparedNode, env: str) -> list[list[str]]:
+    """Return the first node's command line for each step of an env's trial."""
+    return prepared_node.node.call(
+        planned_across if comparison.coordinated else planned_commands,
+        comparison.spec(env),
+        comparison.job(prepared_node, env),
+        modules=prepared_node.modules(comparison.workload),
+    )
+
+
+def _outcomes(
+    comparison: Comparison,
+    prepared_nodes: Sequence[PreparedNode],
+    jobs: Sequence[Mapping[str, Job]],
+    rounds: Sequence[Round],
+) -> Generator[Outcome, None, None]:
+    specs = {name: comparison.spec(name) for name in jobs[0]}
+    orders, modules = tuple(r.order for r in rounds), prepared_nodes[0].modules(comparison.workload)
+    if not comparison.coordinated:
+        usual = next(iter(jobs[0].values()))
+        own = {env: job for env, job in jobs[0].items() if job != usual}
+        return prepared_nodes[0].node.stream(
+            run_block, Block(usual, specs, orders, own), modules=modules
+        )
+    name = f"chpce-{secrets.token_hex(4)}"
+    parts = [BlockPart(name, number, own_jobs, specs) for number, own_jobs in enumerate(jobs)]
+    lines = [
+        prepared_node.node.stream(serve_part, part, modules=modules)
+        for prepared_node, part in zip(prepared_nodes, parts, strict=True)
+    ]
+    return coordinate(lines, parts[0], (env for order in orders for env in order))

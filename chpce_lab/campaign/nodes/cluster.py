@@ -1,0 +1,84 @@
+"""Starting or joining the Dask cluster that a study names."""
+
+import resource
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+
+from distributed import Client
+
+from chpce_lab.campaign.remote.dask_scheduler import local_cluster, own_scheduler
+from chpce_lab.campaign.remote.existing_cluster import check_client, connect
+from chpce_lab.campaign.remote.piped_worker import PipedWorker, RemoteCommand
+from chpce_lab.campaign.remote.pool import Pool
+from chpce_lab.campaign.remote.ssh import ssh_commands
+from chpce_lab.campaign.schedulers import slurm
+from chpce_lab.campaign.schedulers.batch_job import BatchJob, reachable_address
+from chpce_lab.campaign.schedulers.jobqueue import job_sizes
+from chpce_lab.study import Study
+
+Note = Callable[[str], None]
+
+_FILES_PER_NODE, _OTHER_FILES = 32, 512
+
+
+@contextmanager
+def open_pool(
+    study: Study,
+    client: Client | None = None,
+    note: Note = lambda _: None,
+    stop: threading.Event | None = None,
+    hosts: Sequence[str] = (),
+) -> Iterator[Pool]:
+    """Yield the nodes once all are there: those of `hosts`, of `client`, or of `cluster:`."""
+    with ExitStack() as stack:
+        pool = stack.enter_context(closing(_make_pool(study, client, hosts, note, stack)))
+        pool.fill(stop or threading.Event())
+        yield pool
+
+
+def _make_pool(
+    study: Study, client: Client | None, hosts: Sequence[str], note: Note, stack: ExitStack
+) -> Pool:
+    cluster = study.config.cluster
+
+    def through(remotes: Sequence[RemoteCommand]) -> Pool:
+        _allow_files(len(remotes))
+        scheduler = stack.enter_context(own_scheduler())
+        workers = [PipedWorker(scheduler, cluster, remote) for remote in remotes]
+        return Pool(scheduler.client, workers, cluster.patience, note)
+
+    if client is not None or (cluster.address and not hosts):
+        client = stack.enter_context(connect(study)) if client is None else client
+        check_client(client)
+        return Pool(client, (), cluster.patience, note)
+    if hosts or cluster.ssh:
+        return through(ssh_commands(study, hosts or cluster.ssh))
+    if slurm.uses_allocation(cluster):
+        pool = through(remotes := slurm.srun_commands(study))
+        pool.ends = time.monotonic() + slurm.seconds_left()
+        note(f"Using the nodes of Slurm job {slurm.current_job()}: {len(remotes)} in all.")
+        if slurm.shares_its_nodes():
+            note(
+                "This job is not exclusive, so other jobs may disturb the trials. Use "
+                "`salloc --exclusive`, or `cluster: {slurm: {use_allocation: false}}`."
+            )
+        return pool
+    if cluster.batch:
+        _allow_files(sum(job_sizes(study).values()))
+        scheduler = stack.enter_context(own_scheduler(reachable_address(study)))
+        jobs = [
+            BatchJob(scheduler, study, name, size, note)
+            for name, nodes in job_sizes(study).items()
+            for size in ([nodes] if cluster.slurm else [1] * nodes)
+        ]
+        return Pool(scheduler.client, jobs, cluster.patience, note)
+    return Pool(stack.enter_context(local_cluster()), (), cluster.patience, note, in_process=True)
+
+
+def _allow_files(nodes: int) -> None:
+    """Make room for each node's pipes and sockets. The usual limit ends below a hundred nodes."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < (wanted := min(_OTHER_FILES + _FILES_PER_NODE * nodes, hard)):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

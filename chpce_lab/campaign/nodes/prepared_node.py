@@ -1,0 +1,132 @@
+"""A node in the role of a node type, and what has been made ready on it."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+
+from chpce_lab.campaign.remote.node import Node
+from chpce_lab.study import Study
+from chpce_lab.study.cluster import NodeType
+from chpce_lab.study.workloads import Workload
+from chpce_runners.build.emulation import Emulation
+from chpce_runners.environments import Runtime
+from chpce_runners.errors import Unavailable
+from chpce_runners.execution.block import probe_environment
+from chpce_runners.execution.image_programs import has_real_image, prepare_for_image
+from chpce_runners.programs import Prepared, prepare_program
+from chpce_runners.system.facts import NodeFacts
+
+Elsewhere = Mapping[str, tuple["PreparedNode", Runtime | Unavailable]]
+"""The first prepared_node and the runtime of each environment that has its own hosts."""
+
+FAMILIES = ("x86_64", "aarch64", "ppc64le", "riscv64", "s390x")
+
+
+class PreparedNode:
+    """Probes each environment and prepares each program once. A refusal is remembered too."""
+
+    def __init__(
+        self, study: Study, node: Node, arch: str, node_type: NodeType, elsewhere: Elsewhere
+    ) -> None:
+        self.node, self.arch, self.node_type = node, arch, node_type
+        self._study, self._elsewhere = study, elsewhere
+        self._runtimes: dict[str, Runtime | Unavailable] = {}
+        self._programs: list[tuple[object, Prepared | Unavailable]] = []
+
+    @property
+    def facts(self) -> NodeFacts:
+        return replace(self.node.facts, arch=self.node_type.emulate or self.node.facts.arch)
+
+    def on(self, share: Node) -> "PreparedNode":
+        """Return this prepared_node on a part of its node."""
+        moved = copy.copy(self)
+        moved.node = share
+        return moved
+
+    def modules(self, workload: Workload) -> tuple[str, ...]:
+        return (*self.node_type.modules, *workload.benchmark.parameters.modules)
+
+    def runtime(self, env: str) -> Runtime | Unavailable:
+        """Return what an environment is here, or why a command does not run in it."""
+        if env in self._elsewhere:
+            own, runtime = self._elsewhere[env]
+            if (machine := own.arch) == self.facts.arch:
+                return runtime
+            return Unavailable(f"its hosts are {machine}", f"Name {self.facts.arch} hosts for it.")
+        spec, modules = self._study.environments[env], self.node_type.modules
+        if (key := repr(spec)) not in self._runtimes:
+            try:
+                self._runtimes[key] = self.node.call(probe_environment, spec, modules=modules)
+            except Unavailable as refusal:
+                self._runtimes[key] = refusal
+        return self._runtimes[key]
+
+    def program(self, workload: Workload, env: str = "") -> Prepared | Unavailable:
+        """Return an env's program, by default the baseline's, or why it is not to be had here."""
+        env = env or self._study.baseline
+        spec, program = self._study.environments[env], workload.program_in(env)
+        in_image = has_real_image(spec) and not type(workload.benchmark).procedure
+        is_its_own = in_image or env in workload.benchmark.parameters.by_env
+        if is_its_own and env in self._elsewhere and self.node.ssh_name not in spec.hosts:
+            return self._elsewhere[env][0].program(workload, env)
+        if spec.settings.mpi and program.mpi:
+            program = replace(program, implementation=spec.settings.mpi)
+        key = program, self.modules(workload), spec if in_image else None
+        for earlier, prepared in self._programs:
+            if earlier == key:
+                return prepared
+        runtimes = map(self.runtime, self._study.environments)
+        portable = any(isinstance(r, Runtime) and r.needs_portable_builds for r in runtimes)
+        arguments = program, portable, self._emulation()
+        try:
+            if in_image:
+                prepared = self.node.call(prepare_for_image, spec, *arguments, modules=key[1])
+            else:
+                prepared = self.node.call(prepare_program, *arguments, modules=key[1])
+        except Unavailable as refusal:
+            prepared = refusal
+        self._programs.append((key, prepared))
+        return prepared
+
+    def _emulation(self) -> Emulation | None:
+        arch, root = self.node_type.emulate, self.node_type.root or ""
+        if root.startswith(("./", "../")):
+            root = str(self._study.folder / root)
+        return Emulation(arch, root) if arch else None
+
+
+def prepare_node(study: Study, node: Node, elsewhere: Elsewhere) -> list[PreparedNode]:
+    """Return a node under its value of `arch`, and again under each emulated one."""
+    cluster = study.config.cluster
+    real = _type_of(node, cluster.real_types())
+    if real in FAMILIES and node.machine in FAMILIES and real != node.machine:
+        raise study.error(
+            ("cluster", "node_types", real),
+            f"{node.name} is {node.machine}, and its results would be labelled {real}. "
+            f"Give this type the `partition` or `hosts` of your {real} nodes.",
+        )
+    node.set_variables(_variables(cluster.node_type(real or "")))
+    if not cluster.node_types:
+        return [PreparedNode(study, node, node.machine, cluster.node_type(), elsewhere)]
+    return [
+        PreparedNode(study, node, name, cluster.node_type(name), elsewhere)
+        for name, node_type in cluster.node_types.items()
+        if name == real or node_type.emulate
+    ]
+
+
+def _type_of(node: Node, types: Mapping[str, NodeType]) -> str | None:
+    """Go by what the node was asked for as, then by its name, and then by its architecture."""
+    listed = (name for name, node_type in types.items() if node.name in node_type.hosts)
+    if name := node.node_type or next(listed, ""):
+        return name
+    rest = [name for name, node_type in types.items() if not node_type.hosts]
+    if node.machine in rest:
+        return node.machine
+    return rest[0] if len(rest) == 1 and rest[0] not in FAMILIES else None
+
+
+def _variables(node_type: NodeType) -> dict[str, str]:
+    path = ":".join([*node_type.path, "$PATH"]) if node_type.path else None
+    given = {"PATH": path, "TMPDIR": node_type.tmpdir, "CHPCE_CACHE": node_type.cache}
+    return {name: value for name, value in given.items() if value}

@@ -1,0 +1,192 @@
+"""A cell's identity: everything that must be equal before two trials may be pooled."""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, replace
+from pathlib import PurePath
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from chpce_lab.benchmarks.base import Benchmark, Parameters
+from chpce_lab.campaign.nodes.prepared_node import PreparedNode
+from chpce_lab.store.records import Cell
+from chpce_lab.store.results import BenchmarkResults
+from chpce_lab.store.values import described_metrics
+from chpce_lab.study import Study
+from chpce_lab.study.workloads import Workload
+from chpce_runners.environments import RUNTIMES, EnvSpec, Runtime
+from chpce_runners.jobs import Layout
+from chpce_runners.programs import Prepared
+from chpce_runners.system.cache import digest
+from chpce_runners.system.variables import storable
+
+HIDDEN = "(not stored)"
+
+
+def request_of(workload: Workload, prepared_node: PreparedNode, layout: Layout) -> str:
+    """Return a hash of what the study asks for, before the machine's facts fill it in."""
+    asked = workload.benchmark.parameters.identity()
+    where = (
+        prepared_node.arch,
+        prepared_node.facts.cpu,
+        layout.threads,
+        *_several_nodes(layout).values(),
+    )
+    return digest(workload.name, workload.tool, asked, *where)
+
+
+def resolve(
+    workload: Workload,
+    prepared_node: PreparedNode,
+    memory: int,
+    layout: Layout,
+    earlier: BenchmarkResults | None,
+) -> Benchmark[Any]:
+    """Fill in what depends on the machine, as it was filled in when the comparison began.
+
+    `memory` is what each node that may run it has at least.
+    """
+    facts = replace(prepared_node.facts, memory=memory * layout.nodes)
+    resolved = workload.benchmark.resolve(facts, layout)
+    request = request_of(workload, prepared_node, layout)
+    for cell in earlier.cells.values() if earlier else ():
+        if cell.request == request:
+            kept = {name: cell.parameters[name] for name in cell.resolved}
+            resolved = resolved.model_copy(update=kept)
+            break
+    return type(workload.benchmark)(resolved)
+
+
+def make_cells(
+    study: Study,
+    workload: Workload,
+    prepared_node: PreparedNode,
+    benchmark: Benchmark[Any],
+    layout: Layout,
+    programs: Mapping[str, Prepared],
+    earlier: BenchmarkResults | None,
+) -> dict[str, Cell]:
+    """Return a comparison's cell in each environment that has a program."""
+    baseline, parameters = programs[study.baseline], benchmark.parameters
+    shared: dict[str, Any] = {
+        "benchmark": workload.name,
+        "tool": workload.tool,
+        "arch": prepared_node.arch,
+        "cpu": prepared_node.facts.cpu,
+        "threads": layout.threads,
+        "ranks": layout.ranks,
+        "binary": baseline.binary,
+        "inputs": baseline.inputs,
+        "binding": study.config.binding,
+        **_several_nodes(layout),
+    }
+    key = digest(shared, parameters.identity(), prepared_node.node_type.modules)
+    known = earlier.by_workload_key.get(key, []) if earlier else []
+    workload_id = _with_defaults(
+        key,
+        type(benchmark),
+        _problem(parameters),
+        {cell.workload: {**cell.parameters, **cell.overridden} for cell in known},
+    )
+    cells = {}
+    for env, program in programs.items():
+        spec, runtime = study.environments[env], prepared_node.runtime(env)
+        assert isinstance(runtime, Runtime)
+        stored = parameters.in_env(env).stored()
+        overridden = {k: v for k, v in parameters.stored().items() if v != stored[k]}
+        overrides = {name: stored[name] for name in overridden}
+        hashes = {"binary": program.binary, "inputs": program.inputs}
+        own: dict[str, Any] = {
+            name: value for name, value in hashes.items() if value != shared[name]
+        }
+        settings, defaults = chosen_settings(spec), _without_secrets(_default_settings(spec))
+        # `programs` counts only through the program that it selects.
+        asked = {name: value for name, value in settings.items() if name != "programs"}
+        selected = [*own.values(), *filter(None, [overrides, bool(program.image_file)])]
+        cell_key = digest(workload_id, env, spec.runtime, asked, runtime.identity, *selected)
+        alike = {cell.id: cell.defaults for cell in known if cell.key == cell_key}
+        cores = prepared_node.facts.cores
+        places = sum(map(len, cores)) if spec.settings.smt else len(cores)
+        cells[env] = Cell(
+            id=_with_defaults(cell_key, RUNTIMES[spec.runtime], defaults, alike),
+            workload=workload_id,
+            keys=(key, cell_key),
+            request=request_of(workload, prepared_node, layout),
+            env=env,
+            parameters=stored,
+            overridden=overridden,
+            resolved=_filled(workload.benchmark.parameters, parameters),
+            swept=(*workload.sweep, *(["nodes"] if study.config.nodes != (1,) else [])),
+            runtime=spec.runtime,
+            settings=_without_secrets(settings),
+            defaults=defaults,
+            image=runtime.identity,
+            program="" if type(benchmark).procedure else PurePath(program.executable).name,
+            programs=program.origin,
+            own_program=bool(env in parameters.by_env or program.image_file or spec.settings.mpi),
+            also_in_image=program.also_in_image,
+            emulated=runtime.emulated or bool(prepared_node.node_type.emulate),
+            oversubscribed=layout.threads_per_node > places,
+            metrics=described_metrics(benchmark),
+            **shared | own,
+        )
+    return cells
+
+
+def chosen_settings(spec: EnvSpec) -> dict[str, Any]:
+    """Return the settings that differ from their defaults, so a new setting changes no id."""
+    chosen = {}
+    for field in fields(spec.settings):
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        if (value := getattr(spec.settings, field.name)) != default:
+            chosen[field.name] = to_jsonable_python(value)
+    return chosen
+
+
+def _default_settings(spec: EnvSpec) -> dict[str, Any]:
+    names = {field.name for field in fields(spec.settings)} - {"programs", *chosen_settings(spec)}
+    return {name: to_jsonable_python(getattr(spec.settings, name)) for name in sorted(names)}
+
+
+def _problem(parameters: Parameters) -> dict[str, Any]:
+    """Return the parameters, defaults included, except those that `identity` sets aside."""
+    identity, given = (
+        parameters.identity(),
+        parameters.model_dump(mode="json", exclude_defaults=True),
+    )
+    return {
+        name: value
+        for name, value in parameters.stored().items()
+        if identity.get(name, MISSING) == given.get(name, MISSING)
+    }
+
+
+def _with_defaults(
+    key: str, kind: type, values: Mapping[str, Any], earlier: Mapping[str, Mapping[str, Any]]
+) -> str:
+    """Return an id that also tells changed defaults apart, which `key` leaves out.
+
+    `earlier` has the stored values of each id with this key. One of those ids is kept if its
+    values agree, so that a parameter which is new, and at its default, loses no results.
+    """
+    for known, stored in reversed(list(earlier.items())):
+        if all(stored.get(name, value) == value for name, value in values.items()):
+            return known
+    # Tests pin the built-in defaults, so their ids are the same in every store and release.
+    built_in = kind.__module__.partition(".")[0] in ("chpce_lab", "chpce_runners")
+    return key if built_in and not earlier else digest(key, values)
+
+
+def _several_nodes(layout: Layout) -> dict[str, int]:
+    return {"nodes": layout.nodes} if layout.nodes > 1 else {}
+
+
+def _filled(asked: Parameters, resolved: Parameters) -> list[str]:
+    before = asked.stored()
+    return [name for name, value in resolved.stored().items() if value != before[name]]
+
+
+def _without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
+    if variables := settings.get("env"):
+        return settings | {"env": dict.fromkeys(variables, HIDDEN) | storable(variables)}
+    return settings

@@ -1,0 +1,177 @@
+"""What runs in shared rounds: one workload in every environment, or the values of a sweep."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from chpce_lab.benchmarks.base import Benchmark
+from chpce_lab.campaign.nodes.prepared_node import PreparedNode
+from chpce_lab.campaign.planning.rounds import RoundPlan
+from chpce_lab.store.records import Cell, PlannedCell
+from chpce_lab.store.results import BenchmarkResults
+from chpce_lab.study import Study
+from chpce_lab.study.workloads import Workload
+from chpce_runners.environments import EnvSpec, Runtime
+from chpce_runners.errors import Unavailable
+from chpce_runners.jobs import Job, Layout
+from chpce_runners.programs import Prepared
+
+Earlier = Callable[[str], BenchmarkResults | None]
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """One of the things that a round compares: a workload in one environment."""
+
+    env: str
+    workload: Workload
+    benchmark: Benchmark[Any]
+    """With its parameters resolved, and `by_env` applied."""
+    layout: Layout
+    build_key: str = ""
+    """Equal on the nodes whose `build` made an equivalent binary."""
+
+
+@dataclass(eq=False)
+class Comparison:
+    """Treatments that run in shared rounds, with their cells and the plan of those rounds.
+
+    A treatment has its environment's name, or in a sweep a name like `block=32`.
+    """
+
+    study: Study
+    treatments: Mapping[str, Treatment]
+    """The baseline first."""
+    cells: Mapping[str, Cell]
+    plan: RoundPlan
+    coordinated: bool = False
+    """The driver leads each trial through its instances; otherwise one node runs the block."""
+    along: str = "env"
+    """What the treatments differ in: `env`, `threads` or a swept parameter."""
+
+    @property
+    def baseline(self) -> str:
+        """The name of the treatment that the others are compared with."""
+        return next(iter(self.treatments))
+
+    @property
+    def baseline_cell(self) -> Cell:
+        return self.cells[self.baseline]
+
+    @property
+    def workload(self) -> Workload:
+        """The baseline's workload."""
+        return self.treatments[self.baseline].workload
+
+    @property
+    def benchmark(self) -> Benchmark[Any]:
+        """The baseline's benchmark."""
+        return self.treatments[self.baseline].benchmark
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The largest of the treatments' layouts, which the nodes must have room for."""
+        return max((each.layout for each in self.treatments.values()), key=lambda x: x.threads)
+
+    @property
+    def label(self) -> str:
+        """Its name in messages, like `hpcc, n=2000, 2 threads`."""
+        count = self.layout.threads
+        threads = "" if self.along == "threads" else f"{count} thread{'s' if count > 1 else ''}"
+        arch = self.baseline_cell.arch if len(self.study.config.cluster.node_types) > 1 else ""
+        sweep = sweep_label(self.study, self.workload, self.layout.nodes, without=self.along)
+        return ", ".join(filter(None, [self.workload.name, sweep, arch, threads]))
+
+    def spec(self, name: str) -> EnvSpec:
+        """Return a treatment's environment."""
+        return self.study.environments[self.treatments[name].env]
+
+    def program(self, prepared_node: PreparedNode, name: str = "") -> Prepared:
+        """Return a treatment's program, by default the baseline's. Raises Unavailable."""
+        treatment = self.treatments[name or self.baseline]
+        program = prepared_node.program(treatment.workload, treatment.env)
+        if isinstance(program, Unavailable):
+            raise Unavailable(f"on {prepared_node.node.name}: {program.reason}", program.remedy)
+        return program
+
+    def job(self, prepared_node: PreparedNode, name: str = "") -> Job:
+        """Return one trial's job, likewise."""
+        treatment, program = (
+            self.treatments[name or self.baseline],
+            self.program(prepared_node, name),
+        )
+        parameters = treatment.benchmark.parameters
+        task = treatment.benchmark.task(program.executable, treatment.layout)
+        workdir = parameters.workdir
+        if workdir and not workdir.startswith(("/", "~", "$")):
+            workdir = str(self.study.folder / workdir)
+        return Job(
+            task.steps,
+            program,
+            treatment.layout,
+            task.files,
+            task.collect,
+            bind=self.study.config.binding == "cores",
+            timeout=parameters.timeout,
+            workdir=workdir,
+            variables=task.variables,
+            readable=task.readable,
+            procedure=type(treatment.benchmark).procedure,
+        )
+
+    def fits(self, prepared_node: PreparedNode) -> bool:
+        """Tell whether a prepared_node would measure these very cells: same processor, binary, image."""
+        cell = self.baseline_cell
+        if (prepared_node.arch, prepared_node.facts.cpu) != (cell.arch, cell.cpu):
+            return False
+        for name, own in self.cells.items():
+            treatment = self.treatments[name]
+            runtime = prepared_node.runtime(treatment.env)
+            if not isinstance(runtime, Runtime) or runtime.identity != own.image:
+                return False
+            program = prepared_node.program(treatment.workload, treatment.env)
+            if isinstance(program, Unavailable) or own.programs != program.origin:
+                return False
+            if program.binary != own.binary and program.build_key != (treatment.build_key or None):
+                return False
+        return True
+
+
+@dataclass
+class RunPlan:
+    """What a study comes to on these nodes."""
+
+    comparisons: list[Comparison] = field(default_factory=list)
+    wants: list[PlannedCell] = field(default_factory=list)
+    """Every cell, the skipped ones included."""
+    skipped: list[str] = field(default_factory=list)
+    """What the nodes lack, with the remedy."""
+    notes: list[str] = field(default_factory=list)
+    programs: list[str] = field(default_factory=list)
+    """Sentences on whose program runs, where an image or `by_env` makes that a question."""
+
+    def headline_rows(self) -> int:
+        """Return how many headline rows the verdict table will have."""
+        return sum(
+            (len(comparison.cells) - 1) * _positions(metric)
+            for comparison in self.comparisons
+            for metric in comparison.baseline_cell.metrics.values()
+            if metric["headline"]
+        )
+
+    def most_trials(self) -> int:
+        return sum(comparison.plan.most_trials() for comparison in self.comparisons)
+
+
+def sweep_label(study: Study, workload: Workload, nodes: int, without: str = "") -> str:
+    """Return a workload's swept values and, if the study has several, its count of nodes."""
+    values = {**workload.sweep, **({"nodes": nodes} if study.config.nodes != (1,) else {})}
+    return ", ".join(f"{key}={value}" for key, value in values.items() if key != without)
+
+
+def _positions(metric: Mapping[str, Any]) -> int:
+    count = 1
+    for positions in metric["headline_at"].values():
+        count *= len(positions)
+    return count

@@ -1,0 +1,113 @@
+"""The driver's connection to one Dask worker."""
+
+import asyncio
+import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import cloudpickle
+from distributed import Client
+
+from chpce_lab.campaign.remote import agent_proxy as agent_proxy
+from chpce_lab.errors import ClusterError
+
+cloudpickle.register_pickle_by_value(agent_proxy)
+
+_HEARTBEATS_PER_PATIENCE = 4
+
+
+class NodeLost(ClusterError):
+    """A node's worker or agent ended, or no longer answers."""
+
+
+class WorkerConnection:
+    """Runs `agent_proxy`'s functions on a worker, and keeps telling it that the driver is still there.
+
+    Calls go straight to the worker and are no Dask tasks, which Dask would merge where they are
+    equal and silently run again where a worker died. A connection that is lost stays lost.
+    """
+
+    def __init__(
+        self, client: Client, address: str, patience: float, on_loss: Callable[[], None]
+    ) -> None:
+        self.address, self.patience = address, patience
+        self.about: dict[str, str] = {}
+        self.lost = ""
+        """Why the worker is given up."""
+        self._agents: set[str] = set()
+        self._client, self._on_loss = client, on_loss
+        self._loop = client.loop.asyncio_loop  # type: ignore[union-attr]
+        self._calls: set[Future[Any]] = set()
+        self._ended = threading.Event()
+
+    @property
+    def host(self) -> str:
+        return self.about.get("host", self.address)
+
+    def handshake(self) -> None:
+        """Learn which node the worker is on."""
+        self.about = self.run(agent_proxy.describe, seconds=self.patience)
+        if math.isfinite(self.patience):
+            threading.Thread(
+                target=self._send_heartbeats, name="chpce-heartbeat", daemon=True
+            ).start()
+
+    def run(self, function: Callable[..., Any], seconds: float = math.inf, **arguments: Any) -> Any:
+        """Return a function's result, or raise NodeLost."""
+        if self.address.startswith("inproc://"):
+            # Wrapped, it is pickled by name. Sending its code would be a third of the call's cost.
+            function = partial(function)
+
+        async def ask() -> Any:
+            answer = self._client.run(function, workers=[self.address], **arguments)
+            return await asyncio.wait_for(answer, seconds if math.isfinite(seconds) else None)
+
+        if self.lost:
+            raise NodeLost(self.lost)
+        call = asyncio.run_coroutine_threadsafe(ask(), self._loop)
+        self._calls.add(call)
+        try:
+            if self.lost:
+                call.cancel()
+            return call.result()[self.address]
+        except TimeoutError as error:
+            self.abort(f"{self.host} has been silent for {seconds:g} s.")
+            raise NodeLost(self.lost) from error
+        except Exception as error:
+            cause = "has ended" if isinstance(error, OSError) else f"failed: {error!r}"
+            self.abort(f"The Dask worker on {self.host} {cause}.")
+            raise NodeLost(self.lost) from error
+        finally:
+            self._calls.discard(call)
+            call.cancel()
+
+    def add_agent(self, key: str) -> None:
+        """Have an agent live for as long as this connection does, and no longer."""
+        self._agents.add(key)
+        if math.isfinite(self.patience):
+            self._tell_agents()
+
+    def drop_agent(self, key: str) -> None:
+        self._agents.discard(key)
+
+    def abort(self, reason: str) -> None:
+        """Give the worker up, and end the calls that wait for it."""
+        self.lost = self.lost or reason
+        self._ended.set()
+        for call in list(self._calls):
+            call.cancel()
+        self._on_loss()
+
+    def _send_heartbeats(self) -> None:
+        with suppress(NodeLost):
+            while not self._ended.wait(self.patience / _HEARTBEATS_PER_PATIENCE):
+                self._tell_agents()
+
+    def _tell_agents(self) -> None:
+        self.run(
+            agent_proxy.heartbeat, self.patience, keys=list(self._agents), patience=self.patience
+        )

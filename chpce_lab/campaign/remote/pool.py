@@ -1,0 +1,190 @@
+"""The nodes that a Dask cluster has at the moment."""
+
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from distributed import Client
+
+from chpce_lab.campaign.remote.connection import NodeLost, WorkerConnection
+from chpce_lab.campaign.remote.node import Node
+from chpce_lab.campaign.remote.provider import WorkerProvider
+from chpce_lab.errors import ClusterError
+
+_CALM_SECONDS = 5.0
+_EAGER_SECONDS = 0.1
+
+
+class Pool:
+    """Watches the workers from a thread, and has their providers replace those that end.
+
+    A machine is one node, however many workers it has. Without providers the cluster is someone
+    else's, and `patience` is how long to wait for them to supply a worker.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        providers: Sequence[WorkerProvider],
+        patience: float,
+        note: Callable[[str], None],
+        *,
+        in_process: bool = False,
+    ) -> None:
+        self.ends = math.inf
+        """When the nodes will be taken away for good, on the monotonic clock."""
+        self.nodes: list[Node] = []
+        self._client, self._providers, self._patience, self._note = (
+            client,
+            providers,
+            patience,
+            note,
+        )
+        self._in_process = in_process
+        self._unwanted: list[WorkerProvider] = []
+        self._connections: dict[str, WorkerConnection] = {}
+        self._last_change = time.monotonic()
+        self._missing = len(providers) or 1
+        self._crash: Exception | None = None
+        self._wake, self._closing = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="chpce-pool", daemon=True)
+
+    @property
+    def failures(self) -> list[str]:
+        return [provider.failure for provider in self._providers if provider.failure]
+
+    @property
+    def may_grow(self) -> bool:
+        """Whether more nodes are on their way."""
+        if self._crash:
+            raise self._crash
+        if any(node.lost for node in self.nodes):
+            return True
+        if self._providers:
+            return self._missing > 0
+        return not self._in_process and time.monotonic() < self._last_change + self._patience
+
+    def fill(self, stop: threading.Event) -> None:
+        """Wait until all nodes are there. Raises ClusterError, naming each that will not come."""
+        self._refresh() if self._in_process else self._thread.start()
+        while self.may_grow and (self._providers or not self.nodes) and not stop.wait(0.05):
+            if self.failures and self._providers[0].queues:
+                break
+        if stop.is_set():
+            raise Stopped
+        if self.failures:
+            raise ClusterError("\n".join(self.failures))
+        if not self.nodes:
+            waited = f"The Dask cluster has no worker after {self._patience:g} s."
+            raise ClusterError(f"{waited} Start one, and try again.")
+        for host, names in self._ssh_names().items():
+            if len(names) > 1:
+                self._note(
+                    f"{' and '.join(sorted(names))} have one host name, {host}, and so count as "
+                    "one node. If they are different machines, give each its own."
+                )
+
+    def keep_only(self, node_types: set[str]) -> None:
+        self._unwanted = [s for s in self._providers if s.node_type not in {"", *node_types}]
+        for provider in self._unwanted:
+            provider.close()
+
+    def close(self) -> None:
+        """End the nodes' work, wait for their clean-up, and give them back."""
+        self._closing.set()
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        close_all(self.nodes)
+        for connection in self._connections.values():
+            connection.abort("The run was stopped.")
+        for provider in self._providers:
+            provider.close()
+        for provider in self._providers:
+            provider.stop()
+
+    def _ssh_names(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for connection in list(self._connections.values()):
+            found.setdefault(connection.host, set()).add(connection.about.get("ssh_name", ""))
+        return found
+
+    def _watch(self) -> None:
+        try:
+            while not self._closing.is_set():
+                self._wake.clear()
+                self._refresh()
+                waited = time.monotonic() - self._last_change
+                eager = min(_EAGER_SECONDS + waited / 30, _CALM_SECONDS)
+                self._wake.wait(eager if self.may_grow and self._missing else _CALM_SECONDS)
+        except Exception as error:
+            self._crash = error
+
+    def _refresh(self) -> None:
+        self._meet_workers()
+        live = [connection for connection in self._connections.values() if not connection.lost]
+        by_host = {node.name: node for node in self.nodes if not node.lost}
+        for connection in live:
+            if connection.host not in by_host:
+                by_host[connection.host] = Node(connection, in_process=self._in_process)
+        workers = Counter(connection.about.get("token") for connection in live)
+        wanted = [provider for provider in self._providers if provider not in self._unwanted]
+        for provider in wanted:
+            had_failed = provider.failure
+            provider.poll(workers[provider.token])
+            if provider.failure and not had_failed and provider.ever_delivered:
+                self._note(provider.failure)
+        short = [s for s in wanted if not s.failure and workers[s.token] < s.size]
+        nodes = sorted(by_host.values(), key=lambda node: node.name)
+        if nodes != self.nodes:
+            self._last_change = time.monotonic()
+        # In this order, so that there is no moment at which nothing seems to be on its way.
+        missing = len(short) if self._providers else int(len(nodes) < max(len(self.nodes), 1))
+        self._missing = max(self._missing, missing)
+        self.nodes = nodes
+        self._missing = missing
+
+    def _meet_workers(self) -> None:
+        try:
+            addresses = set(self._client.nthreads())
+        except (OSError, RuntimeError) as error:
+            raise ClusterError(
+                f"The Dask scheduler is gone: {error}. Finished trials are kept: "
+                "run the same command again when it is back."
+            ) from error
+        for address, connection in list(self._connections.items()):
+            if address not in addresses:
+                self._connections.pop(address).abort(
+                    f"The Dask worker on {connection.host} has ended."
+                )
+            elif connection.lost and not self._providers:
+                del self._connections[address]  # It may have been silent for a while only.
+            elif connection.lost:
+                # Should it still hear this, it ends, and its provider replaces it.
+                scheduler: Any = self._client.scheduler
+                self._client.sync(scheduler.unregister, address=address, stimulus_id="chpce")
+        for address in sorted(addresses - self._connections.keys()):
+            patience = math.inf if self._in_process else self._patience
+            self._connections[address] = connection = WorkerConnection(
+                self._client, address, patience, self._wake.set
+            )
+            try:
+                connection.handshake()
+            except NodeLost:
+                continue
+
+
+class Stopped(Exception):
+    """The run was called off while it waited for its nodes."""
+
+
+def close_all(nodes: Sequence[Node]) -> None:
+    """Close nodes side by side, since each may take a while to clean up."""
+    threads = [threading.Thread(target=node.close, daemon=True) for node in nodes]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()

@@ -1,0 +1,1 @@
+"""Batch schedulers: Slurm's commands, and the jobs that Dask workers run in."""

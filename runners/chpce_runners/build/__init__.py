@@ -1,0 +1,1 @@
+"""Compiling bundled programs, for this node or for an emulated architecture."""

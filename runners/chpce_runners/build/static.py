@@ -1,0 +1,18 @@
+"""Building the small programs that stand in front of a trial's command."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from chpce_runners.build.toolchain import Native, compile_native, find_compilers
+from chpce_runners.system.processes import run_process
+
+
+def build_static(native: Native) -> str:
+    """Return the program's path.
+
+    Linked statically it starts sooner, and a trial's LD_PRELOAD does not reach it. Many sites
+    lack the static C library, though.
+    """
+    library = run_process([*find_compilers(mpi=False)[0], "-print-file-name=libc.a"]).text
+    static = Path(library).is_absolute()
+    return str(compile_native(replace(native, flags=("-static",)) if static else native).path)

@@ -1,0 +1,1 @@
+"""cHPCe: the bundled container engine, which needs no root, daemon or setuid."""

@@ -1,0 +1,218 @@
+"""What Docker and Podman share: one command line, and images imported into their own store."""
+
+import json
+import os
+import re
+import resource
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from chpce_runners.environments.base import Launch, Runtime
+from chpce_runners.environments.container import devices
+from chpce_runners.environments.container.base import ContainerSettings
+from chpce_runners.environments.container.detached import run_detaching, supervised_tree
+from chpce_runners.environments.container.external import (
+    IDLE,
+    ExternalRuntime,
+    cpu_list,
+    mount_option,
+    taskset,
+    usable_cpus,
+)
+from chpce_runners.environments.container.roots import Skeleton
+from chpce_runners.environments.oci import network as oci_network
+from chpce_runners.environments.oci.layer import Layer
+from chpce_runners.places import Endpoint
+from chpce_runners.system.cache import digest
+from chpce_runners.system.facts import read_text
+from chpce_runners.system.processes import Finished, run_process
+from chpce_runners.system.variables import user_variables
+
+_LIMITS = {
+    "memlock": resource.RLIMIT_MEMLOCK,
+    "nofile": resource.RLIMIT_NOFILE,
+    "nproc": resource.RLIMIT_NPROC,
+    "stack": resource.RLIMIT_STACK,
+}
+_LONGEST_LINE = 16_000
+_ENGINE_FAILED = 125
+
+
+@dataclass(frozen=True, kw_only=True)
+class OciSettings(ContainerSettings):
+    """The settings of Docker and Podman."""
+
+    network: str = "host"
+    """What `--network` takes: `host`, `bridge`, `none`, or a network's name."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What `info` says about an installation."""
+
+    version: str
+    storage: str
+    oci_runtime: str
+    rootless: bool
+    options: tuple[str, ...] = ()
+    """What this installation needs on each `run`."""
+
+
+# Asking an engine takes as long as starting a container, so it is done once, not once a trial.
+_engines: dict[str, Engine] = {}
+_imported: set[tuple[str, str]] = set()
+
+
+class OciRuntime(ExternalRuntime[OciSettings]):
+    """A runtime with Docker's command line."""
+
+    settings_type = OciSettings
+    runs_as_child = False
+    nvidia_option: ClassVar[str]
+    """Has NVIDIA's container toolkit add the devices and the driver's libraries."""
+    remove_options: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def read_info(self, info: Mapping[str, Any]) -> Engine:
+        """Pick what matters from the answer of `info`."""
+
+    def inspect(self) -> Runtime:
+        self._device_options()
+        self.prepare()
+        engine = self._engine
+        chosen = re.findall(r"--runtime[= ](\S+)", " ".join(self.settings.args))
+        mounted = f"{engine.storage} layers"
+        return self.describe(
+            engine.version,
+            f"read-only binds on empty {mounted}" if self.on_host else mounted,
+            oci_runtime=chosen[-1] if chosen else engine.oci_runtime,
+            rootless=str(engine.rootless).lower(),
+        )
+
+    def prepare(self) -> None:
+        if self._engine and (self._installation, self._layer.tag) not in _imported:
+            if not run_process([self.tool, "image", "inspect", self._layer.tag]).ok:
+                self.checked(self._layer.import_by(self.tool), "import the image")
+            _imported.add((self._installation, self._layer.tag))
+
+    def command(self, launch: Launch) -> list[str]:
+        options = [f"--workdir={launch.cwd}", f"--env-file={self._variables_file}"]
+        # Only a new container gets a cpuset, and only from an engine that runs as root.
+        bind = taskset(launch) if self._engine.rootless or (self.stays and launch.cpus) else []
+        argv = [*bind, *self.inside(launch)]
+        if self.stays:
+            return [self.tool, "exec", *options, self.site.name, *argv]
+        return [*self._run(options, launch.cpus), *argv]
+
+    def execute(self, launch: Launch) -> Finished:
+        finished = super().execute(launch)
+        if finished.exit_code == _ENGINE_FAILED:
+            _imported.clear()  # Someone may have pruned the image.
+        return finished
+
+    def hand_over(self, launch: Launch) -> Mapping[str, str]:
+        own, lines = user_variables(), []
+        for name, value in self.variables(launch).items():
+            if name.split() != [name]:
+                continue  # Docker refuses the whole file for it.
+            # A bare name takes its value from the tool's own variables, so the user's secrets
+            # stay off the disk. That is also the only way for a value of several lines.
+            if own.get(name) == value or not value.isprintable() or len(value) > _LONGEST_LINE:
+                own[name] = value
+                lines.append(f"{name}\n")
+            else:
+                lines.append(f"{name}={value}\n")
+        self._variables_file.write_bytes(os.fsencode("".join(lines)))
+        return own
+
+    def start(self) -> None:
+        self.checked(run_detaching([*self._run(["--detach"]), *IDLE]), "start a container")
+
+    def endpoint(self) -> Endpoint | None:
+        if self.settings.network == "host" or self.site.place.alone:
+            return None
+        networks, interfaces = (
+            self.checked(run_process([self.tool, *question]), "tell a container's address")
+            for question in oci_network.questions(self.site.name)
+        )
+        return oci_network.read_endpoint(self.settings.network, networks, interfaces)
+
+    def stop(self) -> None:
+        run_process([self.tool, "rm", *self.remove_options, self.site.name])
+
+    def outside_processes(self) -> list[int]:
+        question = [self.tool, "container", "inspect", "--format={{.State.Pid}}", self.site.name]
+        return supervised_tree(run_process(question).text)
+
+    def _run(self, options: Sequence[str], cpus: Sequence[int] = ()) -> list[str]:
+        argv = [self.tool, "run", "--rm", f"--name={self.site.name}", "--pull=never", *options]
+        argv += [f"--network={self.settings.network}", "--log-driver=none"]
+        place = self.site.place
+        argv += oci_network.place_options(self.settings.network, place)
+        # For MPI: its shared memory, single-copy transfers, and placing memory on NUMA nodes.
+        argv += [f"--shm-size={devices.shared_memory_bytes()}"]
+        argv += ["--cap-add=SYS_PTRACE", "--cap-add=SYS_NICE"]
+        # SELinux would deny the binds, and relabelling the user's files is not ours to do.
+        argv += ["--security-opt=label=disable"]
+        argv += [f"--ulimit={name}={soft}:{hard}" for name, (soft, hard) in _limits().items()]
+        argv += self._engine.options
+        if not self._engine.rootless:
+            argv += [f"--cpuset-cpus={cpu_list(cpus or place.cpus or usable_cpus())}"]
+            argv += [f"--cpuset-mems={cpu_list(place.memory_nodes)}"] if place.memory_nodes else []
+            argv += [f"--user={os.getuid()}:{os.getgid()}"]
+            argv += [f"--group-add={group}" for group in os.getgroups()]
+        mounts = self._skeleton.mounts if self.on_host else self.mounts()
+        argv += [*self._device_options(), *map(mount_option, mounts)]
+        return [*argv, *self.settings.args, self._layer.tag]
+
+    def _device_options(self) -> list[str]:
+        nodes, options = devices.fabric_devices(), []
+        if self.settings.gpu:
+            # With `image: host` the driver's libraries are there already, and read-only.
+            if devices.gpu_vendor() == "nvidia" and not self.on_host:
+                options.append(self.nvidia_option)
+            else:
+                nodes += devices.gpu_devices()
+        return options + [f"--device={node}" for node in nodes]
+
+    @property
+    def _variables_file(self) -> Path:
+        return self.site.temporary / "variables"
+
+    @cached_property
+    def _installation(self) -> str:
+        """Changes with whatever may lead the tool to another engine."""
+        return digest(self.tool, user_variables())
+
+    @property
+    def _engine(self) -> Engine:
+        if self._installation not in _engines:
+            answer = run_detaching([self.tool, "info", "--format={{json .}}"])
+            with suppress(ValueError):
+                # Some clients exit with 0 when they cannot reach the daemon.
+                if errors := json.loads(answer.stdout).get("ServerErrors"):
+                    answer = Finished(1, stderr=errors[0].encode())
+            info = json.loads(self.checked(answer, "be used"))
+            _engines[self._installation] = self.read_info(info)
+        return _engines[self._installation]
+
+    @cached_property
+    def _skeleton(self) -> Skeleton:
+        return Skeleton.of(Path("/"), self.mounts())
+
+    @cached_property
+    def _layer(self) -> Layer:
+        return Layer(self.image, self._skeleton.links if self.on_host else {})
+
+
+def _limits() -> dict[str, tuple[int, ...]]:
+    """Return the user's own limits, so that a container is neither freer nor tighter."""
+    limits: dict[str, tuple[int, ...]] = {n: resource.getrlimit(k) for n, k in _LIMITS.items()}
+    # Podman lowers its own limit to this, and may then lack the right to raise it again.
+    most = int(read_text(Path("/proc/sys/kernel/pid_max")) or 2**22)
+    return limits | {"nproc": tuple(n if 0 <= n < most else most for n in limits["nproc"])}

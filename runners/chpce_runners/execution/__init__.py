@@ -1,0 +1,1 @@
+"""Running jobs: scratch folders, trials and blocks of rounds."""

@@ -1,0 +1,203 @@
+"""Preparing a program for a container with a real image: whose program runs, and whose MPI."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from chpce_runners.build.emulation import Emulation
+from chpce_runners.environments import EnvSpec
+from chpce_runners.environments.container.base import HOST, ContainerSettings
+from chpce_runners.errors import Unavailable
+from chpce_runners.execution.image_files import ImageFiles
+from chpce_runners.launchers import (
+    LAUNCHERS,
+    Launcher,
+    folders_beside,
+    identify_launcher,
+    launcher_names,
+    launcher_on_node,
+    linked_libraries,
+    linked_mpi,
+    missing_launcher,
+)
+from chpce_runners.launchers.srun import Srun
+from chpce_runners.programs import (
+    Prepared,
+    Program,
+    file_stamp,
+    find_on_node,
+    links_mpi,
+    prepare_inputs,
+    prepare_program,
+)
+from chpce_runners.system.cache import file_digest
+
+# They lead to the node's software, which a runtime may mount with the home folder.
+_NODE_SEARCH_PATHS = (
+    *("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONHOME", "PYTHONPATH"),
+    *("OPAL_PREFIX", "OPAL_LIBDIR", "PMIX_INSTALL_PREFIX", "I_MPI_ROOT", "FI_PROVIDER_PATH"),
+    *("WM_PROJECT_DIR", "FOAM_TUTORIALS", "GMXLIB", "GMXDATA", "LAMMPS_POTENTIALS"),
+)
+
+
+def has_real_image(spec: EnvSpec) -> bool:
+    """Tell whether an environment is a container whose root is not the node's own."""
+    return isinstance(spec.settings, ContainerSettings) and spec.settings.image != HOST
+
+
+def prepare_for_image(
+    spec: EnvSpec, program: Program, portable: bool = False, emulation: Emulation | None = None
+) -> Prepared:
+    """Find a program in the image or on the node, as `programs:` says. Raises Unavailable."""
+    assert isinstance(spec.settings, ContainerSettings)
+    choice, name = spec.settings.programs, str(program.executable)
+    if emulation and choice == "image":
+        raise Unavailable(
+            "an emulated node type takes its programs from its `root`", "Remove `programs: image`."
+        )
+    if emulation:
+        return prepare_program(program, portable, emulation)
+    inputs = prepare_inputs(program)
+    image = ImageFiles(spec, inputs)
+    found = None
+    if program.is_installed and choice != "node":
+        found = _look_up(image, os.path.expanduser(name), required=bool(choice))  # noqa: PTH111
+    on_node = find_on_node(name) if program.is_installed else None
+    if found and on_node and image.mounted(found) == on_node:
+        found = None  # It is the node's own file, which the container sees through a mount.
+    if found and (choice == "image" or not on_node):
+        prepared = _of_image(program, inputs, image, found)
+    elif program.is_installed and not on_node and not choice:
+        raise Unavailable(f"{name} is found neither on the node nor in the image", program.remedy)
+    else:
+        prepared = replace(_of_node(program, portable), also_in_image=bool(found))
+    if not program.mpi:
+        return _with_image_variables(prepared, choice)
+    if spec.settings.structure == "outside" or Path(program.launcher or "").name == "srun":
+        # This launcher runs on the node, and needs the node's environment variables.
+        return replace(prepared, launcher=_launcher_outside(program, prepared, image, portable))
+    return _with_launcher_inside(program, _with_image_variables(prepared, choice), image, portable)
+
+
+def _look_up(image: ImageFiles, name: str, required: bool) -> str | None:
+    try:
+        found = image.find([name])
+    except Unavailable:
+        if required:
+            raise
+        return None  # A SIF file without a shell can still run the node's program.
+    if required and not found:
+        where = "in the image" if os.sep in name else "on the image's PATH"
+        raise Unavailable(
+            f"{name} is not found {where}",
+            "Give its path in the image under `by_env`, or set `programs: node` to run the node's.",
+        )
+    return found[0] if found else None
+
+
+def _of_image(program: Program, inputs: Prepared, image: ImageFiles, path: str) -> Prepared:
+    file = image.file(path)
+    scripts = [s for s in program.scripts if s.startswith("/") and os.path.isfile(s)]  # noqa: PTH113
+    return replace(
+        inputs,
+        executable=path,
+        binary=file_digest(file),
+        image_file=str(file),
+        stamp=file_stamp(file) if image.mounted(path) else None,
+        readable=(*inputs.readable, *(s for s in scripts if not image.has(s))),
+        unlaunched_mpi=not program.mpi and links_mpi(linked_libraries(file)),
+    )
+
+
+def _of_node(program: Program, portable: bool) -> Prepared:
+    prepared = prepare_program(replace(program, mpi=False), portable)
+    hints = [prepared.failure_hint]
+    if isinstance(program.executable, str):
+        hints.append(
+            f"The node's {Path(prepared.executable).name} ran with the image's libraries. If it "
+            "cannot start there, install it in the image and set `programs: image`."
+        )
+    unlaunched = prepared.unlaunched_mpi and not program.mpi
+    return replace(prepared, failure_hint=" ".join(filter(None, hints)), unlaunched_mpi=unlaunched)
+
+
+def _with_image_variables(prepared: Prepared, choice: str | None) -> Prepared:
+    uses_image = prepared.image_file or choice == "image"
+    return replace(prepared, unset=_NODE_SEARCH_PATHS) if uses_image else prepared
+
+
+def _mpi_libraries(program: Program, prepared: Prepared, image: ImageFiles) -> dict[str, str]:
+    """Return the libraries of the program, or else of the first MPI program that it starts."""
+    libraries = image.libraries(prepared)
+    if missing := [name for name, path in libraries.items() if not path]:
+        whose = "image" if prepared.image_file else "node"
+        raise Unavailable(
+            f"the {whose}'s {Path(prepared.executable).name} needs {missing[0]}, which is not "
+            "found in the image",
+            "Add it to the image, or to LD_LIBRARY_PATH under `env:`."
+            if prepared.image_file
+            else "Add it to the image, or install the program there and set `programs: image`.",
+        )
+    if links_mpi(libraries) or not program.wrapped:
+        return libraries
+    relative = [name for name in program.wrapped if os.sep in name and name[0] != os.sep]
+    files = {name: Path(prepared.folder or prepared.run_in, name) for name in relative}
+    installed = image.find([name for name in program.wrapped if name not in relative])
+    for path, file in (files | {path: image.file(path) for path in installed}).items():
+        wrapped = replace(prepared, executable=path, image_file=str(file))
+        if links_mpi(libraries := image.libraries(wrapped)):
+            return libraries
+    return {}
+
+
+def _launcher_outside(
+    program: Program, prepared: Prepared, image: ImageFiles, portable: bool
+) -> Launcher | None:
+    """Return the node's launcher of the same MPI as the one that the ranks load."""
+    linked = linked_mpi(_mpi_libraries(program, prepared, image))
+    if not prepared.image_file and not (linked and program.wrapped):
+        return prepare_program(program, portable).launcher
+    name, chosen = Path(prepared.executable).name, program.launcher
+    if chosen and Path(chosen).name == "srun":
+        # srun needs to know which MPI it starts, and that may be in the image alone.
+        inside = identify_launcher(
+            image.find(launcher_names(linked, None)), linked, image.version_text
+        )
+        return Srun.find(chosen, inside or launcher_on_node(name, linked, None))
+    try:
+        return launcher_on_node(name, linked, chosen)
+    except Unavailable as refusal:
+        remedy = "`structure: outside` needs the image's MPI on the node too. Install it there."
+        raise Unavailable(refusal.reason, remedy) from None
+
+
+def _with_launcher_inside(
+    program: Program, prepared: Prepared, image: ImageFiles, portable: bool
+) -> Prepared:
+    """Add the image's launcher. The node's program may keep the node's, if the image has none."""
+    libraries = _mpi_libraries(program, prepared, image)
+    linked, chosen, of_node = linked_mpi(libraries), program.launcher, None
+    names = [*launcher_names(linked, chosen)]
+    if not prepared.image_file:
+        with suppress(Unavailable):
+            of_node = prepare_program(program, portable).launcher
+        if of_node and image.is_bound(of_node.path):
+            return replace(prepared, launcher=of_node)
+        names += [Path(chosen).name, *launcher_names(linked, None)] if chosen else []
+    paths = image.find(names, folders_beside(libraries))
+    if launcher := identify_launcher(paths, linked, image.version_text):
+        wanted = LAUNCHERS.get(program.implementation or "", Launcher)
+        if not isinstance(launcher, wanted):
+            raise Unavailable(
+                f"the image has {launcher}, and `mpi:` asks for {wanted.title}", "Remove `mpi:`."
+            )
+        return replace(prepared, launcher=launcher, launcher_in_image=True)
+    other = identify_launcher(image.find(launcher_names(None, None)), None, image.version_text)
+    if prepared.image_file or other:
+        problem = missing_launcher(Path(prepared.executable).name, linked, chosen)
+        raise Unavailable(
+            f"{problem} in the image" + (f", which has that of {other}" if other else ""),
+            "Install that launcher in the image, or give its path there as `launcher` in `by_env`.",
+        )
+    return replace(prepared, launcher=of_node or prepare_program(program, portable).launcher)

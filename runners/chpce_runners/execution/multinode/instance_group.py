@@ -1,0 +1,166 @@
+"""One environment's instances on one node."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from multiprocessing.connection import wait
+from typing import Any
+
+from chpce_runners.environments import EnvSpec, Site
+from chpce_runners.execution.multinode.arrangement import arrange, launcher_of
+from chpce_runners.execution.multinode.instance import Instance
+from chpce_runners.execution.multinode.instance_process import InstanceProcess
+from chpce_runners.execution.multinode.pinning import divide_node
+from chpce_runners.execution.multinode.reports import RankHost, StepResult
+from chpce_runners.execution.scratch import ANY_TRIAL
+from chpce_runners.jobs import Job, Step
+from chpce_runners.launchers.fabric import Link, find_link
+from chpce_runners.system.interruption import uninterrupted
+
+_REQUEST_POLL_SECONDS = 0.004
+
+
+class InstanceGroup:
+    """Instances are numbered across all nodes. The first node's first runs the launcher."""
+
+    def __init__(self, spec: EnvSpec, site: Site, job: Job) -> None:
+        self.site, self.job = site, job
+        self._spec = spec
+        self._members: dict[int, InstanceProcess] = {}
+        self._running: set[int] = set()
+        self._uses = 0
+
+    def address(self) -> str:
+        return self._link().address
+
+    def gather(self, job_id: str, addresses: tuple[str, ...]) -> list[str]:
+        """Start a process for each instance, and return their announcements."""
+        for index, instance in self._instances(job_id, addresses).items():
+            self._members[index] = InstanceProcess(instance)
+        return self._on_all(Instance.announce)
+
+    def open(self, announcements: Sequence[str]) -> list[str]:
+        """Open the instances, and return the addresses that are their own."""
+        self._on_all(Instance.meet, announcements)
+        first, *others = self._members.values()
+        addresses = []
+        for group in ([first], others):
+            for member in group:
+                member.ask(Instance.open)
+            addresses += [member.answer() for member in group]
+        self._uses = 0
+        return list(filter(None, addresses))
+
+    def serves_several_trials(self) -> bool:
+        return any(self._on_all(Instance.is_replicate))
+
+    def resume(self) -> None:
+        self._on_all(Instance.resume)
+
+    def rest(self, trial: str) -> bool:
+        """Pause the instances, and tell whether they can serve another trial."""
+        self._uses += 1
+        return not self._running and all(self._on_all(Instance.rest, trial, self._uses))
+
+    def close(self) -> None:
+        with uninterrupted():
+            members, self._members, self._running = list(self._members.values()), {}, set()
+            # The first may hold what the others' networks hang on.
+            for group in (members[1:], members[:1]):
+                for member in group:
+                    member.stop()
+                for member in group:
+                    member.join()
+
+    @property
+    def pids(self) -> list[int]:
+        return [member.pid for member in self._members.values()]
+
+    def rank_hosts(self, step: Step, trial: str) -> list[RankHost]:
+        return self._on_all(Instance.rank_host, step, trial)
+
+    def start_alone(self, step: Step, trial: str, seconds: float) -> None:
+        self._start(min(self._members), Instance.run_alone, step, trial, seconds)
+
+    def start_launcher(
+        self, step: Step, trial: str, seconds: float, rank_hosts: Sequence[RankHost]
+    ) -> dict[int, str]:
+        """Return the commands that it wants started elsewhere; none if it has ended first."""
+        member, launcher = self._members[0], launcher_of(self.job)
+        assert launcher
+        if daemons := launcher.starts_daemons and len(rank_hosts) > 1:
+            member.shell.install(stays=launcher.watches_shell)
+        self._start(0, Instance.run_launcher, step, trial, seconds, rank_hosts)
+        while daemons and not member.connection.poll(_REQUEST_POLL_SECONDS):
+            if commands := member.shell.requests(len(rank_hosts)):
+                return commands
+        return {}
+
+    def start_daemons(
+        self, step: Step, trial: str, seconds: float, commands: Mapping[int, str]
+    ) -> None:
+        for index in self._members.keys() & commands.keys():
+            self._start(index, Instance.run_daemon, step, trial, seconds, commands[index])
+
+    def await_ranks(self, seconds: float) -> bool | None:
+        """Tell whether ranks have started in every instance; None once a command has ended."""
+        members, deadline = self._members.values(), time.monotonic() + seconds
+        while not all(member.shell.started.exists() for member in members):
+            if wait([member.connection for member in members], _REQUEST_POLL_SECONDS):
+                return None
+            if time.monotonic() > deadline:
+                return False
+        return True
+
+    def release_shells(self) -> None:
+        self._members[0].shell.released.touch()
+
+    def wait(self, seconds: float) -> dict[int, StepResult]:
+        """Return the commands that have ended, once all have, one has failed or the time is up."""
+        ended: dict[int, StepResult] = {}
+        deadline = time.monotonic() + seconds
+        while self._running and all(each.finished.ok for each in ended.values()):
+            waiting = {self._members[index].connection: index for index in self._running}
+            if not (ready := wait(list(waiting), max(deadline - time.monotonic(), 0))):
+                break
+            for index in (waiting[each] for each in waiting if each in ready):
+                self._running.remove(index)
+                ended[index] = self._members[index].answer()
+        return ended
+
+    def planned(self) -> list[list[str]]:
+        """Return the first instance's command stream for each step, without running any."""
+        link, nodes = self._link(), self.job.layout.nodes
+        instances = self._instances("XXXXXXXX", (link.address,) * nodes)
+        rank_hosts = [RankHost(link, f"NODE{node + 1}") for node in range(nodes) for _ in instances]
+        return [instances[0].planned(step, ANY_TRIAL, rank_hosts) for step in self.job.steps]
+
+    def _link(self) -> Link:
+        plan = arrange(self._spec, self.job.layout, launcher_of(self.job))
+        alone = self.job.layout.nodes * plan.containers == 1
+        return Link() if alone else find_link(self._spec.settings.fabric)
+
+    def _instances(self, job_id: str, addresses: tuple[str, ...]) -> dict[int, Instance]:
+        spec, job, link = self._spec, self.job, self._link()
+        plan, instances = arrange(spec, job.layout, launcher_of(job)), {}
+        for number, share in enumerate(divide_node(spec.settings, job.layout, job.bind, plan)):
+            place = replace(
+                self.site.place, job=job_id, container=number, containers=plan.containers
+            )
+            place = replace(place, cpus=share.cpus, memory_nodes=share.memory_nodes)
+            if link.address:
+                place = replace(place, addresses=addresses, interface=link.interface)
+            name = f"{self.site.name}-{place.index}"
+            temporary = self.site.temporary / name.removeprefix(self.site.work.name + "-")
+            site = replace(self.site, name=name, temporary=temporary, place=place)
+            instances[place.index] = Instance(spec, site, job, plan, share, link)
+        return instances
+
+    def _start(self, index: int, method: Callable[..., StepResult], *arguments: Any) -> None:
+        self._running.add(index)
+        self._members[index].ask(method, *arguments)
+
+    def _on_all(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
+        for member in self._members.values():
+            member.ask(method, *arguments)
+        return [member.answer() for member in self._members.values()]

@@ -1,0 +1,155 @@
+"""Measuring an environment itself: its start, a command in it, its end, and its memory.
+
+A start lasts until a first command runs inside, and a teardown begins when a command is told to
+end. That means the same for a runtime with instances as for one that has only commands.
+"""
+
+import json
+import os
+import re
+import statistics
+import time
+from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from chpce_runners.environments import Environment, EnvSpec, Site
+from chpce_runners.errors import Unavailable
+from chpce_runners.execution.scratch import open_scratch
+from chpce_runners.execution.trial import plan_launch, run_trial
+from chpce_runners.jobs import Job, Outcome, Step
+from chpce_runners.system import orphans
+from chpce_runners.system.conditions import Watch
+from chpce_runners.system.facts import read_text
+from chpce_runners.system.interruption import uninterrupted
+
+NOTHING = ("sh", "-c", ":")
+
+_EXECS = 3
+# Only builtins, so that no other process starts. Two named pipes follow as arguments.
+_WAITING = ("sh", "-c", 'echo >"$1" && read line <"$2"', "waiting")
+
+
+@dataclass(frozen=True)
+class _Visit:
+    """A command's way in and out, in seconds, and the bytes of the processes around it."""
+
+    arriving: float
+    leaving: float = 0
+    memory: int | None = None
+    reported: bool = False
+    """A guest cannot use the node's pipes. There, all of the command counts as arriving."""
+
+
+def measure_startup(spec: EnvSpec, site: Site, job: Job, number: int) -> Outcome:
+    """Run one trial. Its `stdout` is a JSON object of seconds, and of bytes for `memory`."""
+    job, environment = replace(job, bind=False), spec.at(site, resident=True)
+    environment.inspect()  # Builds and imports happen once, and are no part of a start.
+    started, watch = time.time(), Watch()
+    try:
+        before = time.perf_counter()
+        environment.open()
+        opening = time.perf_counter() - before
+        visit = _visit(environment, job, number)
+        outcomes = [run_trial(environment, job, number)]
+        while outcomes[-1].status == "ok" and len(outcomes) < _EXECS:
+            outcomes.append(run_trial(environment, job, number))
+        pids = environment.outside_processes()
+        memory = proportional_bytes(pids) if pids else None
+    finally:
+        with uninterrupted():
+            before = time.perf_counter()
+            environment.close()
+            closing = time.perf_counter() - before
+    if outcomes[-1].status != "ok":
+        return outcomes[-1]
+
+    # A daemon's instance may be out of this node's sight.
+    if pids or getattr(environment, "stays", False):
+        report = {
+            "start": opening + visit.arriving,
+            "exec": statistics.median(outcome.seconds for outcome in outcomes),
+            "teardown": visit.leaving + closing,
+            "memory": memory,
+        }
+    elif visit.reported:
+        report = {"start": visit.arriving, "teardown": visit.leaving, "memory": visit.memory}
+    else:
+        raise Unavailable(
+            "the command cannot tell that it has started",
+            "It must run on this node and see its TMPDIR, which is `{tmpdir}` in a `prefix`.",
+        )
+    return replace(
+        outcomes[-1],
+        started=started,
+        seconds=time.time() - started,
+        outputs={**outcomes[-1].outputs, "stdout": f"{json.dumps(report)}\n".encode()},
+        conditions=watch.conditions(environment.runs_as_child),
+    )
+
+
+def proportional_bytes(pids: Iterable[int]) -> int | None:
+    """Return the processes' summed PSS, or None if that of one is not ours to read."""
+    total = 0
+    for folder in (Path("/proc", str(pid)) for pid in pids):
+        maps = read_text(folder / "smaps_rollup") or read_text(folder / "smaps")
+        if not maps and read_text(folder / "cmdline"):  # An ended process has neither.
+            return None
+        total += 1024 * sum(map(int, re.findall(r"^Pss: +(\d+) kB", maps, re.MULTILINE)))
+    return total
+
+
+def descendants(pid: int, spare: Collection[int] = ()) -> list[int]:
+    """Return a process's descendants, without the spared ones and theirs."""
+    parents, family = orphans.parents(), [pid]
+    for member in family:
+        family += [p for p, parent in parents.items() if parent == member and p not in spare]
+    return family[1:]
+
+
+def _visit(environment: Environment[Any], job: Job, number: int) -> _Visit:
+    """Run a command that reports that it has started, and waits until it is let go."""
+    with open_scratch(environment.site, job, number) as scratch, ExitStack() as closing:
+        pipes = scratch.temporary / "running", scratch.temporary / "release"
+        running, release = (closing.enter_context(_open_pipe(pipe)) for pipe in pipes)
+        launch = plan_launch(environment, job, Step((*_WAITING, *map(str, pipes))), scratch)
+        with ThreadPoolExecutor(1) as pool:
+            observing = pool.submit(_observe, running, release, set(descendants(os.getpid())))
+            try:
+                launched = time.perf_counter()
+                finished = environment.execute(launch)
+                ended = time.perf_counter()
+            finally:
+                running.write(b"!")
+        arrived, memory, released = observing.result()
+    if finished.timed_out:
+        raise Unavailable(f"`sh` did not end within {job.timeout:g} s", "Raise `timeout:`.")
+    if not finished.ok or released > ended:
+        return _Visit(finished.seconds)
+    return _Visit(arrived - launched, ended - released, memory, reported=True)
+
+
+def _open_pipe(path: Path) -> BinaryIO:
+    """Open a new named pipe at both ends, so that no one who opens it has to wait."""
+    os.mkfifo(path)
+    return path.open("r+b", buffering=0)
+
+
+def _observe(
+    running: BinaryIO, release: BinaryIO, earlier: Collection[int]
+) -> tuple[float, int | None, float]:
+    """Return when the command began, what the processes around it hold, and when it was let go."""
+    running.read(1)
+    arrived = time.perf_counter()
+    try:
+        around = [pid for pid in descendants(os.getpid(), earlier) if not _is_waiting(pid)]
+        return arrived, proportional_bytes(around), time.perf_counter()
+    finally:
+        release.write(b"\n")
+
+
+def _is_waiting(pid: int) -> bool:
+    return read_text(Path(f"/proc/{pid}/cmdline")).startswith("\0".join(_WAITING))

@@ -1,0 +1,1 @@
+"""The node's operating system: processes, environment variables, locks, caches and hardware facts."""

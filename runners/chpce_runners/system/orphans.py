@@ -1,0 +1,57 @@
+"""Finding and ending the processes that a command left behind."""
+
+import ctypes
+import os
+import signal
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from chpce_runners.system.facts import read_text
+
+_PR_SET_CHILD_SUBREAPER = 36
+_TASKS = Path("/proc/self/task")
+_adopting = False
+
+
+def adopt_orphans() -> None:
+    """Make every orphaned descendant a child of this process, even one that left its session."""
+    global _adopting
+    arguments = map(ctypes.c_ulong, (1, 0, 0, 0))
+    _adopting = ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *arguments) == 0
+
+
+def children() -> set[int]:
+    """Return this process's children if it adopts orphans; otherwise they are not ours to end."""
+    if not _adopting:
+        return set()
+    if _kernel_lists_children():
+        listings = (read_text(task / "children") for task in _TASKS.iterdir())
+        return {int(pid) for listing in listings for pid in listing.split()}
+    return {pid for pid, parent in parents().items() if parent == os.getpid()}
+
+
+@cache
+def _kernel_lists_children() -> bool:
+    return any(_TASKS.glob("*/children"))
+
+
+def parents() -> dict[int, int]:
+    """Return the parent of every process on the node."""
+    stats = {int(path.parent.name): read_text(path) for path in Path("/proc").glob("[0-9]*/stat")}
+    return {pid: int(stat.rpartition(")")[2].split()[1]) for pid, stat in stats.items() if stat}
+
+
+def end_children(spare: Collection[int] = ()) -> None:
+    """End all descendants but the spared children. Each pass orphans the next generation."""
+    spared = set(spare)
+    while doomed := children() - spared:
+        for pid in doomed:
+            try:
+                os.kill(pid, signal.SIGKILL)
+            except (PermissionError, ProcessLookupError):
+                spared.add(pid)
+        for pid in doomed - spared:
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)

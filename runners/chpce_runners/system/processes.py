@@ -1,0 +1,176 @@
+"""Running one command under a time limit, with bounded output and nothing left behind."""
+
+import os
+import re
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from chpce_runners.system import orphans
+from chpce_runners.system.capture import Capture
+from chpce_runners.system.variables import user_variables
+
+# Time for a launcher to take down its ranks and remove its shared-memory files.
+_GRACE_SECONDS = 3.0
+_NO_CAUSE = ("Primary job", "mpiexec", "mpirun")
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A command that has ended. A negative exit code is the signal that ended it."""
+
+    exit_code: int
+    stdout: bytes = b""
+    stderr: bytes = b""
+    seconds: float = 0.0
+    timed_out: bool = False
+    truncated: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+    @property
+    def text(self) -> str:
+        return self.stdout.decode(errors="replace").strip()
+
+    @property
+    def complaint(self) -> str:
+        """The line of output that most likely says what went wrong."""
+        output = (self.stderr.strip() or self.stdout)[-20_000:].decode(errors="replace")
+        output = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output)  # Colour codes.
+        lines = [line.strip() for line in output.splitlines() if any(map(str.isalnum, line))]
+        errors = [line for line in lines if "error:" in line.lower()]
+        # Open MPI frames its complaints with dashes, and says the cause first.
+        frames = re.findall(r"(?ms)^-{70,}\n(\w.*?)(?:\n\n|\n-{70,})", output)
+        causes = [" ".join(text.split()) for text in frames if not text.startswith(_NO_CAUSE)]
+        unframed = re.sub(r"(?ms)^-{70,}\n.*?^-{70,}$", "", output).strip().splitlines()
+        last = unframed[-1:] if frames else []
+        return (errors[:1] or causes[:1] or last or lines[-1:] or [""])[0][:300]
+
+
+def run_process(
+    argv: Sequence[str],
+    *,
+    timeout: float = 60,
+    cwd: Path | None = None,
+    variables: Mapping[str, str] | None = None,
+    cpus: Sequence[int] = (),
+    output_limit: int = 2**20,
+) -> Finished:
+    """Run a command, on `cpus` if given, and then end every process that it started."""
+    earlier_children = orphans.children()
+    try:
+        with _affinity(cpus):
+            started = time.perf_counter()
+            process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=user_variables() if variables is None else variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+    except OSError as error:
+        return Finished(127, stderr=f"cannot start {argv[0]}: {error.strerror}".encode())
+    with process, _Follower(process, output_limit) as follower:
+        try:
+            in_time = follower.wait(timeout)
+        finally:
+            if follower.ended is None:
+                _signal_group(process.pid, signal.SIGTERM)
+                follower.wait(_GRACE_SECONDS)
+            _signal_group(process.pid, signal.SIGKILL)
+            ended = follower.join()
+            orphans.end_children(spare=earlier_children)
+        follower.drain()
+    return Finished(
+        process.returncode,
+        follower.stdout.content(),
+        follower.stderr.content(),
+        seconds=ended - started,
+        timed_out=not in_time,
+        truncated=follower.stdout.truncated or follower.stderr.truncated,
+    )
+
+
+class _Follower:
+    """Reads a process's output and notes the moment of its exit, without polling."""
+
+    def __init__(self, process: subprocess.Popen[bytes], limit: int) -> None:
+        assert process.stdout
+        assert process.stderr
+        self.stdout, self.stderr = Capture(limit), Capture(limit)
+        self.ended: float | None = None
+        # A pipe that closes on exit: pidfd needs a newer kernel than many clusters run.
+        self._exit_pipe, closed_on_exit = os.pipe()
+        self._selector = selectors.PollSelector()
+        self._selector.register(process.stdout, selectors.EVENT_READ, self.stdout)
+        self._selector.register(process.stderr, selectors.EVENT_READ, self.stderr)
+        self._selector.register(self._exit_pipe, selectors.EVENT_READ)
+        self._waiter = threading.Thread(target=self._await_exit, args=(process, closed_on_exit))
+        self._waiter.start()
+
+    def __enter__(self) -> "_Follower":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._exit_pipe)
+
+    def _await_exit(self, process: subprocess.Popen[bytes], pipe: int) -> None:
+        process.wait()
+        self.ended = time.perf_counter()
+        os.close(pipe)
+
+    def wait(self, seconds: float) -> bool:
+        """Read until the process exits or the time is up; return whether it exited."""
+        deadline = time.monotonic() + seconds
+        while self.ended is None and (left := deadline - time.monotonic()) > 0:
+            self._read(min(left, 3600))
+        return self.ended is not None
+
+    def join(self) -> float:
+        self._waiter.join()
+        assert self.ended is not None
+        return self.ended
+
+    def drain(self) -> None:
+        """Read what is still in the pipes. A survivor that holds them open is not waited for."""
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while self._read(0) and time.monotonic() < deadline:
+            pass
+
+    def _read(self, seconds: float) -> bool:
+        ready = self._selector.select(seconds)
+        for key, _ in ready:
+            if chunk := os.read(key.fd, 2**16):
+                key.data.add(chunk)
+            else:
+                self._selector.unregister(key.fileobj)
+        return bool(ready)
+
+
+@contextmanager
+def _affinity(cpus: Sequence[int]) -> Iterator[None]:
+    """Confine the calling thread for a moment, so that its child inherits the mask."""
+    if not cpus:
+        yield
+        return
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cpus)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def _signal_group(leader: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
