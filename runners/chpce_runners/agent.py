@@ -19,7 +19,7 @@ import time
 import traceback
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Literal
 
 from chpce_runners.errors import Unavailable
@@ -29,9 +29,11 @@ from chpce_runners.system import orphans
 from chpce_runners.system.facts import node_facts
 from chpce_runners.system.interruption import Interrupted, interrupt_on_signals, uninterrupted
 from chpce_runners.system.lock import NodeBusy, node_lock
+from chpce_runners.system.logs import MessageBuffer
 from chpce_runners.system.modules import loaded_modules
 
 _held: list[ExitStack] = []
+_log = MessageBuffer()
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Reply:
 
     kind: Literal["item", "result", "busy", "unavailable", "crash"]
     value: Any = None
+    log: tuple[tuple[str, int, str], ...] = ()
+    """What the node logged since the last reply: each logger's name, level and message."""
 
 
 def encode(message: object) -> bytes:
@@ -84,6 +88,7 @@ def main() -> None:
     # Replies get a descriptor of their own, so that a stray print cannot corrupt them.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    _log.attach()
     node_facts()  # Read the affinity mask before any trial narrows it.
     orphans.adopt_orphans()
     interrupt_on_signals()
@@ -152,5 +157,5 @@ def _serve(request: bytes, inbox: queue.SimpleQueue[bytes], replies: BinaryIO) -
 
 
 def _send(replies: BinaryIO, reply: Reply) -> None:
-    replies.write(encode(reply))
+    replies.write(encode(replace(reply, log=_log.take())))
     replies.flush()

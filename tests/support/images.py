@@ -63,7 +63,7 @@ def add_open_mpi(folder):
         _copy(path, folder / path.relative_to("/"))
     # Open MPI refuses to start without an ssh, even on one node.
     _copy(shutil.which("false"), folder / "bin/ssh")
-    return make_root(folder, ["mpiexec.openmpi"])
+    return make_root(folder, ["mpiexec.openmpi", "orted"])
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""The node's operating system: processes, environment variables, locks, caches and hardware facts."""
+"""The node's operating system: processes, environment variables, locks and hardware facts."""

@@ -1,8 +1,10 @@
 """Running one command under a time limit, with bounded output and nothing left behind."""
 
+import logging
 import os
 import re
 import selectors
+import shlex
 import signal
 import subprocess
 import threading
@@ -19,6 +21,8 @@ from chpce_runners.system.variables import user_variables
 # Time for a launcher to take down its ranks and remove its shared-memory files.
 _GRACE_SECONDS = 3.0
 _NO_CAUSE = ("Primary job", "mpiexec", "mpirun")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class Finished:
         output = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output)  # Colour codes.
         lines = [line.strip() for line in output.splitlines() if any(map(str.isalnum, line))]
         errors = [line for line in lines if "error:" in line.lower()]
+        # Programs such as LAMMPS report on standard output, while their launcher fills the other.
+        errors += re.findall(r"(?m)^ERROR\b.*", self.stdout[-20_000:].decode(errors="replace"))
         # Open MPI frames its complaints with dashes, and says the cause first.
         frames = re.findall(r"(?ms)^-{70,}\n(\w.*?)(?:\n\n|\n-{70,})", output)
         causes = [" ".join(text.split()) for text in frames if not text.startswith(_NO_CAUSE)]
@@ -65,6 +71,7 @@ def run_process(
     output_limit: int = 2**20,
 ) -> Finished:
     """Run a command, on `cpus` if given, and then end every process that it started."""
+    log.debug("$ %s", shlex.join(map(str, argv)))
     earlier_children = orphans.children()
     try:
         with _affinity(cpus):

@@ -46,10 +46,15 @@ def trial_variables(threads_per_rank: int, bind: bool) -> dict[str, str]:
     return variables | {"OMP_PROC_BIND": "false"}
 
 
+def is_secret(name: str) -> bool:
+    """Tell whether an environment variable's name suggests a key, token or password."""
+    return bool(_SECRET.search(name))
+
+
 def storable(variables: Mapping[str, str]) -> dict[str, str]:
     """Return the variables that are known to affect speed and to hold no secret."""
     return {
         name: value
         for name, value in sorted(variables.items())
-        if _ALLOWED.fullmatch(name) and not _SECRET.search(name)
+        if _ALLOWED.fullmatch(name) and not is_secret(name)
     }

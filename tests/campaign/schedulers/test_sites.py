@@ -10,7 +10,7 @@ import pytest
 
 import chpce_lab as lab
 from chpce_lab.benchmarks.command import Command
-from chpce_lab.campaign.nodes import cluster as clusters
+from chpce_lab.campaign.nodes import cluster
 from chpce_lab.campaign.nodes.prepared_node import prepare_node
 from chpce_lab.campaign.planning.comparisons import plan_run
 from chpce_lab.campaign.remote.node import NodeLost
@@ -125,7 +125,7 @@ def test_an_allocation_that_others_share_is_pointed_out(
     commands(squeue=f"echo {oversubscribe}")
     monkeypatch.setattr(slurm, "srun_commands", lambda _: [])
     notes, stack = [], SimpleNamespace(enter_context=lambda _: SimpleNamespace(client=None))
-    clusters._make_pool(load_study(script_study(cluster="slurm")), None, (), notes.append, stack)
+    cluster._make_pool(load_study(script_study(cluster="slurm")), None, (), notes.append, stack)
     assert ("not exclusive" in notes[-1]) == warned
 
 
@@ -136,7 +136,7 @@ def test_the_driver_may_open_enough_files_for_many_nodes(monkeypatch):
     stack = SimpleNamespace(enter_context=lambda _: SimpleNamespace(client=None))
     for count in (2, 500):
         study = load_study(script_study(cluster={"ssh": [f"n{n}" for n in range(count)]}))
-        clusters._make_pool(study, None, (), print, stack)
+        cluster._make_pool(study, None, (), print, stack)
     assert limits == [(4096, 4096)]
 
 
