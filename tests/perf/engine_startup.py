@@ -114,7 +114,13 @@ def check_transport(folder):
         yield False, "Open MPI is not installed"
         return
     program = folder / "transport"
-    run("mpicc.openmpi", "-rdynamic", TESTS / "engine/transport.c", "-o", program)
+    run(
+        "mpicc.openmpi",
+        "-rdynamic",
+        TESTS / "runners/environments/chpce/transport.c",
+        "-o",
+        program,
+    )
     launcher = ["mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
     engine = native("host", "--bind", f"{folder}:ro")
     bare, *inside = (

@@ -4,19 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from chpce_runners.errors import Unavailable
-from chpce_runners.instruments.papi import find_library
-from support import missing, require
+from support import require
+from support.papi import require_papi
 
 HERE = Path(__file__).parent
 
 
 @pytest.fixture
 def libpapi():
-    try:
-        return find_library()
-    except Unavailable as refusal:
-        missing(str(refusal))
+    return require_papi()
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import chpce_lab as lab
 from chpce_lab.campaign.doctor import examine
 from chpce_lab.errors import StudyError
 from chpce_lab.study import load_study
-from images.builders import file, folder, oci_layout, tar
+from runners.images.builders import file, folder, oci_layout, tar
 from support import require
 from support.commands import ELAPSED, chpce, script_study, write_study
 from support.images import PROGRAMS, app_image, make_root
