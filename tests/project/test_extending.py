@@ -140,3 +140,13 @@ def test_a_launcher_starts_the_program(installed, tmp_path):
     store = run(study, tmp_path, installed)
     assert by_env(store) == {"baremetal": 3, "other": 3}
     assert set(store.trials()["mpi"]) == {"Toy MPI 4.2"}
+
+
+def test_the_container_classes_are_loaded_only_when_asked_for():
+    code = """
+import sys, chpce_runners.agent, chpce_runners.environments
+before = set(sys.modules)
+from chpce_runners.environments import Container, ContainerSettings, ExternalRuntime, Mount
+print({kind.__module__ for kind in (Container, ContainerSettings, ExternalRuntime, Mount)} & before)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
