@@ -142,11 +142,11 @@ def test_a_launcher_starts_the_program(installed, tmp_path):
     assert set(store.trials()["mpi"]) == {"Toy MPI 4.2"}
 
 
-def test_the_container_classes_are_loaded_only_when_asked_for():
+def test_the_agent_starts_without_loading_external_runtime():
     code = """
 import sys, chpce_runners.agent, chpce_runners.environments
 before = set(sys.modules)
-from chpce_runners.environments import Container, ContainerSettings, ExternalRuntime, Mount
-print({kind.__module__ for kind in (Container, ContainerSettings, ExternalRuntime, Mount)} & before)
+from chpce_runners.environments import ExternalRuntime
+print(ExternalRuntime.__module__ in before)
 """
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,17 +1,16 @@
 """The ways to run a command."""
 
 from dataclasses import dataclass, replace
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from chpce_runners.environments.base import Environment, Launch, Runtime, Settings, Site
+from chpce_runners.environments.container.base import Container, ContainerSettings, Mount
 from chpce_runners.errors import Unavailable
 from chpce_runners.places import Endpoint, Place
 from chpce_runners.registry import Registry
 from chpce_runners.system.preloading import expanded, preloaded_files
 
 if TYPE_CHECKING:
-    from chpce_runners.environments.container.base import Container, ContainerSettings, Mount
     from chpce_runners.environments.container.external import ExternalRuntime
 
 __all__ = [
@@ -30,14 +29,6 @@ __all__ = [
     "Site",
     "Unavailable",
 ]
-
-# Loaded on first use: an agent that runs no container should not wait for them.
-_LAZY = {
-    "Container": "chpce_runners.environments.container.base",
-    "ContainerSettings": "chpce_runners.environments.container.base",
-    "Mount": "chpce_runners.environments.container.base",
-    "ExternalRuntime": "chpce_runners.environments.container.external",
-}
 
 RUNTIMES: Registry[type[Environment[Any]]] = Registry(
     "chpce_lab.runtimes",
@@ -73,6 +64,9 @@ class EnvSpec:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    if name != "ExternalRuntime":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    # Imported on first use, since every agent loads this package and few need the class.
+    from chpce_runners.environments.container.external import ExternalRuntime
+
+    return ExternalRuntime
