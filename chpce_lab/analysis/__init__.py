@@ -1,4 +1,13 @@
-"""Verdicts and summaries. docs/statistics.md gives the method."""
+"""Verdicts and summaries. docs/statistics.md gives the method.
+
+- `stats`: the statistics, on plain arrays.
+- `descriptive`: selections and summaries of datasets, with no verdict.
+- `table`: the verdict table's columns, wording, formats and gate.
+- `diagnostics`: the table's warnings.
+- `comparison`: `compare`, which builds the table from all of these.
+- `claims`: published claims, tested on a store.
+- `counters`, `profiles` and `explain`: tables from instrumented trials.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -24,7 +33,7 @@ __all__ = [
     "to_markdown",
 ]
 
-# Loaded on first use: the run loop needs only `stopping`, and should not wait for xarray.
+# Imported on first use, because the run loop needs only `stats` and must not load xarray.
 _EXPORTS = {
     "comparison": ("compare",),
     "table.formats": ("to_json", "to_markdown"),

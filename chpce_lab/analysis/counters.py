@@ -1,4 +1,4 @@
-"""What counters say: totals, misses per instruction, miss rates, IPC and memory contention."""
+"""Tables from hardware counters: totals, miss rates, IPC and memory contention."""
 
 import pandas as pd
 import xarray as xr
@@ -12,7 +12,8 @@ from chpce_lab.analysis.descriptive.profile_tables import (
 )
 from chpce_lab.profiles.sources import weakest
 
-# A level's accesses are the misses of the level above, unless they were counted.
+# Each rate's numerator and its possible denominators, the best first. Where a cache level's
+# accesses were not counted, the misses of the level above stand for them.
 _RATES = {
     "ipc": ("instructions", ("cycles",)),
     "l1d_miss_rate": ("l1d_misses", ("l1d_accesses",)),
@@ -25,7 +26,19 @@ _RATES = {
 
 
 def counter_totals(counters: xr.Dataset) -> pd.DataFrame:
-    """Return each event's sum over ranks: the median, lowest and highest of the repetitions."""
+    """Sum each event over the ranks.
+
+    Parameters
+    ----------
+    counters : xarray.Dataset
+        From `chpce_lab.profiles.counters`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each cell, phase and event. `value`, `low` and `high` are the median, lowest
+        and highest sum of the repetitions, and `per_rank` is the median of the mean over ranks.
+    """
     values, where = variable_of(counters, "value"), [*position(counters, "value"), "event"]
     sums = values.sum("rank", min_count=1)
     table = tidy(counters, median(sums))
@@ -36,30 +49,58 @@ def counter_totals(counters: xr.Dataset) -> pd.DataFrame:
 
 
 def counter_rates(counters: xr.Dataset) -> pd.DataFrame:
-    """Return misses per thousand instructions (`l1d_mpki`, ...), miss rates and `ipc`.
+    """Compute misses per thousand instructions (`l1d_mpki`, ...), miss rates and `ipc`.
 
-    A ratio has the less direct source of its two counts, and no row if either is missing.
+    Parameters
+    ----------
+    counters : xarray.Dataset
+        From `chpce_lab.profiles.counters`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each cell, phase and `quantity` whose two events were both counted. Its
+        `source` is the less reliable of the two events' sources.
+
+    Examples
+    --------
+    >>> from chpce_lab.profiles import counters
+    >>> from chpce_lab.shipped import shipped
+    >>> rates = counter_rates(counters(shipped("data") / "sample", "micro-stream"))
+    >>> rates.loc[rates["quantity"] == "l1d_mpki", "source"].unique().tolist()
+    ['simulated']
     """
     where, rows = position(counters, "value"), []
     for place, own in counter_totals(counters).groupby(where, sort=False):
         value, source = (dict(zip(own["event"], own[c], strict=True)) for c in ("value", "source"))
         misses = [event for event in value if event.endswith("_misses")]
         mpki = {event.replace("_misses", "_mpki"): (event, ("instructions",)) for event in misses}
-        for quantity, (above, choices) in (mpki | _RATES).items():
-            below = next((event for event in choices if value.get(event, 0) > 0), None)
-            if above in value and below:
-                ratio = value[above] / value[below] * (1000 if quantity in mpki else 1)
-                origin = weakest([source[above], source[below]])
+        for quantity, (numerator, choices) in (mpki | _RATES).items():
+            denominator = next((event for event in choices if value.get(event, 0) > 0), None)
+            if numerator in value and denominator:
+                ratio = value[numerator] / value[denominator] * (1000 if quantity in mpki else 1)
+                origin = weakest([source[numerator], source[denominator]])
                 rows.append((*place, quantity, ratio, origin, own["emulated"].any()))
     return pd.DataFrame(rows, columns=[*where, "quantity", "value", *PROVENANCE])
 
 
 def memory_contention(counters: xr.Dataset) -> pd.DataFrame:
-    """Return the stall cycles that contention adds, over the cycles of the work without it.
+    """Estimate how many stall cycles are added as more threads compete for memory.
 
-    The run on the fewest threads, `base_threads`, counts as free of contention. Counts are taken
-    per instruction, so that the work may grow with the threads. Where stalls were not counted, all
-    added cycles count as stalls.
+    The run with the fewest threads is taken to be free of contention. Counts are divided by the
+    instructions, so the amount of work may differ between runs. If stalls were not counted, all
+    added cycles are taken to be stalls.
+
+    Parameters
+    ----------
+    counters : xarray.Dataset
+        From `chpce_lab.profiles.counters`, with `cycles` and `instructions`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each cell and phase. `ratio` is the added stall cycles divided by the cycles of
+        the run with `base_threads`.
     """
     where, rows = position(counters, "value"), []
     others = [name for name in where if name != "threads"]

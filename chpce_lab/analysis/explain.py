@@ -19,9 +19,9 @@ from chpce_lab.profiles.measured import WHOLE
 KINDS = ("function", "mpi", "scheduler", "counter")
 _COLUMNS = ["kind", "name", "category", "baseline", "value", "gap", "change", "share", "clear"]
 _COLUMNS += ["reps", "unit", "source", "emulated"]
-# Slower work makes other ranks wait as long, so waiting is ranked below an equal gap in work.
+# Slow work on one rank shows as waiting on the others, so a gap in waiting counts for less.
 _WAITING_WEIGHT = 0.5
-# A change in a handful of events costs no time, however large it is in percent.
+# Added to the baseline by unit, so that a large relative change of a tiny count ranks low.
 _FEW = {"count": 100, "s": 0.01}
 
 
@@ -36,10 +36,28 @@ def explain(
 ) -> pd.DataFrame:
     """Rank the functions, and then the counters, in which an env differs from the baseline.
 
-    There is one ranking for each env (all, unless one is named), arch and thread count. A
-    function's `gap` is in seconds per rank, and `share` is its part of the net gap of all
-    functions. A counter is summed over ranks, and compared only where both sides have one source.
-    `clear` says that the two sides' repetitions do not overlap; it is no test of significance.
+    Parameters
+    ----------
+    store : Store or path
+        Results with instrumented trials.
+    benchmark : str
+        The benchmark's name in the study.
+    env : str, optional
+        The environment to explain. By default, each one but the baseline.
+    baseline : str, optional
+        By default, the study's.
+    phase : str
+        A phase of the benchmark. By default, the whole run.
+    **select
+        The values to keep, such as `threads=2`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One ranking for each env, arch and thread count. A function's `gap` is in seconds per rank,
+        and its `share` is its part of the net gap of all functions. A counter is summed over
+        ranks, and is compared only if one instrument measured both sides. `clear` means that the
+        two sides' repetitions do not overlap; it is not a test of significance.
     """
     store = as_store(store)
     found = _datasets(lambda read, **own: read(store, benchmark, phase=phase, **own | select))
@@ -60,7 +78,7 @@ def explain(
 
 
 def _datasets(load: Callable[..., xr.Dataset]) -> list[xr.Dataset]:
-    """Return the profile and the counters. With two profiles, TAU's gives only the MPI calls."""
+    """Return the profile and the counters. If perf and TAU both ran, TAU gives only MPI calls."""
     found, refusals = [], []
     for read in (profile, counters):
         try:

@@ -1,4 +1,4 @@
-"""Which boundary lies between two ranks, worked out from the layout and not measured."""
+"""How many pairs of ranks share a container, share a node, or neither. Nothing is measured."""
 
 from chpce_lab.errors import LabError
 from chpce_runners.topology.sockets import divide
@@ -7,11 +7,24 @@ KINDS = ("intra-container", "inter-container", "inter-node")
 
 
 def pair_shares(ranks: int, nodes: int = 1, containers: int = 1) -> dict[str, float]:
-    """Return the share of each kind among all pairs of different, evenly spread ranks.
+    """Return the share of each kind of pair among evenly spread ranks.
 
-    `containers` is their number on each node. These are also the shares of an all-to-all's
-    messages.
+    These are also the shares of an all-to-all's messages.
 
+    Parameters
+    ----------
+    ranks, nodes : int
+        Their numbers in all.
+    containers : int
+        The number on each node.
+
+    Returns
+    -------
+    dict
+        The shares of `intra-container`, `inter-container` and `inter-node` pairs.
+
+    Examples
+    --------
     >>> {kind: round(share, 3) for kind, share in pair_shares(128, 4, 8).items()}
     {'intra-container': 0.024, 'inter-container': 0.22, 'inter-node': 0.756}
     """

@@ -1,4 +1,4 @@
-"""What profiles say: time per function, its shares, MPI time and load imbalance."""
+"""Tables from profiles: time by function and by category, MPI time and load imbalance."""
 
 import pandas as pd
 import xarray as xr
@@ -22,7 +22,21 @@ _THREAD_WAITS = r"\[(waiting|lib(gomp|omp|iomp5))|.*sched_yield|pthread_|g?omp_|
 
 
 def exclusive_time(profile: xr.Dataset, top: int | None = 10) -> pd.DataFrame:
-    """Return the `top` functions of each cell and phase, by exclusive time summed over ranks."""
+    """List the functions that take the most time, not counting the functions that they call.
+
+    Parameters
+    ----------
+    profile : xarray.Dataset
+        From `chpce_lab.profiles.profile`.
+    top : int or None
+        How many functions to keep for each cell and phase. None keeps all.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `value` is the seconds summed over ranks, as the median of the repetitions. `per_rank` is
+        the mean over ranks, and `share` is the function's part of all functions' time.
+    """
     exclusive, where = filled(profile), position(profile, "exclusive")
     sums = exclusive.sum("rank", min_count=1)
     table = tidy(profile, median(sums))
@@ -38,9 +52,29 @@ def exclusive_time(profile: xr.Dataset, top: int | None = 10) -> pd.DataFrame:
 
 
 def time_shares(profile: xr.Dataset) -> pd.DataFrame:
-    """Return the time in compute, communication and synchronisation, and each one's share.
+    """Split the time into compute, communication and synchronisation.
 
-    MPI's start and end, the profiler's own time and that lost to other processes are in none.
+    MPI's start-up and shutdown, the profiler's own time and time lost to other processes belong
+    to none of the three.
+
+    Parameters
+    ----------
+    profile : xarray.Dataset
+        From `chpce_lab.profiles.profile`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each cell, phase and `category`, the seconds summed over ranks (`value`) and their
+        `share`.
+
+    Examples
+    --------
+    >>> from chpce_lab.profiles import profile
+    >>> from chpce_lab.shipped import shipped
+    >>> shares = time_shares(profile(shipped("data") / "sample", "hpcc"))
+    >>> shares["category"].unique().tolist()
+    ['compute', 'communication', 'synchronisation']
     """
     where = position(profile, "exclusive")
     parts = [
@@ -55,7 +89,19 @@ def time_shares(profile: xr.Dataset) -> pd.DataFrame:
 
 
 def mpi_time(profile: xr.Dataset) -> pd.DataFrame:
-    """Return each rank's time in each MPI call. Samples alone show only the library as a whole."""
+    """Return each rank's time in each MPI call.
+
+    Parameters
+    ----------
+    profile : xarray.Dataset
+        From `chpce_lab.profiles.profile`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each cell, phase, `rank` and `call`, the seconds (`value`) and the number of `calls`. A
+        sampled profile cannot tell calls apart, and has one row for the whole MPI library.
+    """
     where = [*position(profile, "exclusive"), "rank"]
     table = tidy(profile, median(filled(profile)))
     calls = tidy(profile, median(variable_of(profile, "calls")))
@@ -72,7 +118,19 @@ def mpi_time(profile: xr.Dataset) -> pd.DataFrame:
 
 
 def load_imbalance(profile: xr.Dataset) -> pd.DataFrame:
-    """Return the ranks' mean and highest compute time, and `imbalance`, which is max / mean - 1."""
+    """Measure how unevenly compute time is spread over the ranks.
+
+    Parameters
+    ----------
+    profile : xarray.Dataset
+        From `chpce_lab.profiles.profile`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each cell and phase, the `mean` and `max` of the ranks' compute time, `imbalance`,
+        which is `max / mean - 1`, and `slowest_rank`.
+    """
     where = position(profile, "exclusive")
     ranks = tidy(profile, median(_per_rank(profile, COMPUTE)))
     groups = ranks.groupby([*where, *PROVENANCE], sort=False)["value"]
@@ -83,7 +141,7 @@ def load_imbalance(profile: xr.Dataset) -> pd.DataFrame:
 
 
 def filled(profile: xr.Dataset) -> xr.DataArray:
-    """Return `exclusive`, with zero for a function that a profiled rank spent no time in."""
+    """Return the variable `exclusive`, with 0 where a profiled rank spent no time in a function."""
     exclusive = variable_of(profile, "exclusive")
     profiled = exclusive.notnull().any(["function", "phase"])
     has_phase = exclusive.notnull().any(["function", "rank", "rep"])

@@ -1,4 +1,4 @@
-"""What is compared with what: along a dimension of one source, or between two sources."""
+"""Choosing what is compared with what: along a dimension, or between two sets of results."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -6,8 +6,8 @@ from dataclasses import replace
 import xarray as xr
 
 from chpce_lab.analysis.comparison.pairing import Contrast
-from chpce_lab.analysis.comparison.sources import (
-    LoadedResults,
+from chpce_lab.analysis.comparison.sources import LoadedResults
+from chpce_lab.analysis.descriptive.selection import (
     SelectedValues,
     positions,
     require_known,
@@ -29,7 +29,10 @@ def along_dimension(
     only: list[object] | None,
     margin: float | None,
 ) -> tuple[list[Contrast], list[str]]:
-    """Return each dataset's contrast, and a sentence on those that lack the baseline."""
+    """Return each dataset's contrast, and a sentence on the datasets that lack the baseline.
+
+    `only` limits the values along the dimension that are compared with the baseline.
+    """
     datasets = [_with_dimension(dataset, along) for dataset in source.datasets]
     datasets = [dataset for dataset in datasets if dataset.data_vars]
     if source.datasets and (not datasets or along == "rep"):
@@ -38,26 +41,33 @@ def along_dimension(
     if baseline is not None and datasets:
         require_known(along, [baseline], (v for ds in datasets for v in values_of(ds, along)))
 
-    contrasts, orphans = [], []
+    contrasts, lacking = [], []
     for dataset in datasets:
         levels = values_of(dataset, along)
         wanted = _default_baseline(source, dataset, along) if baseline is None else baseline
         at_baseline = positions(levels, [wanted])[:1]
         others = [at for at in positions(levels, only or levels) if at not in at_baseline]
         if others and not at_baseline:
-            orphans.append(f"{wanted} in {_title(dataset)}")
+            lacking.append(f"{wanted} in {_title(dataset)}")
         elif others:
             sides = dataset.isel({along: at_baseline}), dataset.isel({along: others})
             against = levels[at_baseline[0]]
             contrasts.append(Contrast(*sides, along, against, _margin(margin, source, dataset)))
-    text = f"No results of the baseline: {some_of(orphans)}. Run it, or name another baseline."
-    return contrasts, [text] if orphans else []
+    text = f"No results of the baseline: {some_of(lacking)}. Run it, or name another baseline."
+    return contrasts, [text] if lacking else []
+
+
+def swept_dimensions(source: LoadedResults) -> set[str]:
+    """Return what the datasets' studies swept, or nothing if any has several environments."""
+    if any(dataset.sizes.get("env") != 1 for dataset in source.datasets):
+        return set()
+    return {dataset.attrs["sweep"] for dataset in source.datasets if "sweep" in dataset.attrs}
 
 
 def along_sweeps(
     source: LoadedResults, baseline: object, select: SelectedValues, margin: float | None
 ) -> tuple[list[Contrast], list[str]]:
-    """Return the same along the sweep of each dataset whose study had only one environment."""
+    """Like `along_dimension`, along the sweep of each study that had only one environment."""
     swept = [ds for ds in source.datasets if ds.attrs.get("sweep") in ds.dims]
     if any(positions(values_of(dataset, "env"), [baseline]) for dataset in swept):
         baseline = None  # It names the only environment.
@@ -70,24 +80,24 @@ def along_sweeps(
         given = [v for v in (baseline, dataset.attrs["sweep_baseline"]) if v is not None]
         first = next((v for v in given if positions(values_of(dataset, along), [v])), None)
         one = replace(source, datasets=[dataset])
-        found, lacking = along_dimension(one, along, first, select.get(along), margin)
-        contrasts, absent = contrasts + found, absent + lacking
+        found, sentences = along_dimension(one, along, first, select.get(along), margin)
+        contrasts, absent = contrasts + found, absent + sentences
     return contrasts, absent
 
 
 def between_sources(
     before: LoadedResults, after: LoadedResults, margin: float | None
 ) -> tuple[list[Contrast], list[str]]:
-    """Return a contrast for each benchmark in both, and a sentence on what only one has."""
+    """Return a contrast for each benchmark in both, and a sentence on what only one of them has."""
     earlier = _by_identity(before, after)
-    contrasts, lone = [], []
+    contrasts, unmatched = [], []
     for identity, new in _by_identity(after, before).items():
         if (old := earlier.pop(identity, None)) is None:
-            lone.append(_title(new))
+            unmatched.append(_title(new))
             continue
         shared = [name for name in new.data_vars if name in old and _alike(old[name], new[name])]
         metrics = {**old.data_vars, **new.data_vars}
-        lone += [
+        unmatched += [
             f"{_title(new)} {name}"
             for name, metric in metrics.items()
             if name not in shared and metric.attrs.get("headline", 1)
@@ -97,9 +107,9 @@ def between_sources(
             contrasts.append(
                 Contrast(*sides, BETWEEN_STORES, "before", _margin(margin, after, new))
             )
-    lone += [_title(old) for old in earlier.values()]
-    text = f"In only one of the two stores, or measured differently in them: {some_of(lone)}."
-    return contrasts, [text] if lone else []
+    unmatched += [_title(old) for old in earlier.values()]
+    text = f"In only one of the two stores, or measured differently in them: {some_of(unmatched)}."
+    return contrasts, [text] if unmatched else []
 
 
 def _with_dimension(dataset: xr.Dataset, along: str) -> xr.Dataset:
@@ -109,11 +119,11 @@ def _with_dimension(dataset: xr.Dataset, along: str) -> xr.Dataset:
 def _default_baseline(source: LoadedResults, dataset: xr.Dataset, along: str) -> Hashable:
     levels = values_of(dataset, along)
     if along != "env":
-        # Imports have 0 threads where the number is unknown.
+        # Zero threads means that an imported run's number is unknown. That is no baseline.
         return next((level for level in levels if (along, level) != ("threads", 0)), levels[0])
     if own := dataset.attrs.get("baseline"):
         return str(own)
-    # What was imported has no study, and need not use the names of the store's latest one.
+    # Imported results have no study, and may lack the baseline of the store's latest study.
     of_store = source.store.baseline if source.store else None
     by_name = {str(level).lower(): level for level in levels}
     usual = [by_name[name] for name in _USUAL_BASELINES if name in by_name]
@@ -131,7 +141,11 @@ def _title(dataset: xr.Dataset) -> str:
 
 
 def _by_identity(source: LoadedResults, other: LoadedResults) -> dict[tuple[str, str], xr.Dataset]:
-    """Key by benchmark, and by variant only where there are several: an upgrade changes it."""
+    """Return the datasets by the key that matches them with those of `other`.
+
+    The variant is part of the key only if a benchmark has several. Otherwise an upgrade, which
+    changes the variant, would leave nothing to match.
+    """
 
     def variants(of: LoadedResults, benchmark: str) -> int:
         return sum(ds.attrs.get("benchmark", "") == benchmark for ds in of.datasets)

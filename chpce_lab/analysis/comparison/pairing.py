@@ -18,7 +18,11 @@ from chpce_lab.errors import LabError
 
 @dataclass(frozen=True)
 class Contrast:
-    """Two datasets whose dimensions match, except that the baseline has one position `along`."""
+    """A baseline and what is compared with it.
+
+    The two datasets have the same dimensions. On the dimension `along`, the baseline has a single
+    position, whose label is `against`.
+    """
 
     baseline: xr.Dataset
     others: xr.Dataset
@@ -29,7 +33,21 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Samples:
-    """The rows of a contrast. Arrays are [rows, rep]; in a paired row, a column is a round."""
+    """The values of some rows of the table.
+
+    Attributes
+    ----------
+    labels : pandas.DataFrame
+        The columns that identify each row.
+    baseline, values : ndarray
+        [rows, rep]. In a paired row, the same column of both is one round.
+    paired : ndarray
+        Whether each row is paired.
+    baseline_boots, value_boots : ndarray
+        [rows, rep], a code for the VM boot of each trial.
+    rules : ndarray
+        [rows, 2], each row's `min_rounds` and `max_rounds`.
+    """
 
     labels: pd.DataFrame
     baseline: Floats
@@ -64,18 +82,22 @@ class _Side:
         return np.where(np.isfinite(stacked), stacked, np.nan)
 
     def per_trial(self, name: Hashable, default: object) -> NDArray[Any]:
-        return self._spread(name, default, self._trial_sizes).reshape(-1, self._trial_sizes["rep"])
+        return self._broadcast(name, default, self._trial_sizes).reshape(
+            -1, self._trial_sizes["rep"]
+        )
 
     def per_row(self, name: str, default: object) -> NDArray[Any]:
-        return self._spread(name, default, self._row_sizes).ravel()
+        return self._broadcast(name, default, self._row_sizes).ravel()
 
-    def _spread(self, name: Hashable, default: object, sizes: dict[Hashable, int]) -> NDArray[Any]:
+    def _broadcast(
+        self, name: Hashable, default: object, sizes: dict[Hashable, int]
+    ) -> NDArray[Any]:
         variable: Any = self._variables.get(name)
         if variable is None or not set(variable.dims) <= set(sizes):
             variable = xr.Variable((), default)
         values = variable.set_dims(tuple(sizes)).to_numpy()
         if values.dtype.kind in "OU":
-            # Repeating a reference is far cheaper than repeating an id's characters.
+            # Broadcast references to the ids, which is far cheaper than copying their characters.
             values = values.astype(object)
         values = np.where(pd.isna(values), np.asarray(default), values)
         return np.broadcast_to(values, tuple(sizes.values()))
@@ -96,7 +118,7 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
     baseline, values = base.values(names), other.values(names)
     wanted = (count(baseline) + count(values)) > 0
     if contrast.along != BETWEEN_STORES and "cell" in contrast.others.coords:
-        # Studies that share a store leave holes in the cube, which are not missing results.
+        # Where studies share a store, some positions belong to no study. They are not missing.
         wanted &= labels["value_cell"].to_numpy() != ""
 
     def of_wanted_rows(array: NDArray[Any]) -> NDArray[Any]:
@@ -105,7 +127,7 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
     partner = of_wanted_rows(_partners(*_round_codes(contrast, sides)))
     paired = np.asarray((partner != NO_ID).any(axis=1))
     column_of = np.where(paired[:, None], partner, np.arange(partner.shape[1]))
-    alone = column_of == NO_ID
+    unmatched = column_of == NO_ID
     base_boots, boots = map(of_wanted_rows, _codes(*(s.per_trial("instance", "") for s in sides)))
     base_rules, rules = (
         np.column_stack([side.per_row(end, 0) for end in ("min_rounds", "max_rounds")])
@@ -113,11 +135,11 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
     )
     return Samples(
         labels=labels[wanted].reset_index(drop=True),
-        baseline=np.where(alone, np.nan, baseline[wanted]),
-        values=np.where(alone, np.nan, np.take_along_axis(values[wanted], column_of, axis=1)),
+        baseline=np.where(unmatched, np.nan, baseline[wanted]),
+        values=np.where(unmatched, np.nan, np.take_along_axis(values[wanted], column_of, axis=1)),
         paired=paired,
-        baseline_boots=np.where(alone, NO_ID, base_boots),
-        value_boots=np.where(alone, NO_ID, np.take_along_axis(boots, column_of, axis=1)),
+        baseline_boots=np.where(unmatched, NO_ID, base_boots),
+        value_boots=np.where(unmatched, NO_ID, np.take_along_axis(boots, column_of, axis=1)),
         rules=of_wanted_rows(np.where(rules[:, 1:] > 0, rules, base_rules).astype(np.int64)),
     )
 
@@ -155,7 +177,7 @@ def _labels(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashable
 def _round_codes(contrast: Contrast, sides: list[_Side]) -> tuple[Ints, Ints]:
     base, other = _codes(*(side.per_trial("round", "") for side in sides))
     if contrast.along == BETWEEN_STORES:
-        # Equal ids here mean that one store began as a copy of the other, not a shared round.
+        # Two stores share no rounds. Equal ids only mean that one is a copy of the other.
         return np.full_like(base, NO_ID), np.full_like(other, NO_ID)
     if contrast.others.attrs.get("paired") == 1 and (other == NO_ID).all():
         by_position = np.broadcast_to(np.arange(base.shape[1], dtype=np.int64), base.shape)

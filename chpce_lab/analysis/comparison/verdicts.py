@@ -1,4 +1,4 @@
-"""From lined-up samples to the numbers and the verdict of each row."""
+"""From paired or unpaired samples to the numbers and the verdict of each row."""
 
 from typing import Any
 
@@ -6,31 +6,57 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from chpce_lab.analysis.comparison.pairing import Samples
-from chpce_lab.analysis.descriptive.summaries import summarize_array
+from chpce_lab.analysis.comparison.pairing import Contrast, Samples
 from chpce_lab.analysis.stats.arrays import Bools, Floats, Ints, count
 from chpce_lab.analysis.stats.intervals import Shift, unpaired_shift
+from chpce_lab.analysis.stats.multiplicity import ERROR_RATE, confirmation_rates
 from chpce_lab.analysis.stats.overhead import as_overhead, beyond, has_negatives, inside, logarithms
 from chpce_lab.analysis.stats.replicates import (
     one_per_replicate,
     replicate_of_each_round,
     shares_boots,
 )
-from chpce_lab.analysis.stats.stopping import (
-    ERROR_RATE,
-    HEADLINE_SHARE,
-    MIN_ROUNDS,
-    sequential_shift,
-)
+from chpce_lab.analysis.stats.stopping import MIN_ROUNDS, sequential_shift
+from chpce_lab.analysis.stats.summaries import summarize_array
+from chpce_lab.analysis.table.columns import CELL_COLUMNS, LEADING, TRAILING
+from chpce_lab.analysis.table.wording import dimensions
 
-# An interval that only just fits settles half of the time; twice the rounds, four times in five.
+# With the rounds at which the interval is expected to just fit, half of all rows are decided.
+# Twice as many rounds decide about four in five.
 _POWER_FACTOR = 2
+_FLAGS = ("paired", "beyond_margin", "confirmed", "confirmable", "headline", "control")
 
 
-def confirmation_rates(headline_rows: int, other_rows: int) -> tuple[float, float]:
-    """Return the error rate for one headline row and for one other: weighted Bonferroni."""
-    share = HEADLINE_SHARE if other_rows else 1
-    return ERROR_RATE * share / max(headline_rows, 1), ERROR_RATE * (1 - share) / max(other_rows, 1)
+def verdict_table(batches: list[Samples], summary: str) -> pd.DataFrame:
+    """Return the rows of all batches, with confirmation corrected for their total number."""
+    if not batches:
+        empty = pd.DataFrame(columns=[*LEADING, "env", *TRAILING, *CELL_COLUMNS])
+        return empty.astype(dict.fromkeys((*_FLAGS, "emulated", "oversubscribed"), bool))
+    headline_rows = sum(int(batch.labels["headline"].sum()) for batch in batches)
+    other_rows = sum(len(batch.labels) for batch in batches) - headline_rows
+    rates = confirmation_rates(headline_rows, other_rows)
+    return pd.concat([verdict_rows(batch, rates, summary) for batch in batches], ignore_index=True)
+
+
+def with_a_headline(batches: list[Samples]) -> list[Samples]:
+    """Make every row a headline row, if the selection left none."""
+    if not any(batch.labels["headline"].any() for batch in batches):
+        for batch in batches:
+            batch.labels["headline"] = True
+    return batches
+
+
+def in_reading_order(table: pd.DataFrame, contrasts: list[Contrast]) -> pd.DataFrame:
+    """Sort the rows in the order of their datasets' metrics, and return only the public columns."""
+    metrics = (
+        (str(ds.attrs.get("benchmark", "")), str(ds.attrs.get("variant", "")), str(name))
+        for ds in (contrast.others for contrast in contrasts)
+        for name in ds.data_vars
+    )
+    rank = {metric: position for position, metric in enumerate(metrics)}
+    ranks = pd.Series([rank[key] for key in zip(*(table[c] for c in LEADING), strict=True)])
+    columns = [*LEADING, *dimensions(table), *TRAILING]
+    return table.loc[ranks.sort_values(kind="stable").index, columns].reset_index(drop=True)
 
 
 def verdict_rows(samples: Samples, rates: tuple[float, float], summary: str) -> pd.DataFrame:
@@ -93,29 +119,29 @@ def _log_ratios(samples: Samples, budgets: Floats) -> tuple[Shift, Ints]:
         samples.rules[paired],
         budgets[paired],
     )
-    baseline = _by_boot(baseline[~paired], samples.baseline_boots[~paired])
-    values = _by_boot(values[~paired], samples.value_boots[~paired])
+    baseline = _median_per_boot(baseline[~paired], samples.baseline_boots[~paired])
+    values = _median_per_boot(values[~paired], samples.value_boots[~paired])
     without_pairs = unpaired_shift(baseline, values, budgets[~paired])
     parts = (_interleave(paired, *both) for both in zip(with_pairs, without_pairs, strict=True))
     return Shift(*parts), _interleave(paired, pairs, np.minimum(count(baseline), count(values)))
 
 
-def _by_boot(values: Floats, boots: Ints) -> Floats:
+def _median_per_boot(values: Floats, boots: Ints) -> Floats:
     for row in np.flatnonzero(shares_boots(boots)):
         values[row] = one_per_replicate(values[row], replicate_of_each_round(boots[row]))
     return values
 
 
-def _interleave(first_here: Bools, first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    merged = np.empty((len(first_here), *first.shape[1:]), dtype=first.dtype)
-    merged[first_here], merged[~first_here] = first, second
+def _interleave(is_first: Bools, first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    merged = np.empty((len(is_first), *first.shape[1:]), dtype=first.dtype)
+    merged[is_first], merged[~is_first] = first, second
     return merged
 
 
 def _rounds_needed(
     overhead: Floats, low: Floats, high: Floats, margin: float, rounds: Ints, replicates: Ints
 ) -> Floats:
-    """Estimate the rounds in all that shrink the interval off zero or into the margin."""
+    """Estimate the total rounds at which the interval would exclude zero or fit the margin."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         room = np.maximum(np.abs(overhead), margin - np.abs(overhead))
         to_shrink = _POWER_FACTOR * rounds * ((high - low) / 2 / room) ** 2

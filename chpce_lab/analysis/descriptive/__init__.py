@@ -1,1 +1,1 @@
-"""Summaries of one dataset, with no verdict: centres, scaling and tables of profiles."""
+"""Selections and summaries of datasets, with no verdict: centres, scaling and profile tables."""

@@ -11,7 +11,7 @@ PROVENANCE = ["source", "emulated"]
 
 
 def position(dataset: xr.Dataset, variable: str) -> list[str]:
-    """Return the columns that place a row: env, arch, threads, the swept parameters and phase."""
+    """Return the columns that identify a row: env, arch, threads, swept parameters and phase."""
     if variable not in dataset or "rep" not in dataset.coords:
         maker = "counters" if variable == "value" else "profile"
         raise LabError(f"This takes a dataset from chpce_lab.profiles.{maker}(store, benchmark).")
@@ -34,6 +34,7 @@ def tidy(dataset: xr.Dataset, array: xr.DataArray) -> pd.DataFrame:
 
 
 def variable_of(dataset: xr.Dataset, name: str) -> xr.DataArray:
+    """Return a variable with all its dimensions, or raise LabError for another kind of dataset."""
     position(dataset, name)
     return _restored(dataset)[name]
 

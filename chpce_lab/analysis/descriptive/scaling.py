@@ -11,7 +11,22 @@ _FLOP_RATE = re.compile(r"([kmgtp]?)flops?(?:/s)?", re.IGNORECASE)
 
 
 def peak(metric: xr.DataArray, over: str = "threads", summary: str = "median") -> xr.Dataset:
-    """Return the best summary value along a dimension as `peak`, and its position as `at`."""
+    """Find a metric's best value along a dimension.
+
+    Parameters
+    ----------
+    metric : xarray.DataArray
+        Values with the dimension `rep` and the attr `better`.
+    over : str
+        The dimension to search.
+    summary : str
+        How repetitions are summarized first. See `summarize`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The best value as `peak`, and its position along `over` as `at`.
+    """
     center = _center_along(metric, over, summary)
     if better_of(metric) == "higher":
         best, position = center.max(over), center.idxmax(over)
@@ -23,10 +38,22 @@ def peak(metric: xr.DataArray, over: str = "threads", summary: str = "median") -
 def share_of_peak(
     metric: xr.DataArray, peak_gflops: float | None = None, summary: str = "median"
 ) -> xr.DataArray:
-    """Return a whole job's FLOP rate as a fraction of its nodes' theoretical peak.
+    """Return a job's FLOP rate as a fraction of its nodes' theoretical peak.
 
-    The peak of one node is `peak_gflops`, or else the coordinate of that name; where it is
-    unknown, the share is NaN. The coordinate `nodes`, if there is one, multiplies it.
+    Parameters
+    ----------
+    metric : xarray.DataArray
+        Values with the dimension `rep`, and `units` such as GFLOP/s.
+    peak_gflops : float, optional
+        The peak of one node. By default, the coordinate of that name. It is multiplied by the
+        coordinate `nodes`, if there is one.
+    summary : str
+        How repetitions are summarized first. See `summarize`.
+
+    Returns
+    -------
+    xarray.DataArray
+        NaN where the peak is unknown.
     """
     units = str(metric.attrs.get("units", ""))
     if not (match := _FLOP_RATE.fullmatch(units)):
@@ -40,14 +67,46 @@ def share_of_peak(
 
 
 def speedup(metric: xr.DataArray, over: str = "threads", summary: str = "median") -> xr.DataArray:
-    """Return how many times better each position is than the smallest one that was measured."""
+    """Return how many times better a metric is than with the fewest threads or nodes measured.
+
+    Parameters
+    ----------
+    metric : xarray.DataArray
+        Values with the dimension `rep` and the attr `better`.
+    over : str
+        A numeric dimension, such as `threads` or `nodes`.
+    summary : str
+        How repetitions are summarized first. See `summarize`.
+
+    Returns
+    -------
+    xarray.DataArray
+
+    Examples
+    --------
+    >>> seconds = xr.DataArray([[12.0], [4.0]], {"threads": [1, 4]}, ("threads", "rep"))
+    >>> seconds.attrs["better"] = "lower"
+    >>> speedup(seconds).values.tolist(), efficiency(seconds).values.tolist()
+    ([1.0, 3.0], [1.0, 0.75])
+    """
     return _ratio(_scaling(metric, over, summary)[0], "speedup")
 
 
 def efficiency(
     metric: xr.DataArray, over: str = "threads", summary: str = "median"
 ) -> xr.DataArray:
-    """Return the speed-up over the growth in resources: 1 is perfect strong scaling."""
+    """Return the speed-up divided by the growth in threads or nodes.
+
+    Parameters
+    ----------
+    metric, over, summary
+        As for `speedup`.
+
+    Returns
+    -------
+    xarray.DataArray
+        1 is perfect strong scaling.
+    """
     gain, growth = _scaling(metric, over, summary)
     return _ratio(gain / growth, "efficiency")
 

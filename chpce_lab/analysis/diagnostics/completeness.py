@@ -1,34 +1,61 @@
-"""What in the record of the trials makes a table unfit to pass a gate."""
+"""Checks that a table's results are complete and comparable. Each finding fails the gate."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
+from chpce_lab.analysis.descriptive.selection import positions
 from chpce_lab.analysis.table.columns import BETWEEN_STORES, CELL_COLUMNS
-from chpce_lab.analysis.table.wording import counted, some_of
+from chpce_lab.analysis.table.wording import counted, describe, some_of
 from chpce_lab.store import Store
 
-# Rank methods shrug off a few lost trials.
+# Rank methods tolerate a few lost trials, so fewer timeouts than this share are accepted.
 _SHARE_TIMED_OUT = 0.2
-_HOW_IT_IS_READ = {"metrics", "ranks_regex"}
-_WHERE_IT_IS = {"path", "launcher", "modules", "workdir"}
+# Parameters that may differ between two stores without changing the problem that is solved.
+_PARSING_KEYS = {"metrics", "ranks_regex"}
+_LOCATION_KEYS = {"path", "launcher", "modules", "workdir"}
+
+
+def unfinished_cells(store: Store, select: Mapping[str, list[Any]]) -> list[str]:
+    """Return sentences on the store's damaged records, and its unfinished and skipped cells."""
+    missing = []
+    if damage := list(store.damage):
+        missing.append(f"The store has {counted(len(damage), 'unreadable record')}: {damage[0]}")
+    cells = store.progress()
+    columns = [name for name in ("benchmark", "env", "arch", "threads", "nodes") if name in cells]
+    shown = columns[:2] + [name for name in columns[2:] if cells[name].nunique() > 1]
+    for name in select.keys() & columns:
+        cells = cells.iloc[positions(cells[name], select[name])]
+    for state, text in {"incomplete": "Unfinished", "skipped": "Skipped"}.items():
+        if rows := cells[cells["state"] == state].to_dict("records"):
+            names = (describe(row, shown) for row in rows)
+            missing.append(f"{text}: {some_of(names)}. chpce status says why.")
+    return missing
 
 
 def trial_problems(
     table: pd.DataFrame, sides: list[pd.DataFrame], before: Store, after: Store
 ) -> list[str]:
-    """Return a sentence for each flaw. `sides` are the trials behind the table."""
+    """Return sentences on timeouts, and on two stores that share trials or differ in parameters.
+
+    `sides` is from `trials_behind`.
+    """
     found = _timeouts(pd.concat(sides).drop_duplicates("trial"))
     if table.attrs["along"] == BETWEEN_STORES:
-        found += _copies(*sides) + _other_problems(table, before, after)
+        found += _copies(*sides) + _other_parameters(table, before, after)
     return found
 
 
 def _timeouts(trials: pd.DataFrame) -> list[str]:
-    cells = trials.assign(late=trials["status"] == "timeout").groupby(["benchmark", "env", "cell"])
-    counts = cells["late"].agg(["sum", "size"]).reset_index()
-    late = counts[counts["sum"] >= _SHARE_TIMED_OUT * counts["size"]].to_dict("records")
-    if not late:
+    trials = trials.assign(timed_out=trials["status"] == "timeout")
+    counts = (
+        trials.groupby(["benchmark", "env", "cell"])["timed_out"].agg(["sum", "size"]).reset_index()
+    )
+    rows = counts[counts["sum"] >= _SHARE_TIMED_OUT * counts["size"]].to_dict("records")
+    if not rows:
         return []
-    where = (f"{r['sum']} of {r['size']} trials of {r['benchmark']} in {r['env']}" for r in late)
+    where = (f"{r['sum']} of {r['size']} trials of {r['benchmark']} in {r['env']}" for r in rows)
     return [
         f"The time limit ended {some_of(where)}, so the slowest are not counted. "
         "Raise `timeout`, and run into an empty store."
@@ -45,7 +72,7 @@ def _copies(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
     ]
 
 
-def _other_problems(table: pd.DataFrame, before: Store, after: Store) -> list[str]:
+def _other_parameters(table: pd.DataFrame, before: Store, after: Store) -> list[str]:
     differences = []
     for name, pairs in table.groupby("benchmark", sort=False):
         earlier, later = (store.results(str(name)).cells for store in (before, after))
@@ -54,7 +81,7 @@ def _other_problems(table: pd.DataFrame, before: Store, after: Store) -> list[st
                 old, new = earlier[one].parameters, later[other].parameters
                 differences += [
                     f"{name} had {key}={str(old[key])[:40]} and has {str(new[key])[:40]}"
-                    for key in sorted((old.keys() & new.keys()) - _HOW_IT_IS_READ - _WHERE_IT_IS)
+                    for key in sorted((old.keys() & new.keys()) - _PARSING_KEYS - _LOCATION_KEYS)
                     if old[key] != new[key]
                 ]
     if not differences:

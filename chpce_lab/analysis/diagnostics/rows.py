@@ -1,45 +1,14 @@
-"""Warnings that the values and the table themselves give cause for. Many alike make one line."""
+"""Warnings that follow from the table's own columns."""
 
-import numpy as np
 import pandas as pd
 
-from chpce_lab.analysis.stats import patterns as noise
-from chpce_lab.analysis.stats.arrays import Floats
-from chpce_lab.analysis.stats.overhead import logarithms
 from chpce_lab.analysis.stats.stopping import rounds_to_confirm
 from chpce_lab.analysis.table.gating import lacks_rounds
-from chpce_lab.analysis.table.wording import counted, interval, some_rows
-
-# For each pattern, over the whole table: a quiet study should print nothing.
-_FALSE_ALARMS = 0.005
-
-
-def noise_warnings(table: pd.DataFrame, batches: list[tuple[Floats, Floats]]) -> list[str]:
-    """Warn of drift and two modes, larger than the margin, in headline rows.
-
-    The table has the batches' rows, in their order.
-    """
-    if not table["headline"].any():
-        return []
-    error_rate = _FALSE_ALARMS / (2 * table["headline"].sum())
-    patterns = {
-        noise.drift: "Drift of up to {size:.0%} during the run in {rows}. "
-        "Paired rounds cancel it; absolute values and unpaired rows do not.",
-        noise.mode_gap: "Bimodal: the values fall into two groups, up to {size:.0%} apart, in "
-        "{rows}. One number describes them poorly; check pinning, NUMA placement and turbo.",
-    }
-    sides = [[logarithms(baseline), logarithms(values)] for baseline, values in batches]
-    cautions = []
-    for detect, text in patterns.items():
-        size = np.concatenate([np.maximum(*(detect(s, error_rate) for s in two)) for two in sides])
-        found = (table["headline"] & (size > table["margin"])).to_numpy()
-        if found.any():
-            cautions.append(text.format(size=size[found].max(), rows=some_rows(table, found)))
-    return cautions
+from chpce_lab.analysis.table.wording import some_rows
 
 
 def row_warnings(table: pd.DataFrame) -> list[str]:
-    """Warn of rows that are weaker evidence than they look."""
+    """Return one warning for each kind of weak evidence, naming the rows that have it."""
     headline = table["headline"]
     measured = table["rounds"] > 0
     note = table["note"].astype(str).str
@@ -83,19 +52,3 @@ def row_warnings(table: pd.DataFrame) -> list[str]:
     return [
         text.format(rows=some_rows(table, rows)) for text, rows in findings.items() if rows.any()
     ]
-
-
-def noise_floor(table: pd.DataFrame) -> str:
-    """Return a sentence on how far the baseline's second copy is from the baseline."""
-    control = table[table["control"] & table["headline"] & table["overhead"].notna()]
-    if control.empty:
-        return ""
-    size = control["overhead"].abs()
-    worst = size.idxmax()
-    bounds = interval(control.loc[[worst]].to_dict("records")[0]) or "no interval"
-    text = f"{size.max():.2%} ({bounds})"
-    if len(control) > 1:
-        typical = f"{size.median():.2%} (median of {counted(len(control), 'row')})"
-        text = f"{typical}, and at worst by {text}"
-    where = some_rows(table, table.index == worst)
-    return f"Noise floor: the baseline differs from its own copy by {text} in {where}."

@@ -14,6 +14,6 @@ def count(values: Floats) -> Ints:
 
 
 def packed(values: Floats) -> Floats:
-    """Return the rows with their values first, in the order given, and the holes last."""
+    """Return each row with its values first, in their order, and its NaNs last."""
     order = np.argsort(np.isnan(values), axis=1, kind="stable")
     return np.take_along_axis(values, order, axis=1)

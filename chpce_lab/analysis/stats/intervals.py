@@ -1,7 +1,12 @@
 """Hodges-Lehmann estimates with distribution-free intervals, for many rows at once.
 
-Arrays are [rows, repetitions], and NaN is a missing value. `error_rates` is [rows, levels]:
-the pairwise values are sorted once, however many intervals are read from them.
+Values are [rows, repetitions], and NaN is a missing value. `error_rates` is [rows, levels], so
+that one sort of a row's pairwise values gives its intervals at several confidence levels.
+
+References
+----------
+Hodges, J. L. and Lehmann, E. L. (1963). Estimates of location based on rank tests. Annals of
+Mathematical Statistics 34(2), 598-611.
 """
 
 from collections.abc import Iterator
@@ -12,7 +17,7 @@ import numpy as np
 from chpce_lab.analysis.stats.arrays import Floats, Ints, count, packed
 from chpce_lab.analysis.stats.rank_tests import paired_trim, unpaired_trim
 
-# Pairwise values grow with the square of a row's length, so longer rows are thinned evenly.
+# The number of pairs grows with the square of a row's length, so longer rows are thinned evenly.
 MAX_VALUES = 2000
 _PAIRS_AT_ONCE = 4_000_000
 
@@ -26,8 +31,15 @@ class Shift(NamedTuple):
 
 
 def paired_shift(differences: Floats, error_rates: Floats) -> Shift:
-    """Return the centre of each row, with signed-rank intervals."""
-    shift = _unknown(error_rates)
+    """Return the median of each row's pairwise averages, with signed-rank intervals.
+
+    Examples
+    --------
+    >>> shift = paired_shift(np.array([[1.0, 2.0, 3.0, 4.0, 5.0, 60.0]]), np.array([[0.05]]))
+    >>> shift.estimate.item(), shift.low.item(), shift.high.item()
+    (3.5, 1.0, 60.0)
+    """
+    shift = _all_nan(error_rates)
     differences = _thinned(differences)
     sizes = count(differences)
     for n in np.unique(sizes[sizes > 0]).tolist():
@@ -35,13 +47,13 @@ def paired_shift(differences: Floats, error_rates: Floats) -> Shift:
         for rows in _batches(np.flatnonzero(sizes == n), len(first)):
             values = differences[rows]
             trims = [[paired_trim(n, rate) for rate in row] for row in error_rates[rows].tolist()]
-            _read_off(shift, rows, (values[:, first] + values[:, second]) / 2, np.array(trims))
+            _fill_rows(shift, rows, (values[:, first] + values[:, second]) / 2, np.array(trims))
     return shift
 
 
 def unpaired_shift(baseline: Floats, values: Floats, error_rates: Floats) -> Shift:
-    """Return how far each row of values lies above its baseline, with rank-sum intervals."""
-    shift = _unknown(error_rates)
+    """Return the median of each row's differences from its baseline, with rank-sum intervals."""
+    shift = _all_nan(error_rates)
     baseline, values = _thinned(baseline), _thinned(values)
     sizes = np.column_stack([count(baseline), count(values)])
     for n, m in np.unique(sizes[sizes.all(axis=1)], axis=0).tolist():
@@ -49,7 +61,7 @@ def unpaired_shift(baseline: Floats, values: Floats, error_rates: Floats) -> Shi
             pairwise = values[rows, :m, None] - baseline[rows, None, :n]
             rates = error_rates[rows].tolist()
             trims = [[unpaired_trim(n, m, rate) for rate in row] for row in rates]
-            _read_off(shift, rows, pairwise.reshape(len(rows), -1), np.array(trims))
+            _fill_rows(shift, rows, pairwise.reshape(len(rows), -1), np.array(trims))
     return shift
 
 
@@ -62,7 +74,7 @@ def _thinned(values: Floats) -> Floats:
     return values[:, :MAX_VALUES]
 
 
-def _unknown(error_rates: Floats) -> Shift:
+def _all_nan(error_rates: Floats) -> Shift:
     shape = error_rates.shape
     return Shift(np.full(shape[0], np.nan), np.full(shape, np.nan), np.full(shape, np.nan))
 
@@ -72,7 +84,7 @@ def _batches(rows: Ints, pairs_per_row: int) -> Iterator[Ints]:
     return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
-def _read_off(shift: Shift, rows: Ints, pairwise: Floats, trims: Ints) -> None:
+def _fill_rows(shift: Shift, rows: Ints, pairwise: Floats, trims: Ints) -> None:
     pairwise = np.sort(pairwise, axis=1)
     last = pairwise.shape[1] - 1
     shift.estimate[rows] = (pairwise[:, last // 2] + pairwise[:, (last + 1) // 2]) / 2

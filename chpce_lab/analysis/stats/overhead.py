@@ -5,7 +5,7 @@ import numpy as np
 from chpce_lab.analysis.stats.arrays import Bools, Floats
 from chpce_lab.analysis.stats.intervals import Shift
 
-# Far below the logarithm of any float, so that a zero ranks last and 0 against 0 is no change.
+# Finite, so that 0 against 0 is no change, and below the logarithm of any positive float.
 _LOG_OF_ZERO = -1e4
 
 
@@ -16,7 +16,10 @@ def logarithms(values: Floats) -> Floats:
 
 
 def has_negatives(baseline: Floats, values: Floats) -> Bools:
-    """Return the rows that have no ratio. Leaving out only their negative values would bias."""
+    """Return which rows have a negative value, and so no ratio.
+
+    The whole row is given up, since dropping only its negative values would bias the result.
+    """
     return np.asarray((baseline < 0).any(axis=1) | (values < 0).any(axis=1))
 
 

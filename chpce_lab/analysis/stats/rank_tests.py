@@ -1,7 +1,12 @@
-"""Null distributions of the two rank tests, as the number of values that an interval may trim.
+"""The null distributions of the signed-rank and rank-sum tests, for confidence intervals.
 
-A rank interval runs from the (k+1)-th smallest to the (k+1)-th largest of all pairwise values.
-scipy gives p-values for these tests but not their quantiles, and takes a second to import.
+An interval is found by sorting all pairwise values and trimming k of them at each end. This module
+finds k for a given error rate. SciPy has these tests' p-values, but not their quantiles.
+
+References
+----------
+Bauer, D. F. (1972). Constructing confidence sets using rank statistics. Journal of the American
+Statistical Association 67(339), 687-690.
 """
 
 import math
@@ -13,17 +18,25 @@ import numpy as np
 from chpce_lab.analysis.stats.arrays import Floats
 
 NO_INTERVAL = -1
-# Beyond these sizes the normal approximation is used. Its tails are the heavier, so it is safe.
+# Beyond these sizes the normal approximation is used. Its intervals err on the wide side.
 EXACT_ROUNDS = 200
 EXACT_PAIRS = 2500
-# One or two values on a side say nothing of that side's spread, however many the other has.
+# Fewer values do not show a side's spread, however many the other side has.
 MIN_UNPAIRED = 3
 
 
 @cache
 def signed_rank_error_rates(n: int) -> Floats:
-    """Return, for each k, how often the interval that trims k Walsh averages of n values misses.
+    """Return the signed-rank interval's error rate for n values, for each number k trimmed.
 
+    The interval trims Walsh averages, which are the means of all pairs of values.
+
+    References
+    ----------
+    Wilcoxon, F. (1945). Individual comparisons by ranking methods. Biometrics Bulletin 1(6), 80-83.
+
+    Examples
+    --------
     >>> signed_rank_error_rates(6)[:2].tolist()
     [0.03125, 0.0625]
     """
@@ -37,9 +50,15 @@ def signed_rank_error_rates(n: int) -> Floats:
 
 @cache
 def rank_sum_error_rates(n: int, m: int) -> Floats:
-    """Return, for each k, how often the interval that trims k of n * m differences misses."""
+    """Return the rank-sum interval's error rate for n and m values, for each number k trimmed.
+
+    References
+    ----------
+    Mann, H. B. and Whitney, D. R. (1947). On a test of whether one of two random variables is
+    stochastically larger than the other. Annals of Mathematical Statistics 18(1), 50-60.
+    """
     n, m = sorted((n, m))
-    # The Gaussian binomial coefficient, in Python's integers because floats would cancel.
+    # The Gaussian binomial coefficient, in Python's integers because floats lose its digits.
     ways = np.zeros(n * m + 1, dtype=object)
     ways[0] = 1
     for i in range(1, n + 1):

@@ -1,6 +1,7 @@
-"""Rounds that shared a VM boot share its luck, so together they count as one replicate.
+"""Grouping rounds into independent replicates.
 
-Boots are given as integer codes, with NO_ID for a trial that had an instance to itself.
+Rounds that ran in one boot of a VM are correlated, so together they count as one replicate. Boots
+are given as integer codes, with NO_ID for a trial that had an instance to itself.
 """
 
 import numpy as np
@@ -17,8 +18,10 @@ def shares_boots(boots: Ints) -> Bools:
 
 
 def replicate_of_each_round(*sides: Ints) -> Ints:
-    """Label one row's rounds, so that rounds tied by a boot on any side have equal labels.
+    """Label one row's rounds, so that rounds which share a boot on any side have the same label.
 
+    Examples
+    --------
     >>> replicate_of_each_round(np.array([7, 7, -1, -1]), np.array([-1, 3, 3, -1])).tolist()
     [0, 0, 0, 3]
     """

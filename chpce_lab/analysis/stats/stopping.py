@@ -1,7 +1,7 @@
-"""Early stopping: when to look, and how the looks share the 5% chance of being wrong.
+"""Early stopping: when the interim analyses are, and how they share the 5% error rate.
 
-The run loop and `compare` take their intervals from the same function here, so a comparison that
-stopped as decided is reported as decided.
+The run loop and `compare` both take their intervals from `sequential_shift`. A comparison that
+stopped because it was decided is therefore also reported as decided.
 """
 
 import math
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from chpce_lab.analysis.stats.arrays import Floats, Ints, count
 from chpce_lab.analysis.stats.intervals import Shift, paired_shift
+from chpce_lab.analysis.stats.multiplicity import ERROR_RATE, HEADLINE_SHARE
 from chpce_lab.analysis.stats.overhead import as_overhead, beyond, has_negatives, inside, logarithms
 from chpce_lab.analysis.stats.rank_tests import (
     EXACT_ROUNDS,
@@ -27,28 +28,28 @@ from chpce_lab.analysis.stats.replicates import (
     shares_boots,
 )
 
-ERROR_RATE = 0.05
-# The part of ERROR_RATE that confirms headline rows, in a table that also has other rows.
-HEADLINE_SHARE = 0.8
-# Five rounds all fall on one side of the truth 6.25% of the time.
+# Five rounds all fall on one side of the true value 6.25% of the time, so give no 95% interval.
 MIN_ROUNDS = 6
-# Every look costs some of the error rate, and one close to another tells little that is new.
-_LOOK_SPACING = 1.3
-_MOST_FOR_ONE_LOOK = 0.8
+# Each analysis spends some of the error rate, so the next needs this many times the rounds.
+_MIN_SPACING = 1.3
+# An interim analysis spends at most this share of what is left.
+_MAX_SPENT_AT_ONCE = 0.8
 
 
 @cache
 def interim_analyses(min_rounds: int, max_rounds: int) -> tuple[int, ...]:
-    """Return the round counts at which to ask whether a comparison is settled.
+    """Return the numbers of rounds after which a comparison is analysed. The last is the final one.
 
+    Examples
+    --------
     >>> interim_analyses(6, 40), interim_analyses(20, 20)
     ((6, 10, 20, 40), (20,))
     """
     first = max(min_rounds, MIN_ROUNDS)
     if first >= max_rounds:
         return (max_rounds,)
-    ladder = (10 * 2**step for step in range(int(max_rounds).bit_length()))
-    between = (n for n in ladder if first * _LOOK_SPACING <= n <= max_rounds / _LOOK_SPACING)
+    doublings = (10 * 2**step for step in range(int(max_rounds).bit_length()))
+    between = (n for n in doublings if first * _MIN_SPACING <= n <= max_rounds / _MIN_SPACING)
     return (first, *between, max_rounds)
 
 
@@ -63,14 +64,28 @@ def settled(
     instances: Sequence[str] | Sequence[tuple[str, str]] | None = None,
     table_rows: int | None = None,
 ) -> bool:
-    """Return whether every row's interval lies wholly inside or wholly beyond the margin.
+    """Return whether a comparison can stop: every interval is inside the margin or beyond it.
 
-    `baseline` and `values` are [rounds, rows], paired and in time order. `instances` has each
-    round's id, or the ids of its two sides; rounds that share a non-empty one are one replicate.
-    A row with no value on either side is ignored.
+    Parameters
+    ----------
+    baseline, values : array_like
+        [rounds, rows], paired and in time order. A row with no value on either side is ignored.
+    lower_is_better : array_like of bool
+        One for each row.
+    margin : float
+        The overhead that does not matter.
+    min_rounds, max_rounds : int
+        The study's `repeats`.
+    instances : sequence, optional
+        Each round's instance id, or a pair of ids for its two sides. Rounds that share a non-empty
+        id are one replicate.
+    table_rows : int, optional
+        The number of headline rows in the whole study. With it, a difference must also be
+        confirmed. Without it, a large difference stops at 6 rounds, too few to confirm it.
 
-    Pass `table_rows`, the number of headline rows in the whole study. A difference then runs on
-    until it is also confirmed; otherwise a large one stops at 6 rounds, which confirm nothing.
+    Returns
+    -------
+    bool
     """
     base, other = (np.asarray(side, dtype=np.float64).T for side in (baseline, values))
     measured = (count(base) + count(other)) > 0
@@ -78,8 +93,8 @@ def settled(
         return False
     budgets = [ERROR_RATE]
     if table_rows and rounds_to_confirm(table_rows, min_rounds, max_rounds) <= max_rounds:
-        # The table may or may not have other rows. A larger budget can leave a look less, when
-        # it lets an earlier look take a share, so both must confirm.
+        # The budget depends on whether the table has rows other than headline rows. Both budgets
+        # are checked, because the larger may be spent sooner and leave less for this analysis.
         budgets += [_headline_budget(table_rows), ERROR_RATE / table_rows]
     ids = np.asarray([""] * base.shape[1] if instances is None else instances, dtype=str)
     boots = np.where(ids == "", NO_ID, np.unique(ids, return_inverse=True)[1].reshape(ids.shape))
@@ -112,30 +127,62 @@ def rounds_to_confirm(rows: int, min_rounds: int, max_rounds: int) -> int:
 
 
 @cache
-def error_rate(sizes: tuple[int, ...], planned_looks: int, budget: float) -> float:
-    """Return the error rate of the latest look, given the replicates at each look so far.
+def error_rate(sizes: tuple[int, ...], planned: int, budget: float) -> float:
+    """Return the error rate that the latest analysis may spend.
 
-    A look takes the attainable rate nearest to an even share of what is left, and the last
-    takes the rest, so the rates of all looks never add up to more than the budget.
+    Rank tests attain only certain rates. Each interim analysis takes the one nearest to an even
+    share of the remaining budget, and the final analysis takes the rest.
 
+    Parameters
+    ----------
+    sizes : tuple of int
+        The number of replicates at each analysis so far.
+    planned : int
+        The number of analyses in all.
+    budget : float
+        The error rate that they share.
+
+    Notes
+    -----
+    This is alpha spending with the rates simply added. That is more cautious than the boundaries
+    of Lan and DeMets, which use the correlation between analyses.
+
+    References
+    ----------
+    Lan, K. K. G. and DeMets, D. L. (1983). Discrete sequential boundaries for clinical trials.
+    Biometrika 70(3), 659-663.
+
+    Examples
+    --------
     >>> [round(error_rate((6, 10, 20)[:k], 3, 0.05), 5) for k in (1, 2, 3)]
     [0.03125, 0.00977, 0.00898]
     """
     left = budget
     for taken, size in enumerate(sizes[:-1]):
-        left -= _share(size, left, planned_looks - taken)
-    rate = _share(sizes[-1], left, planned_looks - len(sizes) + 1)
-    # The range of all values holds every earlier interval, so after one it costs nothing.
+        left -= _rate_to_spend(size, left, planned - taken)
+    rate = _rate_to_spend(sizes[-1], left, planned - len(sizes) + 1)
+    # The interval from the smallest to the largest value contains every earlier interval. Once
+    # an earlier analysis has spent something, that interval adds no error and is always allowed.
     return max(rate, 2.0 ** (1 - sizes[-1])) if left < budget else rate
 
 
 def sequential_shift(
     differences: Floats, boots: Sequence[Ints], rules: Ints, budgets: Floats
 ) -> tuple[Shift, Ints]:
-    """Return intervals that honour each row's stopping rule, and each row's replicate count.
+    """Return intervals that allow for each row's stopping rule, and each row's replicate count.
 
-    `rules` is [rows, (min_rounds, max_rounds)], `budgets` is [rows, levels], and `boots` has
-    one array like `differences` for each side. A row cut short counts as at its next look.
+    A row that ended between two analyses gets the error rate of the later one.
+
+    Parameters
+    ----------
+    differences : ndarray
+        Log ratios, as [rows, rounds].
+    boots : sequence of ndarray
+        For each side, the boot of each trial, as [rows, rounds].
+    rules : ndarray
+        Each row's `min_rounds` and `max_rounds`, as [rows, 2].
+    budgets : ndarray
+        The error rate of each interval, as [rows, levels].
     """
     differences = differences.copy()
     rates = np.empty_like(budgets)
@@ -153,12 +200,12 @@ def sequential_shift(
     return paired_shift(differences, rates), count(differences)
 
 
-def _share(size: int, left: float, looks_left: int) -> float:
-    even = left / looks_left
-    if looks_left == 1 or size > EXACT_ROUNDS:
+def _rate_to_spend(size: int, left: float, analyses_left: int) -> float:
+    even = left / analyses_left
+    if analyses_left == 1 or size > EXACT_ROUNDS:
         return even
     rates = signed_rank_error_rates(size)
-    rates = rates[rates <= left * _MOST_FOR_ONE_LOOK]
+    rates = rates[rates <= left * _MAX_SPENT_AT_ONCE]
     return float(rates[np.abs(rates - even).argmin()]) if len(rates) else 0.0
 
 

@@ -18,7 +18,21 @@ _ATTRS_LOST = (
 
 
 def to_json(table: pd.DataFrame, gate_failures: list[str] | None = None) -> str:
-    """Return every row with the method and warnings. What is not a finite number is null."""
+    """Format a verdict table as JSON.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From `compare`.
+    gate_failures : list of str, optional
+        What `gate` returned.
+
+    Returns
+    -------
+    str
+        An object with the table's attrs, `gate` and `rows`. A number that is not finite is null.
+        If the attrs were lost, `warnings` says so.
+    """
     rows = [
         {
             name: None if isinstance(value, float) and not math.isfinite(value) else value
@@ -36,7 +50,22 @@ def to_json(table: pd.DataFrame, gate_failures: list[str] | None = None) -> str:
 def to_markdown(
     table: pd.DataFrame, gate_failures: list[str] | None = None, *, all_metrics: bool = False
 ) -> str:
-    """Return the headline and confirmed rows with their legend, for a pull request or a report."""
+    """Format a verdict table as Markdown, for a pull request or a report.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From `compare`.
+    gate_failures : list of str, optional
+        What `gate` returned.
+    all_metrics : bool
+        Show every row. By default, only headline rows and confirmed differences are shown.
+
+    Returns
+    -------
+    str
+        The gate's result, the rows, their legend, the method and the warnings.
+    """
     shown, hidden = wording.shown_rows(table, all_metrics)
     rows = shown.to_dict("records")
     blocks = []

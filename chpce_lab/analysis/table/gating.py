@@ -10,12 +10,37 @@ GATES = ("slower", "undecided")
 
 
 def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = False) -> list[str]:
-    """Return why a table from `compare` fails the gate. An empty list is a pass.
+    """Return the reasons why a verdict table should fail a build.
 
-    `slower` fails on a confirmed slowdown, in any row, whose estimate is past the margin.
-    `undecided` also fails unless every headline row is `equivalent` or `faster`.
-    Both fail where results are missing, or too few to confirm a slowdown if there were one.
-    With `all_metrics`, every row is held to what is asked of headline rows.
+    Every gate fails if results are missing, or if they are too few to confirm a slowdown. It also
+    fails if the table has lost both the attrs and the column that say whether any are missing.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From `compare`, or several such tables joined by `pd.concat`.
+    fail_on : {"slower", "undecided"}
+        `slower` fails on a confirmed slowdown, in any row, whose estimate is past the margin.
+        `undecided` also fails unless every headline row is `equivalent` or `faster`.
+    all_metrics : bool
+        Treat every row as a headline row.
+
+    Returns
+    -------
+    list of str
+        A sentence for each reason. An empty list is a pass.
+
+    Examples
+    --------
+    >>> import xarray as xr
+    >>> from chpce_lab import compare
+    >>> times = [[10.0, 10.2, 9.9, 10.1, 10.0, 9.8], [11.0, 11.3, 10.8, 11.1, 11.1, 10.7]]
+    >>> seconds = xr.Variable(("env", "rep"), times, {"units": "s", "better": "lower"})
+    >>> ds = xr.Dataset({"elapsed": seconds}, {"env": ["baremetal", "vm"]}, {"paired": 1})
+    >>> gate(compare(ds))
+    ['Confirmed slowdown past the margin: elapsed vm.']
+    >>> gate(compare(ds, margin="20%"))
+    []
     """
     if fail_on not in GATES:
         raise LabError(f"There is no gate {fail_on!r}. {suggest(fail_on, GATES)}")
@@ -48,5 +73,5 @@ def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = Fa
 
 
 def lacks_rounds(table: pd.DataFrame) -> "pd.Series[bool]":
-    """Return the rows that may hide a difference, which so few rounds could never confirm."""
+    """Return which rows are not `equivalent` and have too few rounds to confirm any difference."""
     return table["overhead"].notna() & ~table["confirmable"] & (table["verdict"] != "equivalent")

@@ -13,7 +13,7 @@ from chpce_lab.analysis.table.columns import CELL_COLUMNS, COLUMNS
 Row = Mapping[Hashable, Any]
 
 _EXAMPLES = 2
-# Their values explain themselves; any other dimension is written as name=value.
+# These are shown by their value alone. Any other dimension is shown as name=value.
 _BARE = ("benchmark", "variant", "metric", "env", "arch")
 
 
@@ -29,11 +29,11 @@ def telling_dimensions(table: pd.DataFrame) -> list[str]:
 
 
 def label(value: object) -> str:
-    """Return a coordinate as text. A column with holes holds whole numbers as floats."""
+    """Return a coordinate as text. 2.0 becomes `2`: a column with NaN holds ints as floats."""
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.15g}"
     text = "" if value is None else str(value)
-    # An imported name may hold anything, and a terminal would obey its control codes.
+    # An imported name may contain control codes, which a terminal would execute.
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
@@ -53,20 +53,22 @@ def some_rows(table: pd.DataFrame, chosen: ArrayLike) -> str:
     columns = ["benchmark", "variant", "metric", *telling_dimensions(table)]
     positions = np.flatnonzero(chosen)
     first = table[columns].iloc[positions[: _EXAMPLES + 1]].to_dict("records")
-    return _folded([describe(row, columns) for row in first], len(positions))
+    return _abbreviated([describe(row, columns) for row in first], len(positions))
 
 
 def some_of(names: Iterable[object]) -> str:
-    """Fold many alike into a few words.
+    """List the distinct names, or the first two and a count if there are more than three.
 
+    Examples
+    --------
     >>> some_of("abcda")
     'a, b and 2 more'
     """
     unique = list(dict.fromkeys(map(label, names)))
-    return _folded(unique, len(unique))
+    return _abbreviated(unique, len(unique))
 
 
-def _folded(first: list[str], total: int) -> str:
+def _abbreviated(first: list[str], total: int) -> str:
     if total <= _EXAMPLES + 1:
         return ", ".join(first)
     return f"{', '.join(first[:_EXAMPLES])} and {total - _EXAMPLES:,} more"
@@ -78,8 +80,10 @@ def counted(number: int, noun: str) -> str:
 
 
 def percent(fraction: float) -> str:
-    """Return a signed percentage with the digits that matter at its size.
+    """Return a signed percentage, with more decimals the smaller it is.
 
+    Examples
+    --------
     >>> percent(0.0013), percent(-0.052), percent(2.44)
     ('+0.13%', '-5.2%', '+244%')
     """
@@ -90,7 +94,7 @@ def percent(fraction: float) -> str:
 
 
 def number(value: float) -> str:
-    """Return a measurement in four digits, or whole where that is shorter than an exponent."""
+    """Return a measurement to four digits, or as a whole number from 1,000 to 10 million."""
     if math.isnan(value):
         return ""
     return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"
@@ -109,7 +113,7 @@ def interval(row: Row) -> str:
 
 
 def verdict(row: Row) -> str:
-    """Return the verdict with its standing: see LEGEND."""
+    """Return the verdict with the signs that qualify it: see LEGEND."""
     if row["verdict"] in ("slower", "faster"):
         signs = ("!" if row["beyond_margin"] else "") + ("" if row["confirmed"] else "?")
         return f"{row['verdict']}{signs}"
@@ -165,7 +169,7 @@ def legend(rows: Sequence[Row]) -> list[str]:
 
 
 def shown_rows(table: pd.DataFrame, all_metrics: bool) -> tuple[pd.DataFrame, str]:
-    """Return the headline and the confirmed rows, and a sentence on those that are left out."""
+    """Return the headline and confirmed rows, and a sentence that counts the others."""
     shown = table[table["headline"] | table["confirmed"] | all_metrics]
     if not (hidden := len(table) - len(shown)):
         return shown, ""

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from analysis.builders import dataset, noisy, planted
 from chpce_lab.analysis import compare
-from chpce_lab.analysis.comparison.verdicts import confirmation_rates
+from chpce_lab.analysis.stats.multiplicity import confirmation_rates
 from chpce_lab.analysis.stats.rank_tests import NO_INTERVAL, paired_trim, signed_rank_error_rates
 from chpce_lab.analysis.stats.stopping import (
     error_rate,

@@ -72,7 +72,7 @@ def error_figures(rng, name, noise, cases, designs=DESIGNS):
 def gate_figures(rng, name, noise, tables):
     """The noise is 10% for fixed rounds, so that the margin shields no false confirmation."""
     fixed = run_rounds(rng, noise, tables * TABLE_ROWS, 20, size=0.1)
-    # So large a table confirms nothing before the last look: only equivalence stops a row.
+    # So large a table confirms nothing before the final analysis: only equivalence stops a row.
     assert rounds_to_confirm(TABLE_ROWS, 6, 20) == 20
     stopped = run_rounds(rng, noise, tables * TABLE_ROWS, 20, size=0.02)
     stopped = cut_when_settled(stopped, 6, 20, differences=False)
@@ -99,7 +99,7 @@ def power_figures(rng, name, noise, cases):
 
 
 def boot_figures(rng, cases):
-    """Ten boots of two rounds each; a boot's luck is three times the noise between trials."""
+    """Ten boots of two rounds each; boots vary three times as much as trials."""
     times = run_rounds(rng, normal, cases, 20, size=0.01)
     times[1] *= np.repeat(normal(rng, (cases, 10), 0.03), 2, axis=1)
     boots = (("env", "rep"), [[""] * 20, [f"boot{rep // 2}" for rep in range(20)]])
@@ -129,7 +129,7 @@ def warning_figures(rng, studies):
 
 
 def block_figures(rng, noise, cases):
-    """All of one env and then all of the other: what no statistics can mend."""
+    """All of one env and then all of the other: a design that no statistics can repair."""
     times = np.moveaxis(noise(rng, (cases, 40), 0).reshape(cases, 2, 20), 1, 0)
     different = judge(times, paired=0)["verdict"].isin(["slower", "faster"])
     yield Figure("recorded, unpaired blocks of 20: identical, called different", different.mean())

@@ -22,7 +22,7 @@ def judge(times, min_rounds=0, max_rounds=0, paired=1, **coords):
 
 
 def cut_when_settled(times, min_rounds, max_rounds, differences=True):
-    """Return the times without the rounds after each case's first settled look.
+    """Return the times without the rounds after the analysis that settles each case.
 
     This is the rule of `settled`, read from `compare` for all cases at once; a test shows that
     the two agree.

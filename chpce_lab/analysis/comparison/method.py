@@ -1,0 +1,35 @@
+"""The sentence that says how a table was computed."""
+
+import pandas as pd
+
+from chpce_lab.analysis.comparison.pairing import Contrast
+from chpce_lab.analysis.table.columns import BETWEEN_STORES
+from chpce_lab.analysis.table.wording import describe, some_of
+
+_VALUES_ARE = {
+    "median": "medians",
+    "iqr": "medians and standard deviations after the 1.5 IQR rule",
+    "mean": "means with 95% t intervals",
+}
+
+
+def describe_method(table: pd.DataFrame, summary: str, contrasts: list[Contrast]) -> str:
+    """Return a sentence on the baseline, the estimate, the margin and the summary."""
+    if table.empty:
+        return ""
+    paired = table.loc[table["rounds"] > 0, "paired"]
+    if paired.all():
+        estimate = "ratio within a round (Hodges-Lehmann, with a 95% signed-rank interval)"
+    elif paired.any():
+        estimate = "ratio (Hodges-Lehmann, with a 95% rank interval; by round unless unpaired)"
+    else:
+        estimate = "ratio of any two runs (Hodges-Lehmann, with a 95% rank-sum interval)"
+    margins = some_of(f"{margin * 100:g}%" for margin in table["margin"].unique())
+    along = table.attrs["along"]
+    baselines = some_of(describe({each.along: each.against}, [each.along]) for each in contrasts)
+    if along == BETWEEN_STORES:
+        baselines = "the earlier results"
+    return (
+        f"Overhead against {baselines} is from the typical {estimate}; "
+        f"negative is better. Equivalent means within {margins}. Values are {_VALUES_ARE[summary]}."
+    )
