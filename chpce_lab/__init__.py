@@ -9,8 +9,8 @@ from chpce_runners.moved import keep_old_imports
 
 if TYPE_CHECKING:
     from chpce_lab.analysis import compare
-    from chpce_lab.campaign.run import run
     from chpce_lab.campaign.ab import ab
+    from chpce_lab.campaign.run import run
     from chpce_lab.explorer import explore, start
     from chpce_lab.profiles import read_profile
     from chpce_lab.readers import read

@@ -16,6 +16,7 @@ from chpce_lab.campaign.execution.recorder import TrialRecorder
 from chpce_lab.campaign.planning.comparisons import RunPlan
 from chpce_lab.campaign.progress import ProgressBar, Watcher
 from chpce_lab.campaign.remote.pool import Stopped
+from chpce_lab.campaign.run_log import LoggingWatcher, RunLog
 from chpce_lab.paths import expanded
 from chpce_lab.store import Store, open_store
 from chpce_lab.store.folder import create_folder, is_store
@@ -44,14 +45,16 @@ def run(
     """
     study = study if isinstance(study, Study) else load_study(study)
     root, stop = expanded(store).absolute(), stop or threading.Event()
-    watcher = ProgressBar() if progress is True else progress or Watcher()
-    with sole_driver(root, study.name), watcher, suppress(Stopped):
+    shown = ProgressBar() if progress is True else progress or Watcher()
+    watcher = LoggingWatcher(shown)
+    with sole_driver(root, study.name), RunLog(study, root) as run_log, shown, suppress(Stopped):
         if is_store(root):
             _apply_new_rules(study, root, watcher)
         with prepared(study, root, client, watcher.note, stop) as campaign:
             for message in [*campaign.run_plan.programs, *remarks(study, campaign.run_plan)]:
                 watcher.note(message)
             with Writer(root) as writer:
+                run_log.open()
                 writer.add_study(_start_of(study, campaign.run_plan, writer.id))
                 RunLoop(campaign, TrialRecorder(writer), watcher, stop).run()
     create_folder(root)

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from chpce_lab.cli.analysis_process import AnalysisProcess
+from chpce_lab.cli.options import Verbose
 from chpce_lab.cli.output import (
     AllMetrics,
     AsMarkdown,
@@ -87,6 +88,7 @@ def ab(
     fail_on: FailOn = None,
     as_json: RowsAsJson = False,
     as_markdown: AsMarkdown = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Compare commands, or one command in several environments."""
     output = Output(as_json, as_markdown, all_metrics, fail_on)
@@ -113,7 +115,7 @@ def ab(
             with measured(request, store, save_study, True, analysis.wait_until_idle) as run:
                 passed = analysis.call(_show, run, summary.value, output)
     except CommandFailed as failure:
-        print(f"Error: {failure}", file=sys.stderr)
+        print(f"Error: {failure}", *getattr(failure, "__notes__", ()), sep="\n", file=sys.stderr)
         raise typer.Exit(1) from None
     except KeyboardInterrupt:
         print("Stopped before a verdict.", file=sys.stderr)

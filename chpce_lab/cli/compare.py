@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from chpce_lab.cli.analysis_process import load_xarray
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
 from chpce_lab.cli.output import (
     AllMetrics,
     AsMarkdown,
@@ -51,6 +51,7 @@ def compare(
     fail_on: FailOn = None,
     as_json: RowsAsJson = False,
     as_markdown: AsMarkdown = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Print each environment's overhead, its 95% interval and a verdict."""
     from chpce_lab import analysis

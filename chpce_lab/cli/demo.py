@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from chpce_lab.cli.options import StoreFolder
+from chpce_lab.cli.options import StoreFolder, Verbose
 from chpce_lab.cli.run import run_to_the_end
 
 
@@ -15,6 +15,7 @@ def demo(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The report's folder. By default in the store's.")
     ] = None,
+    verbose: Verbose = 0,
 ) -> None:
     """Measure bare metal against a cHPCe container on this machine."""
     from rich.console import Console

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from chpce_lab.cli.options import AsJson
+from chpce_lab.cli.options import AsJson, Verbose
 
 
 def doctor(
@@ -16,6 +16,7 @@ def doctor(
         Argument(help="Check this study's environments and benchmarks, on its cluster."),
     ] = None,
     as_json: AsJson = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Try each environment and benchmark, and say what works."""
     import typer

@@ -1,6 +1,7 @@
 """`chpce exec`: one command in a cHPCe container."""
 
 import json
+import logging
 import os
 import shlex
 import signal
@@ -10,6 +11,7 @@ from typing import Annotated, NoReturn
 from typer import Argument, Option
 
 from chpce_lab.cli import container
+from chpce_lab.cli.options import Verbose
 from chpce_lab.errors import LabError
 
 INSTANCE = "instance://"
@@ -50,6 +52,7 @@ def execute(
     cpu_limit: container.CpuLimit = None,
     pids_limit: container.PidsLimit = None,
     cgroup: container.Cgroup = None,
+    verbose: Verbose = 0,
 ) -> None:
     """Run a command in a cHPCe container. Signals and its exit status pass through."""
     from chpce_runners.environments.chpce.engine import build_engine, options
@@ -102,6 +105,7 @@ def execute(
 
 
 def _become(argv: list[str]) -> NoReturn:
+    logging.getLogger(__name__).debug("$ %s", shlex.join(argv))
     # Python ignores these two, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
 from chpce_lab.errors import SelectionError
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ def explain(
     ] = None,
     top: Annotated[int, Option(min=1, metavar="N", help="How many rows of each kind.")] = 6,
     as_json: Annotated[bool, Option("--json", help="Print every row as JSON.")] = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Rank the functions and counters that account for the gap to the baseline."""
     from rich.console import Console

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
 
 
 class ExportFormat(StrEnum):
@@ -32,6 +32,7 @@ def export(
     anonymize: Annotated[
         bool, Option("--anonymize", help="Replace host names, user names and paths.")
     ] = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Write the results as CSV, TSV, xlsx, Parquet or NetCDF."""
     from chpce_lab.exchange.export.write import export_store

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from chpce_lab.cli.options import Verbose
 from chpce_lab.errors import LabError
 from chpce_runners.errors import Unavailable
 
@@ -31,6 +32,7 @@ def pull(
     name: _Name = None,
     arch: _Arch = None,
     tls_verify: Annotated[bool, typer.Option(help="Require HTTPS with a trusted signer.")] = True,
+    verbose: Verbose = 0,
 ) -> None:
     """Fetch an image from a registry."""
     from rich.console import Console
@@ -48,6 +50,7 @@ def import_(
     name: _Name = None,
     arch: _Arch = None,
     tag: Annotated[str | None, typer.Option(help="Which image of an archive to take.")] = None,
+    verbose: Verbose = 0,
 ) -> None:
     """Take in a folder or an archive, by default under its name without the extension."""
     from rich.console import Console
@@ -64,6 +67,7 @@ def import_(
 @app.command("list")
 def list_(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with full digests.")] = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Show the images in the gateway."""
     from rich.filesize import decimal
@@ -92,6 +96,7 @@ def list_(
 def remove(
     references: Annotated[list[str], typer.Argument(help="Names or digests.")],
     arch: Annotated[str | None, typer.Option(help="Remove a name for this one only.")] = None,
+    verbose: Verbose = 0,
 ) -> None:
     """Remove names or images. An image goes with its last name."""
     from chpce_runners.images.lookup import remove_image

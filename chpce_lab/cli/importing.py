@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, AsJson, StoreFolder
+from chpce_lab.cli.options import DEFAULT_STORE, AsJson, StoreFolder, Verbose
 from chpce_lab.errors import LabError
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def import_(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the outcome, and write nothing.")
     ] = False,
-    verbose: Annotated[bool, Option("--verbose", help="List every cell and file.")] = False,
+    verbose: Verbose = 0,
     as_json: AsJson = False,
 ) -> None:
     """Take in the output of benchmarks, and tables of results."""
@@ -77,7 +77,7 @@ def import_(
     if as_json:
         print(json.dumps(_as_json(report), indent=2))
     else:
-        print("\n".join(map(_printable, _lines(report, dry_run, verbose))))
+        print("\n".join(map(_printable, _lines(report, dry_run, verbose > 0))))
     if not report.cells:
         why = "" if report.skipped else " The paths hold no file."
         raise LabError(f"Nothing was imported.{why}")

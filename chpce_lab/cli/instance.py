@@ -1,12 +1,15 @@
 """`chpce instance`: long-running cHPCe containers on this node."""
 
 import json
+import logging
+import shlex
 from contextlib import suppress
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from chpce_lab.cli import container
+from chpce_lab.cli.options import Verbose
 from chpce_runners.errors import Unavailable
 
 app = Typer(
@@ -30,6 +33,7 @@ def start(
     cpu_limit: container.CpuLimit = None,
     pids_limit: container.PidsLimit = None,
     cgroup: container.Cgroup = None,
+    verbose: Verbose = 0,
 ) -> None:
     """Start a container that runs until it is stopped."""
     limits = {"memory_limit": memory_limit, "cpu_limit": cpu_limit, "pids_limit": pids_limit}
@@ -44,7 +48,7 @@ def start(
 
 
 @app.command()
-def stop(name: Name) -> None:
+def stop(name: Name, verbose: Verbose = 0) -> None:
     """Stop an instance, and kill the commands that still run in it."""
     _ask_engine("--stop", name)
     print(f"Stopped {name}.")
@@ -53,6 +57,7 @@ def stop(name: Name) -> None:
 @app.command("list")
 def list_instances(
     as_json: Annotated[bool, Option("--json", help="Print the list as JSON.")] = False,
+    verbose: Verbose = 0,
 ) -> None:
     """List your instances on this node."""
     from chpce_runners.environments.chpce.engine import build_engine
@@ -84,6 +89,7 @@ def _ask_engine(*options: str) -> None:
     # Not run_process, which ends whatever a command leaves running.
     with container.as_lab_error():
         argv = [build_engine(), *options]
+        logging.getLogger(__name__).debug("$ %s", shlex.join(argv))
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode:
             raise refusal(done.stderr)

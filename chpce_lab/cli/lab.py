@@ -10,6 +10,7 @@ from urllib.parse import quote
 from typer import Option
 
 from chpce_lab.cli.lab_copies import copy_notebooks
+from chpce_lab.cli.options import Verbose
 from chpce_lab.errors import LabError
 from chpce_lab.paths import expanded
 
@@ -31,6 +32,7 @@ def lab(
     copy_only: Annotated[
         bool, Option("--copy-only", help="Copy the notebooks, and start nothing.")
     ] = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Open the explorer and the other notebooks in JupyterLab."""
     from chpce_lab.report.display import REPORT_VARIABLE

@@ -30,6 +30,7 @@ from chpce_lab.cli import (
     status,
     submit,
 )
+from chpce_lab.cli.options import Verbose
 from chpce_lab.errors import LabError
 from chpce_runners.errors import Unavailable
 
@@ -75,18 +76,21 @@ def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
+    verbose: Verbose = 0,
 ) -> None:
     pass
 
 
 def main() -> None:
-    """Run the command line. What the user can mend is said without a traceback."""
+    """Run the command line. What the user can fix is said without a traceback."""
     # A batch system ends a job with SIGTERM, which deserves the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Loading libraries makes a million objects and no garbage.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
-        sys.stdout.reconfigure(errors="backslashreplace")  # Batch jobs often have an ASCII locale.
+    # Batch jobs often have an ASCII locale. Under UTF-8, a file name's odd bytes may pass through.
+    out = sys.stdout
+    if isinstance(out, io.TextIOWrapper) and (out.errors == "strict" or out.encoding != "utf-8"):
+        out.reconfigure(errors="backslashreplace")
     try:
         try:
             app(prog_name="chpce")
@@ -94,7 +98,7 @@ def main() -> None:
             gc.freeze()  # Or Python would walk them all several times as it exits.
             _flush_output()
     except (LabError, Unavailable, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         sys.exit(BAD_INPUT)
 
 

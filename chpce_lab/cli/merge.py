@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
 
 _MAX_WARNINGS = 20
 
@@ -16,6 +16,7 @@ def merge(
     arch: Annotated[
         list[str] | None, Option(metavar="LABEL", help="A new arch for each store, in their order.")
     ] = None,
+    verbose: Verbose = 0,
 ) -> None:
     """Copy the trials of other stores into one, with their raw output."""
     from chpce_lab.store import open_store

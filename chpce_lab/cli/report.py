@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from chpce_lab.cli.options import Verbose
 from chpce_lab.errors import LabError
 
 
@@ -41,6 +42,7 @@ def report(
         int | None, Option(min=1, metavar="SECONDS", help="The most that one cell may take.")
     ] = None,
     force: Annotated[bool, Option("--force", help="Also run what has not changed.")] = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Run the notebooks, and write their figures and an offline HTML site."""
     from rich.console import Console

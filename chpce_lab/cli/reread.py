@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
 
 
 def reread(
@@ -16,6 +16,7 @@ def reread(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Count the changes, and write nothing.")
     ] = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Read the stored raw output again, after a reader was fixed. Nothing is run."""
     from chpce_lab.exchange.importing.reread import reread_store

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from chpce_lab.cli.analysis_process import AnalysisProcess
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
 
 if TYPE_CHECKING:
     from chpce_lab.store import Store
@@ -24,6 +24,7 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the trials and their exact commands, and run none.")
     ] = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Run a study, or resume it."""
     if dry_run:
@@ -33,6 +34,7 @@ def run(
         print("\n".join(preview(load_study(study), store)))
         return
     with AnalysisProcess("chpce_lab.store.datasets", "h5netcdf") as analysis:
+        from chpce_lab.campaign.run_log import latest_log
         from chpce_lab.study import load_study
 
         loaded = load_study(study)
@@ -43,6 +45,8 @@ def run(
     if failed or states.count("done") < len(states):
         failures = f"{failed} trials failed. " if failed else ""
         print(f"{failures}For the reasons: chpce status {where}")
+        if log := latest_log(store):
+            print(f"The run's log is {log}")
         raise typer.Exit(1)
     print(f"For the verdicts: chpce compare {where}")
 

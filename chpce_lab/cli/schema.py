@@ -2,8 +2,10 @@
 
 import json
 
+from chpce_lab.cli.options import Verbose
 
-def schema() -> None:
+
+def schema(verbose: Verbose = 0) -> None:
     """Print the JSON Schema of study files, for an editor."""
     from chpce_lab.study.json_schema import study_schema
 

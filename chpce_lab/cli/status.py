@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, AsJson, StoreFolder
+from chpce_lab.cli.options import DEFAULT_STORE, AsJson, StoreFolder, Verbose
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +20,7 @@ def status(
         str | None, Option(metavar="ID", help="Print this trial's raw output instead.")
     ] = None,
     as_json: AsJson = False,
+    verbose: Verbose = 0,
 ) -> None:
     """Show progress, failed trials and damage."""
     from rich.console import Console

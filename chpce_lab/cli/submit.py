@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder
+from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
 
 if TYPE_CHECKING:
     from chpce_lab.campaign.submit import JobChain, JobHistory
@@ -20,6 +20,7 @@ def submit(
         bool, Option("--dry-run", help="Show the job's script, and submit nothing.")
     ] = False,
     link: Annotated[tuple[int, int, int] | None, Option(hidden=True)] = None,
+    verbose: Verbose = 0,
 ) -> None:
     """Run a study as a Slurm job that resubmits itself until the study is done."""
     from chpce_lab.campaign.submit import JobChain, JobHistory

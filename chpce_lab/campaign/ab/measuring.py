@@ -131,6 +131,10 @@ def measured(
         except StudyError as error:
             message = str(error).replace("in that folder", "in the current folder")
             raise LabError(_PLACE_IN_STUDY.sub(_option_at, message)) from None
+        except Exception as error:
+            if store is None:
+                vars(error).pop("__notes__", None)  # They point to the temporary store's log.
+            raise
         budget, rounds = study.config.budget, study.config.repeats.min
         yield AbRun(root, store is not None, name, meanings, budget, rounds, watcher.round_seconds)
 

@@ -1,5 +1,6 @@
 """The run loop: which comparison gets its next block, on which nodes, and when all is done."""
 
+import logging
 import threading
 import time
 from collections import Counter
@@ -25,6 +26,8 @@ _MOST_LOSSES_OF_A_NODE = 3
 _MOST_LOSSES_OF_A_COMPARISON = 5
 _MOST_THREADS = 10_000
 _GLANCE_SECONDS = 0.25
+
+log = logging.getLogger(__name__)
 
 
 class RunLoop:
@@ -173,6 +176,8 @@ class RunLoop:
         comparison, budget = allocation.comparison, self._study.config.budget
         plan = comparison.plan
         rounds = plan.next_block(_MOST_ROUNDS_ON_A_BUDGET if budget else _MOST_ROUNDS_IN_A_BLOCK)
+        hosts = ", ".join(node.name for node in allocation.nodes)
+        log.info("%s: a block of %d rounds begins on %s.", comparison.label, len(rounds), hosts)
         self._watcher.block(comparison)
         finished: dict[str, Any] = {}
         began = time.monotonic()

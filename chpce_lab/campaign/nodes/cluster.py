@@ -1,5 +1,6 @@
 """Starting or joining the Dask cluster that a study names."""
 
+import logging
 import resource
 import threading
 import time
@@ -22,6 +23,8 @@ Note = Callable[[str], None]
 
 _FILES_PER_NODE, _OTHER_FILES = 32, 512
 
+log = logging.getLogger(__name__)
+
 
 @contextmanager
 def open_pool(
@@ -35,6 +38,7 @@ def open_pool(
     with ExitStack() as stack:
         pool = stack.enter_context(closing(_make_pool(study, client, hosts, note, stack)))
         pool.fill(stop or threading.Event())
+        log.info("The nodes are %s.", ", ".join(node.name for node in pool.nodes))
         yield pool
 
 

@@ -1,6 +1,7 @@
 """A node in the role of a node type, and what has been made ready on it."""
 
 import copy
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -20,6 +21,8 @@ Elsewhere = Mapping[str, tuple["PreparedNode", Runtime | Unavailable]]
 """The first prepared_node and the runtime of each environment that has its own hosts."""
 
 FAMILIES = ("x86_64", "aarch64", "ppc64le", "riscv64", "s390x")
+
+log = logging.getLogger(__name__)
 
 
 class PreparedNode:
@@ -59,6 +62,7 @@ class PreparedNode:
                 self._runtimes[key] = self.node.call(probe_environment, spec, modules=modules)
             except Unavailable as refusal:
                 self._runtimes[key] = refusal
+            log.info("%s: %s is %s", self.node.name, env, _described(self._runtimes[key]))
         return self._runtimes[key]
 
     def program(self, workload: Workload, env: str = "") -> Prepared | Unavailable:
@@ -93,6 +97,13 @@ class PreparedNode:
         if root.startswith(("./", "../")):
             root = str(self._study.folder / root)
         return Emulation(arch, root) if arch else None
+
+
+def _described(probed: Runtime | Unavailable) -> str:
+    if isinstance(probed, Unavailable):
+        return f"unavailable: {probed}"
+    facts = {"version": probed.version, "identity": probed.identity, **probed.details}
+    return "; ".join(["ready", *(f"{name} {value}" for name, value in facts.items() if value)])
 
 
 def prepare_node(study: Study, node: Node, elsewhere: Elsewhere) -> list[PreparedNode]:

@@ -1,5 +1,6 @@
 """A cell's identity: everything that must be equal before two trials may be pooled."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, replace
 from pathlib import PurePath
@@ -21,6 +22,8 @@ from chpce_runners.system.cache import digest
 from chpce_runners.system.variables import storable
 
 HIDDEN = "(not stored)"
+
+log = logging.getLogger(__name__)
 
 
 def request_of(workload: Workload, prepared_node: PreparedNode, layout: Layout) -> str:
@@ -53,6 +56,8 @@ def resolve(
         if cell.request == request:
             kept = {name: cell.parameters[name] for name in cell.resolved}
             resolved = resolved.model_copy(update=kept)
+            if kept:
+                log.info("%s keeps the values of its first run: %s.", workload.name, kept)
             break
     return type(workload.benchmark)(resolved)
 

@@ -1,5 +1,6 @@
 """Which rounds a comparison still needs, and in what order their trials run."""
 
+import logging
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,8 @@ from chpce_lab.study.loader import Study
 GIVE_UP_AFTER = 3
 
 _Headlines = dict[str, float]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -117,8 +120,14 @@ class RoundPlan:
         """Settle the envs that stand at a look and are decided."""
         for env in self.active:
             at_a_look = env != self._baseline and self.rounds(env) in self._looks[:-1]
-            if at_a_look and self._is_decided(env, table_rows):
+            if not at_a_look:
+                continue
+            if is_decided := self._is_decided(env, table_rows):
                 self.settled.add(env)
+            where = self._cells[env].benchmark, env, self.rounds(env)
+            log.info(
+                "%s in %s after %d rounds: %s.", *where, "decided" if is_decided else "not decided"
+            )
 
     def _note(self, env: str, trial: Mapping[str, Any]) -> None:
         self._seen_rounds.add(trial["round"])

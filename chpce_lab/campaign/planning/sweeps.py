@@ -1,5 +1,6 @@
 """Pairing the values of a sweep in shared rounds, in a study that has only one environment."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -10,6 +11,8 @@ from chpce_lab.store.results import BenchmarkResults
 
 # A round that is interrupted is redone whole, so it must not grow without limit.
 MOST_PAIRED_VALUES = 100
+
+log = logging.getLogger(__name__)
 
 
 def pair_sweeps(run_plan: RunPlan, earlier: Earlier) -> None:
@@ -25,6 +28,7 @@ def pair_sweeps(run_plan: RunPlan, earlier: Earlier) -> None:
             groups[_position(comparison, along)].append(comparison)
         for group in groups.values():
             if 1 < len(group) <= MOST_PAIRED_VALUES and not _ran_unpaired(group, earlier(name)):
+                log.info("%s: %d values of %s share rounds.", name, len(group), along)
                 run_plan.comparisons.append(_joined(group, along, earlier(name)))
             else:
                 run_plan.comparisons += group

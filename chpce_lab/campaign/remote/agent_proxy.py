@@ -85,14 +85,19 @@ async def exchange(dask_worker: Any, key: str, message: bytes) -> bytes | None:
     return await asyncio.wrap_future(waiter.submit(_send_and_wait, process, lines, message))
 
 
-async def heartbeat(dask_worker: Any, keys: list[str], patience: float) -> None:
-    """Let some agents live a while longer. A driver that has been cut off cannot end them."""
+async def heartbeat(dask_worker: Any, keys: list[str], patience: float) -> list[str]:
+    """Postpone the end of some agents, and return the worker's warnings since the last heartbeat.
+
+    Without heartbeats the agents end by themselves, since a disconnected driver cannot end them.
+    """
     dask_worker.chpce_heard = time.monotonic()
     for key in set(keys) & vars(dask_worker).get("chpce_agents", {}).keys():
         process, _, alarms, _ = dask_worker.chpce_agents[key]
         while alarms:
             alarms.pop().cancel()
         alarms.append(asyncio.get_running_loop().call_later(patience, _close_input, process))
+    since, dask_worker.chpce_logged = getattr(dask_worker, "chpce_logged", 0), time.time()
+    return [text for level, text in dask_worker.get_logs(since) if level not in ("DEBUG", "INFO")]
 
 
 async def stop(dask_worker: Any, key: str) -> None:

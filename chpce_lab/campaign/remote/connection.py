@@ -1,6 +1,7 @@
 """The driver's connection to one Dask worker."""
 
 import asyncio
+import logging
 import math
 import threading
 from collections.abc import Callable
@@ -12,12 +13,14 @@ from typing import Any
 import cloudpickle
 from distributed import Client
 
-from chpce_lab.campaign.remote import agent_proxy as agent_proxy
+from chpce_lab.campaign.remote import agent_proxy
 from chpce_lab.errors import ClusterError
 
 cloudpickle.register_pickle_by_value(agent_proxy)
 
 _HEARTBEATS_PER_PATIENCE = 4
+
+log = logging.getLogger(__name__)
 
 
 class NodeLost(ClusterError):
@@ -51,6 +54,7 @@ class WorkerConnection:
     def handshake(self) -> None:
         """Learn which node the worker is on."""
         self.about = self.run(agent_proxy.describe, seconds=self.patience)
+        log.info("Connected to %s (%s) at %s.", self.host, self.about["machine"], self.address)
         if math.isfinite(self.patience):
             threading.Thread(
                 target=self._send_heartbeats, name="chpce-heartbeat", daemon=True
@@ -96,6 +100,8 @@ class WorkerConnection:
 
     def abort(self, reason: str) -> None:
         """Give the worker up, and end the calls that wait for it."""
+        if not self.lost:
+            log.info("The connection to %s ends. %s", self.host, reason)
         self.lost = self.lost or reason
         self._ended.set()
         for call in list(self._calls):
@@ -108,6 +114,8 @@ class WorkerConnection:
                 self._tell_agents()
 
     def _tell_agents(self) -> None:
-        self.run(
-            agent_proxy.heartbeat, self.patience, keys=list(self._agents), patience=self.patience
-        )
+        keys = list(self._agents)
+        for text in self.run(
+            agent_proxy.heartbeat, self.patience, keys=keys, patience=self.patience
+        ):
+            log.info("%s: Dask's worker says: %s", self.host, text)

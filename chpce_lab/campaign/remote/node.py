@@ -1,5 +1,6 @@
 """The driver's hold on one node's agent."""
 
+import logging
 import secrets
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from chpce_lab.campaign.remote import agent_proxy as agent_proxy
+from chpce_lab.campaign.remote import agent_proxy
 from chpce_lab.campaign.remote.connection import NodeLost, WorkerConnection
 from chpce_lab.campaign.remote.shipping import RUNNERS, runners_archive
 from chpce_runners.agent import Call, Reply, decode, encode, release_node
@@ -18,6 +19,8 @@ from chpce_runners.system.facts import NodeFacts, node_facts
 __all__ = ["Node", "NodeLost"]
 
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 
 class Node:
@@ -131,6 +134,8 @@ class Node:
             self._stop_agent()
             raise NodeLost(f"The process that runs trials on {self.name} has ended.")
         reply: Reply = decode(line)
+        for name, level, text in reply.log:
+            logging.getLogger(name).log(level, "%s: %s", self.name, text)
         if reply.kind == "unavailable":
             raise reply.value
         if reply.kind == "crash":
@@ -155,6 +160,7 @@ class Node:
                 raise Unavailable(f"{self.name} cannot start its work: {problem}", remedy)
             self._connection.add_agent(key)
             self._key = key
+            log.debug("%s: the agent has started.", self.name)
 
     def _stop_agent(self) -> None:
         key, self._key = self._key, ""

@@ -2,7 +2,9 @@
 
 import contextlib
 import errno
+import logging
 import os
+import shlex
 import signal
 import subprocess
 import threading
@@ -21,6 +23,8 @@ from chpce_lab.study.cluster import Cluster
 _PARTING_SECONDS = 5
 # A jump host drops logins when more than ten are under way.
 _STAGGER_SECONDS = 0.05
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class PipedWorker(WorkerProvider):
 
     def start(self) -> None:
         remote, self._said = self._remote, deque(maxlen=50)
+        log.debug("$ %s", shlex.join(remote.argv))
         try:
             # A session of its own: Ctrl-C must reach the driver alone, which stops it in order.
             self._process = process = subprocess.Popen(
@@ -88,10 +93,16 @@ class PipedWorker(WorkerProvider):
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, number)
 
+    def _read_errors(self, process: subprocess.Popen[bytes]) -> None:
+        said = self._said
+        for line in process.stderr or ():
+            said.append(line)
+            log.info("%s: %s", self.title, line.decode(errors="replace").rstrip())
+
     def _converse(self, process: subprocess.Popen[bytes]) -> None:
         assert process.stdin
         assert process.stdout
-        errors = threading.Thread(target=self._said.extend, args=(process.stderr,), daemon=True)
+        errors = threading.Thread(target=self._read_errors, args=(process,), daemon=True)
         errors.start()
         tunnel = Tunnel(process.stdin, "d", self._scheduler.port)
         with contextlib.suppress(OSError):

@@ -100,7 +100,7 @@ class Pool:
             self._thread.join()
         close_all(self.nodes)
         for connection in self._connections.values():
-            connection.abort("The run was stopped.")
+            connection.abort("The run is over.")
         for provider in self._providers:
             provider.close()
         for provider in self._providers:

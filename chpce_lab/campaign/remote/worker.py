@@ -28,7 +28,7 @@ def silence(server: Any) -> None:
 def main(settings: dict[str, Any], tunnel_type: Any) -> None:
     """Serve until the driver is gone or silent, and then until its agents have cleaned up."""
     _leave_job_step()
-    logging.disable(logging.CRITICAL)
+    logging.disable(logging.INFO)
     try:
         asyncio.run(_serve(settings, tunnel_type))
     except Exception as error:
@@ -40,6 +40,9 @@ async def _serve(settings: dict[str, Any], tunnel_type: Any) -> None:
     import dask.config
     import distributed
 
+    # Heartbeats carry Dask's warnings to the driver. Standard error is for why a start failed.
+    logging.getLogger("distributed").handlers.clear()
+    logging.lastResort = logging.NullHandler()
     dask.config.set(settings["config"])
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):

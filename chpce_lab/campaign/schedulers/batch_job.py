@@ -1,5 +1,6 @@
 """Submitting, watching and cancelling the batch jobs that workers run in."""
 
+import logging
 import shlex
 import shutil
 import socket
@@ -25,6 +26,8 @@ from chpce_runners.system.cache import cache_root
 
 _MOST_SECONDS_BETWEEN_QUERIES = 60
 _GOING_ON = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "SUSPENDED", "REQUEUE")
+
+log = logging.getLogger(__name__)
 
 
 def reachable_address(study: Study) -> str:
@@ -120,6 +123,7 @@ class BatchJob(WorkerProvider):
             return slurm.submit(job.job_script())
         (self._folder / "worker.sh").write_text(script)
         (self._folder / "job.sh").write_text(job.job_script())
+        log.debug("$ %s %s", job.submit_command.strip(), self._folder / "job.sh")
         # Its own file would lie in /tmp, readable by all.
         job.job_file = lambda: nullcontext(str(self._folder / "job.sh"))
         try:

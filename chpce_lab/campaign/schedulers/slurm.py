@@ -1,8 +1,10 @@
 """Slurm's commands, and the nodes of the allocation that the driver runs in."""
 
+import logging
 import math
 import os
 import re
+import shlex
 import subprocess
 import time
 from collections.abc import Mapping
@@ -32,6 +34,8 @@ _DEFAULT_OF = {
     "SBATCH_RESERVATION": "--reservation",
     "SBATCH_TIMELIMIT": "--time=|-t",
 }
+
+log = logging.getLogger(__name__)
 
 
 def ask(*argv: str, script: str = "", variables: Mapping[str, str] | None = None) -> str:
@@ -63,6 +67,7 @@ def submit(script: str) -> str:
 
 def _ask_once(argv: tuple[str, ...], script: str, variables: Mapping[str, str] | None) -> str:
     given = os.environ if variables is None else variables
+    log.debug("$ %s", shlex.join(argv))  # Not the script, which holds the workers' keys.
     try:
         done = subprocess.run(
             argv,

@@ -4,9 +4,9 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
+from campaign.placement.allocators import allocator_of
 from chpce_lab.campaign.placement.allocator import NodeCapacity
 from chpce_lab.campaign.placement.packing import Bins
-from campaign.placement.allocators import allocator_of
 
 
 def rows(most, **sizes):

@@ -14,8 +14,7 @@ import chpce_lab as lab
 from chpce_lab.campaign.nodes.cluster import open_pool
 from chpce_lab.errors import ClusterError
 from chpce_lab.study import load_study
-from support import faults
-from support import require
+from support import faults, require
 from support.commands import CHPCE, ELAPSED, script_study, write_study
 
 pytestmark = pytest.mark.slow

@@ -8,8 +8,7 @@ import psutil
 import pytest
 
 import chpce_lab as lab
-from support import faults
-from support import require
+from support import faults, require
 from support.commands import CHPCE, script_study, write_study
 from support.hosts import wait_until
 from support.slurm import private_slurm
