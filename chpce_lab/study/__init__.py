@@ -1,4 +1,4 @@
-"""The study file, its validation, and the plan of trials."""
+"""The study file and its validation. `load_study` is the entry point."""
 
 from chpce_lab.study.loader import Study, load_study
 

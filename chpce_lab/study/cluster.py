@@ -50,7 +50,7 @@ def read_hosts(given: Any, place: tuple[str | int, ...]) -> tuple[str, ...]:
 
 
 def _wall_time(given: Any) -> float:
-    """Also read Slurm's `days-hours:minutes:seconds`. A bare number has no agreed unit."""
+    """Parse a duration or Slurm's `days-hours:minutes:seconds`. A bare number is ambiguous."""
     text = str(given).strip()
     if re.fullmatch(r"[\d.]+|\d+:\d+", text):
         raise LabError(f"{text!r} has no unit. Write it like 30m, 4h or 04:00:00.")
@@ -67,7 +67,7 @@ NodeCount = Annotated[int, Field(ge=1, le=MAX_NODES)]
 
 
 class NodeSetup(Strict):
-    """How to use a node. What a node type leaves open, it takes from the cluster."""
+    """How to set up a node. A node type inherits from the cluster whatever it does not set."""
 
     python: Line | None = None
     setup: Lines = ()
@@ -89,7 +89,7 @@ class NodeType(NodeSetup):
     nodes: NodeCount | None = None
     options: Lines = ()
     emulate: str | None = None
-    """A foreign architecture, which the real nodes run under qemu-user."""
+    """Another architecture, which the real nodes run under qemu-user."""
     root: str | None = None
     """The folder or image that holds that architecture's programs."""
 
@@ -105,13 +105,13 @@ class Batch(Strict):
     cores: Count | None = None
     memory: Size | None = None
     options: Lines = ()
-    """Further directives, as the scheduler spells them."""
+    """Further directives, in the scheduler's own syntax."""
     use_allocation: bool = True
     """Inside a Slurm allocation, use its nodes instead of submitting jobs."""
 
 
 class Tls(Strict):
-    """The files that let a client into a scheduler."""
+    """The TLS files with which to connect to an existing Dask scheduler."""
 
     ca: Line
     cert: Line
@@ -119,7 +119,7 @@ class Tls(Strict):
 
 
 class Needs(Strict):
-    """What a benchmark takes of each node, besides its cores."""
+    """The memory and disk space that a benchmark needs on each node."""
 
     memory: Size | None = None
     disk: Size | None = None
@@ -151,10 +151,12 @@ class Cluster(NodeSetup):
 
     @property
     def kind(self) -> str:
+        """`local`, `ssh`, `allocation`, `address` or the name of a batch system."""
         return next(iter(self._kinds()), "local")
 
     @property
     def batch(self) -> Batch | None:
+        """The settings of the batch system, if the cluster has one."""
         return getattr(self, self.kind) if self.kind in SCHEDULERS else None
 
     def node_type(self, name: str = "") -> NodeType:
@@ -164,7 +166,7 @@ class Cluster(NodeSetup):
         return own.model_copy(update={k: v for k, v in shared.items() if not getattr(own, k)})
 
     def real_types(self) -> dict[str, NodeType]:
-        """Return the types that have nodes of their own; the default one if there are none."""
+        """Return the node types that are not emulated, or the default type if there are none."""
         names = [name for name, node_type in self.node_types.items() if not node_type.emulate]
         return {name: self.node_type(name) for name in names or [""]}
 
@@ -193,7 +195,7 @@ class Cluster(NodeSetup):
         if self.batch and not self.slurm and not (self.batch.cores and self.batch.memory):
             raise EntryError((self.kind,), "Add `cores:` and `memory:`: those of one whole node.")
         for name, node_type in self.node_types.items():
-            for host in set(node_type.hosts) - set(self.ssh) if self.ssh else ():
-                message = f"{host} is not under `ssh:`. {suggest(host, self.ssh)}"
+            if self.ssh and (unknown := [host for host in node_type.hosts if host not in self.ssh]):
+                message = f"{unknown[0]} is not under `ssh:`. {suggest(unknown[0], self.ssh)}"
                 raise EntryError(("node_types", name, "hosts"), message)
         return self

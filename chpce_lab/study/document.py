@@ -1,7 +1,7 @@
-"""Reading YAML into plain data that remembers its line numbers.
+"""Reading YAML into plain data, with the line number of each key.
 
 Scalars stay text, and the schema decides their type. So `no`, `010` and `1.10` in a command or a
-name arrive as they were written.
+name are kept as they were written.
 """
 
 import codecs
@@ -22,20 +22,20 @@ KeyPath = tuple[str | int, ...]
 
 _YAML_TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {"str", "int", "float", "bool", "null", "timestamp", "value", "merge", "seq", "map"}
-# Web pages and word processors put these in place of an indent or the space after a colon.
+# An indent, a dash or a key, in which pasted text may have no-break spaces.
 _ODD_SPACES = re.compile(r"(?m)^[ \xa0]*(?:-[ \xa0]+)?(?:[\w.-]+:[ \xa0]+)?")
 
 
 @dataclass
 class StudyDocument:
-    """A study's data, and where each part of it stands."""
+    """A study's data, the name of its file, and the line of each key."""
 
     data: Any
     source: str = "the study"
     lines: dict[KeyPath, int] = field(default_factory=dict)
 
     def explain(self, place: KeyPath, message: str) -> str:
-        """Return a message with the file, the line and the keys that lead to the place."""
+        """Return the message, preceded by the file, the line and the keys of `place`."""
         known = next((place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines), None)
         line = f", line {self.lines[known]}" if known else ""
         keys = ".".join(part for part in place if isinstance(part, str))
@@ -43,7 +43,7 @@ class StudyDocument:
 
 
 def read_document(path: Path) -> StudyDocument:
-    """Read a study file. It runs no code and builds no object but lists, dicts and text."""
+    """Read a study file into lists, dicts and text. No YAML tag can run code."""
     text = _ODD_SPACES.sub(lambda match: match[0].replace("\xa0", " "), _read_text(path))
     document = StudyDocument(None, str(path))
     try:
@@ -75,14 +75,14 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError:
         text = content.decode("cp1252", errors="replace")
     text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-    # The fence of a pasted example. Its line stays, so that line numbers hold.
+    # Blank the Markdown fences of a pasted example. The lines stay, to keep the line numbers.
     text = re.sub(r"(?m)^```\w*$", "", text)
     # YAML refuses a tab even at the end of a line, where nobody can see it.
     return re.sub(r"(?m)(?<![ \t])[ \t]*\t[ \t]*$", "", text)
 
 
 def _refuse_deep_nesting(text: str, path: Path) -> None:
-    """The composer recurses, so the depth is checked on the flat stream of events first."""
+    """Check the depth on the parser's events, before the recursive composer can overflow."""
     depth = 0
     for event in yaml.parse(text, yaml.SafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
@@ -108,14 +108,17 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, path: Path) -> str:
 
 
 class _Converter:
+    """Turns YAML nodes into plain data, and records their lines in the document."""
+
     def __init__(self, document: StudyDocument) -> None:
         self._document = document
         self._values = 0
 
     def convert(self, node: yaml.Node, place: KeyPath) -> Any:
+        """Return a node as lists, dicts, text and None."""
         self._document.lines.setdefault(place, node.start_mark.line + 1)
         self._values += 1
-        # Aliases let a short file unfold without end.
+        # Through aliases, a short file can expand to any size.
         if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
             self._refuse(node, f"The study unfolds past {MAX_VALUES} values or {MAX_DEPTH} levels.")
         if node.tag.removeprefix(_YAML_TAG) not in _PLAIN_TAGS:
@@ -125,11 +128,13 @@ class _Converter:
         if isinstance(node, yaml.SequenceNode):
             return [self.convert(item, (*place, i)) for i, item in enumerate(node.value)]
         in_list = bool(place) and isinstance(place[-1], int)
-        if node.tag == f"{_YAML_TAG}null" and not (in_list and node.value):
+        # YAML reads `~` and `null` as no value. In a command they are words, and `run_in: ~`
+        # means the home folder.
+        is_text = (in_list and node.value) or (place[-1:] == ("run_in",) and node.value == "~")
+        if node.tag == f"{_YAML_TAG}null" and not is_text:
             return None
-        if re.fullmatch("[\u2018\u201c].*[\u2019\u201d]", node.value) and not getattr(
-            node, "style", None
-        ):
+        is_quoted = getattr(node, "style", None)
+        if not is_quoted and re.fullmatch("[\u2018\u201c].*[\u2019\u201d]", node.value):
             self._refuse(node, f"{node.value} is in curly quotes. Use straight ones: ' or \".")
         return node.value
 

@@ -7,7 +7,7 @@ from typing import Any
 from chpce_lab.errors import EntryError, suggest
 from chpce_lab.study.cluster import read_hosts
 from chpce_lab.study.document import KeyPath
-from chpce_lab.study.sweeps import unfold
+from chpce_lab.study.sweeps import expand_sweeps
 from chpce_lab.study.validation import check_name, field_types
 from chpce_runners.environments import RUNTIMES, EnvSpec
 from chpce_runners.system.preloading import holds_paths
@@ -26,7 +26,7 @@ def read_environments(entries: Mapping[str, Any], study_folder: Path) -> dict[st
 
 
 def entry_of(env: str, written: Iterable[str]) -> str:
-    """Return the name in the study of the entry that made an env. A sweep adds to that name."""
+    """Return the study's entry that an env came from, such as `vm` for the swept `vm-4`."""
     return max((name for name in written if env.startswith(name)), key=len)
 
 
@@ -48,10 +48,10 @@ def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, En
     kind = RUNTIMES[runtime].settings_type
     _check_variables(settings.get("env"), (*place, "env"))
     for key in (settings.keys() & field_types(kind).keys()) - {"env"}:
-        settings[key] = _anchored(settings[key], study_folder)
+        settings[key] = _relative_to_study(settings[key], study_folder)
     if isinstance(variables := settings.get("env"), dict):
         settings["env"] = {
-            key: ":".join(_anchored(value.split(":"), study_folder))
+            key: ":".join(_relative_to_study(value.split(":"), study_folder))
             if holds_paths(key) and isinstance(value, str)
             else value
             for key, value in variables.items()
@@ -61,7 +61,7 @@ def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, En
             "-".join([name, *(Path(v).name or v for v in choice.values())]),
             EnvSpec(runtime, made, hosts),
         )
-        for choice, made in unfold(kind, _as_text(settings), place)
+        for choice, made in expand_sweeps(kind, _as_text(settings), place)
     ]
 
 
@@ -73,17 +73,17 @@ def _check_variables(variables: Any, place: KeyPath) -> None:
             )
 
 
-def _anchored(value: Any, study_folder: Path) -> Any:
-    """A path that starts with ./ or ../ is meant from the study file, wherever the node runs."""
+def _relative_to_study(value: Any, study_folder: Path) -> Any:
+    """Make a path that starts with ./ or ../ absolute, from the folder of the study file."""
     if isinstance(value, list):
-        return [_anchored(item, study_folder) for item in value]
+        return [_relative_to_study(item, study_folder) for item in value]
     if isinstance(value, str) and value.startswith(("./", "../")):
         return f"{study_folder}/{value.removeprefix('./')}"
     return value
 
 
 def _as_text(value: Any) -> Any:
-    """Give a study that came as a dict the form of one from a file, whose scalars are text."""
+    """Turn scalars into text, so that a study from a dict is read like one from a file."""
     if isinstance(value, dict):
         return {key: _as_text(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -42,7 +42,7 @@ def _entries(entries: Any) -> Iterator[tuple[KeyPath, str, Any]]:
 
 
 def _listed(kind: type, settings: Any) -> Any:
-    """`events: cache` means a list of one."""
+    """Wrap single values in lists, so that `events: cache` means `events: [cache]`."""
     if not isinstance(settings, dict):
         return settings
     lists = {name for name, hint in field_types(kind).items() if takes_a_collection(hint)}

@@ -1,7 +1,7 @@
 """A JSON Schema of study files, from which an editor completes keys and marks typos.
 
-It is looser than the loader about values. Pydantic's own schemas would refuse `30m`, `3%` and
-every sweep, since they describe a value after it was read.
+It accepts more values than the loader does. Pydantic's own schemas describe values after parsing,
+and so would refuse `30m`, `3%` and every sweep.
 """
 
 import dataclasses
@@ -62,7 +62,7 @@ def _instrument() -> Schema:
 
 
 def _named(key: str, kinds: dict[str, Schema]) -> Schema:
-    """Entries by name. An entry's kind is its `key`, or else its name."""
+    """Return the schema of named entries, whose kind is their `key` or else their name."""
     refer = {name: {"$ref": f"#/definitions/{key}-{name}"} for name in kinds}
     chosen = [
         {
@@ -71,12 +71,12 @@ def _named(key: str, kinds: dict[str, Schema]) -> Schema:
         }
         for name in kinds
     ]
-    says_its_kind = {"type": "object", "anyOf": [{"required": [key]}, {"required": ["command"]}]}
+    names_its_kind = {"type": "object", "anyOf": [{"required": [key]}, {"required": ["command"]}]}
     by_key = {"properties": {key: {"enum": [*kinds]}}, "allOf": chosen}
     return {
         "type": "object",
         "patternProperties": {"": by_key},
-        "properties": {name: {"if": says_its_kind, "else": refer[name]} for name in kinds},
+        "properties": {name: {"if": names_its_kind, "else": refer[name]} for name in kinds},
     }
 
 

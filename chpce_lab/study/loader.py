@@ -25,12 +25,29 @@ StudySource = str | os.PathLike[str] | Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Study:
-    """A study in which every name, type and file has been checked."""
+    """A study in which every name, type and file has been checked. `load_study` makes one.
+
+    Attributes
+    ----------
+    name : str
+        The study's `name`, or else its file's.
+    baseline : str
+        The environment that the others are compared with.
+    environments : mapping of str to EnvSpec
+        With sweeps expanded, and the baseline first.
+    workloads : tuple of Workload
+        Each benchmark at each combination of its swept values.
+    config : StudyConfig
+        The top-level settings.
+    folder : Path
+        Where relative paths start.
+    document : StudyDocument
+        The data as written, with its line numbers.
+    """
 
     name: str
     baseline: str
     environments: Mapping[str, EnvSpec]
-    """The baseline first."""
     workloads: tuple[Workload, ...]
     outline: StudyConfig
     """`config`, under the name that it was released with."""
@@ -43,18 +60,40 @@ class Study:
         return self.outline
 
     def error(self, place: KeyPath, message: str) -> StudyError:
-        """Return an error that points into the study."""
+        """Return an error whose message names the file, the line and the keys of `place`."""
         return StudyError(self.document.explain(place, message))
 
 
 def load_study(source: StudySource) -> Study:
-    """Read and check a study. Raises StudyError with the file, the line and the remedy."""
+    """Read and check a study.
+
+    Parameters
+    ----------
+    source : path or mapping
+        A YAML file, or the same as a dict. Relative paths start at the file's folder, or for a
+        dict at the working folder.
+
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    StudyError
+        With the file, the line and the remedy.
+
+    Examples
+    --------
+    >>> study = load_study({"environments": ["baremetal"], "benchmarks": {"hpcc": {"n": [8, 16]}}})
+    >>> study.baseline, study.config.repeats.max, [w.sweep_label for w in study.workloads]
+    ('baremetal', 20, ['n=8', 'n=16'])
+    """
     if isinstance(source, Mapping):
         document, folder, name = StudyDocument(_plain(source)), Path.cwd(), "study"
     else:
         path = expanded(source)
         document, folder = read_document(path), path.parent.resolve()
-        name = path.stem.encode(errors="replace").decode()  # A file's name may be no UTF-8.
+        name = path.stem.encode(errors="replace").decode()  # It may not be valid UTF-8.
     try:
         return _check(document, folder, name)
     except EntryError as error:
@@ -85,12 +124,12 @@ def _check(document: StudyDocument, folder: Path, default_name: str) -> Study:
         raise EntryError(("baseline",), f"{baseline!r} is not among the environments. {remedy}")
     environments = {baseline: environments[baseline], **environments}
     # The names under which `by_env` can address each env, the most specific first.
-    addresses = {env: (env, entry_of(env, config.environments)) for env in environments}
+    by_env_keys = {env: (env, entry_of(env, config.environments)) for env in environments}
     if config.control:
         if CONTROL in environments:
             raise EntryError(("control",), f"This adds an environment {CONTROL!r}. Rename yours.")
-        environments[CONTROL], addresses[CONTROL] = environments[baseline], addresses[baseline]
-    workloads = tuple(read_workloads(config.benchmarks, config.threads, folder, addresses))
+        environments[CONTROL], by_env_keys[CONTROL] = environments[baseline], by_env_keys[baseline]
+    workloads = tuple(read_workloads(config.benchmarks, config.threads, folder, by_env_keys))
     _refuse_too_many_trials(config, len(environments), workloads)
     name = config.name or default_name
     return Study(name, baseline, environments, workloads, config, folder, document)
@@ -107,7 +146,7 @@ def _refuse_too_many_trials(
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
-    """Turn what Python code naturally passes (tuples, ranges, paths, arrays) into YAML's types."""
+    """Turn tuples, ranges, paths and arrays into the types that YAML has."""
     if depth > MAX_DEPTH:
         raise StudyError(f"The study is nested deeper than {MAX_DEPTH} levels. Flatten it.")
     if isinstance(value, Mapping):

@@ -56,7 +56,7 @@ class Repeats(Strict):
 
 
 class StudyConfig(Strict):
-    """A study as written. Environments and benchmarks are checked by their own types."""
+    """A study's top-level keys. Environments and benchmarks are checked by their own types."""
 
     name: str | None = None
     baseline: str | None = None

@@ -1,4 +1,4 @@
-"""The settings with which an environment divides a trial: MPI, fabric, containers, structure."""
+"""Checking an environment's `mpi`, `fabric`, `containers` and `structure`."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ MAX_CONTAINERS = 1024
 
 
 def check_structures(environments: Mapping[str, EnvSpec], written: Mapping[str, object]) -> None:
-    """Refuse what could not work on any node."""
+    """Raise EntryError for values of these settings that could not work on any node."""
     for env, spec in environments.items():
         if problem := _problem(spec):
             raise EntryError(("environments", entry_of(env, written), problem[0]), problem[1])

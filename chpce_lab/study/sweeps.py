@@ -1,4 +1,4 @@
-"""Unfolding the lists in an entry into every combination of their values."""
+"""Expanding the lists in an entry into every combination of their values."""
 
 import itertools
 import math
@@ -14,10 +14,10 @@ T = TypeVar("T")
 MAX_COMBINATIONS = 10_000
 
 
-def unfold(
+def expand_sweeps(
     kind: type[T], entry: Mapping[str, Any], place: KeyPath
 ) -> list[tuple[dict[str, Any], T]]:
-    """Return each combination of the swept values as written, with the entry that it makes."""
+    """Return each combination of the swept values, with the validated entry that has them."""
     types = field_types(kind)
     swept = {
         key: values
@@ -33,7 +33,7 @@ def unfold(
     choices = [
         dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values())
     ]
-    unfolded = [(choice, validate(kind, {**entry, **choice}, place)) for choice in choices]
-    if len({repr(made) for _, made in unfolded}) < count:
+    expanded = [(choice, validate(kind, {**entry, **choice}, place)) for choice in choices]
+    if len({repr(made) for _, made in expanded}) < count:
         raise EntryError((*place, *list(swept)[:1]), "A swept value stands twice. Keep one.")
-    return unfolded
+    return expanded

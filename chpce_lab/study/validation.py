@@ -1,4 +1,4 @@
-"""Checking one part of a study against its type, and saying what is wrong in a user's words."""
+"""Checking one part of a study against its type, with error messages in plain words."""
 
 import dataclasses
 import re
@@ -33,15 +33,16 @@ _EXPECTED = {
 def validate(kind: type[T], data: Any, place: KeyPath) -> T:
     """Return the data as a pydantic model or a dataclass, or raise EntryError."""
     if isinstance(data, Mapping):
-        if dataclasses.is_dataclass(kind):
-            for key in data.keys() - field_types(kind).keys():
-                raise EntryError((*place, key), f"Unknown key. {suggest(key, field_types(kind))}")
+        unknown = [key for key in data if key not in field_types(kind)]
+        if unknown and dataclasses.is_dataclass(kind):
+            remedy = suggest(unknown[0], field_types(kind))
+            raise EntryError((*place, unknown[0]), f"Unknown key. {remedy}")
         # A key with nothing after it keeps its default.
         data = {k: v for k, v in data.items() if v is not None or k not in field_types(kind)}
     try:
         validated: T = _adapter(kind).validate_python(data)  # type: ignore[arg-type]
     except ValidationError as failure:
-        # A mistyped key also leaves the right one missing; the typo is the better news.
+        # A mistyped key gives two errors, unknown and missing. The first has the better remedy.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
         cause = error.get("ctx", {}).get("error")
         within = cause.path if isinstance(cause, EntryError) else ()
@@ -50,8 +51,8 @@ def validate(kind: type[T], data: Any, place: KeyPath) -> T:
 
 
 @contextmanager
-def located(place: KeyPath) -> Iterator[None]:
-    """Give a place in the study to errors that have none."""
+def errors_at(place: KeyPath) -> Iterator[None]:
+    """Turn a LabError into an EntryError at `place`, unless it is one already."""
     try:
         yield
     except EntryError:
@@ -61,7 +62,7 @@ def located(place: KeyPath) -> Iterator[None]:
 
 
 def check_name(name: object, place: KeyPath) -> str:
-    """Return a name that is fit to label a coordinate, a variable and a file."""
+    """Return the name, or raise EntryError if it cannot label a coordinate, variable or file."""
     if (
         not isinstance(name, str)
         or not (name[:1].isalnum() and name.isprintable() and name == name.strip())
@@ -123,7 +124,7 @@ def _message(kind: type, error: ErrorDetails) -> str:
 
 
 def _keys_at(kind: type, place: KeyPath) -> list[str]:
-    """Follow keys down through nested models. List positions and users' names are passed over."""
+    """Return the keys allowed at `place`, skipping list positions and names that users chose."""
     skip_name = False
     for part in place:
         annotation = None if skip_name else field_types(kind).get(str(part))

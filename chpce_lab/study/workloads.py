@@ -11,8 +11,8 @@ from chpce_lab.benchmarks.base import Benchmark, Override, Strict
 from chpce_lab.errors import EntryError, suggest
 from chpce_lab.study.document import KeyPath
 from chpce_lab.study.schema import CountList
-from chpce_lab.study.sweeps import unfold
-from chpce_lab.study.validation import check_name, field_types, located, validate
+from chpce_lab.study.sweeps import expand_sweeps
+from chpce_lab.study.validation import check_name, errors_at, field_types, validate
 from chpce_runners.programs import Program
 
 _DIMENSIONS = ("env", "arch", "threads", "nodes", "ranks", "rep")
@@ -20,10 +20,10 @@ _COORDINATES = (
     *("round", "instance", "cell", "binary", "emulated", "oversubscribed"),
     *("min_rounds", "max_rounds", "peak_gflops"),
 )
-# These say how to run a trial. They are no property of its result, and so no dimension.
+# These affect how a trial is run and not its result, so they cannot be a dimension.
 _NOT_SWEPT = ("timeout",)
 
-Addresses = Mapping[str, Sequence[str]]
+ByEnvKeys = Mapping[str, Sequence[str]]
 """For each env, the baseline first, the keys of `by_env` that apply to it."""
 
 
@@ -35,12 +35,12 @@ class Workload:
     tool: str
     benchmark: Benchmark[Any]
     program: Program
-    """The baseline's."""
+    """The baseline's program."""
     sweep: Mapping[str, Any]
     threads: tuple[int, ...]
     place: KeyPath
     programs: Mapping[str, Program] = field(default_factory=dict)
-    """Each env's, where the benchmark has `by_env`."""
+    """Each env's program, if the benchmark has `by_env`."""
 
     def program_in(self, env: str) -> Program:
         """Return the program that an env runs."""
@@ -48,15 +48,16 @@ class Workload:
 
     @property
     def sweep_label(self) -> str:
+        """The swept values as text, like `n=8, nb=4`."""
         return ", ".join(f"{key}={value}" for key, value in self.sweep.items())
 
 
-class _Placement(Strict):
+class _OwnThreads(Strict):
     at_threads: CountList
 
 
 def read_workloads(
-    entries: Any, threads: tuple[int, ...], study_folder: Path, envs: Addresses | None = None
+    entries: Any, threads: tuple[int, ...], study_folder: Path, envs: ByEnvKeys | None = None
 ) -> list[Workload]:
     """Return every benchmark at every combination of its swept values."""
     workloads: list[Workload] = []
@@ -95,18 +96,18 @@ def _read_entry(
     place: KeyPath,
     threads: tuple[int, ...],
     study_folder: Path,
-    envs: Addresses,
+    envs: ByEnvKeys,
 ) -> Iterator[Workload]:
     tool = _tool_of(name, entry, place)
     kind = BENCHMARKS[tool]
     if "at_threads" in entry:
-        threads = validate(_Placement, {"at_threads": entry.pop("at_threads")}, place).at_threads
+        threads = validate(_OwnThreads, {"at_threads": entry.pop("at_threads")}, place).at_threads
     _check_parameter_names(entry, kind, place)
     keys = _by_env_keys(entry, envs, place)
     if tool == "command" and keys and entry.get("command") is None:
         entry["command"] = _baseline_command(entry["by_env"], keys, envs, place)
     last: dict[str, Program] = {}
-    for choice, written in unfold(kind.parameters_type, entry, place):
+    for choice, written in expand_sweeps(kind.parameters_type, entry, place):
         by_env = {env: written.by_env[key] for env, key in keys.items()}
         parameters = written.model_copy(update={"by_env": by_env}) if by_env else written
         benchmark = kind(parameters)
@@ -117,9 +118,9 @@ def _read_entry(
                 raise EntryError((*place, "metrics", metric), f"{reason} Rename it.")
         programs: dict[str, Program] = {}
         for env in envs if by_env else [""]:
-            with located((*place, "by_env", keys[env]) if env in keys else place):
+            with errors_at((*place, "by_env", keys[env]) if env in keys else place):
                 program = benchmark.in_env(env).program(study_folder)
-            # Equal programs are one object, or each would hold its own copy of the inputs.
+            # Reuse an equal program, so that its inputs are held in memory only once.
             known = (each for each in (*programs.values(), *last.values()) if each == program)
             programs[env] = next(known, program)
         first, last = next(iter(programs.values())), programs
@@ -127,7 +128,7 @@ def _read_entry(
         yield Workload(name, tool, benchmark, first, sweep, threads, place, last if by_env else {})
 
 
-def _by_env_keys(entry: Mapping[str, Any], envs: Addresses, place: KeyPath) -> dict[str, str]:
+def _by_env_keys(entry: Mapping[str, Any], envs: ByEnvKeys, place: KeyPath) -> dict[str, str]:
     """Return the key under `by_env` for each env that has one."""
     if not isinstance(given := entry.get("by_env"), dict):
         return {}
@@ -135,14 +136,18 @@ def _by_env_keys(entry: Mapping[str, Any], envs: Addresses, place: KeyPath) -> d
     if unknown := [key for key in given if key not in known]:
         message = f"The study has no such environment. {suggest(unknown[0], known)}"
         raise EntryError((*place, "by_env", unknown[0]), message)
+    for env, override in given.items():
+        # Otherwise this env would silently run the same program as the others.
+        if isinstance(override, dict) and (blank := [k for k, v in override.items() if v is None]):
+            raise EntryError((*place, "by_env", env, blank[0]), "This is empty. Give it a value.")
     found = {env: [key for key in keys if key in given] for env, keys in envs.items()}
     return {env: keys[0] for env, keys in found.items() if keys}
 
 
 def _baseline_command(
-    by_env: Mapping[str, Any], keys: Mapping[str, str], envs: Addresses, place: KeyPath
+    by_env: Mapping[str, Any], keys: Mapping[str, str], envs: ByEnvKeys, place: KeyPath
 ) -> Any:
-    """Return the command that stands in for the benchmark's own, where every env has one."""
+    """Return the baseline's command, for a benchmark that has commands only under `by_env`."""
     commands = {}
     for env, key in keys.items():
         commands[env] = validate(Override, by_env[key] or {}, (*place, "by_env", key)).command
@@ -176,7 +181,8 @@ def _check_parameter_names(
     entry: Mapping[str, Any], kind: type[Benchmark[Any]], place: KeyPath
 ) -> None:
     reserved = {*_DIMENSIONS, *_COORDINATES, *COLUMNS, *kind.keys}
-    for key in (entry.keys() - field_types(kind.parameters_type).keys()) & reserved:
+    if taken := (entry.keys() - field_types(kind.parameters_type).keys()) & reserved:
+        key = min(taken)
         remedy = {
             "threads": "Use `at_threads` for this benchmark's own thread counts.",
             "env": "Variables belong to an environment, under its `env:`.",

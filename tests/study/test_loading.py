@@ -57,6 +57,32 @@ def test_a_study_unfolds_into_environments_and_workloads(tmp_path):
     assert study.config.margin == 0.03
 
 
+BY_ENV = """\
+environments: {baremetal: {}, clang: {runtime: baremetal}}
+benchmarks:
+  - solver:
+      command: [solver]
+      run_in: ~
+      by_env:
+        clang:
+          command: [solver-clang]
+  - hpcc:
+      by_env:
+        clang:
+          path: /opt/clang/hpcc
+"""
+
+
+def test_a_tilde_to_run_in_is_the_home_folder(tmp_path):
+    assert load(tmp_path, BY_ENV).workloads[0].program_in("clang").run_in == "~"
+
+
+@pytest.mark.parametrize(("value", "line"), [("[solver-clang]", 8), ("/opt/clang/hpcc", 12)])
+def test_a_blank_value_under_by_env_is_refused(tmp_path, value, line):
+    with pytest.raises(StudyError, match=rf"line {line}: .*by_env\.clang\.\w+: This is empty"):
+        load(tmp_path, BY_ENV.replace(value, ""))
+
+
 def test_words_that_yaml_would_convert_stay_as_written(tmp_path):
     assert load(tmp_path, STUDY).workloads[-1].benchmark.parameters.command[-2:] == ("no", "010")
 
