@@ -13,7 +13,7 @@ class StudyError(LabError):
 
 
 class EntryError(StudyError):
-    """A mistake at one place in a study, named by the keys and list positions that lead to it."""
+    """A mistake in one entry of a study. `path` has the keys and list positions that lead to it."""
 
     def __init__(self, path: tuple[str | int, ...], message: str) -> None:
         super().__init__(message)
@@ -25,7 +25,7 @@ class StoreError(LabError):
 
 
 class SelectionError(LabError):
-    """The results asked for do not fit one dataset."""
+    """The selected results do not exist, or do not fit one dataset."""
 
 
 class ClusterError(LabError):

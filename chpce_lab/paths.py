@@ -1,4 +1,4 @@
-"""Paths as people write them."""
+"""Expanding `~` in the paths that users give."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Where things lie in a store, and the format version that says so."""
+"""The layout of a store's folder, its format version, and safe ways to write files."""
 
 import json
 import os
@@ -21,24 +21,29 @@ class StoreFolder:
 
     @property
     def studies(self) -> Path:
+        """The folder of the journal of studies."""
         return self.root / "studies"
 
     @property
     def raw(self) -> Path:
+        """The folder of raw output."""
         return self.root / "raw"
 
     def raw_file(self, writer: object) -> Path:
-        """A store from elsewhere must not be able to name a file outside itself."""
+        """Return a writer's raw file. Any folders in `writer` are dropped, to stay in the store."""
         return self.raw / f"{Path(str(writer)).name}.gz"
 
     def journal(self, benchmark: str) -> Path:
+        """Return the folder of a benchmark's journal."""
         return self.root / "journal" / quote(benchmark, safe="")
 
     def netcdf(self, benchmark: str, part: int = 0) -> Path:
+        """Return the NetCDF copy of one of a benchmark's datasets."""
         suffix = f"@{part}" if part else ""
         return self.root / "datasets" / f"{quote(benchmark, safe='')}{suffix}.nc"
 
     def benchmarks(self) -> list[str]:
+        """Return the names of the benchmarks that have a journal."""
         return sorted(
             {unquote(path.name) for path in _listed(self.root / "journal") if segments(path)}
         )
@@ -50,7 +55,7 @@ def segments(journal: Path) -> list[Path]:
 
 
 def _listed(folder: Path) -> list[Path]:
-    # Not by glob, which shows a folder that it may not read as empty.
+    # glob would report an unreadable folder as empty.
     try:
         return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except (FileNotFoundError, NotADirectoryError):
@@ -60,11 +65,12 @@ def _listed(folder: Path) -> list[Path]:
 
 
 def is_store(root: Path) -> bool:
-    return os.path.exists(root / _MARKER)  # noqa: PTH110 (Path raises where it may not look)
+    """Return whether a folder has a store's marker file."""
+    return os.path.exists(root / _MARKER)  # noqa: PTH110 (Path raises PermissionError)
 
 
 def open_folder(root: Path) -> StoreFolder:
-    """Check that a folder is a store that this version can read."""
+    """Return a store's paths, or raise StoreError if this version cannot read it."""
     marker = root / _MARKER
     try:
         found = json.loads(marker.read_bytes())["format"]
@@ -86,15 +92,15 @@ def open_folder(root: Path) -> StoreFolder:
 
 
 def check_usable(root: Path) -> None:
-    """Refuse a place that is neither a store nor free for one. Nothing is written."""
+    """Raise StoreError unless the folder is a store, empty or absent. Nothing is written."""
     try:
-        foreign = root.exists() and any(not e.name.startswith(".") for e in root.iterdir())
+        has_files = root.exists() and any(not e.name.startswith(".") for e in root.iterdir())
     except OSError as error:
         raise write_error(root, error) from error
-    # Asked second: another driver may be making this very store.
+    # Checked after the listing, because another driver may be creating this store right now.
     if is_store(root):
         open_folder(root)
-    elif foreign:
+    elif has_files:
         raise StoreError(f"{root} holds other files and is no store. Name a new or empty folder.")
 
 
@@ -116,7 +122,7 @@ def create_folder(root: Path) -> StoreFolder:
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Write a file so that no reader sees half of it, and a failure leaves the earlier one."""
+    """Write a file atomically. If that fails, the earlier file stays."""
     draft = draft_beside(path)
     try:
         draft.write_bytes(content)
@@ -126,7 +132,7 @@ def replace_file(path: Path, content: bytes) -> None:
 
 
 def draft_beside(path: Path) -> Path:
-    """Return a name to write to before renaming, so that no reader sees half a file."""
+    """Return a temporary name in the same folder, to write to and then rename."""
     return path.with_name(f".draft-{secrets.token_hex(4)}")
 
 
@@ -151,10 +157,12 @@ def sync_folder(path: Path) -> None:
 
 
 def read_error(path: Path, error: OSError) -> StoreError:
+    """Return the error for a path that cannot be read."""
     return StoreError(f"Cannot read {path}: {error.strerror}. Check its rights.")
 
 
 def write_error(path: Path, error: OSError) -> StoreError:
+    """Return the error for a path that cannot be written."""
     return StoreError(
         f"Cannot write to {path}: {error.strerror}. Finished trials are safe. "
         "Free some space or name a folder that you can write to, then run the same command again."

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from chpce_lab.store.records import Cell
 
 _HASH_DIGITS = 8
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 
 def describe_programs(cells: Iterable[Cell]) -> list[str]:
-    """Return a sentence for each benchmark that has a real image, or several programs."""
+    """Return which program ran in which env, for each benchmark with an image or several."""
     by_benchmark: dict[str, list[Cell]] = defaultdict(list)
     for cell in cells:
         if cell.program:
@@ -26,8 +26,8 @@ def describe_programs(cells: Iterable[Cell]) -> list[str]:
             program = f"the {cell.programs}'s {cell.program} ({cell.binary[:_HASH_DIGITS]})"
             envs[program][cell.env] = None
         parts = [f"{program} in {', '.join(names)}" for program, names in envs.items()]
-        more = f"; and {len(parts) - _MOST_NAMED} more" if len(parts) > _MOST_NAMED else ""
-        sentences.append(f"{benchmark} runs {'; '.join(parts[:_MOST_NAMED])}{more}.")
+        more = f"; and {len(parts) - _MAX_NAMED} more" if len(parts) > _MAX_NAMED else ""
+        sentences.append(f"{benchmark} runs {'; '.join(parts[:_MAX_NAMED])}{more}.")
     return sentences
 
 

@@ -17,7 +17,7 @@ class Cell:
     workload: str
     """The same for the cells that differ in their environment alone."""
     request: str
-    """What the study asked for, before the machine's facts resolved it."""
+    """What the study asked for, before machine-dependent parameters were filled in."""
     benchmark: str
     tool: str
     env: str
@@ -29,14 +29,14 @@ class Cell:
     overridden: Mapping[str, Any] = field(default_factory=dict)
     """The benchmark's own value of each parameter that `by_env` replaced."""
     resolved: Sequence[str] = ()
-    """The parameters that the machine's facts filled in."""
+    """The machine-dependent parameters that were filled in."""
     swept: Sequence[str] = ()
     cpu: str = ""
     binary: str = ""
     inputs: str = ""
     runtime: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """Those that differ from their defaults."""
+    """The environment's settings that differ from their defaults."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """The other settings."""
     image: str = ""
@@ -54,14 +54,16 @@ class Cell:
     metrics: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """`unit`, `better`, `headline` and `headline_at` of each metric."""
     keys: Sequence[str] = ()
-    """`workload` and `id` as hashed without default values. Empty where they are those two."""
+    """`workload` and `id`, hashed without default values. Empty if that changes neither."""
 
     @property
     def workload_key(self) -> str:
+        """`workload`, hashed without default values."""
         return self.keys[0] if self.keys else self.workload
 
     @property
     def key(self) -> str:
+        """`id`, hashed without default values."""
         return self.keys[1] if self.keys else self.id
 
     def value_of(self, name: str) -> Any:
@@ -93,6 +95,7 @@ class Context:
 
     @property
     def id(self) -> str:
+        """A hash of all fields."""
         return digest(vars(self))
 
 

@@ -11,14 +11,14 @@ from chpce_lab.store.records import Cell, Context
 
 T = TypeVar("T")
 
-_OF_EVERY_TRIAL = {
+_REQUIRED_TRIAL_FIELDS = {
     *("cell", "context", "kind", "round", "round_size", "instance", "started", "seconds"),
     *("status", "reason", "truncated", "conditions", "values", "raw", "outputs"),
 }
 
 
 def from_record(kind: type[T], record: Record, **overrides: Any) -> T:
-    """Build a record's class, passing over fields that a later version added."""
+    """Build a dataclass from a record, ignoring fields that a later version added."""
     known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: value for name, value in record.items() if name in known} | overrides)
 
@@ -35,7 +35,7 @@ class BenchmarkResults:
         trials: dict[str, Record] = {}
         for record in contents.records:
             try:
-                self._take(record, trials)
+                self._add_record(record, trials)
             except (KeyError, TypeError, ValueError):
                 self.damage.append(
                     f"a record of {benchmark} lacks fields that every version writes"
@@ -53,7 +53,7 @@ class BenchmarkResults:
 
     @cached_property
     def counted(self) -> dict[str, list[Record]]:
-        """Each cell's timed trials of whole rounds, failed ones included, in time order."""
+        """Each cell's timed trials from complete rounds, failed ones included, in time order."""
         by_cell = defaultdict(list)
         for trial in self.trials:
             if trial["rep"] is not None:
@@ -62,7 +62,7 @@ class BenchmarkResults:
 
     @cached_property
     def by_workload_key(self) -> dict[str, list[Cell]]:
-        """The cells whose workloads differ at most in the values of defaults."""
+        """The cells, grouped so that a group's workloads differ only in default values."""
         found = defaultdict(list)
         for cell in self.cells.values():
             found[cell.workload_key].append(cell)
@@ -72,14 +72,14 @@ class BenchmarkResults:
         """Return a cell's successful counted trials by their round."""
         return {t["round"]: t for t in self.counted.get(cell, ()) if t["status"] == "ok"}
 
-    def _take(self, record: Record, trials: dict[str, Record]) -> None:
+    def _add_record(self, record: Record, trials: dict[str, Record]) -> None:
         if record["type"] not in ("trial", "context", "cell"):
             return
         key = record["id"]
         if record["type"] == "trial":
-            if not record.keys() >= _OF_EVERY_TRIAL:
+            if not record.keys() >= _REQUIRED_TRIAL_FIELDS:
                 raise KeyError(key)
-            # Not simply the last: the clocks of two machines may differ.
+            # Go by revision and not by file order, since two machines' clocks may differ.
             if key not in trials or record.get("revision", 0) >= trials[key].get("revision", 0):
                 trials[key] = record
         elif record["type"] == "context":
@@ -88,13 +88,13 @@ class BenchmarkResults:
             cell = from_record(Cell, record)
             if earlier := self.cells.get(key):
                 swept = list(dict.fromkeys([*earlier.swept, *cell.swept]))
-                # Other parameters under one id are other rules for reading the same output.
+                # If the parameters differ under one id, the rules for reading metrics changed.
                 kept = earlier.metrics if earlier.parameters == cell.parameters else {}
                 cell = replace(cell, swept=swept, metrics={**kept, **cell.metrics})
             self.cells[key] = cell
 
     def _supersede_broken_rounds(self) -> None:
-        # Derived rather than recorded: a killed driver has no chance to write anything.
+        # This is derived on reading, because a killed driver cannot record it.
         sizes = Counter(trial["round"] for trial in self.trials)
         for trial in self.trials:
             if sizes[trial["round"]] < trial["round_size"]:
@@ -102,7 +102,7 @@ class BenchmarkResults:
                 trial["reason"] = trial["reason"] or "its round was broken off"
 
     def _number_repetitions(self) -> None:
-        """Give the trials of a round one `rep`; those without a round count up within a cell."""
+        """Set each trial's `rep`: its round's number, or without a round, the next in its cell."""
         rounds: dict[str, dict[str, int]] = defaultdict(dict)
         unpaired = []
         for trial in self.trials:
@@ -115,10 +115,10 @@ class BenchmarkResults:
             else:
                 unpaired.append(trial)
         taken: Counter[str] = Counter()
-        # An import that was cut short may not even say what it ran. It must not stand for a result.
-        sound = {self.cells[t["cell"]].workload for t in self.trials if t["status"] == "ok"}
+        # A truncated import may lack its parameters. It counts only beside a successful trial.
+        succeeded = {self.cells[t["cell"]].workload for t in self.trials if t["status"] == "ok"}
         for trial in unpaired:
-            if "origin" in trial and self.cells[trial["cell"]].workload not in sound:
+            if "origin" in trial and self.cells[trial["cell"]].workload not in succeeded:
                 continue
             trial["rep"] = len(rounds[self.cells[trial["cell"]].workload]) + taken[trial["cell"]]
             taken[trial["cell"]] += 1

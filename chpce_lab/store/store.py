@@ -18,14 +18,22 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-# Raise it when datasets are built differently, so that older NetCDF files count as stale.
+# Increase this when datasets are built differently, so that older NetCDF files count as stale.
 _DATASET_LAYOUT = 2
-# A smaller journal is read sooner than its NetCDF copy, which takes about 0.2 s at any size.
+# A smaller journal is quicker to read than its NetCDF copy, which takes at least 0.2 s.
 _COPIES_PAY_FROM_BYTES = 2_000_000
 
 
 class Store:
-    """The results in a folder. Reading changes nothing, and sees what a running study adds."""
+    """The results in a folder.
+
+    Reading changes nothing, and sees what a running study adds.
+
+    Parameters
+    ----------
+    path : path
+        The store's folder.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = expanded(path)
@@ -37,7 +45,13 @@ class Store:
         return f"<Store {self.path}: {', '.join(self.benchmarks()) or 'no results'}>"
 
     def benchmarks(self) -> list[str]:
-        """Return the names of the benchmarks that have trials."""
+        """List the benchmarks that have trials.
+
+        Returns
+        -------
+        list of str
+            Their names, sorted.
+        """
         return self._folder.benchmarks()
 
     @property
@@ -65,10 +79,33 @@ class Store:
         return self._studies().unfinished + found
 
     def dataset(self, benchmark: str, /, **select: Any) -> xr.Dataset:
-        """Return one variable per metric over env, arch, threads, rep and the swept parameters.
+        """Return one benchmark's results as a dataset.
 
-        `select` keeps the given values of a dimension or parameter, or of `binary`. Where a changed
-        binary, parameter or setting left several variants, `variant=0` takes the newest.
+        Parameters
+        ----------
+        benchmark : str
+            Its name in the study.
+        **select
+            A value, or a list of values, to keep of a dimension, a parameter or `binary`. If a
+            changed binary, parameter or setting left several variants, `variant=0` is the newest.
+
+        Returns
+        -------
+        xarray.Dataset
+            One variable for each metric, over env, arch, threads, the swept parameters and rep.
+
+        Raises
+        ------
+        SelectionError
+            If nothing matches, several variants do, or the dataset would be too large.
+
+        Examples
+        --------
+        >>> from chpce_lab.shipped import shipped
+        >>> store = open_store(shipped("data") / "sample")
+        >>> triad = store.dataset("micro-stream", threads=1)["triad"]
+        >>> triad.dims, triad.attrs["better"]
+        (('env', 'arch', 'threads', 'rep'), 'higher')
         """
         found = self.datasets(benchmark, all_variants=True, **select)
         if len(found) == 1:
@@ -90,10 +127,21 @@ class Store:
     def datasets(
         self, benchmark: str | None = None, /, *, all_variants: bool = False, **select: Any
     ) -> list[xr.Dataset]:
-        """Return the newest dataset of one benchmark or of each, or all of their variants.
+        """Return the datasets of one benchmark, or of all.
 
-        A benchmark that is too large for one dataset comes in parts. Over all benchmarks, those
-        that have nothing for `select` are passed over.
+        Parameters
+        ----------
+        benchmark : str, optional
+            By default, every benchmark that has results for `select`.
+        all_variants : bool
+            Also return the variants that a changed binary, parameter or setting has replaced.
+        **select
+            As for `dataset`.
+
+        Returns
+        -------
+        list of xarray.Dataset
+            A benchmark that is too large for one dataset comes in several parts.
         """
         names = self.benchmarks()
         if benchmark is not None:
@@ -114,26 +162,56 @@ class Store:
         return [dataset for dataset in found if dataset.attrs["variant_number"] == 0]
 
     def trials(self) -> pd.DataFrame:
-        """Return one row per trial, with its status and provenance. Only timed ones have a rep."""
+        """List every trial with its status and provenance.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each trial, in the order in which they started. Only timed trials have a
+            `rep`.
+        """
         from chpce_lab.store.tables import trial_table
 
         with without_collection():
             return trial_table(map(self.results, self.benchmarks()))
 
     def progress(self) -> pd.DataFrame:
-        """Return how far each cell of each study has come: done, incomplete or skipped."""
+        """Tell how far the latest run of each study has come.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each cell. Its `state` is `done`, `incomplete` or `skipped`, and `note`
+            gives the reason.
+        """
         from chpce_lab.store.tables import progress_table
 
         return progress_table(self._studies(), self.results)
 
     def dropped_environments(self) -> set[str]:
-        """Return the envs that a study once had, and that no study's latest run has."""
+        """Return the envs that a study once had, and that no study's latest run has.
+
+        Returns
+        -------
+        set of str
+        """
         studies = self._studies()
-        now = {want.env for run in studies.current() for want in run.wants}
-        return {want.env for run in studies.runs for want in run.wants} - now
+        now = {planned.env for run in studies.current() for planned in run.wants}
+        return {planned.env for run in studies.runs for planned in run.wants} - now
 
     def output(self, trial: str) -> dict[str, str]:
-        """Return a trial's `stdout`, `stderr` and collected files, by its id in `trials()`."""
+        """Return the raw output of a trial.
+
+        Parameters
+        ----------
+        trial : str
+            Its id, from the column `trial` of `trials()`.
+
+        Returns
+        -------
+        dict of str to str
+            The text of `stdout`, `stderr` and each collected file.
+        """
         for name in self.benchmarks():
             for record in self.results(name).trials:
                 if record["id"] == trial:
@@ -152,7 +230,17 @@ class Store:
                 write_copies(self._folder, name, self._build(name, {}), state)
 
     def results(self, benchmark: str) -> BenchmarkResults:
-        """Return a benchmark's journal as it is now."""
+        """Return a benchmark's journal, which is read again whenever it has grown.
+
+        Parameters
+        ----------
+        benchmark : str
+            Its name in the study.
+
+        Returns
+        -------
+        BenchmarkResults
+        """
         sizes = segment_sizes(self._folder.journal(benchmark))
         if benchmark not in self._results or self._results[benchmark][0] != sizes:
             with without_collection():
@@ -187,5 +275,26 @@ class Store:
 
 
 def open_store(path: str | os.PathLike[str]) -> Store:
-    """Open the results in a folder for reading."""
+    """Open the results in a folder for reading.
+
+    Parameters
+    ----------
+    path : path
+        The folder that was given to `chpce run` or `chpce import` as `--store`.
+
+    Returns
+    -------
+    Store
+
+    Raises
+    ------
+    StoreError
+        If the folder is not a store that this version can read.
+
+    Examples
+    --------
+    >>> from chpce_lab.shipped import shipped
+    >>> open_store(shipped("data") / "sample").baseline
+    'baremetal'
+    """
     return Store(path)

@@ -1,4 +1,4 @@
-"""What the studies that ran into a store asked for."""
+"""The journal of studies: which cells each run planned, and which it stopped early."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,9 @@ from chpce_lab.store.results import from_record
 
 
 def dropped_cells(runs: Sequence[StudyRun]) -> set[str]:
-    """Return the cells that a study once asked for, and that no study's latest run does."""
+    """Return the cells that a study once planned, and that no study's latest run plans."""
     latest = {run.name: run for run in runs}.values()
-    ever, now = ({want.cell for run in some for want in run.wants} for some in (runs, latest))
+    ever, now = ({planned.cell for run in some for planned in run.wants} for some in (runs, latest))
     return ever - now
 
 
@@ -25,7 +25,7 @@ class Studies:
         self.settled: dict[tuple[str, str], str] = {}
         for record in contents.records:
             try:
-                self._take(record)
+                self._add_record(record)
             except (KeyError, TypeError, AttributeError):
                 self.damage.append("a record of a study lacks fields that every version writes")
         self.runs.sort(key=lambda run: run.started)
@@ -35,11 +35,12 @@ class Studies:
         return list({run.name: run for run in self.runs}.values())
 
     def of_benchmark(self, benchmark: str) -> list[StudyRun]:
+        """Return the runs that planned a cell of this benchmark."""
         return [run for run in self.runs if any(w.benchmark == benchmark for w in run.wants)]
 
-    def _take(self, record: Record) -> None:
+    def _add_record(self, record: Record) -> None:
         if record["type"] == "study":
-            wants = [from_record(PlannedCell, want) for want in record["wants"]]
+            wants = [from_record(PlannedCell, planned) for planned in record["wants"]]
             self.runs.append(from_record(StudyRun, record, wants=wants))
         elif record["type"] == "settled":
             self.settled[record["run"], record["cell"]] = record["reason"]

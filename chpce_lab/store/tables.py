@@ -76,22 +76,23 @@ def trial_table(all_results: Iterable[BenchmarkResults]) -> pd.DataFrame:
 
 def progress_table(studies: Studies, results_of: Callable[[str], BenchmarkResults]) -> pd.DataFrame:
     """Return one row per cell that the latest start of each study asked for."""
-    rows = [
-        {"study": run.name, **vars(want)}
-        | _progress(run, want, results_of(want.benchmark), studies.settled.get((run.id, want.cell)))
-        for run in studies.current()
-        for want in run.wants
-    ]
+    rows = []
+    for run in studies.current():
+        for planned in run.wants:
+            settled = studies.settled.get((run.id, planned.cell))
+            progress = _progress(run, planned, results_of(planned.benchmark), settled)
+            rows.append({"study": run.name, **vars(planned), **progress})
     return pd.DataFrame(rows, columns=PROGRESS_COLUMNS)
 
 
 def _progress(
-    run: StudyRun, want: PlannedCell, results: BenchmarkResults, settled: str | None
+    run: StudyRun, planned: PlannedCell, results: BenchmarkResults, settled: str | None
 ) -> dict[str, Any]:
-    rounds = len(results.good_rounds(want.cell).keys() & results.good_rounds(want.baseline_cell))
-    failures = [t for t in results.counted.get(want.cell, ()) if t["status"] != "ok"]
-    if want.skipped:
-        state, note = "skipped", want.skipped
+    own, baseline = map(results.good_rounds, (planned.cell, planned.baseline_cell))
+    rounds = len(own.keys() & baseline.keys())
+    failures = [t for t in results.counted.get(planned.cell, ()) if t["status"] != "ok"]
+    if planned.skipped:
+        state, note = "skipped", planned.skipped
     elif rounds >= run.max_rounds:
         state, note = "done", ""
     elif settled:

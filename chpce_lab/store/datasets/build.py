@@ -27,13 +27,13 @@ def build_datasets(
     known = selectable_names(cells)
     cells = select_cells(cells, {name: value for name, value in select.items() if name in known})
     variants = split_variants(cells, results.swept, dropped_cells(runs))
-    order = {want.env: None for run in reversed(runs) for want in run.wants}
+    order = {planned.env: None for run in reversed(runs) for planned in run.wants}
     env_rank = {env: rank for rank, env in enumerate(order)}
     datasets, sweep = [], _sweep_of(runs[-1], results) if runs else {}
     for number, variant in enumerate(variants):
         variant.cells.sort(key=lambda cell: (env_rank.get(cell.env, len(order)), cell.env))
         for part in _parts(results, variant.cells):
-            dataset = _with_design(part.dataset(), runs)
+            dataset = _with_study_settings(part.dataset(), runs)
             dataset.attrs |= {
                 "benchmark": results.benchmark,
                 "tool": variant.cells[0].tool,
@@ -50,8 +50,8 @@ def build_datasets(
 
 
 def _newest_first(results: BenchmarkResults, runs: Sequence[StudyRun]) -> list[Cell]:
-    """A cell that the latest study asked for again is new, even if it needed no more trials."""
-    asked = {want.cell: run.started for run in runs for want in run.wants}
+    """Sort the cells by when a study last planned them, or else by their last trial."""
+    asked = {planned.cell: run.started for run in runs for planned in run.wants}
     recency: dict[str, float] = {
         key: asked.get(key, float(trials[-1]["started"])) for key, trials in results.counted.items()
     }
@@ -61,9 +61,10 @@ def _newest_first(results: BenchmarkResults, runs: Sequence[StudyRun]) -> list[C
 def _parts(
     results: BenchmarkResults, cells: Sequence[Cell], halved: bool = False
 ) -> Iterator[dense.DenseGrid]:
-    """Halve a cube that is too large along its longest setting, never between environments.
+    """Split cells into grids that are small enough, by halving the longest dimension but `env`.
 
-    Its parts are halved on until they are dense, or together they would still be mostly NaN.
+    Once a grid has been split, its parts are split further while they are mostly NaN. Otherwise
+    the parts together could still exhaust the memory.
     """
     whole = dense.DenseGrid(results, cells)
     name, axis = max(list(whole.axes.items())[1:], key=lambda item: len(item[1]))
@@ -75,7 +76,7 @@ def _parts(
         yield from _parts(results, half, halved=True)
 
 
-def _with_design(dataset: xr.Dataset, runs: Sequence[StudyRun]) -> xr.Dataset:
+def _with_study_settings(dataset: xr.Dataset, runs: Sequence[StudyRun]) -> xr.Dataset:
     if runs:
         latest = runs[-1]
         dataset.attrs = {"baseline": latest.baseline, "margin": latest.margin}
@@ -86,13 +87,15 @@ def _with_design(dataset: xr.Dataset, runs: Sequence[StudyRun]) -> xr.Dataset:
 
 
 def _sweep_of(run: StudyRun, results: BenchmarkResults) -> dict[str, str]:
-    """Return what a study with one environment varied first, and the value that it began with."""
-    if len({want.env for want in run.wants}) > 1:
+    """Return the swept dimension and its baseline value, if the study had one environment."""
+    if len({planned.env for planned in run.wants}) > 1:
         return {}
     cells = results.cells
-    wants = [want for want in run.wants if want.cell in cells and want.baseline_cell in cells]
+    wants = [
+        planned for planned in run.wants if planned.cell in cells and planned.baseline_cell in cells
+    ]
     paired = [(w.baseline_cell, w.cell) for w in wants if w.baseline_cell != w.cell]
-    pairs = paired or [(wants[0].cell, want.cell) for want in wants]
+    pairs = paired or [(wants[0].cell, planned.cell) for planned in wants]
     for name in (*(name for name in results.swept if name != "nodes"), "threads", "nodes"):
         for first, other in pairs:
             if (value := cells[first].value_of(name)) != cells[other].value_of(name):

@@ -15,11 +15,14 @@ from chpce_lab.store.results import BenchmarkResults
 
 MAX_VALUES = 20_000_000
 _SMALL = 100_000
-_LEAST_FILL = 0.1
+_MIN_FILL = 0.1
 
 
 class Axis:
-    """A dimension's labels: numbers in rising order, or else text in the order given."""
+    """A dimension's labels: numbers in rising order, or else text in the order given.
+
+    `place` maps each of the given values to its index in `labels`.
+    """
 
     def __init__(self, values: Iterable[Any]) -> None:
         distinct = list(dict.fromkeys(values))
@@ -33,14 +36,14 @@ class Axis:
 
 
 def as_label(value: Any) -> str:
-    """Return a parameter's value as a coordinate of text has it."""
+    """Return a parameter's value as a label of a text coordinate."""
     if value is None:
         return "default"
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 class DenseGrid:
-    """The dense form of cells that share no position. Its size is known before it is built."""
+    """Cells laid out on the dimensions of one dataset, whose size is known before it is built."""
 
     def __init__(self, results: BenchmarkResults, cells: Sequence[Cell]) -> None:
         self._results, self.cells = results, cells
@@ -71,9 +74,10 @@ class DenseGrid:
     def is_sparse(self) -> bool:
         """Whether it is large and most of it would be NaN."""
         stored = sum(len(found.values) for found in self._found.values())
-        return self.size > max(_SMALL, stored / _LEAST_FILL)
+        return self.size > max(_SMALL, stored / _MIN_FILL)
 
     def dataset(self) -> xr.Dataset:
+        """Build the dataset, with NaN where there is no value."""
         places = {
             cell.id: [axis.place[cell.value_of(name)] for name, axis in self.axes.items()]
             for cell in self.cells
@@ -85,8 +89,8 @@ class DenseGrid:
 
         axes = {**self.axes, **self._key_axes, "rep": self._reps}
         coords: dict[str, Any] = {name: axis.labels for name, axis in axes.items()}
-        for name, (values, absent) in self._cell_coordinates().items():
-            coords[name] = _scatter(self.axes, cell_index, values, absent)
+        for name, (values, fill_value) in self._cell_coordinates().items():
+            coords[name] = _scatter(self.axes, cell_index, values, fill_value)
         for name in ("round", "instance"):
             values = [trial[name] for trial in self._trials]
             coords[name] = _scatter({**self.axes, "rep": self._reps}, trial_index, values, "")
@@ -122,7 +126,7 @@ class DenseGrid:
         return variable
 
 
-class _Found:
+class _MetricValues:
     """One metric's values, with the trial and the keys of each."""
 
     def __init__(self) -> None:
@@ -132,8 +136,8 @@ class _Found:
         self.key_names: list[str] = []
 
 
-def _values_by_metric(trials: Sequence[Record]) -> dict[str, _Found]:
-    by_metric: dict[str, _Found] = defaultdict(_Found)
+def _values_by_metric(trials: Sequence[Record]) -> dict[str, _MetricValues]:
+    by_metric: dict[str, _MetricValues] = defaultdict(_MetricValues)
     no_keys: Mapping[str, Any] = {}
     for number, trial in enumerate(trials):
         if trial["status"] == "ok":
@@ -148,10 +152,10 @@ def _values_by_metric(trials: Sequence[Record]) -> dict[str, _Found]:
 
 
 def _scatter(
-    axes: Mapping[str, Axis], index: Any, values: Sequence[Any], absent: Any
+    axes: Mapping[str, Axis], index: Any, values: Sequence[Any], fill_value: Any
 ) -> xr.Variable:
     shape = [len(axis) for axis in axes.values()]
-    array = np.full(shape, absent, dtype=object if absent == "" else None)
+    array = np.full(shape, fill_value, dtype=object if fill_value == "" else None)
     array[tuple(index)] = values
-    # As text of fixed width: xarray would turn an object array's strings into pandas' own.
-    return xr.Variable(list(axes), array.astype(str) if absent == "" else array)
+    # Fixed-width text, because xarray would convert an object array to pandas' string type.
+    return xr.Variable(list(axes), array.astype(str) if fill_value == "" else array)

@@ -1,4 +1,8 @@
-"""Keeping apart cells that share a position: another binary, parameter or setting."""
+"""Splitting cells into variants, so that different binaries or settings are never pooled.
+
+A position is a cell's arch, threads and swept values. A layer is one cell for each env at one
+position. A variant has at most one layer at each position.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -17,32 +21,37 @@ Position = tuple[str, ...]
 
 @dataclass
 class Variant:
-    """Cells that fit one dataset, and what tells them from those that they conflict with."""
+    """Cells that fit one dataset, and the `differences` that set them apart from other variants."""
 
     cells: list[Cell] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
     layers: dict[Position, list[Cell]] = field(default_factory=dict)
     _newest: dict[str, Cell] = field(default_factory=dict)
-    _meanings: dict[str, tuple[str, str]] = field(default_factory=dict)
+    _metric_metadata: dict[str, tuple[str, str]] = field(default_factory=dict)
 
-    def takes(
+    def accepts(
         self, position: Position, layer: list[Cell], swept: Sequence[str], dropped: bool
     ) -> bool:
-        meanings = _meanings(layer).items()
-        if position in self.layers or any(self._meanings.get(k, v) != v for k, v in meanings):
+        """Return whether a layer can join: its position is free, and its metrics agree."""
+        metadata = _metric_metadata(layer).items()
+        if position in self.layers or any(
+            self._metric_metadata.get(k, v) != v for k, v in metadata
+        ):
             return False
         peers = [(cell, self._newest.get(f"{cell.arch}/{cell.env}", cell)) for cell in layer]
         return not dropped or all(_run_alike(*pair, swept) for pair in peers)
 
     def add(self, position: Position, layer: list[Cell]) -> None:
+        """Add a layer at its position."""
         self.cells += layer
         self.layers[position] = layer
-        self._meanings |= _meanings(layer)
+        self._metric_metadata |= _metric_metadata(layer)
         for cell in layer:
             self._newest.setdefault(f"{cell.arch}/{cell.env}", cell)
 
     @property
     def label(self) -> str:
+        """The first few differences, as text."""
         shown = list(dict.fromkeys(self.differences))
         return ", ".join(shown[:3]) + (", ..." if len(shown) > 3 else "")
 
@@ -50,10 +59,10 @@ class Variant:
 def split_variants(
     newest_first: Sequence[Cell], swept: Sequence[str], dropped: Collection[str] = ()
 ) -> list[Variant]:
-    """Group cells so that none in a group share a position. The first group is the newest.
+    """Group cells into variants, the newest first.
 
-    A cell that its study has `dropped` joins only those that were run in the same way. Otherwise
-    an old binary at 1 thread would stand beside the new one at 2.
+    A cell that its study has `dropped` joins only cells that were run in the same way. Otherwise
+    one dataset could have an old binary at 1 thread and the new one at 2.
     """
     workloads: dict[tuple[Position, str], dict[str, list[Cell]]] = defaultdict(dict)
     for cell in newest_first:
@@ -63,20 +72,21 @@ def split_variants(
     for (position, _), by_env in workloads.items():
         for layer in _layers(by_env):
             is_dropped = all(cell.id in dropped for cell in layer)
-            homes = (v for v in variants if v.takes(position, layer, swept, is_dropped))
-            if (home := next(homes, None)) is None:
-                variants.append(home := Variant())
-            home.add(position, layer)
-    _tell_apart(variants, swept)
+            accepting = (v for v in variants if v.accepts(position, layer, swept, is_dropped))
+            if (variant := next(accepting, None)) is None:
+                variants.append(variant := Variant())
+            variant.add(position, layer)
+    _label_variants(variants, swept)
     return variants
 
 
 def selectable_names(cells: Sequence[Cell]) -> set[str]:
+    """Return the fields and parameters by which these cells can be selected."""
     return {*_SELECTABLE, *(name for cell in cells for name in cell.parameters)}
 
 
 def select_cells(cells: Sequence[Cell], select: Mapping[str, Any]) -> list[Cell]:
-    """Return the cells that have the given values. A list allows several; a hash may be cut."""
+    """Return the cells that have the given values, or one of a list. A hash may be a prefix."""
     for name, wanted in select.items():
         present = [cell.value_of(name) for cell in cells]
         keep = matching(name, wanted, present)
@@ -85,7 +95,7 @@ def select_cells(cells: Sequence[Cell], select: Mapping[str, Any]) -> list[Cell]
 
 
 def matching(name: str, wanted: Any, present: Sequence[Any]) -> list[bool]:
-    """Tell which of the present values are wanted. One that is not there is an error."""
+    """Return which present values are wanted. Raise SelectionError if a wanted one is absent."""
     keep = [False] * len(present)
     for choice in wanted if isinstance(wanted, list | tuple | set) else [wanted]:
         hits = [_same(name, choice, value) for value in present]
@@ -98,38 +108,38 @@ def matching(name: str, wanted: Any, present: Sequence[Any]) -> list[bool]:
 def _same(name: str, wanted: Any, value: Any) -> bool:
     if name in _HASHES:
         return str(value).removeprefix("sha256:").startswith(str(wanted).removeprefix("sha256:"))
-    # As text too, since the command line knows no numbers.
+    # Values from the command line are text.
     return bool(wanted == value) or str(wanted) == str(value)
 
 
 def _layers(by_env: Mapping[str, list[Cell]]) -> list[list[Cell]]:
-    """An env whose settings never changed stands in every layer, to be compared in each."""
+    """Return the layers, newest first. An env with fewer cells repeats its oldest one."""
     depth = max(map(len, by_env.values()))
     return [[cells[min(i, len(cells) - 1)] for cells in by_env.values()] for i in range(depth)]
 
 
-def _meanings(layer: Sequence[Cell]) -> dict[str, tuple[str, str]]:
+def _metric_metadata(layer: Sequence[Cell]) -> dict[str, tuple[str, str]]:
     return {name: (m["unit"], m["better"]) for cell in layer for name, m in cell.metrics.items()}
 
 
 def _run_alike(one: Cell, other: Cell, swept: Sequence[str]) -> bool:
     free = {*swept, *one.resolved, *other.resolved}
     names = (one.parameters.keys() & other.parameters.keys()) - free
-    # A swept value may go into a build, whose sources are among the inputs.
+    # With `build`, the binary may depend on a swept value. `inputs` covers its sources.
     names |= {"inputs", "binding", "cpu", "runtime", "settings", "image"}
     names |= set() if one.parameters.get("build") else {"binary"}
     return all(one.value_of(name) == other.value_of(name) for name in names)
 
 
-def _tell_apart(variants: Sequence[Variant], swept: Sequence[str]) -> None:
+def _label_variants(variants: Sequence[Variant], swept: Sequence[str]) -> None:
     """Label variants by what differs at the positions that they share, or else anywhere."""
     sharing: dict[Position, list[Variant]] = defaultdict(list)
     for variant in variants:
         for position in variant.layers:
             sharing[position].append(variant)
-    for position, rivals in sharing.items():
-        found = _differences([variant.layers[position] for variant in rivals])
-        for variant, differences in zip(rivals, found, strict=True):
+    for position, competing in sharing.items():
+        found = _differences([variant.layers[position] for variant in competing])
+        for variant, differences in zip(competing, found, strict=True):
             variant.differences += differences
     firsts = [next(iter(variant.layers.values())) for variant in variants]
     placed = tuple(f"{name}=" for name in (*swept, "ranks"))
@@ -141,21 +151,26 @@ def _tell_apart(variants: Sequence[Variant], swept: Sequence[str]) -> None:
 def _differences(layers: list[list[Cell]]) -> list[list[str]]:
     if len(layers) <= 1:
         return [[] for _ in layers]
-    traits = [{k: v for cell in layer for k, v in _traits(cell).items()} for layer in layers]
-    differing = {k for own in traits for k in own if len({t.get(k, own[k]) for t in traits}) > 1}
-    # The cell's id differs whenever anything does, and so is only the last resort.
-    telling = {name for name in differing if not name.endswith(".cell")} or differing
-    return [[f"{k}={v}" for k, v in own.items() if k in telling] for own in traits]
+    properties = [
+        {k: v for cell in layer for k, v in _properties(cell).items()} for layer in layers
+    ]
+    differing = {
+        k for own in properties for k in own if len({t.get(k, own[k]) for t in properties}) > 1
+    }
+    # A cell's id differs whenever anything does, so it is shown only if nothing else is.
+    shown = {name for name in differing if not name.endswith(".cell")} or differing
+    return [[f"{k}={v}" for k, v in own.items() if k in shown] for own in properties]
 
 
-def _traits(cell: Cell) -> dict[str, str]:
+def _properties(cell: Cell) -> dict[str, str]:
     shared = {**cell.parameters, "binary": cell.binary[:8], "inputs": cell.inputs[:8]}
     shared |= {"ranks": cell.ranks, "binding": cell.binding, "cpu": cell.cpu}
     own = {**cell.settings, "runtime": cell.runtime, "cell": cell.id}
     own |= {"digest": short_digest(cell.image), "programs": cell.programs or "node"}
     if cell.own_program:
         own |= {name: shared.pop(name) for name in ("binary", "inputs", *cell.overridden)}
-    traits = shared | {f"{cell.env}.{name}": value for name, value in own.items()}
+    properties = shared | {f"{cell.env}.{name}": value for name, value in own.items()}
     return {
-        name: text if len(text := str(v)) <= 40 else f"{text[:37]}..." for name, v in traits.items()
+        name: text if len(text := str(v)) <= 40 else f"{text[:37]}..."
+        for name, v in properties.items()
     }
