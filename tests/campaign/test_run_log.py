@@ -12,7 +12,7 @@ from chpce_lab.campaign import run_log
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.cli.main import app
 from chpce_runners.system.logs import hide_secrets
-from project.test_promises import commands
+from project.interface import commands
 from support.commands import chpce, script_study, write_study
 
 
