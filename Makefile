@@ -48,4 +48,5 @@ else
 	"$(CONDA)" env create --quiet --yes --prefix ./.venv --file environment.yml
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --root-user-action ignore --editable .
 endif
+	$(BIN)/python -m compileall -q chpce_lab runners  # For shells that forbid writing bytecode.
 	touch $@

@@ -50,4 +50,4 @@ dependencies:
   - types-pyyaml
   - types-openpyxl
   - pip:
-      - import-linter
+      - import-linter>=2.18

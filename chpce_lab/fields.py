@@ -1,11 +1,15 @@
 """Pydantic field types for the settings of a study."""
 
-from typing import Annotated
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from chpce_lab.errors import LabError
 from chpce_lab.quantities import parse_duration, parse_share, parse_size
+
+_SHELL_OPERATORS = {"|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "&"}
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 """Seconds, written like `90s` or `1h30m`."""
@@ -45,3 +49,32 @@ def sorted_sizes(limit: int) -> AfterValidator:
         return distinct
 
     return AfterValidator(validate)
+
+
+def _as_words(command: Any) -> Any:
+    if isinstance(command, str):
+        command = shlex.split(command)
+        if operators := _SHELL_OPERATORS.intersection(command):
+            raise ValueError(
+                f"No shell runs this, so {operators.pop()!r} would be an argument. "
+                'Write [sh, -c, "..."] to use one.'
+            )
+    if not isinstance(command, list | tuple):
+        return command
+    return [_as_word(word) for word in command]
+
+
+def _as_word(word: Any) -> Any:
+    if isinstance(word, dict) and list(word.values()) == [None]:
+        return f"{{{next(iter(word))}}}"  # YAML reads an unquoted {threads} as a mapping.
+    if isinstance(word, str) and "\0" in word:
+        raise ValueError("An argument cannot hold a NUL character. Remove it.")
+    return str(word) if isinstance(word, Path) else word
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
+"""A command line, as a list of words or as text that is split like a shell does."""
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda v: _as_words([v] if isinstance(v, str) else v))
+]
+"""Names of files, as a list or a single one."""

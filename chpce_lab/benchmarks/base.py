@@ -8,9 +8,8 @@ from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from chpce_lab.benchmarks.common.arguments import Words
 from chpce_lab.errors import EntryError
-from chpce_lab.fields import Count, Duration, Modules, Share, Size, Strict
+from chpce_lab.fields import Count, Duration, Modules, Share, Size, Strict, Words
 from chpce_lab.model import Key, Metric, Reading, Value
 from chpce_runners.jobs import Layout, Outcome, Step
 from chpce_runners.programs import Program

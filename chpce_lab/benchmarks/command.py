@@ -18,10 +18,10 @@ from chpce_lab.benchmarks.base import (
     Task,
     Value,
 )
-from chpce_lab.benchmarks.common.arguments import Names, Words
 from chpce_lab.benchmarks.common.inputs import read_inputs
 from chpce_lab.benchmarks.common.placeholders import fill, placeholders
 from chpce_lab.errors import EntryError, suggest
+from chpce_lab.fields import Names, Words
 from chpce_lab.readers.detection import find_runs
 from chpce_lab.readers.files import Unreadable
 from chpce_runners.jobs import Layout, Step

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from chpce_lab.benchmarks.base import Benchmark, MpiParameters, Task
-from chpce_lab.benchmarks.common.arguments import Words
 from chpce_lab.benchmarks.common.installed import install_hint, shipped_files, tool_path
-from chpce_lab.fields import Count
+from chpce_lab.fields import Count, Words
 from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (

@@ -9,9 +9,8 @@ from typing import Annotated
 from pydantic import Field
 
 from chpce_lab.benchmarks.base import Benchmark, MpiParameters, Task
-from chpce_lab.benchmarks.common.arguments import Names, Words
 from chpce_lab.benchmarks.common.installed import install_hint, shipped_files, tool_path
-from chpce_lab.fields import Count
+from chpce_lab.fields import Count, Names, Words
 from chpce_lab.model import Metric, Reading, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (

@@ -6,13 +6,13 @@ from pathlib import Path
 from statistics import fmean
 
 from chpce_lab.benchmarks.base import Benchmark, MpiParameters, Task
-from chpce_lab.benchmarks.common.arguments import Names, Words
 from chpce_lab.benchmarks.common.installed import (
     install_hint,
     keep_requested,
     shipped_files,
     tool_path,
 )
+from chpce_lab.fields import Names, Words
 from chpce_lab.model import Metric, Reading, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (

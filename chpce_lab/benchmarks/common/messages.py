@@ -6,8 +6,7 @@ from typing import ClassVar, Self, TypeVar
 from pydantic import model_validator
 
 from chpce_lab.benchmarks.base import Benchmark, MpiParameters, NotApplicable
-from chpce_lab.benchmarks.common.arguments import Words
-from chpce_lab.fields import Count, Size
+from chpce_lab.fields import Count, Size, Words
 from chpce_lab.model import Metric
 from chpce_runners.jobs import Layout
 

@@ -8,7 +8,6 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from chpce_lab.benchmarks.base import Benchmark, Parameters, Task
-from chpce_lab.benchmarks.common.arguments import Words
 from chpce_lab.benchmarks.common.installed import (
     install_hint,
     keep_requested,
@@ -16,7 +15,7 @@ from chpce_lab.benchmarks.common.installed import (
 )
 from chpce_lab.benchmarks.common.storage import PAGE_CACHE, scratch_name
 from chpce_lab.benchmarks.fio.parse import METRICS, read_runs
-from chpce_lab.fields import Count, Directory, Duration, Size
+from chpce_lab.fields import Count, Directory, Duration, Size, Words
 from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.runs import Run, only_run
 from chpce_runners.jobs import Layout, Step

@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from chpce_lab.benchmarks.base import Benchmark, MpiParameters, Task
-from chpce_lab.benchmarks.common.arguments import Words
 from chpce_lab.benchmarks.common.inputs import read_inputs
 from chpce_lab.benchmarks.common.installed import install_hint, tool_path
 from chpce_lab.benchmarks.common.linear_system import process_grid
 from chpce_lab.benchmarks.openfoam.parse import METRICS, read_runs
 from chpce_lab.errors import LabError
+from chpce_lab.fields import Words
 from chpce_lab.model import Metric, Reading
 from chpce_lab.paths import expanded
 from chpce_lab.readers.runs import only_run

@@ -43,7 +43,8 @@ class AbRequest:
 def write_study(request: AbRequest, name: str) -> tuple[dict[str, Any], dict[str, str]]:
     """Return a study with one benchmark, and what each of its environments stands for."""
     lines = [as_line(command) for command in request.commands]
-    shell = _uses_shell(lines, request.mpi)
+    # If one command needs a shell, all get one, so that its start is no part of a difference.
+    shell = any(map(needs_shell, lines))
     sides = _sides(lines, request.env)
     benchmark: dict[str, Any] = {"run_in": str(Path.cwd())}
     if len(lines) == 1:
@@ -91,17 +92,6 @@ def save_study(study: dict[str, Any], path: Path) -> None:
 def _was_saved(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(len(_HEADER)) in (_HEADER.encode(), b"")
-
-
-def _uses_shell(lines: list[str], mpi: bool) -> bool:
-    """If one command needs a shell, all get one, so that its start is no part of a difference."""
-    scripts = list(filter(needs_shell, lines))
-    if scripts and mpi:
-        raise LabError(
-            f"{scripts[0]!r} needs a shell, which would hide the MPI program from its launcher. "
-            "Give the program and its arguments alone, with paths written in full."
-        )
-    return bool(scripts)
 
 
 def _sides(lines: list[str], envs: Sequence[str]) -> dict[str, tuple[str, dict[str, str]]]:

@@ -90,7 +90,6 @@ def test_nothing_is_pinned_or_serialised_unless_threads_are_given(monkeypatch):
         (["x", "y"], {"env": ["aptainer:x.sif"]}, "Did you mean 'apptainer'"),
         (["x", "y"], {"env": ["baremetal:x"]}, "takes no image"),
         (["x", "y"], {"env": ["chpce:"]}, "names no image"),
-        (["x", "y > log"], {"mpi": True}, "needs a shell"),
         (["x", "y"], {"better": "higher"}, "Without a metric"),
     ],
 )
