@@ -71,7 +71,7 @@ class JobChain:
             suffix = f"_HET_GROUP_{part}" * (len(types) > 1)
             exports += [f"export CHPCE_NODE_TYPE{suffix}={shlex.quote(name)}"] * bool(name)
         command = [sys.executable, "-c", _MAIN, "submit", self._source, "--store", self._root]
-        command += ["--history", *astuple(history)]
+        command += ["--link", *astuple(history)]
         return "\n".join([*lines, *exports, f"exec {shlex.join(map(str, command))}", ""])
 
     def check(self) -> None:
