@@ -1,7 +1,7 @@
 """Append-only files of checksummed JSON lines.
 
-Each file has one writer in its whole life. That is what makes a store safe on NFS and Lustre,
-where appends from several clients interleave and locks may be off.
+Each file is only ever written by one process. This keeps a store safe on NFS and Lustre, where
+appends from several clients can interleave and locks may be disabled.
 """
 
 import gc
@@ -40,7 +40,7 @@ class AppendOnlyFile:
         sync_folder(path.parent)
 
     def append(self, data: bytes) -> None:
-        """Return once the bytes are on the disk."""
+        """Append bytes, and return once they are on the disk."""
         remaining = memoryview(data)
         try:
             while remaining:
@@ -52,6 +52,7 @@ class AppendOnlyFile:
             raise write_error(self.path, error) from error
 
     def close(self) -> None:
+        """Close the file."""
         self._file.close()
 
 
@@ -60,25 +61,25 @@ def encode_records(records: Iterable[Mapping[str, Any]]) -> bytes:
     lines = []
     for record in records:
         text = json.dumps(record, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
-        # A file name or variable may hold bytes that are no UTF-8.
+        # A file name or environment variable may hold bytes that are not UTF-8.
         body = text.encode(errors="replace")[1:]
         lines.append(_PREFIX % zlib.crc32(body) + body + b"\n")
     return b"".join(lines)
 
 
 @dataclass
-class Contents:
+class JournalContents:
     """What a folder of journal files holds."""
 
     records: list[Record] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
     """A message for each line that fails its checksum."""
     unfinished: list[str] = field(default_factory=list)
-    """A message for each last line that is cut short, as a write that never ended leaves it."""
+    """A message for each last line that an interrupted write cut short."""
 
 
 def segment_sizes(folder: Path) -> list[tuple[str, int]]:
-    """Return what changes whenever a journal does."""
+    """Return the name and size of each of a journal's files, by which a change is detected."""
     try:
         return [(path.name, path.stat().st_size) for path in segments(folder) if path.is_file()]
     except OSError as error:
@@ -87,7 +88,7 @@ def segment_sizes(folder: Path) -> list[tuple[str, int]]:
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """Pause the cycle collector, which would walk a million new records again and again."""
+    """Pause the garbage collector, which would repeatedly scan a large journal's records."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -97,12 +98,12 @@ def without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def read_journal(folder: Path) -> Contents:
-    """Read every record that is whole."""
-    contents = Contents()
+def read_journal(folder: Path) -> JournalContents:
+    """Read a journal's intact records, and note the lines that are not intact."""
+    contents = JournalContents()
     for path in segments(folder):
         try:
-            if not path.is_file():  # A pipe or device would never end.
+            if not path.is_file():  # Reading a pipe or a device could block forever.
                 contents.damage.append(f"{path} is no regular file")
                 continue
             with path.open("rb") as file:
@@ -126,8 +127,8 @@ def _decode(line: bytes) -> Record | None:
     return record
 
 
-def _salvage(contents: Contents, line: bytes, place: str) -> None:
-    """Note a bad line. Where the damaged byte was a line break, both records are still whole."""
+def _salvage(contents: JournalContents, line: bytes, place: str) -> None:
+    """Note a bad line. If only a line break was damaged, recover the records around it."""
     for piece in _RECORD_START.split(line.removesuffix(b"\n")):
         if record := _decode(piece) or _decode(piece[:-1]):
             contents.records.append(record)

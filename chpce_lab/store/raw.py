@@ -9,8 +9,8 @@ from chpce_lab.errors import StoreError
 
 Spans = dict[str, tuple[int, int]]
 
-# No trial or import stores more. A store from elsewhere must not be able to fill the memory.
-_MOST_BYTES = 2**30
+# More than any trial or import stores. It keeps an untrusted store from filling the memory.
+_MAX_BYTES = 2**30
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 
 
@@ -46,7 +46,7 @@ def read_members(path: Path, spans: Spans) -> dict[str, bytes]:
 
 def read_outputs(path: Path, spans: Spans) -> dict[str, str]:
     """Return a trial's output as text."""
-    outputs, room = {}, _MOST_BYTES
+    outputs, room = {}, _MAX_BYTES
     for name, member in read_members(path, spans).items():
         unpacker = zlib.decompressobj(_GZIP_WINDOW)
         try:
@@ -54,7 +54,7 @@ def read_outputs(path: Path, spans: Spans) -> dict[str, str]:
         except zlib.error as error:
             raise _unreadable(path, error) from error
         if (room := room - len(content)) < 0:
-            raise _unreadable(path, f"it unpacks to more than {_MOST_BYTES >> 20} MiB")
+            raise _unreadable(path, f"it unpacks to more than {_MAX_BYTES >> 20} MiB")
         if member and not unpacker.eof:
             raise _unreadable(path, "it is damaged")
         outputs[name] = content.decode(errors="replace")

@@ -1,4 +1,4 @@
-"""The one place where a tool's unit becomes the stored one."""
+"""Converting a tool's unit to the stored one."""
 
 from functools import cache
 from typing import Any

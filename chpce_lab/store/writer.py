@@ -14,16 +14,19 @@ from chpce_lab.store.raw import pack
 from chpce_lab.store.records import Cell, Context, StudyRun, Trial
 
 _BATCH_BYTES = 2**21
-# What reading adds to a record.
+# Fields that are added when a record is encoded or read.
 _NOT_STORED = ("crc", "rep")
 
 
 class Writer:
-    """Appends to files of its own, so that writers never meet. Each `add` is durable at once."""
+    """Adds to a store, in files of its own, so that several writers need no locks.
+
+    The `add_` methods write to the disk at once. The `stage_` methods queue records until `flush`.
+    """
 
     def __init__(self, root: Path) -> None:
         self.folder = create_folder(root)
-        # Files are read in the order of their names, and two imports can start in one second.
+        # Files are read in the order of their names, so the time needs its microseconds.
         self.id = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}"
         self._files: dict[Path, AppendOnlyFile] = {}
         self._defined: dict[tuple[str, str], Cell | Context] = {}
@@ -38,16 +41,16 @@ class Writer:
             file.close()
 
     def add_study(self, run: StudyRun) -> None:
-        """Record what a study wants."""
+        """Record the start of a study, with its planned cells."""
         self._append(self.folder.studies, [{"type": "study", **asdict(run)}])
 
     def add_study_records(self, records: list[Record]) -> None:
-        """Take over records from the studies of another store."""
+        """Copy records from another store's journal of studies."""
         if records:
             self._append(self.folder.studies, records)
 
     def add_settled(self, run: str, cell: str, reason: str = "decided") -> None:
-        """Record that a cell gets fewer rounds than the most, and why."""
+        """Record that a cell stops before the maximum number of rounds, and why."""
         record = {"type": "settled", "run": run, "cell": cell, "reason": reason}
         self._append(self.folder.studies, [record])
 
@@ -79,10 +82,10 @@ class Writer:
         self._define(cell.benchmark, "cell", cell.id, cell)
 
     def flush(self) -> None:
-        """Make what is queued durable. Output goes first, so no journal points at nothing."""
+        """Write the queue to the disk. Output goes first, so no record refers to missing output."""
         raw, self._staged_raw = self._staged_raw, bytearray()
         lines, self._staged_lines = self._staged_lines, defaultdict(bytearray)
-        defined, self._defined = self._defined, {}  # Lost, if a write fails.
+        defined, self._defined = self._defined, {}  # Written again after a failed write.
         if raw:
             self._file(self.folder.raw, ".gz").append(bytes(raw))
         for benchmark, content in lines.items():
@@ -98,7 +101,7 @@ class Writer:
         earlier = self._defined.get((benchmark, key))
         if earlier is None or (kind == "cell" and earlier is not shared and earlier != shared):
             self._defined[benchmark, key] = shared
-            # Twice, or one damaged byte would cost every trial that refers to it.
+            # Written twice, so that one damaged byte cannot lose every trial that refers to it.
             self._stage(benchmark, 2 * [{"type": kind, "id": key, **vars(shared)}])
 
     def _stage(self, benchmark: str, records: list[Record]) -> None:

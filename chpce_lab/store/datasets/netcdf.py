@@ -1,4 +1,4 @@
-"""NetCDF copies of the datasets. They serve other programs and speed, and are never the record."""
+"""NetCDF copies of the datasets, for speed and for other programs. The journal is the record."""
 
 import io
 import zlib
@@ -11,15 +11,15 @@ from xarray.backends import H5NetCDFStore
 from chpce_lab.store.folder import StoreFolder, make_folders, replace_file, write_error
 
 _BOOKKEEPING = ("journal_state", "files")
-# HDF5 has no checksum on text, such as the names of envs. It ignores bytes after its own end.
-_SEAL = b"\ncrc32 "
+# HDF5 has no checksum on text, such as the names of envs, so one is appended. Readers ignore it.
+_CHECKSUM_MARK = b"\ncrc32 "
 
 
 def netcdf_bytes(dataset: xr.Dataset) -> bytes:
     """Return a NetCDF file, built in memory: many parallel filesystems refuse HDF5's locks."""
     content = io.BytesIO()
     checksums = {name: {"fletcher32": True} for name in dataset.data_vars}
-    # Beside a user's Dask client, to_netcdf would ask that cluster for a lock.
+    # Not to_netcdf, which would ask a user's running Dask client for a lock.
     with H5NetCDFStore.open(content, mode="w", lock=False) as file:
         dataset.dump_to_store(file, encoding=checksums)
     return content.getvalue()
@@ -34,7 +34,9 @@ def write_copies(
         make_folders(path.parent)
         for part, dataset in enumerate(datasets):
             content = netcdf_bytes(dataset.assign_attrs(journal_state=state, files=len(datasets)))
-            replace_file(folder.netcdf(benchmark, part), content + _SEAL + _checksum(content))
+            replace_file(
+                folder.netcdf(benchmark, part), content + _CHECKSUM_MARK + _checksum(content)
+            )
         part = len(datasets)
         while folder.netcdf(benchmark, part).exists():
             folder.netcdf(benchmark, part).unlink(missing_ok=True)
@@ -54,7 +56,7 @@ def read_copies(folder: StoreFolder, benchmark: str, state: str) -> list[xr.Data
                 content, engine="h5netcdf", decode_times=False, decode_timedelta=False
             )
             found, files = (dataset.attrs.pop(name) for name in _BOOKKEEPING)
-        except Exception:  # HDF5 fails in many ways, and the journal answers all of them.
+        except Exception:  # Whatever HDF5 raises, the caller falls back on the journal.
             return None
         if found != state:
             return None
@@ -67,13 +69,13 @@ def _checksum(content: bytes) -> bytes:
 
 
 def _checked(path: Path) -> bytes:
-    """Return a copy's bytes, unless it has a checksum and fails it."""
+    """Return a copy's bytes without the checksum. Raise ValueError if that does not match."""
     if not path.is_file():
         raise FileNotFoundError(path)
     content = path.read_bytes()
-    if not content[:-8].endswith(_SEAL):
+    if not content[:-8].endswith(_CHECKSUM_MARK):
         return content
-    body = content[: -8 - len(_SEAL)]
+    body = content[: -8 - len(_CHECKSUM_MARK)]
     if _checksum(body) != content[-8:]:
         raise ValueError(f"{path} is damaged")
     return body
