@@ -150,6 +150,8 @@ class Benchmark(ABC, Generic[P]):
     """If a node lacks the program: True skips the benchmark, and False refuses the study."""
     procedure: ClassVar[Callable[..., Outcome] | None] = None
     """A function of the node side that replaces the usual trial. See `Job.procedure`."""
+    hpcc_sections: ClassVar[bool] = False
+    """The program marks its sections as HPCC does, so instruments measure each separately."""
 
     def __init__(self, parameters: P) -> None:
         self.parameters = parameters

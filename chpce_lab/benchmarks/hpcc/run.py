@@ -26,6 +26,7 @@ class HPCC(LinearSystem[HpccParameters]):
     """HPL, DGEMM, STREAM, PTRANS, RandomAccess, FFT and message timings in one program."""
 
     parameters_type = HpccParameters
+    hpcc_sections = True
     subsystem = MappingProxyType(
         {
             "HPL*": "compute",

@@ -77,7 +77,9 @@ def _plan(
 ) -> list[Pass]:
     workload, env = comparison.treatments[name].workload, comparison.treatments[name].env
     program = replace(workload.program_in(env), implementation=comparison.spec(name).settings.mpi)
-    subject = Subject(comparison.job(prepared_node, name), program, workload.tool == "hpcc")
+    subject = Subject(
+        comparison.job(prepared_node, name), program, workload.benchmark.hpcc_sections
+    )
     return prepared_node.node.call(
         plan_passes, spec, subject, modules=prepared_node.modules(workload)
     )
@@ -121,7 +123,7 @@ class _Instrumenting:
             statistics.median(trial["seconds"] for trial in results.good_rounds(cell).values())
             for cell in self._cells.values()
         )
-        if self._comparison.baseline_cell.tool == "hpcc":
+        if self._comparison.benchmark.hpcc_sections:
             self._say(
                 f"{why}, and {name} cannot tell HPCC's sections apart. For simulated misses of "
                 "its kernels, add micro-stream, micro-dgemm or micro-gups to `benchmarks`."
