@@ -1,5 +1,6 @@
 """Which functions and counters account for the gap between two environments."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -23,6 +24,8 @@ _COLUMNS += ["reps", "unit", "source", "emulated"]
 _WAITING_WEIGHT = 0.5
 # Added to the baseline by unit, so that a large relative change of a tiny count ranks low.
 _FEW = {"count": 100, "s": 0.01}
+
+log = logging.getLogger(__name__)
 
 
 def explain(
@@ -62,7 +65,10 @@ def explain(
     store = as_store(store)
     found = _datasets(lambda read, **own: read(store, benchmark, phase=phase, **own | select))
     envs = list(dict.fromkeys(e for dataset in found for e in dataset["env"].to_numpy().tolist()))
+    why = "as given" if baseline else "as in the store" if store.baseline else "the first"
     baseline = baseline or store.baseline or envs[0]
+    log.info("%s has instrumented trials in %s.", benchmark, ", ".join(envs))
+    log.info("%s: the baseline is %s, %s.", benchmark, baseline, why)
     for name in filter(None, (baseline, env)):
         if name not in envs:
             remedy = suggest(name, envs)

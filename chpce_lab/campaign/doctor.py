@@ -1,5 +1,6 @@
 """Finding out what works on the nodes, by trying it."""
 
+import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from chpce_runners.launchers.check import check_launcher
 from chpce_runners.system.facts import NodeFacts
 
 _NODES_AT_ONCE = 64
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Checkup:
 def examine(study: Study | None = None, note: Note = lambda _: None) -> list[Checkup]:
     """Try a study's environments and benchmarks on each of its nodes; without one, all here."""
     checked = study or _everything()
+    log.info("Checking the environments %s.", ", ".join(checked.environments))
 
     def check(node: Node) -> list[Checkup]:
         return [

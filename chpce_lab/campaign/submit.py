@@ -1,5 +1,6 @@
 """A study as a chain of Slurm jobs. Each has the driver inside, and queues its own successor."""
 
+import logging
 import os
 import platform
 import re
@@ -27,6 +28,8 @@ _TAKEN_AWAY = (
     r"^$|JobState=(TIMEOUT|PREEMPTED|NODE_FAIL)|Reason=(TimeLimit|NodeDown)|PreemptTime=\d"
 )
 _MAIN = "from chpce_lab.cli.main import main; main()"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,8 @@ class JobChain:
         cluster, sizes = self._study.config.cluster, job_sizes(self._study)
         # The driver runs in the first part, with this machine's Python.
         types = sorted(sizes, key=lambda name: name != platform.machine())
-        log = f"{str(self.logs).replace('%', '%%')}/slurm-%j.out"
-        lines = ["#!/bin/bash", f'#SBATCH --output="{log}"', "#SBATCH --open-mode=append"]
+        output = f"{str(self.logs).replace('%', '%%')}/slurm-%j.out"
+        lines = ["#!/bin/bash", f'#SBATCH --output="{output}"', "#SBATCH --open-mode=append"]
         exports = []
         for part, name in enumerate(types):
             options = slurm.directives(self._batch, cluster.node_type(name), sizes[name])
@@ -91,6 +94,7 @@ class JobChain:
             )
         create_folder(self._root)
         make_folders(self.logs)
+        log.info("Submitting %s, with these nodes by type: %s.", self.name, job_sizes(self._study))
         return slurm.submit(self.script(JobHistory()))
 
     @contextmanager
@@ -101,6 +105,7 @@ class JobChain:
         """
         trials = good_trials(self._study, self._root)
         fruitless = history.fruitless + 1 if trials == history.trials_before else 0
+        log.info("Job %d of the chain begins with %d finished trials.", history.number + 1, trials)
         if fruitless >= _MOST_FRUITLESS_JOBS:
             raise ClusterError(
                 f"{fruitless} jobs in a row have ended before a round was over. "

@@ -1,10 +1,13 @@
 """What `chpce exec` and `chpce instance start` share: the options that shape a container."""
 
+import logging
 import os
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,6 +40,8 @@ PidsLimit = Annotated[int | None, Option(metavar="COUNT", help="Processes and th
 Cgroup = Annotated[
     str | None, Option(metavar="GROUP", help="The delegated control group for the limits.")
 ]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,10 @@ def plan_container(
         programs = [Path(found).absolute() for found in [shutil.which(program)] if found]
         mounts += chpce_mounts.hidden_software(programs, os.environ, mounts)
         visible |= not any(map(cwd.parent.is_relative_to, chpce_mounts.PRIVATE))
+    log.info("The container's root is %s.", root or "the host's")
+    for mount in mounts:
+        access = "writable" if mount.writable else "read-only"
+        log.info("%s is mounted at %s, %s.", mount.source, mount.target, access)
     words = [
         *options(root=root, overlay_folder=overlay_folder and overlay_folder.absolute()),
         *(["--overlay"] if settings.overlay else []),
@@ -110,6 +119,17 @@ def plan_container(
         *settings.limit_options(),
     ]
     return Planned(words, variables, str(cwd) if visible else "/")
+
+
+def log_command(argv: list[str]) -> None:
+    """Log the engine's command line, without the values of environment variables."""
+    shown, end = list(argv), argv.index("--") if "--" in argv else len(argv)
+    for at, (option, value) in enumerate(pairwise(argv[:end]), start=1):
+        if option == "--env":
+            shown[at] = f"{value.partition('=')[0]}=***"
+        elif option == "--label":  # An instance's label holds its image's variables.
+            shown[at] = "***"
+    log.debug("$ %s", shlex.join(shown))
 
 
 def _may_cover(folder: Path, root: Path | None) -> bool:

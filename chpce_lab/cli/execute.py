@@ -1,7 +1,6 @@
 """`chpce exec`: one command in a cHPCe container."""
 
 import json
-import logging
 import os
 import shlex
 import signal
@@ -105,7 +104,7 @@ def execute(
 
 
 def _become(argv: list[str]) -> NoReturn:
-    logging.getLogger(__name__).debug("$ %s", shlex.join(argv))
+    container.log_command(argv)
     # Python ignores these two, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

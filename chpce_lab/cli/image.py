@@ -1,6 +1,7 @@
 """`chpce image`: the gateway that turns images into one flattened file each."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ app = typer.Typer(
 
 _Name = Annotated[str | None, typer.Option(help="What studies will call the image.")]
 _Arch = Annotated[str | None, typer.Option(help="The architecture, such as ppc64le.")]
+
+log = logging.getLogger(__name__)
 
 
 @app.command()
@@ -112,7 +115,9 @@ def _gateway() -> Iterator["Gateway"]:
     from chpce_runners.images.gateway import Gateway
 
     try:
-        yield Gateway.chosen()
+        gateway = Gateway.chosen()
+        log.info("The gateway is %s.", gateway.folder)
+        yield gateway
     except Unavailable as error:
         raise LabError(str(error)) from error
 

@@ -1,8 +1,6 @@
 """`chpce instance`: long-running cHPCe containers on this node."""
 
 import json
-import logging
-import shlex
 from contextlib import suppress
 from typing import Annotated
 
@@ -89,7 +87,7 @@ def _ask_engine(*options: str) -> None:
     # Not run_process, which ends whatever a command leaves running.
     with container.as_lab_error():
         argv = [build_engine(), *options]
-        logging.getLogger(__name__).debug("$ %s", shlex.join(argv))
+        container.log_command(argv)
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode:
             raise refusal(done.stderr)

@@ -1,6 +1,8 @@
 """`chpce lab`: JupyterLab on a store, with the user's own copies of the notebooks."""
 
+import logging
 import os
+import shlex
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +17,8 @@ from chpce_lab.errors import LabError
 from chpce_lab.paths import expanded
 
 FIRST_NOTEBOOK = "00_explore.ipynb"
+
+log = logging.getLogger(__name__)
 
 
 def lab(
@@ -57,7 +61,10 @@ def lab(
     root = Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
     os.chdir(root)
     first = (folder / FIRST_NOTEBOOK).relative_to(root)
-    os.execve(sys.executable, server_command(first, port, browser), variables)
+    command = server_command(first, port, browser)
+    log.info("JupyterLab serves %s on the loopback interface.", root)
+    log.debug("$ %s", shlex.join(command))
+    os.execve(sys.executable, command, variables)
 
 
 def server_command(first: Path, port: int | None, browser: bool) -> list[str]:

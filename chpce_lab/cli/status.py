@@ -1,6 +1,7 @@
 """`chpce status`: how far a store's studies have come, and what failed."""
 
 import json
+import logging
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _COLOURS = {"done": "green", "incomplete": "yellow", "skipped": "dim"}
+
+log = logging.getLogger(__name__)
 
 
 def status(
@@ -35,6 +38,7 @@ def status(
         return
     cells, trials = results.progress(), results.trials()
     failures = _failures(trials)
+    log.info("Its studies plan %d cells, and it holds %d trials.", len(cells), len(trials))
     if as_json:
         found = {"cells": cells, "failures": failures}
         tables = {name: json.loads(t.to_json(orient="records")) for name, t in found.items()}

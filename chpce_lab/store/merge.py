@@ -1,5 +1,6 @@
 """`chpce merge`: copying the trials of other stores. Nothing in them is ever executed."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -22,6 +23,8 @@ from chpce_lab.store.writer import Writer
 from chpce_runners.system.cache import digest
 
 _CELL, _TRIAL = TypeAdapter(Cell), TypeAdapter(Trial)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -68,6 +71,7 @@ def merge_stores(sources: Sequence[Path], target: Path, archs: Sequence[str] = (
         for store, arch in zip(stores, labels, strict=True):
             report.warnings += store.damage
             for name in store.benchmarks():
+                log.info("Merging %s of %s, with arch %s.", name, store.path, arch or "unchanged")
                 copier = _Copier(store, arch, writer, report)
                 copier.copy_trials(store.results(name), merged.results(name))
                 writer.flush()

@@ -1,5 +1,6 @@
 """Deriving the values of a study's trials again from their stored raw output."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -20,6 +21,8 @@ from chpce_lab.store.values import described_metrics, read_values
 from chpce_lab.store.writer import Writer
 from chpce_runners.jobs import Outcome
 from chpce_runners.system.cache import digest
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -55,6 +58,7 @@ def reread_trials(
     folder, writer = open_folder(root), None
     with ExitStack() as stack:
         for results in map(store.results, dict.fromkeys(benchmarks or store.benchmarks())):
+            log.info("Reading the stored output of %s again.", results.benchmark)
             for cell, correction in _corrections(results, folder, report):
                 if dry_run:
                     continue

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 _DATASET_LAYOUT = 2
 # A smaller journal is quicker to read than its NetCDF copy, which takes at least 0.2 s.
 _COPIES_PAY_FROM_BYTES = 2_000_000
+
+log = logging.getLogger(__name__)
 
 
 class Store:
@@ -297,4 +300,6 @@ def open_store(path: str | os.PathLike[str]) -> Store:
     >>> open_store(shipped("data") / "sample").baseline
     'baremetal'
     """
-    return Store(path)
+    store = Store(path)
+    log.info("Opened the store %s.", store.path.absolute())
+    return store

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import chpce_lab as lab
 from chpce_lab.campaign import run_log
 from chpce_lab.campaign.progress import Watcher
+from chpce_lab.cli.container import log_command
 from chpce_lab.cli.main import app
 from chpce_runners.system.logs import hide_secrets
 from project.interface import commands
@@ -106,3 +107,49 @@ def test_v_shows_decisions_and_vv_commands(tmp_path):
     assert ["sh -c 'exit 3'" in each.stderr for each in (quiet, decisions, exact)] == [0, 0, 1]
     assert "The run's log is" in quiet.stdout
     assert lab.open_store(tmp_path / "s0()").damage == []
+
+
+def test_v_says_what_import_and_compare_decide(tmp_path):
+    rows = [f"{env},elapsed,{2 + n / 10},s" for env in ("vm", "native") for n in range(3)]
+    (tmp_path / "times.csv").write_text("\n".join(["env,metric,value,unit", *rows]))
+    (tmp_path / "notes\x1b.txt").write_text("no benchmark")
+    store = "--store", tmp_path / "results"
+    imported = chpce("import", tmp_path, "--benchmark", "solver", *store, "-v").stderr
+    assert "times.csv': read as solver. Runs: 6." in imported
+    assert "notes\\x1b.txt' is skipped" in imported
+    compared = chpce("compare", *store, "-v").stderr
+    assert f"Opened the store {store[1]}." in compared
+    assert "solver: the baseline is native, which is a usual name for one." in compared
+    assert "solver: the margin is 3%, the default." in compared
+    assert chpce("compare", *store).stderr == ""
+
+
+def test_the_engines_command_is_logged_without_the_values_of_variables(caplog):
+    with caplog.at_level(logging.DEBUG):
+        log_command(["engine", "--env", "SIDE=plain", "--label", "{}", "--", "ls", "--env", "a=b"])
+    assert caplog.messages == ["$ engine --env 'SIDE=***' --label '***' -- ls --env a=b"]
+
+
+# Python runs this at its start. It logs a warning in the Dask worker, once that is running.
+WARNS_IN_THE_WORKER = """
+import logging, sys, threading, time
+
+def warn():
+    while True:
+        time.sleep(0.2)
+        logging.getLogger("distributed.worker").warning("the fan is loud")
+
+if "chpce-worker" in sys.orig_argv:
+    threading.Thread(target=warn, daemon=True).start()
+"""
+
+
+@pytest.mark.slow
+def test_a_remote_nodes_commands_and_its_workers_warnings_reach_the_log(run, hosts):
+    (hosts.shared / "sitecustomize.py").write_text(WARNS_IN_THE_WORKER)
+    setup = f"export PYTHONPATH={hosts.shared}"
+    cluster = hosts.cluster(1) | {"setup": setup, "patience": "8s"}
+    study = script_study("sleep 1; echo elapsed 1.5", cluster=cluster)
+    lines = logs(run(study).path)[0].splitlines()
+    assert sum("n1: $ " in line and "-c 'sleep 1; echo" in line for line in lines) == 4
+    assert [line for line in lines if "n1: Dask's worker says" in line and "fan is loud" in line]

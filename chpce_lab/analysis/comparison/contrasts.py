@@ -1,5 +1,6 @@
 """Choosing what is compared with what: along a dimension, or between two sets of results."""
 
+import logging
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -20,6 +21,8 @@ from chpce_lab.quantities import parse_share
 
 DEFAULT_MARGIN = 0.03
 _USUAL_BASELINES = ("baremetal", "bare-metal", "bare_metal", "bare", "native", "host", "baseline")
+
+log = logging.getLogger(__name__)
 
 
 def along_dimension(
@@ -122,17 +125,27 @@ def _default_baseline(source: LoadedResults, dataset: xr.Dataset, along: str) ->
         # Zero threads means that an imported run's number is unknown. That is no baseline.
         return next((level for level in levels if (along, level) != ("threads", 0)), levels[0])
     if own := dataset.attrs.get("baseline"):
+        log.info("%s: the baseline is %s, as in its study.", _title(dataset), own)
         return str(own)
     # Imported results have no study, and may lack the baseline of the store's latest study.
     of_store = source.store.baseline if source.store else None
     by_name = {str(level).lower(): level for level in levels}
     usual = [by_name[name] for name in _USUAL_BASELINES if name in by_name]
-    return of_store if of_store in levels else next(iter(usual), of_store or levels[0])
+    baseline: Hashable
+    if of_store and (of_store in levels or not usual):
+        baseline, why = of_store, "the store's baseline"
+    else:
+        baseline, why = (usual[0], "a usual name for one") if usual else (levels[0], "the first")
+    log.info("%s: the baseline is %s, which is %s.", _title(dataset), baseline, why)
+    return baseline
 
 
 def _margin(given: float | None, source: LoadedResults, dataset: xr.Dataset) -> float:
     recorded = dataset.attrs.get("margin") or (source.store and source.store.margin)
-    return parse_share(given or recorded or DEFAULT_MARGIN)
+    margin = parse_share(given or recorded or DEFAULT_MARGIN)
+    why = "as given" if given else "as in the study" if recorded else "the default"
+    log.info("%s: the margin is %g%%, %s.", _title(dataset), 100 * margin, why)
+    return margin
 
 
 def _title(dataset: xr.Dataset) -> str:

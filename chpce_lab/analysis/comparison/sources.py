@@ -1,5 +1,6 @@
 """Loading the results that were passed to `compare`."""
 
+import logging
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, TypeAlias
@@ -17,6 +18,8 @@ from chpce_lab.errors import LabError
 from chpce_lab.store import Store, open_store
 
 ResultsLike: TypeAlias = Store | xr.Dataset | xr.DataArray | str | PathLike[str]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ def load(
     if by_store := {name: wanted for name, wanted in select.items() if name not in dims}:
         datasets = read(**by_store)
         select = {name: wanted for name, wanted in select.items() if name in dims}
+    for dataset in datasets:
+        sizes = ", ".join(f"{dim} {size}" for dim, size in dataset.sizes.items())
+        log.info("Read the dataset %s (%s).", dataset.attrs.get("benchmark"), sizes)
     return LoadedResults(
         select_from(datasets, select, along), store, unfinished_cells(store, select)
     )

@@ -89,6 +89,10 @@ class PreparedNode:
                 prepared = self.node.call(prepare_program, *arguments, modules=key[1])
         except Unavailable as refusal:
             prepared = refusal
+        found = (
+            f"unavailable: {prepared}" if isinstance(prepared, Unavailable) else prepared.executable
+        )
+        log.info("%s: the program of %s in %s is %s", self.node.name, workload.name, env, found)
         self._programs.append((key, prepared))
         return prepared
 

@@ -1,6 +1,7 @@
 """Writing a store's results as a table or as NetCDF."""
 
 import io
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -19,6 +20,8 @@ from chpce_lab.store.folder import replace_file
 _MAX_SHEET_ROWS = 2**20 - 1
 _MAX_CELL_CHARACTERS = 2**15 - 1
 _SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".xlsx": "xlsx", ".parquet": "parquet", ".nc": "netcdf"}
+
+log = logging.getLogger(__name__)
 
 
 def export_store(
@@ -61,6 +64,7 @@ def export_store(
     if not names:
         of = f" of {', '.join(benchmarks)}" if benchmarks else ""
         raise LabError(f"{store.path} has no finished trial{of} to export. See `chpce status`.")
+    log.info("Exporting %s as %s%s.", ", ".join(names), format, ", anonymized" if anonymize else "")
     anonymizer = Anonymizer(store) if anonymize else None
     if format == "netcdf":
         datasets = [ds for name in names for ds in store.datasets(name, all_variants=True)]

@@ -1,5 +1,6 @@
 """Importing files and folders into a store."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,8 @@ from chpce_lab.exchange.importing.reading import read_source
 from chpce_lab.exchange.importing.report import ImportReport
 from chpce_lab.exchange.importing.sources import ImportSource, walk
 from chpce_lab.exchange.labels import Labels, PathPattern
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +83,8 @@ def import_paths(paths: Sequence[Path], store: Path, options: ImportOptions) -> 
                 if source.problem:
                     raise LabError(source.problem)
                 runs, outputs = read_source(source, _labels(source, options), options.decimal)
+                formats = ", ".join(dict.fromkeys(found.run.benchmark for found in runs))
+                log.info("%r: read as %s. Runs: %d.", source.shown, formats, len(runs))
                 decisions = dedup.add_source(runs, outputs, options.replace)
                 report.add(source.shown, decisions)
                 for found, decision in zip(runs, decisions, strict=True):
@@ -87,6 +92,7 @@ def import_paths(paths: Sequence[Path], store: Path, options: ImportOptions) -> 
             except StoreError:
                 raise
             except LabError as error:
+                log.info("%r is skipped: %r", source.shown, str(error))
                 report.skipped.append((source.shown, str(error).removesuffix(".")))
         report.warnings += consistency.warnings()
         finished = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 _OF_SCOPE = ("baseline", "envs", "arch", "threads", "summary")
 
 Progress = Callable[[int, int], None]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,9 @@ def build_report(
         states = {name: state_of(path) for name, path in stores.items()}
         work = [PageJob(nb, stores[n], sites[n], given, states[n]) for n in stores for nb in chosen]
         due = [j for j in work if force or not j.site.is_current(j.notebook.name, j.fingerprint)]
+        for job in work:
+            action = "runs" if any(job is each for each in due) else "is unchanged, and is reused"
+            log.info("%s for %s %s.", job.notebook.name, job.site.folder, action)
         failures = _run(due, jobs, timeout, progress) if due else []
         reports = {}
         for name, site in sites.items():

@@ -12,7 +12,7 @@ import chpce_lab as lab
 from chpce_lab.benchmarks.command import Command
 from chpce_lab.campaign.nodes import cluster
 from chpce_lab.campaign.nodes.prepared_node import prepare_node
-from chpce_lab.campaign.planning.comparisons import plan_run
+from chpce_lab.campaign.planning.planner import plan_run
 from chpce_lab.campaign.remote.node import NodeLost
 from chpce_lab.campaign.schedulers import batch_job as batch
 from chpce_lab.campaign.schedulers import slurm
