@@ -6,7 +6,7 @@ from chpce_lab.analysis.table.wording import counted
 from chpce_lab.errors import LabError
 from chpce_lab.explorer import markup
 from chpce_lab.report import Page
-from chpce_lab.report.content.sentences import about_envs
+from chpce_lab.report.content.sentences import about_envs, about_sweeps
 from chpce_lab.store import Store
 from chpce_runners.errors import Unavailable
 
@@ -16,6 +16,8 @@ def verdicts(store: Store, benchmarks: list[str]) -> str:
     page = Page(store)
     table = page.verdicts
     said = about_envs(table[table["benchmark"].isin(benchmarks)], page.tools) if len(table) else []
+    sweeps = page.sweep_verdicts
+    said += about_sweeps(sweeps[sweeps["benchmark"].isin(benchmarks)])
     cautions = table.attrs["warnings"]
     title = counted(len(cautions), "caution")
     return markup.sentences(said) + markup.folded(title, markup.sentences(cautions, "warning"))

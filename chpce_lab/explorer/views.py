@@ -12,7 +12,7 @@ from chpce_lab.errors import SelectionError
 from chpce_lab.explorer.positions import axis_of
 from chpce_lab.plots.figures.forest import by_importance
 from chpce_lab.report import Page
-from chpce_lab.report.content.sentences import about_envs
+from chpce_lab.report.content.sentences import about_envs, about_sweeps
 from chpce_lab.report.selection.arrays import without_holes
 from chpce_lab.report.selection.scope import StoreLike
 
@@ -119,8 +119,11 @@ class Snapshot:
 
     def sentences(self, view: View) -> list[str]:
         """Say how each chosen env compares with the baseline."""
-        rows = self.verdicts(view)
-        return about_envs(rows.assign(headline=True), self.page.tools) if len(rows) else []
+        if len(rows := self.verdicts(view)):
+            return about_envs(rows.assign(headline=True), self.page.tools)
+        sweeps = self.page.sweep_verdicts
+        chosen = (sweeps["benchmark"] == view.benchmark) & (sweeps["metric"] == view.metric)
+        return about_sweeps(sweeps[chosen].assign(headline=True))
 
     def code(self, view: View) -> str:
         """Return Python that makes the same figure as `figure`."""

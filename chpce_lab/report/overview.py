@@ -1,5 +1,7 @@
 """The overview of a whole store: its findings and its testbed."""
 
+from dataclasses import replace
+
 from chpce_lab import plots
 from chpce_lab.plots.subsystems import START_UP, in_display_order, subsystems
 from chpce_lab.report.page import Page
@@ -21,7 +23,7 @@ def show_findings(page: Page) -> None:
         page.show.sentences(page.store.damage, "warning")
         return
     from chpce_lab.plots.figures.verdict_map import notable_rows
-    from chpce_lab.report.content.sentences import about_envs
+    from chpce_lab.report.content.sentences import about_envs, about_sweeps
 
     table = page.verdicts
     page.show.note(_extent(page))
@@ -29,6 +31,7 @@ def show_findings(page: Page) -> None:
     if len(notable_rows(table)):
         page.show.figure(plots.verdict_map(table, tools=page.tools), "verdicts")
         page.show.sentences(about_envs(table, page.tools), "lead")
+    page.show.sentences(about_sweeps(page.sweep_verdicts), "lead")
     page.show.sentences(table.attrs["warnings"], "warning")
 
 
@@ -40,7 +43,7 @@ def show_overheads(page: Page) -> None:
     page : Page
         The results, and where to show them.
     """
-    if not page.tools or (table := page.verdicts).empty:
+    if not page.tools or (page.verdicts.empty and page.sweep_verdicts.empty):
         page.absent([], "environments:\n  baremetal: {}\n  chpce: {image: host}", "environments")
         return
     import numpy as np
@@ -48,6 +51,14 @@ def show_overheads(page: Page) -> None:
     from chpce_lab.plots.figures.verdict_map import notable_rows
     from chpce_lab.report.content.result_tables import verdict_table
 
+    if len(sweeps := page.sweep_verdicts):
+        shown = replace(
+            verdict_table(sweeps, page.tools), title="Each value of a sweep against the first"
+        )
+        page.show.table(shown, "sweep-verdicts")
+    if (table := page.verdicts).empty:
+        page.show.note(table.attrs["method"])
+        return
     rows = notable_rows(table)
     parts = np.array(subsystems(rows["benchmark"], rows["metric"], page.tools), dtype=str)
     # Start-up is left out: its percentages would dwarf the others, and it has its own page.

@@ -7,6 +7,7 @@ from chpce_lab.store.records import Cell
 
 _HASH_DIGITS = 8
 _MAX_NAMED = 8
+_SHELLS = ("sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "env")
 
 
 def describe_programs(cells: Iterable[Cell]) -> list[str]:
@@ -28,6 +29,8 @@ def describe_programs(cells: Iterable[Cell]) -> list[str]:
         parts = [f"{program} in {', '.join(names)}" for program, names in envs.items()]
         more = f"; and {len(parts) - _MAX_NAMED} more" if len(parts) > _MAX_NAMED else ""
         sentences.append(f"{benchmark} runs {'; '.join(parts[:_MAX_NAMED])}{more}.")
+        if shells := [c.program for c in own if c.program in _SHELLS and _has_image(c)]:
+            sentences[-1] += f" In an image, the programs that {shells[0]} starts are the image's."
     return sentences
 
 

@@ -2,14 +2,12 @@
 
 import logging
 from collections.abc import Hashable
-from dataclasses import replace
 
 import xarray as xr
 
 from chpce_lab.analysis.comparison.pairing import Contrast
 from chpce_lab.analysis.comparison.sources import LoadedResults
 from chpce_lab.analysis.descriptive.selection import (
-    SelectedValues,
     positions,
     require_known,
     values_of,
@@ -58,34 +56,6 @@ def along_dimension(
             contrasts.append(Contrast(*sides, along, against, _margin(margin, source, dataset)))
     text = f"No results of the baseline: {some_of(lacking)}. Run it, or name another baseline."
     return contrasts, [text] if lacking else []
-
-
-def swept_dimensions(source: LoadedResults) -> set[str]:
-    """Return what the datasets' studies swept, or nothing if any has several environments."""
-    if any(dataset.sizes.get("env") != 1 for dataset in source.datasets):
-        return set()
-    return {dataset.attrs["sweep"] for dataset in source.datasets if "sweep" in dataset.attrs}
-
-
-def along_sweeps(
-    source: LoadedResults, baseline: object, select: SelectedValues, margin: float | None
-) -> tuple[list[Contrast], list[str]]:
-    """Like `along_dimension`, along the sweep of each study that had only one environment."""
-    swept = [ds for ds in source.datasets if ds.attrs.get("sweep") in ds.dims]
-    if any(positions(values_of(dataset, "env"), [baseline]) for dataset in swept):
-        baseline = None  # It names the only environment.
-    elif baseline is not None and swept:
-        values = (v for ds in swept for v in values_of(ds, ds.attrs["sweep"]))
-        require_known(swept[0].attrs["sweep"], [baseline], values)
-    contrasts, absent = list[Contrast](), list[str]()
-    for dataset in swept:
-        along = dataset.attrs["sweep"]
-        given = [v for v in (baseline, dataset.attrs["sweep_baseline"]) if v is not None]
-        first = next((v for v in given if positions(values_of(dataset, along), [v])), None)
-        one = replace(source, datasets=[dataset])
-        found, sentences = along_dimension(one, along, first, select.get(along), margin)
-        contrasts, absent = contrasts + found, absent + sentences
-    return contrasts, absent
 
 
 def between_sources(

@@ -1,18 +1,18 @@
 """`compare`, which runs the steps from results to a verdict table with its warnings."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import pandas as pd
 
 from chpce_lab.analysis.comparison.contrasts import (
     along_dimension,
-    along_sweeps,
     between_sources,
-    swept_dimensions,
 )
 from chpce_lab.analysis.comparison.method import describe_method
-from chpce_lab.analysis.comparison.pairing import Contrast, line_up
+from chpce_lab.analysis.comparison.pairing import line_up
 from chpce_lab.analysis.comparison.sources import ResultsLike, load
+from chpce_lab.analysis.comparison.sweeps import along_envs_or_sweeps, without_rows
 from chpce_lab.analysis.comparison.verdicts import in_reading_order, verdict_table, with_a_headline
 from chpce_lab.analysis.descriptive.selection import as_selection
 from chpce_lab.analysis.descriptive.summaries import check_summary
@@ -29,6 +29,11 @@ from chpce_lab.errors import LabError
 from chpce_lab.quantities import parse_share
 from chpce_lab.store.programs import describe_programs, warn_of_programs
 from chpce_lab.store.records import Cell
+
+_TWO_VERSIONS = (
+    " To compare two versions of an image or program, give each an environment of its own, or run"
+    " them into two stores and use --against."
+)
 
 
 def compare(
@@ -73,7 +78,8 @@ def compare(
     pandas.DataFrame
         One row for each comparison; docs/statistics.md lists the columns. Its `attrs` hold the
         sentences `method` and `noise_floor`, and three lists of sentences: `warnings`, `missing`
-        (the warnings that fail the gate) and `programs` (whose program ran).
+        (the warnings that fail the gate) and `programs` (whose program ran). `swept` maps
+        each benchmark that was compared along its sweep to that dimension.
 
     Notes
     -----
@@ -93,17 +99,16 @@ def compare(
     """
     check_summary(summary)
     share = None if margin is None else parse_share(margin)
-    selection = as_selection(select)
+    selection, swept = as_selection(select), dict[str, str]()
     if against is None:
         before = after = load(results, selection, along, all_variants)
-        contrasts, absent = list[Contrast](), list[str]()
-        if follow_sweep and along == "env" and (sweeps := swept_dimensions(after)):
-            # A selection of swept values must not remove the sweep's baseline.
-            if selected := sorted(sweeps & selection.keys()):
-                before = after = load(results, selection, selected[0], all_variants)
-            contrasts, absent = along_sweeps(after, baseline, selection, share)
-        if contrasts:
-            along = contrasts[0].along
+        if follow_sweep and along == "env":
+            keeping = partial(load, results, selection, all_variants=all_variants)
+            contrasts, absent = along_envs_or_sweeps(after, keeping, baseline, selection, share)
+            swept = {
+                c.others.attrs.get("benchmark", ""): c.along for c in contrasts if c.along != along
+            }
+            along = contrasts[0].along if contrasts else along
         else:
             contrasts, absent = along_dimension(after, along, baseline, selection.get(along), share)
     elif baseline is None and along == "env":
@@ -123,20 +128,28 @@ def compare(
     missing = list(dict.fromkeys([*before.missing, *after.missing, *absent]))
     if table.empty:
         missing.append(f"Nothing to compare: that takes results of more than one {along}.")
-    warnings = row_warnings(table)
+        if any(dataset.attrs.get("older_variants") for dataset in after.datasets):
+            missing[-1] += _TWO_VERSIONS
+    warnings = row_warnings(table) + (without_rows(after) if against is None else [])
     warnings += noise_warnings(table, [(batch.baseline, batch.values) for batch in batches])
-    cells: list[Cell] = []
+    earlier, later = list[Cell](), list[Cell]()
     if before.store and after.store and not table.empty:
-        cells = cells_behind(table, before.store, after.store)
+        earlier, later = cells_behind(table, before.store, after.store)
         trials = after.store.trials()
         sides = trials_behind(table, trials if before is after else before.store.trials(), trials)
         missing += trial_problems(table, sides, before.store, after.store)
         successful = [side[side["status"] == "ok"] for side in sides]
-        warnings += condition_warnings(successful) + provenance_warnings(table, successful, cells)
+        warnings += condition_warnings(successful) + provenance_warnings(
+            table, successful, [*earlier, *later]
+        )
         warnings += dropped_envs(table, after.store)
     if not all_variants:
         warnings += older_variants(after.datasets)
-    program_warnings = warn_of_programs(cells)
+    program_warnings = warn_of_programs([*earlier, *later])
+    programs = describe_programs([*earlier, *later])
+    if along == BETWEEN_STORES:
+        programs = [f"Before: {text}" for text in describe_programs(earlier)]
+        programs += [f"Now: {text}" for text in describe_programs(later)]
 
     table = in_reading_order(table, contrasts)
     table.attrs = {
@@ -145,7 +158,8 @@ def compare(
         "method": describe_method(table, summary, contrasts),
         "noise_floor": noise_floor(table),
         "warnings": missing + program_warnings + warnings,
-        "programs": describe_programs(cells),
+        "programs": programs,
+        "swept": swept,
         "gate_warnings": program_warnings,
     }
     return with_missing(table, missing)

@@ -17,11 +17,11 @@ def trials_behind(
     ]
 
 
-def cells_behind(table: pd.DataFrame, before: Store, after: Store) -> list[Cell]:
-    """Return the cells of the table's two sides, the baselines first."""
-    cells = []
-    for store, column in zip((before, after), CELL_COLUMNS, strict=True):
+def cells_behind(table: pd.DataFrame, before: Store, after: Store) -> tuple[list[Cell], list[Cell]]:
+    """Return the cells of the table's baselines, and those that are compared with them."""
+    sides = list[Cell](), list[Cell]()
+    for store, column, cells in zip((before, after), CELL_COLUMNS, sides, strict=True):
         for benchmark, keys in table.groupby("benchmark", sort=False)[column]:
             known = store.results(str(benchmark)).cells
             cells += [known[key] for key in keys.unique() if key in known]
-    return cells
+    return sides

@@ -24,8 +24,10 @@ def dimensions(table: pd.DataFrame) -> list[str]:
 
 def telling_dimensions(table: pd.DataFrame) -> list[str]:
     """Return the dimensions that a reader needs to tell the rows apart."""
-    always = ("env", table.attrs.get("along"))
-    return [d for d in dimensions(table) if d in always or table[d].nunique(dropna=False) > 1]
+    swept = set(table.attrs.get("swept", {}).values())
+    always = {"env", table.attrs.get("along"), *swept}
+    telling = [d for d in dimensions(table) if d in always or table[d].nunique(dropna=False) > 1]
+    return sorted(telling, key=lambda name: name != "env") if swept else telling
 
 
 def label(value: object) -> str:

@@ -41,7 +41,7 @@ def as_line(command: CommandLine) -> str:
         line = shlex.join(map(str, command))
     else:
         raise LabError(f"{command!r} is no command. Give a string, or a list of words.")
-    if not line.strip():
+    if not line.strip() or (not needs_shell(line) and not shlex.split(line)[0]):
         raise LabError("A command is empty. To measure doing nothing, write `true`.")
     return line
 

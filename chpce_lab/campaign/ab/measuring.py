@@ -1,7 +1,6 @@
 """Running the study of a comparison, into a temporary store unless one is named."""
 
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from chpce_lab.analysis.ab_run import AbRun
 from chpce_lab.campaign.ab.commands import CommandLine
 from chpce_lab.campaign.ab.environments import unused_name
+from chpce_lab.campaign.ab.messages import in_ab_terms
 from chpce_lab.campaign.ab.progress import AbProgress
 from chpce_lab.campaign.ab.study import AbRequest, save_study, write_study
 from chpce_lab.campaign.run import run
@@ -22,9 +22,6 @@ from chpce_lab.study import load_study
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_PLACE_IN_STUDY = re.compile(r"(?m)^the study: (?:(\S+): )?")
-_OPTIONS = ("repeats", "budget", "warmup", "margin", "threads", "better")
 
 
 def ab(
@@ -129,21 +126,10 @@ def measured(
             watcher = AbProgress(study, root, meanings, progress, before_trials)
             run(study, root, progress=watcher, netcdf=False)
         except StudyError as error:
-            message = str(error).replace("in that folder", "in the current folder")
-            raise LabError(_PLACE_IN_STUDY.sub(_option_at, message)) from None
+            raise LabError(in_ab_terms(str(error))) from None
         except Exception as error:
             if store is None:
                 vars(error).pop("__notes__", None)  # They point to the temporary store's log.
             raise
         budget, rounds = study.config.budget, study.config.repeats.min
         yield AbRun(root, store is not None, name, meanings, budget, rounds, watcher.round_seconds)
-
-
-def _option_at(place: re.Match[str]) -> str:
-    """The user wrote no study, so an error names the option instead of a place in one."""
-    keys = (place[1] or "").split(".")
-    if options := [key for key in keys if key in _OPTIONS]:
-        return f"{options[0]}: "
-    if "metrics" in keys:
-        return "metric: "
-    return f"{keys[1]}: " if keys[0] == "environments" and keys[1:] else ""

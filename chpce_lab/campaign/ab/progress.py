@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +11,7 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from chpce_lab.campaign.ab.messages import in_ab_terms
 from chpce_lab.campaign.planning.comparisons import Comparison, RunPlan
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.errors import CommandFailed, LabError
@@ -20,6 +22,7 @@ from chpce_lab.study import Study
 _MOST_LINES, _LONGEST_LINE = 20, 500
 # The finished table says these, and whose programs ran.
 _SAID_LATER = ("The time budget is spent", "With `repeats` at")
+_NOT_FOUND = re.compile(r"(?m)^\S*sh: (?:(?:line )?\d+: )?.+: (?:command )?not found$")
 _CONTROL_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -49,6 +52,7 @@ class AbProgress(Watcher):
         )
         self._task = self._line.add_task("preparing", total=None)
         self._rounds: set[str] = set()
+        self._checked: set[str] = set()
         self.round_seconds = 0.0
         """How long the commands of the latest whole round took."""
         self._seconds = 0.0
@@ -65,7 +69,9 @@ class AbProgress(Watcher):
     def note(self, message: str) -> None:
         # Here rather than in `begin`, by when a store would already record the study.
         if message.startswith("Skipped "):
-            raise LabError(f"Cannot run {message.removeprefix('Skipped ')}")
+            where = rf" in {re.escape(self._study.name)} at threads: \d+"
+            reason = re.sub(where, "", message.removeprefix("Skipped "), count=1)
+            raise LabError(f"Cannot run {in_ab_terms(reason)}")
         if not message.startswith((*_SAID_LATER, f"{self._study.name} runs ")):
             message = message.replace("`mpi: true`", "--mpi")
             self._console.print(Text(message, style="yellow"), soft_wrap=True)
@@ -75,6 +81,12 @@ class AbProgress(Watcher):
         self._line.reset(self._task, description=self._state(self._study.config.warmup > 0))
 
     def trial(self, comparison: Comparison, env: str, trial: Trial) -> None:
+        if trial.status == "ok" and env not in self._checked:
+            self._checked.add(env)
+            # A shell's status is that of its last command, so a pipe can hide a missing program.
+            errors = open_store(self._store).output(trial.id).get("stderr", "")
+            if missing := _NOT_FOUND.search(errors):
+                trial = replace(trial, status="failed", reason=missing[0])
         if trial.status != "ok":
             raise CommandFailed(self._failure(env, trial))
         self._seconds += trial.seconds
@@ -100,7 +112,7 @@ class AbProgress(Watcher):
         lines = [
             f"{env} failed in {when}, so there is no verdict.",
             f"Command: {self._meanings[env]}",
-            f"Reason: {trial.reason}",
+            f"Reason: {in_ab_terms(trial.reason)}",
         ]
         if printed := outputs.get(stream, "").strip("\n").splitlines():
             title = "Standard error" if stream == "stderr" else "Standard output"

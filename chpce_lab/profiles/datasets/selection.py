@@ -125,7 +125,8 @@ def select_series(
     if not trials:
         raise SelectionError(
             f"{benchmark} has no instrumented trial. "
-            "Add `instruments: [papi, tau]` to the study and run it again."
+            "Add `instruments: [papi, tau]` to the study and run it again. If it has instruments, "
+            "`chpce status` says why they failed."
         )
     phases, variant = select.pop("phase", None), select.pop("variant", 0)
     if "instrument" in select:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from chpce_lab.analysis.table import wording
 from chpce_lab.analysis.table.wording import counted, percent, some_of
+from chpce_lab.plots.figures.forest import verdict_text
 from chpce_lab.plots.figures.verdict_map import emulation, notable_rows, shown_verdicts
 from chpce_lab.plots.labels import position_text
 from chpce_lab.plots.subsystems import START_UP, subsystems
@@ -31,6 +32,18 @@ def about_envs(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:
     groups = notable_rows(table[~starts]).groupby("against", sort=False)
     sentences = [sentence for _, rows in groups for sentence in _against_one(rows, tools)]
     return sentences + _about_start_up(table[starts & table["headline"]])
+
+
+def about_sweeps(table: pd.DataFrame) -> list[str]:
+    """Return a sentence for each headline row that compares a swept value with the first."""
+    dims, sentences = wording.telling_dimensions(table), []
+    for row in table[table["headline"]].to_dict("records"):
+        along = table.attrs["swept"][row["benchmark"]]
+        what = wording.describe(row, ["benchmark", "metric", *(d for d in dims if d != "env")])
+        figures = ", ".join(filter(None, [percent(row["overhead"]), wording.interval(row)]))
+        against = wording.describe({along: row["against"]}, [along])
+        sentences.append(f"{what} against {against}: {verdict_text(row)} ({figures or 'no data'}).")
+    return sentences
 
 
 def _against_one(table: pd.DataFrame, tools: Mapping[str, str]) -> list[str]:

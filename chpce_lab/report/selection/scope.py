@@ -133,16 +133,26 @@ class Scope:
         return dataset.isel({n: dataset[n].isin(values).to_numpy() for n, values in chosen.items()})
 
     @cached_property
-    def verdicts(self) -> pd.DataFrame:
-        """The table of `compare` for the whole selection, so that all pages agree."""
+    def _all_verdicts(self) -> pd.DataFrame:
         from chpce_lab.analysis import compare
 
         if not self.tools:
-            return compare(self.store, follow_sweep=False).iloc[:0]
-        baseline, select = self._named_baseline, self.selection
-        table = compare(
-            self.store, baseline, select=select, summary=self.summary, follow_sweep=False
+            return compare(self.store).iloc[:0]
+        return compare(
+            self.store, self._named_baseline, select=self.selection, summary=self.summary
         )
+
+    @cached_property
+    def sweep_verdicts(self) -> pd.DataFrame:
+        """The rows of `compare` for the studies that had one environment and a sweep."""
+        table = self._all_verdicts
+        return table[table["benchmark"].isin(table.attrs["swept"])]
+
+    @cached_property
+    def verdicts(self) -> pd.DataFrame:
+        """The rows of `compare` between environments, for the whole selection, so pages agree."""
+        table = self._all_verdicts.drop(self.sweep_verdicts.index).reset_index(drop=True)
+        table.attrs |= {"along": "env", "swept": {}}
         baselines = set(table["against"])
         emulated = {cell.emulated for cell in self._every_cell if cell.env in baselines}
         table.attrs["emulated_baseline"] = emulated == {True}

@@ -13,6 +13,7 @@ import pytest
 
 import chpce_lab as lab
 from support.commands import CHPCE, chpce
+from support.images import make_root
 
 NUMBER = r"(\d+)"
 
@@ -158,3 +159,18 @@ def test_a_terminal_sees_progress_and_ctrl_c_leaves_no_process(folder):
     assert b"Stopped before a verdict" in shown
     assert b"Traceback" not in shown
     assert psutil.wait_procs(children, timeout=10)[1] == []
+
+
+def test_a_program_that_is_missing_inside_a_pipe_gets_no_verdict():
+    with pytest.raises(lab.LabError, match=r"(?s)b failed in the warm-up.*nosuch: .*not found"):
+        lab.ab("true", "nosuch | cat", repeats=6, progress=False)
+
+
+def test_an_image_that_lacks_the_program_gets_a_remedy_without_study_keys(tmp_path):
+    envs = ["baremetal", f"chpce:{make_root(tmp_path / 'image')}"]
+    with pytest.raises(lab.LabError) as refusal:
+        lab.ab("awk 1", env=envs, progress=False)
+    assert str(refusal.value) == (
+        "Cannot run chpce: awk is not found on the image's PATH. "
+        "Give its path in the image, or install it there."
+    )

@@ -3,7 +3,10 @@
 import pytest
 
 import chpce_lab as lab
+from chpce_lab.analysis import gate
 from chpce_lab.campaign.planning import sweeps
+from chpce_lab.report import Page, overview
+from chpce_lab.report.content.sentences import about_sweeps
 from support.commands import chpce, script_study
 
 
@@ -99,3 +102,37 @@ def test_a_study_whose_second_environment_is_skipped_is_no_sweep(run):
 def test_a_mistyped_baseline_is_refused(run):
     with pytest.raises(lab.LabError, match="no n '30'"):
         lab.compare(run(swept(repeats=1)), baseline="30")
+
+
+def test_a_sweep_is_judged_beside_a_study_of_two_environments(run):
+    run(swept(repeats=9))
+    solver = script_study()["benchmarks"][0]["solver"]
+    store = run(script_study(name="second", benchmarks=[{"other": solver}], repeats=9))
+    table = lab.compare(store)
+    assert table[["benchmark", "against", "verdict"]].values.tolist() == [
+        ["other", "baremetal", "equivalent"],
+        ["solver", 20, "faster"],
+        ["solver", 20, "slower"],
+    ]
+    assert gate(table)
+    assert lab.compare(store, baseline=40)["against"].tolist() == ["baremetal", 40, 40]
+    assert lab.compare(store, baseline="other")["against"].tolist() == ["other", 20, 20]
+    assert lab.compare(store, select={"env": "other"})["benchmark"].tolist() == ["other"]
+    page = Page(store.path)
+    assert (len(page.verdicts), len(page.sweep_verdicts)) == (1, 2)
+
+
+def test_the_report_gives_a_sweeps_verdicts_and_names_what_has_none(run, tmp_path):
+    plain = {"plain": script_study()["benchmarks"][0]["solver"]}
+    store = run(swept(benchmarks=[*swept()["benchmarks"], plain], repeats=9))
+    page = Page(store.path, out=tmp_path / "out")
+    faster, slower = about_sweeps(page.sweep_verdicts)
+    assert faster.startswith("solver elapsed n=10 against n=20: faster, confirmed (-")
+    assert slower.startswith("solver elapsed n=40 against n=20: slower, confirmed (+")
+    warnings = page.verdicts.attrs["warnings"]
+    assert "Not compared: plain, with one environment and no sweep." in warnings
+    assert not [text for text in warnings if "Nothing to compare" in text]
+    overview.show_findings(page)
+    overview.show_overheads(page)
+    (saved,) = (tmp_path / "out").rglob("*sweep-verdicts.csv")
+    assert len(saved.read_text().splitlines()) == 3
