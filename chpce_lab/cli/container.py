@@ -84,8 +84,9 @@ def plan_container(
     """Resolve the image, and decide what the container sees."""
     from chpce_runners.environments.chpce import mounts as chpce_mounts
     from chpce_runners.environments.chpce.engine import mount_options, options
-    from chpce_runners.environments.container.base import HOST, IMAGE_PATH, Mount
+    from chpce_runners.environments.container.base import HOST, Mount
     from chpce_runners.images import resolve_image
+    from chpce_runners.system.rootfs import IMAGE_PATH
 
     mounts = [Mount.parse(text) for text in settings.binds]
     for mount in mounts:
@@ -135,7 +136,7 @@ def log_command(argv: list[str]) -> None:
 def _may_cover(folder: Path, root: Path | None) -> bool:
     """Tell whether mounting a folder under its own path hides nothing that the container needs."""
     from chpce_runners.environments.chpce.mounts import PRIVATE
-    from chpce_runners.environments.container.base import resolve_in
+    from chpce_runners.system.rootfs import resolve_in
 
     if folder in (Path("/"), Path("/dev"), *PRIVATE) or folder.parts[1] in ("proc", "sys"):
         return False

@@ -32,7 +32,7 @@ from chpce_runners.system.lock import NodeBusy, node_lock
 from chpce_runners.system.logs import MessageBuffer
 from chpce_runners.system.modules import loaded_modules
 
-_held: list[ExitStack] = []
+_kept_locks: list[ExitStack] = []
 _log = MessageBuffer()
 
 
@@ -72,8 +72,8 @@ def decode(line: bytes) -> Any:
 
 def release_node() -> None:
     """Give up the lock that a call kept."""
-    while _held:
-        _held.pop().close()
+    while _kept_locks:
+        _kept_locks.pop().close()
 
 
 def free_disk(workdir: str | None) -> int:
@@ -84,7 +84,7 @@ def free_disk(workdir: str | None) -> int:
 
 def main() -> None:
     """Serve calls from standard input until it ends."""
-    _stand_guard()
+    _fork_supervised_child()
     # Replies get a descriptor of their own, so that a stray print cannot corrupt them.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -102,7 +102,7 @@ def main() -> None:
     os._exit(0)  # A normal exit would wait for the listener's hold on standard input.
 
 
-def _stand_guard() -> None:
+def _fork_supervised_child() -> None:
     """Go on in a child. Should that be killed, the parent ends the trial that it leaves running."""
     orphans.adopt_orphans()
     if not (child := os.fork()):
@@ -132,9 +132,9 @@ def _serve(request: bytes, inbox: queue.SimpleQueue[bytes], replies: BinaryIO) -
         if call.keep:
             lock = ExitStack()
             lock.enter_context(node_lock(call.wait))
-            _held.append(lock)
+            _kept_locks.append(lock)
         with (
-            node_lock(call.wait) if call.exclusive and not _held else nullcontext(),
+            node_lock(call.wait) if call.exclusive and not _kept_locks else nullcontext(),
             loaded_modules(call.modules),
         ):
             result = call.function(*call.arguments)

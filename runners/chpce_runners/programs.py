@@ -1,33 +1,22 @@
 """Getting a program ready on the node: found or built, hashed, and matched with its launcher."""
 
-import hashlib
 import os
 import shlex
-import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from chpce_runners.build.emulation import MPI_VARIABLES, Emulation, Emulator, matching_launcher
-from chpce_runners.build.toolchain import Native, compile_native, compiler_identity, processor
+from chpce_runners.build.inputs import InputFile, build_identity, inputs_digest, stage_inputs
+from chpce_runners.build.toolchain import Native, compile_native
 from chpce_runners.errors import Unavailable
-from chpce_runners.launchers import Launcher, find_launcher, linked_libraries
+from chpce_runners.launchers import Launcher, find_launcher
 from chpce_runners.launchers.choice import check_choice, using_mpi
-from chpce_runners.system.cache import cached, cached_in_place, digest, file_digest
-from chpce_runners.system.processes import run_process
-from chpce_runners.system.variables import user_variables
+from chpce_runners.system.cache import digest, file_digest, file_stamp
+from chpce_runners.system.executables import find_on_node, require_on_node
+from chpce_runners.system.libraries import linked_libraries, links_mpi
 
-_BUILD_SECONDS = 3600
-_C_COMPILERS = ("cc", "gcc", "mpicc")
-_BUILD_VARIABLES = ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "FFLAGS", "LDFLAGS", "LOADEDMODULES")
-
-
-@dataclass(frozen=True)
-class InputFile:
-    """A file that is shipped from the workstation."""
-
-    content: bytes = field(repr=False)
-    executable: bool = False
+__all__ = ["InputFile", "Prepared", "Program", "prepare_inputs", "prepare_program"]
 
 
 @dataclass(frozen=True)
@@ -134,8 +123,10 @@ def prepare_inputs(program: Program) -> Prepared:
     run_in = Path(program.run_in).expanduser()
     if program.run_in and not run_in.is_dir():
         raise Unavailable(f"the folder {run_in} does not exist on this node", "Correct `run_in`.")
-    inputs = _inputs_digest(program.inputs)
-    folder = _stage(program, inputs) if program.inputs or program.build else None
+    inputs = inputs_digest(program.inputs)
+    folder = (
+        stage_inputs(program.inputs, program.build) if program.inputs or program.build else None
+    )
     return Prepared(
         executable="",
         binary="",
@@ -143,27 +134,16 @@ def prepare_inputs(program: Program) -> Prepared:
         readable=(str(folder),) if program.build else (),
         folder=str(folder) if folder else None,
         recipe=shlex.join(program.build),
-        build_key=digest(inputs, _build_identity(program.build)) if program.build else "",
+        build_key=digest(inputs, build_identity(program.build)) if program.build else "",
         run_in=str(run_in.resolve()) if program.run_in else "",
         failure_hint=program.failure_hint,
     )
 
 
-def find_on_node(name: str, folder: str | None = None) -> Path | None:
-    """Return a program by its name on PATH, or by its path, which may start in `folder`."""
-    found = shutil.which(_anchored(name, folder), path=user_variables()["PATH"])
-    return Path(found).absolute() if found else None
-
-
-def links_mpi(libraries: Iterable[str]) -> bool:
-    """Tell whether an MPI library is among these shared libraries."""
-    return any(name.startswith("libmpi") for name in libraries)
-
-
 def _prepare(program: Program, portable: bool, emulation: Emulation | None) -> Prepared:
     emulator = Emulator.find(emulation) if emulation else None
     if emulator and program.build:
-        program = replace(program, build=_cross_build(program.build, emulator))
+        program = replace(program, build=emulator.cross_build(program.build))
     prepared = prepare_inputs(program)
     folder, start = prepared.folder, prepared.folder or prepared.run_in
     if isinstance(native := program.executable, Native):
@@ -174,7 +154,7 @@ def _prepare(program: Program, portable: bool, emulation: Emulation | None) -> P
         name = str(program.executable)
         in_root = emulator.root.program(name) if emulator else None
         remedy = f"Add it to the root, {emulator.root.path}." if emulator else program.remedy
-        path, recipe = in_root or _locate(name, start, remedy), prepared.recipe
+        path, recipe = in_root or require_on_node(name, start, remedy), prepared.recipe
     shipped = folder is not None and path.is_relative_to(folder)
     prepared = replace(
         prepared,
@@ -205,81 +185,6 @@ def _emulated(prepared: Prepared, program: Program, path: Path, emulator: Emulat
     )
 
 
-def _cross_build(build: tuple[str, ...], emulator: Emulator) -> tuple[str, ...]:
-    """Put the cross compiler in a C compiler's place. Any other command finds it in CC."""
-    target = emulator.target(mpi=build[0] == "mpicc")
-    if build[0] in _C_COMPILERS:
-        return (target.compiler, *build[1:], *target.flags)
-    return ("env", f"CC={target.compiler}", *build)
-
-
-def _inputs_digest(inputs: Mapping[str, InputFile]) -> str:
-    if not inputs:
-        return ""
-    return digest({name: hashlib.sha256(file.content).hexdigest() for name, file in inputs.items()})
-
-
 def _with_scripts(inputs: str, scripts: Iterable[Path]) -> str:
     found = [file_digest(path) for path in scripts if os.path.isfile(path)]  # noqa: PTH113 (it never raises)
     return digest(inputs, found) if found else inputs
-
-
-def _stage(program: Program, inputs: str) -> Path:
-    def fill(folder: Path) -> None:
-        for name, file in program.inputs.items():
-            path = folder / name
-            if name.endswith("/"):
-                path.mkdir(parents=True, exist_ok=True)
-                continue
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(file.content)
-            path.chmod(0o755 if file.executable else 0o644)
-        if program.build:
-            finished = run_process(program.build, cwd=folder, timeout=_BUILD_SECONDS)
-            if not finished.ok:
-                raise Unavailable(
-                    f"`{shlex.join(program.build)}` failed: {finished.complaint}",
-                    "Correct `build`, and list every file that it needs under `inputs`.",
-                )
-
-    executables = sorted(name for name, file in program.inputs.items() if file.executable)
-    keep = cached_in_place if program.build else cached
-    return keep("inputs", digest(inputs, executables, _build_identity(program.build)), fill)
-
-
-def _build_identity(build: tuple[str, ...]) -> list[object]:
-    if not build:
-        return []
-    variables = user_variables()
-    # A build through make or a script hides its compiler, so the usual ones count as well.
-    found = [shutil.which(name, path=variables["PATH"]) for name in ("cc", "mpicc")]
-    builder = None if os.sep in build[0] else shutil.which(build[0], path=variables["PATH"])
-    return [
-        build,
-        builder and [builder, file_stamp(Path(builder))],
-        [compiler_identity((path,)) for path in found if path],
-        [variables.get(name) for name in _BUILD_VARIABLES],
-        processor(),
-    ]
-
-
-def _anchored(name: str, folder: str | None) -> str:
-    name = os.path.expanduser(name)  # noqa: PTH111 (a Path would drop the leading ./)
-    return str(Path(folder, name)) if folder and os.sep in name else name
-
-
-def _locate(executable: str, folder: str | None, remedy: str) -> Path:
-    if found := find_on_node(executable, folder):
-        return found
-    if os.sep in executable and Path(_anchored(executable, folder)).is_file():
-        raise Unavailable(f"{executable} is not executable", f"Run `chmod +x {executable}`.")
-    raise Unavailable(f"{executable} is not found", remedy)
-
-
-def file_stamp(path: Path) -> tuple[int, int]:
-    """Return a file's size and time of change, by which a replaced one is noticed."""
-    try:
-        status = path.stat()
-    except OSError:
-        return (-1, -1)
-    return (status.st_size, status.st_mtime_ns)

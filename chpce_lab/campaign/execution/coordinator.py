@@ -57,7 +57,7 @@ class _Coordinator:
             ask(env, NodeBlock.begin_trial, trial)
             outcome = replace(self._run_steps(trial), instance=self._instance_id)
             # A failed trial may have damaged an instance, so the next one gets new ones.
-            self._open = outcome.status == "ok" and all(ask(env, InstanceGroup.rest, trial))
+            self._open = outcome.status == "ok" and all(ask(env, InstanceGroup.pause, trial))
         except NodeFailure as refusal:
             outcome, self._open = Outcome("failed", started, reason=str(refusal)), False
         if not self._open:
@@ -71,7 +71,7 @@ class _Coordinator:
             ask(env, InstanceGroup.resume)
             return
         job_id, addresses = secrets.token_hex(4), tuple(ask(env, InstanceGroup.address))
-        said = [each for node in ask(env, InstanceGroup.gather, job_id, addresses) for each in node]
+        said = [each for node in ask(env, InstanceGroup.spawn, job_id, addresses) for each in node]
         own = Counter(address for node in ask(env, InstanceGroup.open, said) for address in node)
         if twice := [address for address, count in own.items() if count > 1]:
             remedy = "Give each node its own range of addresses, or use an overlay network."

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from chpce_runners.build.sysroot import ForeignRoot, read_elf
+from chpce_runners.build.sysroot import Sysroot, read_elf
 from chpce_runners.build.toolchain import Target
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers import LAUNCHERS, Launcher, find_launcher
@@ -23,6 +23,7 @@ TRIPLETS = {
     "aarch64": "aarch64-linux-gnu",
     "x86_64": "x86_64-linux-gnu",
 }
+_C_COMPILERS = ("cc", "gcc", "mpicc")
 MPI_VARIABLES = {
     # qemu-user has no process_vm_readv, so messages are copied through shared memory.
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
@@ -48,7 +49,7 @@ class Emulator:
 
     arch: str
     program: str
-    root: ForeignRoot
+    root: Sysroot
 
     @classmethod
     def find(cls, emulation: Emulation) -> "Emulator":
@@ -59,7 +60,7 @@ class Emulator:
         program = _which(f"qemu-{arch}-static") or _which(f"qemu-{arch}")
         if not program:
             raise Unavailable(f"qemu-{arch} is not found", "Install qemu-user-static.")
-        return cls(arch, program, ForeignRoot(_root_folder(emulation), TRIPLETS[arch]))
+        return cls(arch, program, Sysroot(_root_folder(emulation), TRIPLETS[arch]))
 
     @property
     def title(self) -> str:
@@ -68,7 +69,7 @@ class Emulator:
 
     @property
     def readable(self) -> tuple[str, ...]:
-        return self.program, str(self.root.path), str(self.root.stand_ins())
+        return self.program, str(self.root.path), str(self.root.library_links())
 
     def prefix(self, binary: Path) -> tuple[str, ...]:
         """Return what goes before a program, or say why the emulator cannot run it."""
@@ -87,7 +88,7 @@ class Emulator:
                 f"the root {self.root.path} lacks {elf.loader}",
                 f"Set `root:` to a system for {self.arch} with its C library (Debian's libc6).",
             )
-        return (*emulator, str(loader), "--library-path", str(self.root.stand_ins()))
+        return (*emulator, str(loader), "--library-path", str(self.root.library_links()))
 
     def linked_libraries(self, binary: Path) -> list[str]:
         """Return the names of the libraries that a program loads. All must be in the root."""
@@ -119,6 +120,13 @@ class Emulator:
             flags.append(str(self._needed(found, "BLAS", "libopenblas0-pthread")))
         # What those libraries need in turn is the business of the root's loader.
         return Target(compiler, (*flags, "-Wl,--allow-shlib-undefined") if flags else ())
+
+    def cross_build(self, build: tuple[str, ...]) -> tuple[str, ...]:
+        """Put the cross compiler in a C compiler's place. Any other command finds it in CC."""
+        target = self.target(mpi=build[0] == "mpicc")
+        if build[0] in _C_COMPILERS:
+            return (target.compiler, *build[1:], *target.flags)
+        return ("env", f"CC={target.compiler}", *build)
 
     def _needed(self, found: Path | None, what: str, package: str) -> Path:
         if not found:

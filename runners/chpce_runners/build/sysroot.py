@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from chpce_runners.environments.container.base import IMAGE_PATH, resolve_in
 from chpce_runners.system.cache import cached, digest
+from chpce_runners.system.rootfs import IMAGE_PATH, resolve_in
 
 _LIBRARY_FOLDERS = ("lib/{0}", "usr/lib/{0}", "lib64", "usr/lib64", "lib", "usr/lib")
 # Packages that were unpacked but never configured lack the links that choose among these.
@@ -52,7 +52,7 @@ def read_elf(path: Path) -> Elf | None:
 
 
 @dataclass(frozen=True)
-class ForeignRoot:
+class Sysroot:
     """A root that is read from outside, so its absolute links must be followed within it."""
 
     path: Path
@@ -81,7 +81,7 @@ class ForeignRoot:
         headers = (h for p in (*patterns, "usr/include") for h in self.path.glob(f"{p}/mpi.h"))
         return next((header for header in headers if not header.is_symlink()), None)
 
-    def stand_ins(self) -> Path:
+    def library_links(self) -> Path:
         """Return a folder of links to the libraries that the foreign loader would not reach.
 
         The emulator leaves links to the node's kernel, which follows them out of the root.

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from chpce_runners.environments.base import Environment, Launch, Runtime, Settings, Site
 from chpce_runners.environments.container.base import Container, ContainerSettings, Mount
 from chpce_runners.errors import Unavailable
-from chpce_runners.places import Endpoint, Place
 from chpce_runners.registry import Registry
 from chpce_runners.system.preloading import expanded, preloaded_files
+from chpce_runners.topology.places import Endpoint, Place
 
 if TYPE_CHECKING:
     from chpce_runners.environments.container.external import ExternalRuntime
@@ -41,7 +41,7 @@ RUNTIMES: Registry[type[Environment[Any]]] = Registry(
         "singularity": "chpce_runners.environments.apptainer:Singularity",
         "lxc": "chpce_runners.environments.lxc:LXC",
         "charliecloud": "chpce_runners.environments.charliecloud:Charliecloud",
-        "command": "chpce_runners.environments.command:Command",
+        "command": "chpce_runners.environments.command:CommandPrefix",
         "qemu": "chpce_runners.environments.qemu:Qemu",
     },
 )

@@ -21,7 +21,7 @@ from chpce_runners.environments.container.external import (
     mount_option,
     taskset,
 )
-from chpce_runners.environments.container.roots import Skeleton, below, make_mount_points
+from chpce_runners.environments.container.roots import BindRoot, below, make_mount_points
 from chpce_runners.errors import Unavailable
 from chpce_runners.system.cache import file_digest, remove_tree
 from chpce_runners.system.facts import read_text
@@ -90,7 +90,7 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
             script.source.write_text("#!/bin/sh\n")
             script.source.chmod(0o755)
         if self.on_host:
-            self._skeleton.build(self._root)
+            self._bind_root.build(self._root)
             files = [Mount(Path(os.devnull), Path("/etc", name)) for name in _EXPECTED]
             files += self._start_script()
             make_mount_points(self._root, [*files, Mount(Path("/"), Path("/var/tmp"))])
@@ -160,7 +160,7 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         return self._listed
 
     def _options(self) -> list[str]:
-        mounts = self._skeleton.mounts if self.on_host else self.mounts()
+        mounts = self._bind_root.mounts if self.on_host else self.mounts()
         overlay = [f"--overlay={self._overlay}"] if self.settings.io == "image" else []
         options = [*_privilege_options(), *overlay, *self._gpu_options()]
         return [*options, *map(mount_option, mounts + self._start_script()), *self.settings.args]
@@ -195,8 +195,8 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         return path
 
     @cached_property
-    def _skeleton(self) -> Skeleton:
-        return Skeleton.of(Path("/"), self.mounts())
+    def _bind_root(self) -> BindRoot:
+        return BindRoot.of(Path("/"), self.mounts())
 
     @property
     def _root(self) -> Path:

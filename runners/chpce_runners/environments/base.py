@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, TypeVar
 
-from chpce_runners.places import Endpoint, Place
 from chpce_runners.settings import Settings as Settings
 from chpce_runners.system.processes import Finished, run_process
+from chpce_runners.topology.places import Endpoint, Place
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,13 @@ from typing import ClassVar
 
 from chpce_runners.environments.base import Launch, Runtime
 from chpce_runners.environments.container import devices
-from chpce_runners.environments.container.base import ContainerSettings, Mount, resolve_in
+from chpce_runners.environments.container.base import ContainerSettings, Mount
 from chpce_runners.environments.container.external import USER_NAMESPACES, ExternalRuntime
-from chpce_runners.environments.container.roots import Skeleton, below, make_mount_points
+from chpce_runners.environments.container.roots import BindRoot, below, make_mount_points
 from chpce_runners.errors import Unavailable
 from chpce_runners.system.cache import remove_tree
 from chpce_runners.system.processes import run_process
+from chpce_runners.system.rootfs import resolve_in
 from chpce_runners.system.variables import user_variables
 
 _TMP = Path("/tmp")
@@ -56,30 +57,35 @@ class Charliecloud(ExternalRuntime[CharliecloudSettings]):
                 "Upgrade it, use `image: host`, or add them with `ch-fromhost --nvidia` and leave"
                 " out `gpu:`.",
             )
-        mounted = "writable binds on an empty folder" if self._skeleton else "read-only folder"
+        mounted = "writable binds on an empty folder" if self._bind_root else "read-only folder"
         return self.describe(version, mounted)
 
     def prepare(self) -> None:
-        if self._skeleton:
-            self._skeleton.build(self._folder)
+        if self._bind_root:
+            self._bind_root.build(self._folder)
         else:
             remove_tree(self._folder)
             make_mount_points(self._folder, self.mounts())
 
     def command(self, launch: Launch) -> list[str]:
-        argv = [self.tool, f"--cd={launch.cwd}", "--env-no-expand", f"--set-env={self._restored}"]
-        if self._skeleton or not self._image_has(Path("/etc/passwd"), Path("/etc/group")):
+        argv = [
+            self.tool,
+            f"--cd={launch.cwd}",
+            "--env-no-expand",
+            f"--set-env={self._variables_file}",
+        ]
+        if self._bind_root or not self._image_has(Path("/etc/passwd"), Path("/etc/group")):
             argv.append("--no-passwd")
         if self.settings.io == "image":
             argv.append("--write")
-        for mount in self._skeleton.mounts if self._skeleton else self.mounts():
+        for mount in self._bind_root.mounts if self._bind_root else self.mounts():
             if ":" in f"{mount.source}{mount.target}":
                 raise Unavailable(
                     f"Charliecloud cannot bind {mount.source}, whose path holds a colon",
                     "Choose a `workdir:` and TMPDIR without one.",
                 )
             argv.append(f"--bind={mount.source}:{mount.target}")
-        root = self.image.root if self.image and not self._skeleton else self._folder
+        root = self.image.root if self.image and not self._bind_root else self._folder
         argv += [*self._gpu_options(), *self.settings.args, str(root)]
         return [*argv, "--", *self.inside(launch)]
 
@@ -89,7 +95,7 @@ class Charliecloud(ExternalRuntime[CharliecloudSettings]):
         lines = [
             f"{name}='{variables[name]}'\n" for name in ("PATH", "TMPDIR") if name in variables
         ]
-        self._restored.write_bytes(os.fsencode("".join(lines)))
+        self._variables_file.write_bytes(os.fsencode("".join(lines)))
         return _with_user(variables) | {"TMPDIR": str(below(self._folder, _TMP))}
 
     def _gpu_options(self) -> list[str]:
@@ -101,20 +107,20 @@ class Charliecloud(ExternalRuntime[CharliecloudSettings]):
         return bool(self.image and all(resolve_in(self.image.root, p).exists() for p in paths))
 
     @cached_property
-    def _skeleton(self) -> Skeleton | None:
+    def _bind_root(self) -> BindRoot | None:
         """A root of binds, where the image will not do: ch-run makes no mount points in it."""
         mounts = self.mounts()
         needed = [mount.target for mount in mounts if not mount.target.is_relative_to(_TMP)]
         if self.settings.io == "bind" and self._image_has(*_REQUIRED, *needed):
             return None
-        return Skeleton.of(self.image.root if self.image else Path("/"), mounts)
+        return BindRoot.of(self.image.root if self.image else Path("/"), mounts)
 
     @property
     def _folder(self) -> Path:
         return self.site.temporary / "root"
 
     @property
-    def _restored(self) -> Path:
+    def _variables_file(self) -> Path:
         return self.site.temporary / "variables"
 
 

@@ -28,7 +28,7 @@ class CommandSettings(Settings):
             raise ValueError(f"give {self.prefix[0]!r} by its full path on the node")
 
 
-class Command(Environment[CommandSettings]):
+class CommandPrefix(Environment[CommandSettings]):
     settings_type = CommandSettings
 
     def inspect(self) -> Runtime:

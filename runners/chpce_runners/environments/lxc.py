@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from chpce_runners.environments.base import Launch, Runtime
 from chpce_runners.environments.container import devices
-from chpce_runners.environments.container.base import ContainerSettings, Mount, resolve_in
+from chpce_runners.environments.container.base import ContainerSettings, Mount
 from chpce_runners.environments.container.detached import run_detaching, supervised_tree
 from chpce_runners.environments.container.external import (
     IDLE,
@@ -18,11 +18,12 @@ from chpce_runners.environments.container.external import (
     ExternalRuntime,
     taskset,
 )
-from chpce_runners.environments.container.roots import Skeleton, below
+from chpce_runners.environments.container.roots import BindRoot, below
 from chpce_runners.errors import Unavailable
 from chpce_runners.system.cache import remove_tree
 from chpce_runners.system.facts import read_text
 from chpce_runners.system.processes import Finished, run_process
+from chpce_runners.system.rootfs import resolve_in
 from chpce_runners.system.variables import user_variables
 
 # A user without subordinate ids may not drop their groups. LXC says so each time, and goes on.
@@ -53,7 +54,7 @@ class LXC(ExternalRuntime[ContainerSettings]):
         return self.describe(version, "read-only binds on a writable folder")
 
     def prepare(self) -> None:
-        self._skeleton.build(self._folder / "rootfs")
+        self._bind_root.build(self._folder / "rootfs")
 
     def command(self, launch: Launch) -> list[str]:
         argv = [*taskset(launch), *self.inside(launch)]
@@ -108,7 +109,7 @@ class LXC(ExternalRuntime[ContainerSettings]):
     def _configure(self, names: Iterable[str]) -> None:
         shared_memory = f"mode=1777,size={devices.shared_memory_bytes()},create=dir"
         # Without a network namespace of its own, a user's container may not mount a new /sys.
-        mounts = [Mount(Path("/sys"), Path("/sys")), *self._skeleton.mounts]
+        mounts = [Mount(Path("/sys"), Path("/sys")), *self._bind_root.mounts]
         lines = [
             f"rootfs.path = dir:{self._folder / 'rootfs'}",
             "net.0.type = none",
@@ -143,8 +144,8 @@ class LXC(ExternalRuntime[ContainerSettings]):
         return [_entry(Mount(node, node, True)) for node in devices.gpu_devices()]
 
     @cached_property
-    def _skeleton(self) -> Skeleton:
-        return Skeleton.of(self.image.root if self.image else Path("/"), self.mounts())
+    def _bind_root(self) -> BindRoot:
+        return BindRoot.of(self.image.root if self.image else Path("/"), self.mounts())
 
     @property
     def _folder(self) -> Path:

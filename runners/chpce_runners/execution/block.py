@@ -34,22 +34,22 @@ def run_block(block: Block) -> Iterator[Outcome]:
     """Yield each trial's outcome. The next trial starts only when the caller asks for it."""
     with open_site(block.job) as site, ExitStack() as closing:
         filesystems = {site.work: filesystem_of(site.work)}
-        slots = {name: _Slot(spec, site) for name, spec in block.environments.items()}
+        holders = {name: _InstanceHolder(spec, site) for name, spec in block.environments.items()}
         for name, job in block.own_jobs.items():
             own = plan_site(job, site.name)
             if own.work not in filesystems:
                 closing.enter_context(open_folders(own.work))
                 filesystems[own.work] = filesystem_of(own.work)
-            slots[name] = _Slot(block.environments[name], own)
-        for slot in slots.values():
-            closing.callback(slot.close)
+            holders[name] = _InstanceHolder(block.environments[name], own)
+        for holder in holders.values():
+            closing.callback(holder.close)
         order = (name for names in block.rounds for name in names)
         for number, name in enumerate(order, start=1):
             job = block.own_jobs.get(name, block.job)
             if job.program:
                 job.program.check_unchanged()
-            slot = slots[name]
-            yield replace(slot.run(job, number), filesystem=filesystems[slot.site.work])
+            holder = holders[name]
+            yield replace(holder.run(job, number), filesystem=filesystems[holder.site.work])
 
 
 def probe_environment(spec: EnvSpec) -> Runtime:
@@ -93,7 +93,7 @@ def planned_commands(spec: EnvSpec, job: Job) -> list[list[str]]:
     return [environment.command(plan_launch(environment, job, step, scratch)) for step in job.steps]
 
 
-class _Slot:
+class _InstanceHolder:
     """Holds an environment's current instance, and replaces it when it is used up."""
 
     def __init__(self, spec: EnvSpec, site: Site) -> None:

@@ -9,14 +9,15 @@ from typing import Any
 
 from chpce_runners.build.sysroot import read_elf
 from chpce_runners.environments import EnvSpec
-from chpce_runners.environments.container.base import IMAGE_PATH, Container, resolve_in
+from chpce_runners.environments.container.base import Container
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.block import run_once
 from chpce_runners.execution.scratch import plan_site
 from chpce_runners.jobs import Job, Outcome, Step
-from chpce_runners.launchers import parse_libraries
-from chpce_runners.programs import Prepared, file_stamp
-from chpce_runners.system.cache import cached, digest
+from chpce_runners.programs import Prepared
+from chpce_runners.system.cache import cached, digest, file_stamp
+from chpce_runners.system.libraries import parse_libraries
+from chpce_runners.system.rootfs import IMAGE_PATH, resolve_in
 
 # $1 has further folders, which come before PATH. Not `command -v`, which also finds builtins.
 _FIND = """\

@@ -10,28 +10,20 @@ from chpce_runners.environments import EnvSpec
 from chpce_runners.environments.container.base import HOST, ContainerSettings
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.image_files import ImageFiles
-from chpce_runners.launchers import (
-    LAUNCHERS,
-    Launcher,
+from chpce_runners.launchers import LAUNCHERS, Launcher
+from chpce_runners.launchers.discovery import (
     folders_beside,
     identify_launcher,
     launcher_names,
     launcher_on_node,
-    linked_libraries,
     linked_mpi,
     missing_launcher,
 )
 from chpce_runners.launchers.srun import Srun
-from chpce_runners.programs import (
-    Prepared,
-    Program,
-    file_stamp,
-    find_on_node,
-    links_mpi,
-    prepare_inputs,
-    prepare_program,
-)
-from chpce_runners.system.cache import file_digest
+from chpce_runners.programs import Prepared, Program, prepare_inputs, prepare_program
+from chpce_runners.system.cache import file_digest, file_stamp
+from chpce_runners.system.executables import find_on_node
+from chpce_runners.system.libraries import linked_libraries, links_mpi
 
 # They lead to the node's software, which a runtime may mount with the home folder.
 _NODE_SEARCH_PATHS = (

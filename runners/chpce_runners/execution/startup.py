@@ -22,7 +22,7 @@ from chpce_runners.execution.scratch import open_scratch
 from chpce_runners.execution.trial import plan_launch, run_trial
 from chpce_runners.jobs import Job, Outcome, Step
 from chpce_runners.system import orphans
-from chpce_runners.system.conditions import Watch
+from chpce_runners.system.conditions import ConditionMonitor
 from chpce_runners.system.facts import read_text
 from chpce_runners.system.interruption import uninterrupted
 
@@ -34,26 +34,26 @@ _WAITING = ("sh", "-c", 'echo >"$1" && read line <"$2"', "waiting")
 
 
 @dataclass(frozen=True)
-class _Visit:
-    """A command's way in and out, in seconds, and the bytes of the processes around it."""
+class _CommandTiming:
+    """A command's way in and out, in seconds, and the bytes of the processes helpers it."""
 
-    arriving: float
-    leaving: float = 0
+    start: float
+    teardown: float = 0
     memory: int | None = None
     reported: bool = False
-    """A guest cannot use the node's pipes. There, all of the command counts as arriving."""
+    """A guest cannot use the node's pipes. There, all of the command counts as start."""
 
 
 def measure_startup(spec: EnvSpec, site: Site, job: Job, number: int) -> Outcome:
     """Run one trial. Its `stdout` is a JSON object of seconds, and of bytes for `memory`."""
     job, environment = replace(job, bind=False), spec.at(site, resident=True)
     environment.inspect()  # Builds and imports happen once, and are no part of a start.
-    started, watch = time.time(), Watch()
+    started, monitor = time.time(), ConditionMonitor()
     try:
         before = time.perf_counter()
         environment.open()
         opening = time.perf_counter() - before
-        visit = _visit(environment, job, number)
+        timing = _time_command(environment, job, number)
         outcomes = [run_trial(environment, job, number)]
         while outcomes[-1].status == "ok" and len(outcomes) < _EXECS:
             outcomes.append(run_trial(environment, job, number))
@@ -70,13 +70,13 @@ def measure_startup(spec: EnvSpec, site: Site, job: Job, number: int) -> Outcome
     # A daemon's instance may be out of this node's sight.
     if pids or getattr(environment, "stays", False):
         report = {
-            "start": opening + visit.arriving,
+            "start": opening + timing.start,
             "exec": statistics.median(outcome.seconds for outcome in outcomes),
-            "teardown": visit.leaving + closing,
+            "teardown": timing.teardown + closing,
             "memory": memory,
         }
-    elif visit.reported:
-        report = {"start": visit.arriving, "teardown": visit.leaving, "memory": visit.memory}
+    elif timing.reported:
+        report = {"start": timing.start, "teardown": timing.teardown, "memory": timing.memory}
     else:
         raise Unavailable(
             "the command cannot tell that it has started",
@@ -87,7 +87,7 @@ def measure_startup(spec: EnvSpec, site: Site, job: Job, number: int) -> Outcome
         started=started,
         seconds=time.time() - started,
         outputs={**outcomes[-1].outputs, "stdout": f"{json.dumps(report)}\n".encode()},
-        conditions=watch.conditions(environment.runs_as_child),
+        conditions=monitor.conditions(environment.runs_as_child),
     )
 
 
@@ -104,13 +104,13 @@ def proportional_bytes(pids: Iterable[int]) -> int | None:
 
 def descendants(pid: int, spare: Collection[int] = ()) -> list[int]:
     """Return a process's descendants, without the spared ones and theirs."""
-    parents, family = orphans.parents(), [pid]
-    for member in family:
-        family += [p for p, parent in parents.items() if parent == member and p not in spare]
-    return family[1:]
+    parents, tree = orphans.parents(), [pid]
+    for ancestor in tree:
+        tree += [p for p, parent in parents.items() if parent == ancestor and p not in spare]
+    return tree[1:]
 
 
-def _visit(environment: Environment[Any], job: Job, number: int) -> _Visit:
+def _time_command(environment: Environment[Any], job: Job, number: int) -> _CommandTiming:
     """Run a command that reports that it has started, and waits until it is let go."""
     with open_scratch(environment.site, job, number) as scratch, ExitStack() as closing:
         pipes = scratch.temporary / "running", scratch.temporary / "release"
@@ -124,12 +124,12 @@ def _visit(environment: Environment[Any], job: Job, number: int) -> _Visit:
                 ended = time.perf_counter()
             finally:
                 running.write(b"!")
-        arrived, memory, released = observing.result()
+        began, memory, released = observing.result()
     if finished.timed_out:
         raise Unavailable(f"`sh` did not end within {job.timeout:g} s", "Raise `timeout:`.")
     if not finished.ok or released > ended:
-        return _Visit(finished.seconds)
-    return _Visit(arrived - launched, ended - released, memory, reported=True)
+        return _CommandTiming(finished.seconds)
+    return _CommandTiming(began - launched, ended - released, memory, reported=True)
 
 
 def _open_pipe(path: Path) -> BinaryIO:
@@ -141,12 +141,12 @@ def _open_pipe(path: Path) -> BinaryIO:
 def _observe(
     running: BinaryIO, release: BinaryIO, earlier: Collection[int]
 ) -> tuple[float, int | None, float]:
-    """Return when the command began, what the processes around it hold, and when it was let go."""
+    """Return when the command began, what the processes helpers it hold, and when it was let go."""
     running.read(1)
-    arrived = time.perf_counter()
+    began = time.perf_counter()
     try:
-        around = [pid for pid in descendants(os.getpid(), earlier) if not _is_waiting(pid)]
-        return arrived, proportional_bytes(around), time.perf_counter()
+        helpers = [pid for pid in descendants(os.getpid(), earlier) if not _is_waiting(pid)]
+        return began, proportional_bytes(helpers), time.perf_counter()
     finally:
         release.write(b"\n")
 

@@ -12,7 +12,7 @@ from chpce_runners.execution.scratch import Scratch, collect_files, generalise, 
 from chpce_runners.jobs import Job, Outcome, Step
 from chpce_runners.programs import Prepared
 from chpce_runners.system.capture import Capture
-from chpce_runners.system.conditions import Conditions, Watch
+from chpce_runners.system.conditions import ConditionMonitor, Conditions
 from chpce_runners.system.facts import node_facts
 from chpce_runners.system.interruption import uninterrupted
 from chpce_runners.system.processes import Finished
@@ -92,10 +92,10 @@ def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
         for step in job.steps:
             launch = plan_launch(environment, job, step, scratch)
             launch = replace(launch, timeout=max(deadline - time.monotonic(), 0.001))
-            watch = Watch()
+            monitor = ConditionMonitor()
             finished = _execute(environment, job, launch)
             if step.measured or not finished.ok:
-                reported = step, launch, finished, watch.conditions(environment.runs_as_child)
+                reported = step, launch, finished, monitor.conditions(environment.runs_as_child)
             if not finished.ok:
                 break
         assert reported, "a job needs a measured step"

@@ -3,13 +3,21 @@
 from dataclasses import dataclass, replace
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.instruments.base import FOLDER, Instrument, Pass, Settings, Subject
+from chpce_runners.instruments.base import (
+    FOLDER,
+    Instrument,
+    InstrumentSettings,
+    Pass,
+    Settings,
+    Subject,
+)
 from chpce_runners.registry import Registry
 
 __all__ = [
     "FOLDER",
     "INSTRUMENTS",
     "Instrument",
+    "InstrumentSettings",
     "InstrumentSpec",
     "Pass",
     "Settings",
@@ -17,7 +25,7 @@ __all__ = [
     "plan_passes",
 ]
 
-INSTRUMENTS: Registry[type[Instrument[Settings]]] = Registry(
+INSTRUMENTS: Registry[type[Instrument[InstrumentSettings]]] = Registry(
     "chpce_lab.instruments",
     {
         "papi": "chpce_runners.instruments.papi:Papi",
@@ -34,7 +42,7 @@ class InstrumentSpec:
     """An instrument as a study asks for it."""
 
     name: str
-    settings: Settings
+    settings: InstrumentSettings
 
 
 def plan_passes(spec: InstrumentSpec, subject: Subject) -> list[Pass]:

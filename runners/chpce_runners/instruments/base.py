@@ -32,7 +32,7 @@ tool=$(command -v {name} || command -v {path}) || {{
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class InstrumentSettings:
     """An instrument's entry in a study. `__post_init__` may raise ValueError for the user."""
 
     repeats: int = 3
@@ -40,6 +40,10 @@ class Settings:
     def __post_init__(self) -> None:
         if not 1 <= self.repeats <= _MOST_REPEATS:
             raise ValueError(f"`repeats` is {self.repeats}; give 1 to {_MOST_REPEATS}")
+
+
+Settings = InstrumentSettings
+"""The name under which the class was released."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +70,13 @@ class Pass:
     """Whose reader takes its output, if not that of the instrument that planned it."""
 
 
-S = TypeVar("S", bound=Settings, covariant=True)
+S = TypeVar("S", bound=InstrumentSettings, covariant=True)
 
 
 class Instrument(ABC, Generic[S]):
     """A counter or profiler with one set of settings."""
 
-    settings_type: ClassVar[type[Settings]] = Settings
+    settings_type: ClassVar[type[InstrumentSettings]] = InstrumentSettings
     stand_in: ClassVar[str] = ""
     """The instrument that is used where this one is unavailable."""
     simulator: ClassVar[str] = ""

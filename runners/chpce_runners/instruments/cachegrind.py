@@ -6,7 +6,14 @@ from pathlib import Path
 
 from chpce_runners.build.toolchain import Native
 from chpce_runners.errors import Unavailable
-from chpce_runners.instruments.base import Instrument, Pass, Settings, Subject, find_tool, wrap
+from chpce_runners.instruments.base import (
+    Instrument,
+    InstrumentSettings,
+    Pass,
+    Subject,
+    find_tool,
+    wrap,
+)
 from chpce_runners.jobs import Job
 from chpce_runners.programs import prepare_program
 from chpce_runners.system.facts import read_text
@@ -27,7 +34,7 @@ exit $status"""
 
 
 @dataclass(frozen=True, kw_only=True)
-class CachegrindSettings(Settings):
+class CachegrindSettings(InstrumentSettings):
     """The entry of `cachegrind` in a study."""
 
     repeats: int = 1

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from chpce_runners.build.toolchain import Native, compile_native
 from chpce_runners.errors import Unavailable
-from chpce_runners.instruments.base import Instrument, Pass, Settings, Subject, wrap
+from chpce_runners.instruments.base import Instrument, InstrumentSettings, Pass, Subject, wrap
 from chpce_runners.instruments.events import (
     DEFAULT_EVENTS,
     check_events,
@@ -20,7 +20,7 @@ from chpce_runners.instruments.events import (
     split_passes,
     tool_events,
 )
-from chpce_runners.launchers import linked_libraries
+from chpce_runners.system.libraries import linked_libraries
 from chpce_runners.system.processes import run_process
 from chpce_runners.system.variables import user_variables
 
@@ -28,7 +28,7 @@ _COUNTER = Native("count", ("instruments/count.c", "instruments/inherit.c"), ("-
 
 
 @dataclass(frozen=True, kw_only=True)
-class CounterSettings(Settings):
+class CounterSettings(InstrumentSettings):
     """The entry of `papi` or `perf` in a study."""
 
     events: tuple[str, ...] = DEFAULT_EVENTS

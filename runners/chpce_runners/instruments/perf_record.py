@@ -3,7 +3,14 @@
 from dataclasses import dataclass, replace
 
 from chpce_runners.build.toolchain import NATIVE
-from chpce_runners.instruments.base import FOLDER, Instrument, Pass, Settings, Subject, wrap
+from chpce_runners.instruments.base import (
+    FOLDER,
+    Instrument,
+    InstrumentSettings,
+    Pass,
+    Subject,
+    wrap,
+)
 from chpce_runners.instruments.perf_stat import CHECK_ALLOWED, KEEP_STATUS, find_perf
 
 # User space only, since a container may not sample the kernel; the switches give its time instead.
@@ -20,7 +27,7 @@ export LC_ALL=C
 
 
 @dataclass(frozen=True, kw_only=True)
-class SamplingSettings(Settings):
+class SamplingSettings(InstrumentSettings):
     """The entry of `perf-record` in a study."""
 
     frequency: int = 499

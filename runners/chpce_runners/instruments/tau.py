@@ -9,8 +9,8 @@ from pathlib import Path
 from chpce_runners.errors import Unavailable
 from chpce_runners.instruments.base import (
     Instrument,
+    InstrumentSettings,
     Pass,
-    Settings,
     Subject,
     executable_of,
     find_tool,
@@ -18,7 +18,7 @@ from chpce_runners.instruments.base import (
 )
 from chpce_runners.instruments.events import check_events, tool_events
 from chpce_runners.instruments.perf_record import PerfRecord, SamplingSettings
-from chpce_runners.launchers import linked_libraries
+from chpce_runners.system.libraries import linked_libraries
 from chpce_runners.system.processes import run_process
 
 _SCRIPT = """\
@@ -35,7 +35,7 @@ _DEPTH_FOR_SECTIONS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class TauSettings(Settings):
+class TauSettings(InstrumentSettings):
     """The entry of `tau` in a study."""
 
     sampling: bool = True
@@ -45,7 +45,7 @@ class TauSettings(Settings):
     callpath: int = 100
     """The depth of call paths; 0 for none."""
     metrics: tuple[str, ...] = ()
-    """PAPI events that are measured beside the time."""
+    """PAPI events that are measured sampled the time."""
     sections: bool = True
     """Time HPCC's sections apart. An HPCC that was changed to skip some needs this off."""
     tags: tuple[str, ...] = ()
@@ -82,20 +82,20 @@ class Tau(Instrument[TauSettings]):
         }
         executable, mpi = executable_of(job), any(step.mpi for step in job.steps)
         compiled_in = _has_tau(executable)
-        tool, command, doubt = None, "", ""
+        tool, command, problem = None, "", ""
         if not compiled_in:
             tool, options, library = self._configuration(executable, mpi, bool(metrics))
             # tau_exec looks for tau-config on PATH.
             command = f'PATH="$PATH:${{tool%/*}}" "$tool" {shlex.join(options)}'
-            doubt = _cannot_name_functions(executable, library, mpi) if settings.sampling else ""
+            problem = _cannot_name_functions(executable, library, mpi) if settings.sampling else ""
         words = shlex.join(f"{name}={value}" for name, value in variables.items())
         script = _SCRIPT.format(variables=words, command=command)
-        details = asdict(settings) | {"compiled_in": compiled_in, "names_functions": not doubt}
+        details = asdict(settings) | {"compiled_in": compiled_in, "names_functions": not problem}
         del details["repeats"]
         sections = subject.hpcc_sections and settings.sections and not compiled_in
         sections = sections and settings.callpath >= _DEPTH_FOR_SECTIONS
         own = Pass(wrap(job, script, tool=tool, sections=sections, slowdown=4), details)
-        return _with_perf_record(own, subject, doubt) if doubt else [own]
+        return _with_perf_record(own, subject, problem) if problem else [own]
 
     def _configuration(
         self, executable: Path | None, mpi: bool, papi: bool
@@ -129,13 +129,13 @@ def _cannot_name_functions(executable: Path | None, library: Path, mpi: bool) ->
     return "TAU misnames samples in a program that is not linked with -no-pie"
 
 
-def _with_perf_record(own: Pass, subject: Subject, doubt: str) -> list[Pass]:
+def _with_perf_record(own: Pass, subject: Subject, problem: str) -> list[Pass]:
     try:
-        (beside,) = PerfRecord(SamplingSettings()).passes(subject)
+        (sampled,) = PerfRecord(SamplingSettings()).passes(subject)
     except Unavailable as refusal:
-        return [replace(own, notes=(f"{doubt}, and perf cannot name them instead: {refusal}",))]
-    notes = (f"{doubt}, so perf-record runs beside it to name the functions.",)
-    return [replace(own, notes=notes), replace(beside, instrument="perf-record", notes=notes)]
+        return [replace(own, notes=(f"{problem}, and perf cannot name them instead: {refusal}",))]
+    notes = (f"{problem}, so perf-record runs sampled it to name the functions.",)
+    return [replace(own, notes=notes), replace(sampled, instrument="perf-record", notes=notes)]
 
 
 def _has_tau(executable: Path | None) -> bool:

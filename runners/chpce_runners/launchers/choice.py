@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.launchers import LAUNCHERS, Launcher, find_launcher
+from chpce_runners.launchers.base import Launcher
+from chpce_runners.launchers.discovery import find_launcher
+from chpce_runners.launchers.registry import LAUNCHERS
 from chpce_runners.launchers.srun import Srun
 from chpce_runners.system.cache import cached, digest
 from chpce_runners.system.variables import user_variables

@@ -8,7 +8,7 @@ from chpce_runners.networks.iproute import apply
 from chpce_runners.networks.namespace import Namespace
 from chpce_runners.networks.node import check_addresses, find_uplink
 from chpce_runners.networks.settings import NetworkSettings
-from chpce_runners.places import Endpoint, Place
+from chpce_runners.topology.places import Endpoint, Place
 
 
 class Attachment:

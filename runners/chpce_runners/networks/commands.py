@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from chpce_runners.networks.settings import NetworkSettings, bits_per_second
-from chpce_runners.places import Place
+from chpce_runners.topology.places import Place
 
 INTERFACE = "chpce0"
 """The container's interface. Not eth0, since old kernels refuse a name that the node also has."""

@@ -9,8 +9,8 @@ from chpce_runners.launchers.fabric import find_link
 from chpce_runners.networks.commands import Uplink
 from chpce_runners.networks.iproute import NEEDS_ROOT, query_ip
 from chpce_runners.networks.settings import NetworkSettings
-from chpce_runners.places import Place
 from chpce_runners.system.facts import read_text
+from chpce_runners.topology.places import Place
 
 _CAP_NET_ADMIN = 12
 # Each container has a neighbour entry for every other, so the set-up time is quadratic.

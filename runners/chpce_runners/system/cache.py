@@ -25,6 +25,15 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def file_stamp(path: Path) -> tuple[int, int]:
+    """Return a file's size and time of change, by which a replaced one is noticed."""
+    try:
+        status = path.stat()
+    except OSError:
+        return (-1, -1)
+    return (status.st_size, status.st_mtime_ns)
+
+
 def short_digest(image_digest: str) -> str:
     """Return an image's digest as people see it everywhere: `sha256:` and its first 12 digits."""
     return image_digest[: len("sha256:") + 12]

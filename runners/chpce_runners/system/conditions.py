@@ -29,7 +29,7 @@ class Conditions:
     """Thermal and control-group throttling events."""
 
 
-class Watch:
+class ConditionMonitor:
     """Reads the kernel's counters now, and again when asked what happened since."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ class Interrupted(BaseException):
 
 @dataclass
 class _State:
-    shields: int = 0
+    critical_sections: int = 0
     requested: bool = False
     delivered: bool = False
 
@@ -34,15 +34,15 @@ def interrupt_on_signals() -> None:
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Hold back an interruption until the block has ended."""
-    _state.shields += 1
+    _state.critical_sections += 1
     try:
         yield
     finally:
-        _state.shields -= 1
+        _state.critical_sections -= 1
         _deliver()
 
 
 def _deliver() -> None:
-    if _state.requested and not _state.shields and not _state.delivered:
+    if _state.requested and not _state.critical_sections and not _state.delivered:
         _state.delivered = True
         raise Interrupted

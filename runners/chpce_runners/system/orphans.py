@@ -46,12 +46,12 @@ def parents() -> dict[int, int]:
 def end_children(spare: Collection[int] = ()) -> None:
     """End all descendants but the spared children. Each pass orphans the next generation."""
     spared = set(spare)
-    while doomed := children() - spared:
-        for pid in doomed:
+    while targets := children() - spared:
+        for pid in targets:
             try:
                 os.kill(pid, signal.SIGKILL)
             except (PermissionError, ProcessLookupError):
                 spared.add(pid)
-        for pid in doomed - spared:
+        for pid in targets - spared:
             with suppress(ChildProcessError):
                 os.waitpid(pid, 0)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chpce_runners.build.emulation import Emulation, Emulator
-from chpce_runners.build.sysroot import ForeignRoot, read_elf
+from chpce_runners.build.sysroot import Sysroot, read_elf
 from chpce_runners.errors import Unavailable
 
 
@@ -36,13 +36,13 @@ def test_the_roots_own_choice_of_blas_wins_and_links_stay_in_the_root(tmp_path):
     (libraries / "libplain.so.1").touch()
     (libraries / "libnode.so").symlink_to("/bin/sh")
 
-    def stand_ins():
-        folder = ForeignRoot(tmp_path, "triplet").stand_ins()
+    def library_links():
+        folder = Sysroot(tmp_path, "triplet").library_links()
         return {link.name: link.readlink() for link in folder.iterdir()}
 
-    assert stand_ins() == {"libblas.so.3": libraries / "openblas-pthread/libblas.so.3"}
+    assert library_links() == {"libblas.so.3": libraries / "openblas-pthread/libblas.so.3"}
     (libraries / "libblas.so.3").symlink_to("/usr/lib/triplet/blas/libblas.so.3")
-    assert stand_ins() == {"libblas.so.3": libraries / "blas/libblas.so.3"}
+    assert library_links() == {"libblas.so.3": libraries / "blas/libblas.so.3"}
 
 
 def test_an_unknown_architecture_is_refused():

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chpce_runners.environments.charliecloud import Charliecloud, CharliecloudSettings
-from chpce_runners.environments.container.base import ContainerSettings, Mount, resolve_in
-from chpce_runners.environments.container.roots import Skeleton
+from chpce_runners.environments.container.base import ContainerSettings, Mount
+from chpce_runners.environments.container.roots import BindRoot
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.scratch import plan_site
+from chpce_runners.system.rootfs import resolve_in
 from runners.environments.node import shell
 
 
@@ -54,7 +55,7 @@ def test_an_images_links_lead_into_the_image(linked_root, parts):
 
 
 def test_a_root_gains_a_mount_point_and_keeps_its_files(linked_root, tmp_path):
-    skeleton = Skeleton.of(linked_root, [Mount(tmp_path, Path("/absolute/new"), True)])
+    skeleton = BindRoot.of(linked_root, [Mount(tmp_path, Path("/absolute/new"), True)])
     assert skeleton.mounts == [
         Mount(linked_root / "usr/file", Path("/usr/file")),
         Mount(linked_root / "usr/lib", Path("/usr/lib")),

@@ -10,7 +10,7 @@ from pathlib import Path
 from chpce_runners.environments import EnvSpec, Launch, Site
 from chpce_runners.environments.chpce.runtime import CHPCeSettings
 from chpce_runners.errors import Unavailable
-from chpce_runners.places import Place
+from chpce_runners.topology.places import Place
 
 ORDINARY_ID = 54321
 

@@ -10,7 +10,7 @@ from chpce_runners.environments.oci.network import place_options, read_endpoint
 from chpce_runners.errors import Unavailable
 from chpce_runners.networks import bits_per_second, node
 from chpce_runners.networks.commands import NetworkCommands, Uplink
-from chpce_runners.places import Endpoint, Place
+from chpce_runners.topology.places import Endpoint, Place
 
 TWO_NODES = Place("0123abcd", addresses=("10.0.0.1", "10.0.0.2"), interface="ib0")
 

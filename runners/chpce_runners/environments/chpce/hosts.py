@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from chpce_runners.places import Place
 from chpce_runners.system.facts import read_text
+from chpce_runners.topology.places import Place
 
 HOSTS = Path("/etc/hosts")
 

@@ -14,7 +14,7 @@ _STOP_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Instance:
+class InstanceInfo:
     """A running instance, its process 1 as the host sees it, and the text it was started with."""
 
     name: str
@@ -36,9 +36,9 @@ class HeldInstance:
         """Return once commands can enter. Raises Unavailable."""
         assert self._holder.stdout
         assert self._holder.stderr
-        if not (keeper := self._holder.stdout.readline()):
+        if not (init_pid := self._holder.stdout.readline()):
             raise refusal(self._holder.stderr.read())
-        self.pids.append(int(keeper))
+        self.pids.append(int(init_pid))
 
     def stop(self) -> None:
         """End the instance, and wait for that."""
@@ -48,13 +48,13 @@ class HeldInstance:
             self._holder.kill()
 
 
-def describe_instance(engine: str, name: str) -> Instance:
+def describe_instance(engine: str, name: str) -> InstanceInfo:
     """Return one of this user's instances on this node. Raises Unavailable."""
     finished = run_process([engine, "--describe", name])
     if not finished.ok:
         raise refusal(finished.stderr)
     pid, _, label = finished.text.partition("\n")
-    return Instance(name, int(pid), label)
+    return InstanceInfo(name, int(pid), label)
 
 
 def instance_names() -> list[str]:

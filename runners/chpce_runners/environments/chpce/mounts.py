@@ -10,10 +10,11 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from chpce_runners.environments.container.base import Mount, resolve_in
-from chpce_runners.launchers import linked_libraries
+from chpce_runners.environments.container.base import Mount
 from chpce_runners.system.cache import cached, digest
+from chpce_runners.system.libraries import linked_libraries
 from chpce_runners.system.processes import run_process
+from chpce_runners.system.rootfs import resolve_in
 
 PRIVATE = (Path("/tmp"), Path("/dev/shm"))
 """The container has its own of these folders."""

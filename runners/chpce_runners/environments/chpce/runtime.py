@@ -27,10 +27,10 @@ from chpce_runners.environments.chpce.mounts import (
 from chpce_runners.environments.container.base import Container, Mount
 from chpce_runners.errors import Unavailable
 from chpce_runners.networks import Attachment
-from chpce_runners.places import Endpoint
 from chpce_runners.system.cache import file_digest, remove_tree
 from chpce_runners.system.processes import Finished, run_process
 from chpce_runners.system.variables import user_variables
+from chpce_runners.topology.places import Endpoint
 
 __all__ = ["CHPCe", "CHPCeSettings"]
 

@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from chpce_runners.environments.base import Environment, Launch, Runtime, Settings
 from chpce_runners.errors import Unavailable
+from chpce_runners.system.rootfs import IMAGE_PATH, resolve_in
 from chpce_runners.system.variables import CONTROLLED, user_variables
 
 if TYPE_CHECKING:
     from chpce_runners.images import Image
 
 HOST = "host"
-IMAGE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-"""The PATH of an image that names none, as in Docker."""
 IO_FOLDER = Path("/chpce-io")
 """With `io: image`, trials run below this folder, which must be in the writable layer."""
 PRIVATE_FOLDERS = tuple(map(Path, ("/proc", "/sys", "/dev", "/tmp", "/run")))
@@ -121,7 +120,7 @@ class Container(Environment[C]):
     def open(self) -> None:
         """Make the points on which the host's programs are mounted beside a real image."""
         self.check_binds()
-        for point in self._guests.values():
+        for point in self._host_programs.values():
             point.parent.mkdir(parents=True, exist_ok=True)
             point.touch()
 
@@ -138,8 +137,8 @@ class Container(Environment[C]):
         """Return what is mounted on top of the root, each after any mount that it lies in."""
         mounts = [Mount(path, path, True) for path in (self.site.work, self.site.temporary)]
         mounts += self.user_mounts
-        mounts += [Mount(path, point) for path, point in self._guests.items()]
-        wanted = [path for path in self.site.readable if path not in self._guests]
+        mounts += [Mount(path, point) for path, point in self._host_programs.items()]
+        wanted = [path for path in self.site.readable if path not in self._host_programs]
         if self.on_host:
             # This Python's folder may hold the MPI and the libraries of the program.
             wanted += [Path(sys.prefix), Path(sys.base_prefix)]
@@ -157,9 +156,9 @@ class Container(Environment[C]):
 
     def inside(self, launch: Launch) -> list[str]:
         """Return a launch's command as it must read in the container."""
-        renamed = {str(path): str(point) for path, point in self._guests.items()}
-        if self._own_launcher:
-            renamed[str(self.site.launcher)] = self._own_launcher
+        renamed = {str(path): str(point) for path, point in self._host_programs.items()}
+        if self._image_launcher:
+            renamed[str(self.site.launcher)] = self._image_launcher
         argv = [renamed.get(word, word) for word in launch.argv]
         if self.settings.io == "image":
             return ["/bin/sh", "-c", _IN_IMAGE, "io", str(launch.cwd), f"{IO_FOLDER}/work", *argv]
@@ -204,7 +203,7 @@ class Container(Environment[C]):
         return [Mount.parse(text) for text in self.settings.binds]
 
     @cached_property
-    def _own_launcher(self) -> str | None:
+    def _image_launcher(self) -> str | None:
         """The image's launcher, which suits the image's MPI library as the host's may not."""
         launcher = self.site.launcher
         if self.on_host or not launcher or _covered(launcher, self.user_mounts):
@@ -212,7 +211,7 @@ class Container(Environment[C]):
         return self.find_in_image([launcher.name, "mpiexec", "mpirun"])
 
     @cached_property
-    def _guests(self) -> Mapping[Path, Path]:
+    def _host_programs(self) -> Mapping[Path, Path]:
         """Where the host's programs appear in a real image.
 
         Not under their own paths: the image may have a link there, or be read-only.
@@ -222,23 +221,8 @@ class Container(Environment[C]):
             for number, path in enumerate(() if self.on_host else self.site.readable)
             if shutil.which(path) and ".so" not in path.suffixes
             if not _covered(path, self.user_mounts)
-            if not (path == self.site.launcher and self._own_launcher)
+            if not (path == self.site.launcher and self._image_launcher)
         }
-
-
-def resolve_in(root: Path, path: Path) -> Path:
-    """Return the host's path for a path in an image, whose links point into the image."""
-    done: list[str] = []
-    left, links = list(path.parts), 0
-    while left:
-        part = left.pop(0)
-        if part.startswith("/") or part == "..":
-            done = done[:-1] if part == ".." else []
-        elif (here := root.joinpath(*done, part)).is_symlink() and (links := links + 1) < 40:
-            left[:0] = here.readlink().parts
-        else:
-            done.append(part)
-    return root.joinpath(*done)
 
 
 def _covered(path: Path, mounts: Sequence[Mount]) -> bool:

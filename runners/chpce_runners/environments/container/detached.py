@@ -51,10 +51,10 @@ def supervised_tree(first: str) -> list[int]:
     if not first.isdigit() or int(first) not in parents:
         return []
     supervisor = parents[int(first)]
-    family = [int(first) if supervisor in (0, 1, os.getpid()) else supervisor]
-    for member in family:
-        family += [pid for pid, parent in parents.items() if parent == member]
-    return family
+    tree = [int(first) if supervisor in (0, 1, os.getpid()) else supervisor]
+    for ancestor in tree:
+        tree += [pid for pid, parent in parents.items() if parent == ancestor]
+    return tree
 
 
 def _reap(pid: int) -> None:

@@ -52,7 +52,7 @@ class ExternalRuntime(Container[C]):
     """What to do about each of the tool's complaints, by regular expression."""
 
     _running = False
-    _cut_short = False
+    _aborted = False
 
     @cached_property
     def tool(self) -> str:
@@ -75,7 +75,7 @@ class ExternalRuntime(Container[C]):
         return f"Check this environment's settings, and that {self.program} works by hand."
 
     def explain(self, finished: Finished) -> str:
-        if own := self._own_words(finished):
+        if own := self._tool_error(finished):
             return "" if own == finished.complaint else own
         if b"Read-only file system" in finished.stderr:
             return "The image is read-only: add the folder to `binds:`."
@@ -89,7 +89,7 @@ class ExternalRuntime(Container[C]):
         self._ensure_running()
 
     def execute(self, launch: Launch) -> Finished:
-        if self._cut_short:
+        if self._aborted:
             self._stop()
         self._ensure_running()
         ended_by_itself = False
@@ -102,10 +102,10 @@ class ExternalRuntime(Container[C]):
             if not ended_by_itself:
                 self._stop()
                 # A daemon may still be making it, so it is stopped once more later.
-                self._cut_short = True
+                self._aborted = True
 
     def close(self) -> None:
-        if self._running or self._cut_short:
+        if self._running or self._aborted:
             self._stop()
 
     def prepare(self) -> None:
@@ -125,7 +125,7 @@ class ExternalRuntime(Container[C]):
         """Return a helper command's output, or raise Unavailable with its complaint."""
         if finished.ok:
             return finished.text
-        complaint = self._own_words(finished) or finished.complaint
+        complaint = self._tool_error(finished) or finished.complaint
         complaint = "it does not answer" if finished.timed_out else complaint
         everything = f"{complaint}\n{finished.stderr.decode(errors='replace')}"
         raise Unavailable(f"{self.program} cannot {doing}: {complaint}", self.remedy(everything))
@@ -136,7 +136,7 @@ class ExternalRuntime(Container[C]):
         text = self.checked(finished, "tell its version") or finished.complaint
         return text.rpartition(" ")[2]
 
-    def _own_words(self, finished: Finished) -> str:
+    def _tool_error(self, finished: Finished) -> str:
         """Return the tool's first complaint. Later ones tend to say only that something failed."""
         errors = finished.stderr[-20_000:].decode(errors="replace")
         own = re.search(self.own_complaint, errors, re.MULTILINE)
@@ -149,7 +149,7 @@ class ExternalRuntime(Container[C]):
 
     def _stop(self) -> None:
         with uninterrupted():
-            self._running = self._cut_short = False
+            self._running = self._aborted = False
             self.stop()
 
 

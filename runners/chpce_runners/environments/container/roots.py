@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from chpce_runners.environments.container.base import IO_FOLDER, PRIVATE_FOLDERS, Mount, resolve_in
+from chpce_runners.environments.container.base import IO_FOLDER, PRIVATE_FOLDERS, Mount
 from chpce_runners.system.cache import remove_tree
+from chpce_runners.system.rootfs import resolve_in
 
 _TOP = Path("/")
 
 
 @dataclass(frozen=True)
-class Skeleton:
+class BindRoot:
     """The links and mount points of a root, and the mounts that fill it."""
 
     links: dict[Path, Path]
@@ -20,7 +21,7 @@ class Skeleton:
     """The root's own first, then those that were asked for."""
 
     @classmethod
-    def of(cls, root: Path, wanted: Sequence[Mount]) -> "Skeleton":
+    def of(cls, root: Path, wanted: Sequence[Mount]) -> "BindRoot":
         """Plan a likeness of `root`, which may be `/`, with room for the wanted mounts."""
         wanted = [Mount(m.source, target_in(root, m.target), m.writable) for m in wanted]
         lacking = [mount.target for mount in wanted if not below(root, mount.target).exists()]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from chpce_runners.environments.oci.runtime import Engine, OciRuntime
+from chpce_runners.environments.oci.runtime import EngineInfo, OciRuntime
 from chpce_runners.errors import Unavailable
 
 
@@ -29,11 +29,11 @@ class Docker(OciRuntime):
         r"rlimit": "The daemon's limit is below yours. Lower it, as `args: [--ulimit=nofile=N]`.",
     }
 
-    def read_info(self, info: Mapping[str, Any]) -> Engine:
+    def read_info(self, info: Mapping[str, Any]) -> EngineInfo:
         if "ServerVersion" not in info:
             raise Unavailable(
                 f"{self.tool} is not Docker; it may be Podman's stand-in for it",
                 "Use `runtime: podman`.",
             )
         rootless = "name=rootless" in (info.get("SecurityOptions") or ())
-        return Engine(info["ServerVersion"], info["Driver"], info["DefaultRuntime"], rootless)
+        return EngineInfo(info["ServerVersion"], info["Driver"], info["DefaultRuntime"], rootless)

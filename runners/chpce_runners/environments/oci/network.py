@@ -3,7 +3,7 @@
 import json
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.places import Endpoint, Place
+from chpce_runners.topology.places import Endpoint, Place
 
 # Built-in commands only: an image may hold little else.
 _INTERFACES = 'cd /sys/class/net; for i in *; do read -r m <"$i/address" && echo "$i $m"; done; :'
@@ -26,7 +26,7 @@ def place_options(network: str, place: Place) -> list[str]:
     return [f"--hostname={place.hostname}", *known]
 
 
-def questions(container: str) -> tuple[list[str], list[str]]:
+def address_queries(container: str) -> tuple[list[str], list[str]]:
     """Return the tool's arguments that list a container's networks, and its interfaces."""
     return (
         ["container", "inspect", "--format={{json .NetworkSettings.Networks}}", container],
@@ -35,7 +35,7 @@ def questions(container: str) -> tuple[list[str], list[str]]:
 
 
 def read_endpoint(network: str, networks: str, interfaces: str) -> Endpoint:
-    """Return where others reach a container, from the answers to `questions`."""
+    """Return where others reach a container, from the answers to `address_queries`."""
     attached = json.loads(networks) or {}
     # The setting may also be a network's id, or carry options after a colon.
     own: dict[str, str] = attached.get(network) or next(iter(attached.values()), {})

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from chpce_runners.environments.container.external import USER_NAMESPACES
-from chpce_runners.environments.oci.runtime import Engine, OciRuntime
+from chpce_runners.environments.oci.runtime import EngineInfo, OciRuntime
 from chpce_runners.system.facts import read_text
 from chpce_runners.system.variables import user_variables
 
@@ -38,7 +38,7 @@ class Podman(OciRuntime):
         ),
     }
 
-    def read_info(self, info: Mapping[str, Any]) -> Engine:
+    def read_info(self, info: Mapping[str, Any]) -> EngineInfo:
         host = info["host"]
         oci_runtime, rootless = host["ociRuntime"]["name"], host["security"]["rootless"]
         options = []
@@ -48,7 +48,7 @@ class Podman(OciRuntime):
             oci_runtime = "runc"
             options.append(f"--runtime={runc}")
         version, storage = info["version"]["Version"], info["store"]["graphDriverName"]
-        return Engine(version, storage, oci_runtime, rootless, tuple(options))
+        return EngineInfo(version, storage, oci_runtime, rootless, tuple(options))
 
 
 def _find_runc() -> str | None:

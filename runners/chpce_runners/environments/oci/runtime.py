@@ -24,14 +24,14 @@ from chpce_runners.environments.container.external import (
     taskset,
     usable_cpus,
 )
-from chpce_runners.environments.container.roots import Skeleton
+from chpce_runners.environments.container.roots import BindRoot
 from chpce_runners.environments.oci import network as oci_network
 from chpce_runners.environments.oci.layer import Layer
-from chpce_runners.places import Endpoint
 from chpce_runners.system.cache import digest
 from chpce_runners.system.facts import read_text
 from chpce_runners.system.processes import Finished, run_process
 from chpce_runners.system.variables import user_variables
+from chpce_runners.topology.places import Endpoint
 
 _LIMITS = {
     "memlock": resource.RLIMIT_MEMLOCK,
@@ -52,7 +52,7 @@ class OciSettings(ContainerSettings):
 
 
 @dataclass(frozen=True)
-class Engine:
+class EngineInfo:
     """What `info` says about an installation."""
 
     version: str
@@ -64,7 +64,7 @@ class Engine:
 
 
 # Asking an engine takes as long as starting a container, so it is done once, not once a trial.
-_engines: dict[str, Engine] = {}
+_engines: dict[str, EngineInfo] = {}
 _imported: set[tuple[str, str]] = set()
 
 
@@ -78,7 +78,7 @@ class OciRuntime(ExternalRuntime[OciSettings]):
     remove_options: ClassVar[tuple[str, ...]]
 
     @abstractmethod
-    def read_info(self, info: Mapping[str, Any]) -> Engine:
+    def read_info(self, info: Mapping[str, Any]) -> EngineInfo:
         """Pick what matters from the answer of `info`."""
 
     def inspect(self) -> Runtime:
@@ -137,8 +137,8 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         if self.settings.network == "host" or self.site.place.alone:
             return None
         networks, interfaces = (
-            self.checked(run_process([self.tool, *question]), "tell a container's address")
-            for question in oci_network.questions(self.site.name)
+            self.checked(run_process([self.tool, *query]), "tell a container's address")
+            for query in oci_network.address_queries(self.site.name)
         )
         return oci_network.read_endpoint(self.settings.network, networks, interfaces)
 
@@ -146,8 +146,8 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         run_process([self.tool, "rm", *self.remove_options, self.site.name])
 
     def outside_processes(self) -> list[int]:
-        question = [self.tool, "container", "inspect", "--format={{.State.Pid}}", self.site.name]
-        return supervised_tree(run_process(question).text)
+        query = [self.tool, "container", "inspect", "--format={{.State.Pid}}", self.site.name]
+        return supervised_tree(run_process(query).text)
 
     def _run(self, options: Sequence[str], cpus: Sequence[int] = ()) -> list[str]:
         argv = [self.tool, "run", "--rm", f"--name={self.site.name}", "--pull=never", *options]
@@ -166,7 +166,7 @@ class OciRuntime(ExternalRuntime[OciSettings]):
             argv += [f"--cpuset-mems={cpu_list(place.memory_nodes)}"] if place.memory_nodes else []
             argv += [f"--user={os.getuid()}:{os.getgid()}"]
             argv += [f"--group-add={group}" for group in os.getgroups()]
-        mounts = self._skeleton.mounts if self.on_host else self.mounts()
+        mounts = self._bind_root.mounts if self.on_host else self.mounts()
         argv += [*self._device_options(), *map(mount_option, mounts)]
         return [*argv, *self.settings.args, self._layer.tag]
 
@@ -190,7 +190,7 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         return digest(self.tool, user_variables())
 
     @property
-    def _engine(self) -> Engine:
+    def _engine(self) -> EngineInfo:
         if self._installation not in _engines:
             answer = run_detaching([self.tool, "info", "--format={{json .}}"])
             with suppress(ValueError):
@@ -202,12 +202,12 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         return _engines[self._installation]
 
     @cached_property
-    def _skeleton(self) -> Skeleton:
-        return Skeleton.of(Path("/"), self.mounts())
+    def _bind_root(self) -> BindRoot:
+        return BindRoot.of(Path("/"), self.mounts())
 
     @cached_property
     def _layer(self) -> Layer:
-        return Layer(self.image, self._skeleton.links if self.on_host else {})
+        return Layer(self.image, self._bind_root.links if self.on_host else {})
 
 
 def _limits() -> dict[str, tuple[int, ...]]:

@@ -28,10 +28,10 @@ from chpce_runners.environments.qemu.machine import (
 from chpce_runners.environments.qemu.netdev import SocketNetdev
 from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.errors import Unavailable
-from chpce_runners.places import Endpoint
 from chpce_runners.system.cache import file_digest
 from chpce_runners.system.capture import Capture
 from chpce_runners.system.processes import Finished, run_process
+from chpce_runners.topology.places import Endpoint
 
 _BOOT_SECONDS = 300
 _COPY_SECONDS = 3600

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 
 from chpce_runners.environments.qemu.hardware import Network
 from chpce_runners.errors import Unavailable
-from chpce_runners.places import Place
+from chpce_runners.topology.places import Place
 
 _CONNECT_SECONDS = 60
 _TOKEN_SECONDS = 5

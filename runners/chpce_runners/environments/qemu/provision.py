@@ -8,7 +8,7 @@ from pathlib import Path
 
 from chpce_runners.environments.base import Site
 from chpce_runners.environments.qemu.hardware import Network, Share
-from chpce_runners.launchers import linked_libraries
+from chpce_runners.system.libraries import linked_libraries
 
 Request = tuple[object, ...]
 

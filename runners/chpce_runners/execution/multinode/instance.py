@@ -13,7 +13,7 @@ from chpce_runners.environments import Environment, EnvSpec, Launch, Site
 from chpce_runners.environments.baremetal import BareMetal
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.multinode.arrangement import Arrangement, launcher_of
-from chpce_runners.execution.multinode.pinning import is_crowded
+from chpce_runners.execution.multinode.pinning import is_oversubscribed
 from chpce_runners.execution.multinode.reports import RankHost, StepResult
 from chpce_runners.execution.multinode.scripts import script_variable, selector, start_script
 from chpce_runners.execution.multinode.shell import RemoteShell, label
@@ -25,7 +25,7 @@ from chpce_runners.launchers.base import Hosts
 from chpce_runners.launchers.fabric import Link
 from chpce_runners.launchers.srun import node_name
 from chpce_runners.system.cache import remove_tree
-from chpce_runners.system.conditions import Watch
+from chpce_runners.system.conditions import ConditionMonitor
 from chpce_runners.system.variables import storable, user_variables
 from chpce_runners.topology import Pinning, bind_memory
 
@@ -34,10 +34,16 @@ class Instance:
     """Making the object starts nothing, so dry runs use it too."""
 
     def __init__(
-        self, spec: EnvSpec, site: Site, job: Job, plan: Arrangement, share: Pinning, link: Link
+        self, spec: EnvSpec, site: Site, job: Job, plan: Arrangement, pinning: Pinning, link: Link
     ) -> None:
         self._environment = spec.at(site, resident=True)
-        self._site, self._job, self._plan, self._share, self._link = site, job, plan, share, link
+        self._site, self._job, self._plan, self._pinning, self._link = (
+            site,
+            job,
+            plan,
+            pinning,
+            link,
+        )
         self._held = ExitStack()
         self._shared_memory = f"/dev/shm/{site.name}" if not site.place.alone else ""
         self.shell = RemoteShell(site.exchange)
@@ -51,13 +57,13 @@ class Instance:
         self._held.callback(self._environment.close)
         return self._environment.announce()
 
-    def meet(self, announcements: Sequence[str]) -> None:
+    def receive_announcements(self, announcements: Sequence[str]) -> None:
         self._environment.meet(announcements)
 
     def open(self) -> str:
         """Return the address that it has in a network of its own, if any."""
-        if self._share.memory_nodes:
-            bind_memory(self._share.memory_nodes)
+        if self._pinning.memory_nodes:
+            bind_memory(self._pinning.memory_nodes)
         self._environment.open()
         if own := self._environment.endpoint():
             if self._plan.outside:
@@ -74,7 +80,7 @@ class Instance:
     def resume(self) -> None:
         self._environment.resume()
 
-    def rest(self, trial: str, uses: int) -> bool:
+    def pause(self, trial: str, uses: int) -> bool:
         """Pause after a trial if the instance can serve another, and tell whether it can."""
         remove_tree(Scratch.at(self._site, trial).temporary)
         if again := uses < self._environment.rounds_per_instance:
@@ -134,12 +140,12 @@ class Instance:
         return self._environment
 
     def _launch(self, step: Step, trial: str) -> Launch:
-        scratch, bind = Scratch.at(self._site, trial), bool(self._share.ranks)
+        scratch, bind = Scratch.at(self._site, trial), bool(self._pinning.ranks)
         launch = rank_launch(self._environment, self._job, step, scratch, bind)
         variables = dict(launch.variables)
         if self._environment.settings.smt and "OMP_PLACES" in variables:
             variables |= {"OMP_PLACES": "threads", **self._environment.settings.env}
-        return replace(launch, variables=variables, cpus=self._share.cpus)
+        return replace(launch, variables=variables, cpus=self._pinning.cpus)
 
     def _for_launcher(self, step: Step, trial: str, seconds: float) -> Launch:
         launch = self._launch(step, trial)
@@ -158,8 +164,8 @@ class Instance:
         return Hosts(labels, nodes, links, self._plan.ranks_each, str(self.shell.path))
 
     def _rank_variables(self) -> dict[str, str]:
-        crowded = is_crowded(self._environment.settings, self._job.layout)
-        chosen = self._launcher.rank_variables(self._link, crowded, self._shared_memory)
+        oversubscribed = is_oversubscribed(self._environment.settings, self._job.layout)
+        chosen = self._launcher.rank_variables(self._link, oversubscribed, self._shared_memory)
         # The user's own choices yield to `fabric` alone.
         kept = {*self._environment.settings.env, *(() if self._link.kind else os.environ)}
         return {name: value for name, value in chosen.items() if name not in kept}
@@ -171,7 +177,7 @@ class Instance:
         if self._shared_memory:
             first += [f"mkdir -p -m 700 {self._shared_memory}"]
             first += [f": > {shlex.quote(str(self.shell.started))}"]
-        masks = self._share.ranks or [self._share.cpus] * self._plan.outside
+        masks = self._pinning.ranks or [self._pinning.cpus] * self._plan.outside
         rank_cpus = [environment.cpus_inside(mask) for mask in masks]
         script = start_script(
             environment.inside(launch),
@@ -199,11 +205,11 @@ class Instance:
     def _execute(self, host: Environment[Any], launch: Launch, shown: Launch) -> StepResult:
         launcher = launcher_of(self._job)
         ours = host.runs_as_child and (not launcher or launcher.starts_daemons)
-        watch = Watch()
+        monitor = ConditionMonitor()
         finished = host.execute(launch)
         return StepResult(
             finished,
-            watch.conditions(ours and self._plan.containers == 1),
+            monitor.conditions(ours and self._plan.containers == 1),
             explain_failure(self._environment, self._job, finished),
             tuple(host.command(shown)),
             storable(shown.variables),

@@ -26,28 +26,28 @@ class InstanceGroup:
     def __init__(self, spec: EnvSpec, site: Site, job: Job) -> None:
         self.site, self.job = site, job
         self._spec = spec
-        self._members: dict[int, InstanceProcess] = {}
+        self._processes: dict[int, InstanceProcess] = {}
         self._running: set[int] = set()
         self._uses = 0
 
     def address(self) -> str:
         return self._link().address
 
-    def gather(self, job_id: str, addresses: tuple[str, ...]) -> list[str]:
+    def spawn(self, job_id: str, addresses: tuple[str, ...]) -> list[str]:
         """Start a process for each instance, and return their announcements."""
         for index, instance in self._instances(job_id, addresses).items():
-            self._members[index] = InstanceProcess(instance)
+            self._processes[index] = InstanceProcess(instance)
         return self._on_all(Instance.announce)
 
     def open(self, announcements: Sequence[str]) -> list[str]:
         """Open the instances, and return the addresses that are their own."""
-        self._on_all(Instance.meet, announcements)
-        first, *others = self._members.values()
+        self._on_all(Instance.receive_announcements, announcements)
+        first, *others = self._processes.values()
         addresses = []
         for group in ([first], others):
-            for member in group:
-                member.ask(Instance.open)
-            addresses += [member.answer() for member in group]
+            for process in group:
+                process.send(Instance.open)
+            addresses += [process.receive() for process in group]
         self._uses = 0
         return list(filter(None, addresses))
 
@@ -57,75 +57,75 @@ class InstanceGroup:
     def resume(self) -> None:
         self._on_all(Instance.resume)
 
-    def rest(self, trial: str) -> bool:
+    def pause(self, trial: str) -> bool:
         """Pause the instances, and tell whether they can serve another trial."""
         self._uses += 1
-        return not self._running and all(self._on_all(Instance.rest, trial, self._uses))
+        return not self._running and all(self._on_all(Instance.pause, trial, self._uses))
 
     def close(self) -> None:
         with uninterrupted():
-            members, self._members, self._running = list(self._members.values()), {}, set()
+            processes, self._processes, self._running = list(self._processes.values()), {}, set()
             # The first may hold what the others' networks hang on.
-            for group in (members[1:], members[:1]):
-                for member in group:
-                    member.stop()
-                for member in group:
-                    member.join()
+            for group in (processes[1:], processes[:1]):
+                for process in group:
+                    process.stop()
+                for process in group:
+                    process.join()
 
     @property
     def pids(self) -> list[int]:
-        return [member.pid for member in self._members.values()]
+        return [process.pid for process in self._processes.values()]
 
     def rank_hosts(self, step: Step, trial: str) -> list[RankHost]:
         return self._on_all(Instance.rank_host, step, trial)
 
     def start_alone(self, step: Step, trial: str, seconds: float) -> None:
-        self._start(min(self._members), Instance.run_alone, step, trial, seconds)
+        self._start(min(self._processes), Instance.run_alone, step, trial, seconds)
 
     def start_launcher(
         self, step: Step, trial: str, seconds: float, rank_hosts: Sequence[RankHost]
     ) -> dict[int, str]:
         """Return the commands that it wants started elsewhere; none if it has ended first."""
-        member, launcher = self._members[0], launcher_of(self.job)
+        process, launcher = self._processes[0], launcher_of(self.job)
         assert launcher
         if daemons := launcher.starts_daemons and len(rank_hosts) > 1:
-            member.shell.install(stays=launcher.watches_shell)
+            process.shell.install(stays=launcher.watches_shell)
         self._start(0, Instance.run_launcher, step, trial, seconds, rank_hosts)
-        while daemons and not member.connection.poll(_REQUEST_POLL_SECONDS):
-            if commands := member.shell.requests(len(rank_hosts)):
+        while daemons and not process.connection.poll(_REQUEST_POLL_SECONDS):
+            if commands := process.shell.requests(len(rank_hosts)):
                 return commands
         return {}
 
     def start_daemons(
         self, step: Step, trial: str, seconds: float, commands: Mapping[int, str]
     ) -> None:
-        for index in self._members.keys() & commands.keys():
+        for index in self._processes.keys() & commands.keys():
             self._start(index, Instance.run_daemon, step, trial, seconds, commands[index])
 
     def await_ranks(self, seconds: float) -> bool | None:
         """Tell whether ranks have started in every instance; None once a command has ended."""
-        members, deadline = self._members.values(), time.monotonic() + seconds
-        while not all(member.shell.started.exists() for member in members):
-            if wait([member.connection for member in members], _REQUEST_POLL_SECONDS):
+        processes, deadline = self._processes.values(), time.monotonic() + seconds
+        while not all(process.shell.started.exists() for process in processes):
+            if wait([process.connection for process in processes], _REQUEST_POLL_SECONDS):
                 return None
             if time.monotonic() > deadline:
                 return False
         return True
 
     def release_shells(self) -> None:
-        self._members[0].shell.released.touch()
+        self._processes[0].shell.released.touch()
 
     def wait(self, seconds: float) -> dict[int, StepResult]:
         """Return the commands that have ended, once all have, one has failed or the time is up."""
         ended: dict[int, StepResult] = {}
         deadline = time.monotonic() + seconds
         while self._running and all(each.finished.ok for each in ended.values()):
-            waiting = {self._members[index].connection: index for index in self._running}
+            waiting = {self._processes[index].connection: index for index in self._running}
             if not (ready := wait(list(waiting), max(deadline - time.monotonic(), 0))):
                 break
             for index in (waiting[each] for each in waiting if each in ready):
                 self._running.remove(index)
-                ended[index] = self._members[index].answer()
+                ended[index] = self._processes[index].receive()
         return ended
 
     def planned(self) -> list[list[str]]:
@@ -143,24 +143,24 @@ class InstanceGroup:
     def _instances(self, job_id: str, addresses: tuple[str, ...]) -> dict[int, Instance]:
         spec, job, link = self._spec, self.job, self._link()
         plan, instances = arrange(spec, job.layout, launcher_of(job)), {}
-        for number, share in enumerate(divide_node(spec.settings, job.layout, job.bind, plan)):
+        for number, pinning in enumerate(divide_node(spec.settings, job.layout, job.bind, plan)):
             place = replace(
                 self.site.place, job=job_id, container=number, containers=plan.containers
             )
-            place = replace(place, cpus=share.cpus, memory_nodes=share.memory_nodes)
+            place = replace(place, cpus=pinning.cpus, memory_nodes=pinning.memory_nodes)
             if link.address:
                 place = replace(place, addresses=addresses, interface=link.interface)
             name = f"{self.site.name}-{place.index}"
             temporary = self.site.temporary / name.removeprefix(self.site.work.name + "-")
             site = replace(self.site, name=name, temporary=temporary, place=place)
-            instances[place.index] = Instance(spec, site, job, plan, share, link)
+            instances[place.index] = Instance(spec, site, job, plan, pinning, link)
         return instances
 
     def _start(self, index: int, method: Callable[..., StepResult], *arguments: Any) -> None:
         self._running.add(index)
-        self._members[index].ask(method, *arguments)
+        self._processes[index].send(method, *arguments)
 
     def _on_all(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
-        for member in self._members.values():
-            member.ask(method, *arguments)
-        return [member.answer() for member in self._members.values()]
+        for process in self._processes.values():
+            process.send(method, *arguments)
+        return [process.receive() for process in self._processes.values()]

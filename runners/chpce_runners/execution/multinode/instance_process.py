@@ -23,23 +23,23 @@ class InstanceProcess:
 
     def __init__(self, instance: Instance) -> None:
         self.shell = instance.shell
-        self.connection, theirs = Pipe()
+        self.connection, child_end = Pipe()
         # An interruption that reached the child too early would unwind this process's stack.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING)
         try:
             self.pid = os.fork()
             if not self.pid:
                 self.connection.close()
-                _serve(instance, theirs)
+                _serve(instance, child_end)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
-            theirs.close()
+            child_end.close()
 
-    def ask(self, method: Callable[..., Any], *arguments: Any) -> None:
-        with suppress(OSError):  # `answer` says that it has gone.
+    def send(self, method: Callable[..., Any], *arguments: Any) -> None:
+        with suppress(OSError):  # `receive` says that it has gone.
             self.connection.send((method, arguments))
 
-    def answer(self) -> Any:
+    def receive(self) -> Any:
         """Wait for the method's result, and raise what it raised."""
         try:
             result = self.connection.recv()

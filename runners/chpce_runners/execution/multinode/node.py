@@ -60,11 +60,11 @@ def serve_part(part: BlockPart) -> Generator[Any, GroupCall, None]:
         block = NodeBlock(part, held)
         reply: Any = block.handshake
         while True:
-            order = yield reply
-            group = block.groups[order.env]
-            of_group = getattr(InstanceGroup, order.method.__name__, None) is order.method
+            call = yield reply
+            group = block.groups[call.env]
+            of_group = getattr(InstanceGroup, call.method.__name__, None) is call.method
             try:
-                reply = order.method(*((group,) if of_group else (block, group)), *order.arguments)
+                reply = call.method(*((group,) if of_group else (block, group)), *call.arguments)
             except (Unavailable, OSError) as error:
                 reply = error
 
@@ -79,8 +79,8 @@ class NodeBlock:
 
     def __init__(self, part: BlockPart, held: ExitStack) -> None:
         site = _site(next(iter(part.jobs.values())), part.name, Place(node=part.node), 0)
-        self._owner = part.node == 0 or not _is_ours(site)
-        place = replace(site.place, shares_work=not self._owner)
+        self._owns_work = part.node == 0 or not _is_ours(site)
+        place = replace(site.place, shares_work=not self._owns_work)
         self.groups = {
             env: InstanceGroup(
                 spec, _site(part.jobs[env], part.name, place, number), part.jobs[env]
@@ -88,15 +88,15 @@ class NodeBlock:
             for number, (env, spec) in enumerate(part.environments.items())
         }
         self._earlier = orphans.children()
-        held.enter_context(open_folders(site.temporary, *[site.work] * self._owner))
-        if not self._owner:
+        held.enter_context(open_folders(site.temporary, *[site.work] * self._owns_work))
+        if not self._owns_work:
             held.callback(remove_tree, site.work)  # Its owner may have been lost.
         for group in self.groups.values():
             held.callback(self.stop, group)
-        self.handshake = Handshake(node_facts().host, filesystem_of(site.work), self._owner)
+        self.handshake = Handshake(node_facts().host, filesystem_of(site.work), self._owns_work)
 
     def begin_trial(self, group: InstanceGroup, trial: str) -> None:
-        if self._owner:
+        if self._owns_work:
             work = Scratch.at(group.site, trial).work
             work.mkdir(mode=0o700)
             fill_scratch(work, group.job)
@@ -106,10 +106,10 @@ class NodeBlock:
             group.job.program.check_unchanged()
 
     def collect(self, group: InstanceGroup, trial: str) -> dict[str, Capture]:
-        return collect_files(Scratch.at(group.site, trial), group.job) if self._owner else {}
+        return collect_files(Scratch.at(group.site, trial), group.job) if self._owns_work else {}
 
     def end_trial(self, group: InstanceGroup, trial: str) -> None:
-        if self._owner:
+        if self._owns_work:
             remove_tree(Scratch.at(group.site, trial).work)
 
     def stop(self, group: InstanceGroup) -> None:

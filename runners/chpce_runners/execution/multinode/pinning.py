@@ -17,7 +17,7 @@ def divide_node(settings: Settings, layout: Layout, bind: bool, plan: Arrangemen
     return pin(settings.affinity, settings.smt, *shape)
 
 
-def is_crowded(settings: Settings, layout: Layout) -> bool:
+def is_oversubscribed(settings: Settings, layout: Layout) -> bool:
     """Tell whether this node has fewer places than threads."""
     cores = node_facts().cores
     return layout.threads_per_node > (sum(map(len, cores)) if settings.smt else len(cores))

@@ -1,0 +1,99 @@
+"""Finding the MPI launcher that belongs to a binary.
+
+A launcher from another MPI does not fail. It starts N jobs of one rank each and exits with 0.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from chpce_runners.errors import Unavailable
+from chpce_runners.launchers.base import Launcher
+from chpce_runners.launchers.registry import LAUNCHERS
+from chpce_runners.launchers.srun import Srun
+from chpce_runners.system.libraries import linked_libraries
+from chpce_runners.system.processes import run_process
+from chpce_runners.system.variables import user_variables
+
+
+def find_launcher(binary: Path, chosen: str | None = None) -> Launcher:
+    """Return the launcher of the MPI that a binary links, or check the user's choice against it.
+
+    For a script or a static binary there is nothing to go by, and PATH decides.
+    """
+    if chosen and Path(chosen).name == "srun":
+        return Srun.find(chosen, find_launcher(binary))
+    libraries = linked_libraries(binary)
+    if absent := [name for name, path in libraries.items() if not path]:
+        raise Unavailable(
+            f"{binary.name} needs {absent[0]}, which is not found",
+            "Load the module that provides it, or add its folder to LD_LIBRARY_PATH.",
+        )
+    real = {name: os.path.realpath(path) for name, path in libraries.items()}
+    return launcher_on_node(binary.name, linked_mpi(libraries), chosen, folders_beside(real))
+
+
+def launcher_on_node(
+    program: str, linked: type[Launcher] | None, chosen: str | None, folders: Sequence[str] = ()
+) -> Launcher:
+    """Return the node's launcher of an MPI, from `folders` or PATH. Raises Unavailable."""
+    folders = [*folders, *user_variables()["PATH"].split(os.pathsep)]
+    paths = _programs(launcher_names(linked, chosen), folders)
+    if launcher := identify_launcher(paths, linked, _version_text):
+        return launcher
+    raise Unavailable(
+        missing_launcher(program, linked, chosen),
+        "Install that MPI or load its module, or set `launcher:` to its path.",
+    )
+
+
+def linked_mpi(libraries: Mapping[str, str]) -> type[Launcher] | None:
+    """Return the launcher class of the MPI that these shared libraries belong to, if any."""
+    return next((kind for kind in LAUNCHERS.values() if kind.serves(libraries)), None)
+
+
+def launcher_names(linked: type[Launcher] | None, chosen: str | None) -> Sequence[str]:
+    """Return the names to look for: the user's choice, else those of the linked MPI."""
+    if chosen:
+        return [chosen]
+    return linked.program_names if linked else ["mpiexec", "mpirun"]
+
+
+def identify_launcher(
+    paths: Iterable[str], linked: type[Launcher] | None, version_text: Callable[[str], str]
+) -> Launcher | None:
+    """Return the first program whose `--version` shows the linked MPI, or without one any MPI."""
+    for path in paths:
+        text = version_text(path)
+        for kind in [linked] if linked else LAUNCHERS.values():
+            if version := re.search(kind.version_pattern, text):
+                return kind(path, version[1])
+    return None
+
+
+def missing_launcher(program: str, linked: type[Launcher] | None, chosen: str | None) -> str:
+    """Say which launcher was looked for in vain."""
+    if not linked:
+        return f"no {chosen or 'mpiexec'} of Open MPI or MPICH is found"
+    problem = f"{chosen} is not its launcher" if chosen else "its mpiexec is not found"
+    return f"{program} is linked against {linked.title}, but {problem}"
+
+
+def folders_beside(libraries: Mapping[str, str]) -> list[str]:
+    """Return the bin folders of the installation that the MPI library comes from."""
+    paths = [Path(os.path.normpath(libraries[n])) for n in libraries if n.startswith("libmpi")]
+    prefixes = (parent for path in paths for parent in path.parents[1:4] if parent.name)
+    return [str(prefix / "bin") for prefix in prefixes]
+
+
+def _programs(names: Iterable[str], folders: list[str]) -> Iterator[str]:
+    for folder in folders:
+        yield from filter(None, (shutil.which(name, path=folder) for name in names))
+
+
+@cache
+def _version_text(path: str) -> str:
+    return run_process([path, "--version"]).text

@@ -1,0 +1,12 @@
+"""The known MPI implementations, by name."""
+
+from chpce_runners.launchers.base import Launcher
+from chpce_runners.registry import Registry
+
+LAUNCHERS: Registry[type[Launcher]] = Registry(
+    "chpce_lab.launchers",
+    {
+        "openmpi": "chpce_runners.launchers.openmpi:OpenMPI",
+        "mpich": "chpce_runners.launchers.mpich:MPICH",
+    },
+)
