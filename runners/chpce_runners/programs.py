@@ -1,5 +1,6 @@
 """Getting a program ready on the node: found or built, hashed, and matched with its launcher."""
 
+import logging
 import os
 import shlex
 from collections.abc import Iterable, Mapping
@@ -15,8 +16,11 @@ from chpce_runners.launchers.choice import check_choice, using_mpi
 from chpce_runners.system.cache import digest, file_digest, file_stamp
 from chpce_runners.system.executables import find_on_node, require_on_node
 from chpce_runners.system.libraries import linked_libraries, links_mpi
+from chpce_runners.system.logs import log_decision
 
 __all__ = ["InputFile", "Prepared", "Program", "prepare_inputs", "prepare_program"]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,7 @@ def prepare_program(
         prepared = _prepare(program, portable, emulation)
     if program.implementation and prepared.launcher:
         check_choice(program.implementation, Path(prepared.executable).name, prepared.launcher)
+    log_decision(log, f"Using the node's program {prepared.file}.")
     return prepared
 
 

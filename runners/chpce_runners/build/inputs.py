@@ -1,6 +1,7 @@
 """A program's input files in the node's cache, and the user's `build` command among them."""
 
 import hashlib
+import logging
 import os
 import shlex
 import shutil
@@ -16,6 +17,9 @@ from chpce_runners.system.variables import user_variables
 
 _BUILD_SECONDS = 3600
 _BUILD_VARIABLES = ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "FFLAGS", "LDFLAGS", "LOADEDMODULES")
+_reported: set[Path] = set()
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,10 @@ def inputs_digest(inputs: Mapping[str, InputFile]) -> str:
 
 
 def stage_inputs(inputs: Mapping[str, InputFile], build: tuple[str, ...]) -> Path:
+    built = False
+
     def fill(folder: Path) -> None:
+        nonlocal built
         for name, file in inputs.items():
             path = folder / name
             if name.endswith("/"):
@@ -43,6 +50,7 @@ def stage_inputs(inputs: Mapping[str, InputFile], build: tuple[str, ...]) -> Pat
             path.write_bytes(file.content)
             path.chmod(0o755 if file.executable else 0o644)
         if build:
+            built = True
             finished = run_process(build, cwd=folder, timeout=_BUILD_SECONDS)
             if not finished.ok:
                 raise Unavailable(
@@ -52,7 +60,12 @@ def stage_inputs(inputs: Mapping[str, InputFile], build: tuple[str, ...]) -> Pat
 
     executables = sorted(name for name, file in inputs.items() if file.executable)
     keep = cached_in_place if build else cached
-    return keep("inputs", digest(inputs_digest(inputs), executables, build_identity(build)), fill)
+    folder = keep("inputs", digest(inputs_digest(inputs), executables, build_identity(build)), fill)
+    if build and folder not in _reported:
+        _reported.add(folder)
+        origin = "was built now" if built else "comes from the cache"
+        log.info("The result of `%s` %s, in %s.", shlex.join(build), origin, folder)
+    return folder
 
 
 def build_identity(build: tuple[str, ...]) -> list[object]:

@@ -1,5 +1,6 @@
 """Compiling the bundled C sources on the node."""
 
+import logging
 import os
 import shlex
 import shutil
@@ -17,6 +18,9 @@ from chpce_runners.system.variables import python_bin, user_variables
 NATIVE = Path(__file__).parents[1] / "native"
 
 _BLAS_BY_SPEED = ("-lopenblas", "-lflexiblas", "-lmkl_rt", "-lblis", "-lblas")
+_reported: set[Path] = set()
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,11 @@ def compile_native(native: Native, portable: bool = False, target: Target | None
     headers = sorted({header for source in sources for header in source.parent.glob("*.h")})
     attempts = _attempts(native, portable, target)
 
+    compiled = False
+
     def build(folder: Path) -> None:
+        nonlocal compiled
+        compiled = True
         complaints = []
         for compiler, flags in attempts:
             # Relative names keep the binary, and so its hash, the same wherever the sources lie.
@@ -78,7 +86,12 @@ def compile_native(native: Native, portable: bool = False, target: Target | None
         processor(),
     )
     folder = cached(native.name, key, build)
-    return Built(folder / native.name, (folder / "recipe").read_text())
+    recipe = (folder / "recipe").read_text()
+    if folder not in _reported:
+        _reported.add(folder)
+        origin = "was compiled now" if compiled else "comes from the cache"
+        log.info("%s %s. Its compiler and flags: %s", native.name, origin, recipe)
+    return Built(folder / native.name, recipe)
 
 
 def find_compilers(mpi: bool) -> list[tuple[str, ...]]:

@@ -1,6 +1,7 @@
 """Apptainer, and Singularity, from which it came."""
 
 import json
+import logging
 import os
 import pwd
 import re
@@ -25,6 +26,7 @@ from chpce_runners.environments.container.roots import BindRoot, below, make_mou
 from chpce_runners.errors import Unavailable
 from chpce_runners.system.cache import file_digest, remove_tree
 from chpce_runners.system.facts import read_text
+from chpce_runners.system.logs import log_decision
 from chpce_runners.system.processes import run_process
 
 if TYPE_CHECKING:
@@ -39,6 +41,8 @@ _SIF_MOUNTS = {
 }
 # Apptainer mounts these before any bind, and warns where the root has no place for them.
 _EXPECTED = ("passwd", "group", "hosts", "localtime", "resolv.conf")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,9 +146,9 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         instance, self._listed = self._instance(), None
         if instance:
             run_process([self.tool, "instance", "stop", "--force", self.site.name])
-            for log in ("logOutPath", "logErrPath"):
+            for key in ("logOutPath", "logErrPath"):
                 with suppress(KeyError, OSError):
-                    Path(instance[log]).unlink()
+                    Path(instance[key]).unlink()
 
     def outside_processes(self) -> list[int]:
         return supervised_tree(str(self._instance().get("pid", "")))
@@ -178,8 +182,8 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
     def _sif_mount(self) -> str:
         """Apptainer picks one of three ways, of very different speed, and tells only its log."""
         options = [*_privilege_options(), *self.settings.args, str(self._root)]
-        log = run_process([self.tool, "--debug", "exec", *options, "true"], timeout=600).stderr
-        ways = (way for sign, way in _SIF_MOUNTS.items() if re.search(sign, log))
+        debug = run_process([self.tool, "--debug", "exec", *options, "true"], timeout=600).stderr
+        ways = (way for sign, way in _SIF_MOUNTS.items() if re.search(sign, debug))
         return next(ways, "SIF file")
 
     def _mounted(self, kind: str) -> str:
@@ -217,7 +221,10 @@ def _privilege_options() -> list[str]:
     held = re.search(r"CapPrm:\s*(\w+)", read_text(Path("/proc/self/status")))
     last = read_text(Path("/proc/sys/kernel/cap_last_cap"))
     lacking = held and last and int(held[1], 16) != 2 ** (int(last) + 1) - 1
-    return ["--userns"] if os.geteuid() == 0 and lacking else []
+    if os.geteuid() != 0 or not lacking:
+        return []
+    log_decision(log, "Apptainer gets --userns, because root lacks a capability here.")
+    return ["--userns"]
 
 
 def _other_home(variables: Mapping[str, str]) -> str | None:

@@ -1,5 +1,6 @@
 """Preparing a program for a container with a real image: whose program runs, and whose MPI."""
 
+import logging
 import os
 from contextlib import suppress
 from dataclasses import replace
@@ -24,13 +25,16 @@ from chpce_runners.programs import Prepared, Program, prepare_inputs, prepare_pr
 from chpce_runners.system.cache import file_digest, file_stamp
 from chpce_runners.system.executables import find_on_node
 from chpce_runners.system.libraries import linked_libraries, links_mpi
+from chpce_runners.system.logs import log_decision
 
-# They lead to the node's software, which a runtime may mount with the home folder.
+# These point to the node's software, which a runtime may mount along with the home folder.
 _NODE_SEARCH_PATHS = (
     *("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONHOME", "PYTHONPATH"),
     *("OPAL_PREFIX", "OPAL_LIBDIR", "PMIX_INSTALL_PREFIX", "I_MPI_ROOT", "FI_PROVIDER_PATH"),
     *("WM_PROJECT_DIR", "FOAM_TUTORIALS", "GMXLIB", "GMXDATA", "LAMMPS_POTENTIALS"),
 )
+
+log = logging.getLogger(__name__)
 
 
 def has_real_image(spec: EnvSpec) -> bool:
@@ -59,6 +63,8 @@ def prepare_for_image(
     if found and on_node and image.mounted(found) == on_node:
         found = None  # It is the node's own file, which the container sees through a mount.
     if found and (choice == "image" or not on_node):
+        reason = "`programs: image` is set" if choice else "the node does not have it"
+        log_decision(log, f"Using the program {found} of {spec.settings.image}: {reason}.")
         prepared = _of_image(program, inputs, image, found)
     elif program.is_installed and not on_node and not choice:
         raise Unavailable(f"{name} is found neither on the node nor in the image", program.remedy)
@@ -184,6 +190,10 @@ def _with_launcher_inside(
             raise Unavailable(
                 f"the image has {launcher}, and `mpi:` asks for {wanted.title}", "Remove `mpi:`."
             )
+        name = Path(prepared.executable).name
+        log_decision(
+            log, f"The image's {launcher.path} starts {name}, since the ranks load the image's MPI."
+        )
         return replace(prepared, launcher=launcher, launcher_in_image=True)
     other = identify_launcher(image.find(launcher_names(None, None)), None, image.version_text)
     if prepared.image_file or other:

@@ -1,6 +1,7 @@
 """Unpacking an image once on the node's own disk, to keep small files off the shared one."""
 
 import fcntl
+import logging
 import os
 import tempfile
 from collections.abc import Iterator
@@ -10,9 +11,12 @@ from pathlib import Path
 from chpce_runners.errors import Unavailable
 from chpce_runners.images.errors import BadImage, as_unavailable
 from chpce_runners.images.flat import unpack_flat
-from chpce_runners.system.cache import file_digest, remove_tree
+from chpce_runners.system.cache import file_digest, remove_tree, short_digest
+from chpce_runners.system.logs import log_decision
 
 _REMEDY = "Set CHPCE_STAGE to a folder of yours on the node's own disk that has room."
+
+log = logging.getLogger(__name__)
 
 
 def stage_root() -> Path:
@@ -25,7 +29,10 @@ def stage_root() -> Path:
 def stage(archive: Path, digest: str) -> Path:
     """Return an image's root folder, unpacking it unless that was done before."""
     with as_unavailable(f"stage {archive}", _REMEDY), _locked(digest) as folder:
-        if not _is_complete(folder):
+        if _is_complete(folder):
+            log_decision(log, f"The image {short_digest(digest)} is already staged in {folder}.")
+        else:
+            log.info("Unpacking the image %s into %s.", short_digest(digest), folder)
             if f"sha256:{file_digest(archive)}" != digest:
                 raise BadImage("it does not match its digest")
             _clear(folder)

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import logging
 import lzma
 import shutil
 import subprocess
@@ -24,6 +25,7 @@ from chpce_runners.images.tree import (
     SpecialFile,
     Symlink,
 )
+from chpce_runners.system.logs import log_command
 from chpce_runners.system.variables import user_variables
 
 CHUNK = 2**20
@@ -36,6 +38,8 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ\0": lzma.open,
 }
 _ZSTD = b"\x28\xb5\x2f\xfd"
+
+log = logging.getLogger(__name__)
 
 
 class Spool(ExitStack):
@@ -70,8 +74,10 @@ class Spool(ExitStack):
         # Python reads zstd only from 3.14 on.
         if not (zstd := shutil.which("zstd", path=user_variables()["PATH"])):
             raise Unavailable("the image is compressed with zstd", "Install the `zstd` program.")
+        argv = [zstd, "-dcq"]
+        log_command(log, argv)
         with subprocess.Popen(
-            [zstd, "-dcq"], stdin=compressed, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            argv, stdin=compressed, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         ) as process:
             assert process.stdout
             copy = _copy(process.stdout, self._new_file())

@@ -102,10 +102,10 @@ class Tau(Instrument[TauSettings]):
     ) -> tuple[Path, list[str], Path]:
         """Return tau_exec, its options, and the library that they make it load."""
         tau_exec = find_tool("tau_exec", "Load TAU's module, or put its bin folder on PATH.")
-        wanted = ["mpi" if mpi else "serial", *["papi"] * papi]
+        wanted = ["mpi" if mpi else "serial", *(["papi"] if papi else [])]
         choices = [[*wanted, "pthread"], wanted, ["mpi", *wanted[1:], "pthread"], ["mpi"]]
         for tags in [list(self.settings.tags)] if self.settings.tags else choices:
-            options = ["-T", ",".join(tags), *["-ebs"] * self.settings.sampling]
+            options = ["-T", ",".join(tags), *(["-ebs"] if self.settings.sampling else [])]
             shown = run_process([str(tau_exec), *options, "-s", "true"])
             library = re.search(r"LD_PRELOAD=(?:\S*:)?(/[^\s:]*/libTAU\.so)", shown.text)
             if shown.ok and library:

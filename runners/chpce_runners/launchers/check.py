@@ -11,5 +11,5 @@ def check_launcher(launcher: Launcher) -> None:
     if not finished.ok or finished.text.split().count("started") != 2:
         raise Unavailable(
             f"it cannot start 2 ranks: {finished.complaint or 'it printed nothing'}",
-            f"Try `{launcher.path} -n 2 hostname` on the node, and mend that installation.",
+            f"Try `{launcher.path} -n 2 hostname` on the node, and fix that installation.",
         )

@@ -3,6 +3,7 @@
 A launcher from another MPI does not fail. It starts N jobs of one rank each and exits with 0.
 """
 
+import logging
 import os
 import re
 import shutil
@@ -15,8 +16,11 @@ from chpce_runners.launchers.base import Launcher
 from chpce_runners.launchers.registry import LAUNCHERS
 from chpce_runners.launchers.srun import Srun
 from chpce_runners.system.libraries import linked_libraries
+from chpce_runners.system.logs import log_decision
 from chpce_runners.system.processes import run_process
 from chpce_runners.system.variables import user_variables
+
+log = logging.getLogger(__name__)
 
 
 def find_launcher(binary: Path, chosen: str | None = None) -> Launcher:
@@ -43,6 +47,13 @@ def launcher_on_node(
     folders = [*folders, *user_variables()["PATH"].split(os.pathsep)]
     paths = _programs(launcher_names(linked, chosen), folders)
     if launcher := identify_launcher(paths, linked, _version_text):
+        if chosen:
+            reason = f"{chosen} was asked for"
+        elif linked:
+            reason = f"it is linked against {linked.title}"
+        else:
+            reason = "it links no known MPI, and this is the first launcher found"
+        log_decision(log, f"The node's launcher for {program} is {launcher.path}: {reason}.")
         return launcher
     raise Unavailable(
         missing_launcher(program, linked, chosen),

@@ -53,7 +53,7 @@ def find_link(fabric: str | None) -> Link:
             if read_text(_INTERFACES / name / "type") == _ARPHRD_INFINIBAND
         }
     if not addresses or (device and device not in addresses):
-        wanted = " ".join(filter(None, ["IPoIB" * (kind == "ipoib"), "interface", device]))
+        wanted = f"{'IPoIB interface' if kind == 'ipoib' else 'interface'} {device}".strip()
         raise Unavailable(
             f"this node has no {wanted} with an IPv4 address",
             f"Set `fabric:` to one of: {', '.join(f'tcp:{name}' for name in _addresses())}.",
@@ -74,10 +74,10 @@ def _check_adapter(device: str) -> None:
 
 def _addresses() -> dict[str, str]:
     found = {}
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as asker:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
         for _, name in socket.if_nameindex():
             with suppress(OSError):
-                answer = fcntl.ioctl(asker, _SIOCGIFADDR, struct.pack("256s", name.encode()))
+                answer = fcntl.ioctl(probe, _SIOCGIFADDR, struct.pack("256s", name.encode()))
                 found[name] = socket.inet_ntoa(answer[20:24])
     return found
 

@@ -1,5 +1,6 @@
 """Slurm's srun, in place of an MPI implementation's own launcher."""
 
+import logging
 import os
 import shlex
 import shutil
@@ -9,11 +10,14 @@ from dataclasses import dataclass
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers.base import Hosts, Launcher
 from chpce_runners.launchers.fabric import Link
+from chpce_runners.system.logs import log_decision
 from chpce_runners.system.processes import run_process
 from chpce_runners.system.variables import user_variables
 
 # The job's shape, from which srun would take defaults that contradict the trial's.
 _SHAPE = ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_CPUS_PER_TASK", "SLURM_CPU_BIND")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Srun(Launcher):
                 f"this Slurm lacks `--mpi={library.slurm_interface}`, which {library.title} needs",
                 "Remove `launcher:`, so that the MPI's own launcher is used.",
             )
+        log_decision(log, f"{path} starts the ranks of {library}, as `launcher:` asks.")
         return cls(path, run_process([path, "--version"]).text.rpartition(" ")[2], library)
 
     def command(self, ranks: int, cores_per_rank: int | None) -> list[str]:

@@ -1,6 +1,7 @@
 """Running the tools of iproute2, and explaining their errors."""
 
 import json
+import logging
 import re
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from chpce_runners.errors import Unavailable
+from chpce_runners.system.logs import log_command
 from chpce_runners.system.processes import run_process
 from chpce_runners.system.variables import user_variables
 
@@ -26,6 +28,8 @@ _REMEDIES = {
     r"address already in use": "If the node has a VXLAN of its own, choose another `vxlan_port`.",
     r"resource busy": "The node's interface is part of a bridge or bond. Name that in `fabric:`.",
 }
+
+log = logging.getLogger(__name__)
 
 
 def find_tool(name: str) -> str:
@@ -59,6 +63,8 @@ def apply(tool: str, lines: Sequence[str], prefix: Sequence[str] = ()) -> None:
 def run_lines(argv: Sequence[str], lines: Sequence[str]) -> None:
     """Run a command with `lines` as its input. Raises Unavailable, naming the failed line."""
     text = "".join(f"{line}\n" for line in lines)
+    log_command(log, argv)
+    log.debug("Its input: %s", "; ".join(lines))
     try:
         done = subprocess.run(
             argv, input=text, capture_output=True, text=True, timeout=TIMEOUT_SECONDS

@@ -1,13 +1,17 @@
 """Network namespaces, each held open by a `chpce-netns` process."""
 
+import logging
 import subprocess
 from collections.abc import Sequence
 
 from chpce_runners.build.static import build_static
 from chpce_runners.build.toolchain import Native
 from chpce_runners.networks.iproute import TIMEOUT_SECONDS, apply, network_error, run_lines
+from chpce_runners.system.logs import log_command
 
 NETNS = Native("chpce-netns", ("networks/netns.c",))
+
+log = logging.getLogger(__name__)
 
 
 class Namespace:
@@ -31,11 +35,12 @@ class Namespace:
 
         It shares the user namespace of `beside`, so that the two can be linked.
         """
-        argv, pipe = [self._helper, "hold", self.name], subprocess.PIPE
+        argv = [self._helper, "hold", self.name, *([beside.name] if beside else [])]
+        log_command(log, argv)
         self._holder = subprocess.Popen(
-            [*argv, beside.name] if beside else argv,
-            stdin=pipe,
-            stdout=pipe,
+            argv,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,

@@ -3,8 +3,10 @@
 import logging
 import os
 import re
+import shlex
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 
 from chpce_runners.system.variables import is_secret
 
@@ -16,6 +18,23 @@ _ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]{1,100}+)=([^\s'\"]+)")
 _OPTION = re.compile(r"(?<!\S)(--[\w-]{1,100}+) ([^\s-]\S*)")
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}+:)[^/\s@]{1,500}+@")
 _SECRET_WORDS = re.compile(r"(?i)(^|[_-])(key|token|secret|pass(word|wd)?|creds|credentials?)$")
+
+
+def log_command(logger: logging.Logger, argv: Iterable[object]) -> None:
+    """Log, at DEBUG, a command that is about to start."""
+    logger.debug("$ %s", shlex.join(map(str, argv)))
+
+
+@cache
+def log_decision(logger: logging.Logger, sentence: str) -> None:
+    """Log a decision at INFO, once in this process, although every trial may repeat it."""
+    logger.info("%s", sentence)
+
+
+def replay(messages: Iterable[tuple[str, int, str]]) -> None:
+    """Log in this process the messages that another one took from its MessageBuffer."""
+    for name, level, text in messages:
+        logging.getLogger(name).log(level, "%s", text)
 
 
 def secret_values(variables: Mapping[str, str]) -> set[str]:

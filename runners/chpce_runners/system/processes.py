@@ -4,7 +4,6 @@ import logging
 import os
 import re
 import selectors
-import shlex
 import signal
 import subprocess
 import threading
@@ -16,6 +15,7 @@ from pathlib import Path
 
 from chpce_runners.system import orphans
 from chpce_runners.system.capture import Capture
+from chpce_runners.system.logs import log_command
 from chpce_runners.system.variables import user_variables
 
 # Time for a launcher to take down its ranks and remove its shared-memory files.
@@ -71,7 +71,7 @@ def run_process(
     output_limit: int = 2**20,
 ) -> Finished:
     """Run a command, on `cpus` if given, and then end every process that it started."""
-    log.debug("$ %s", shlex.join(map(str, argv)))
+    log_command(log, argv)
     earlier_children = orphans.children()
     try:
         with _affinity(cpus):

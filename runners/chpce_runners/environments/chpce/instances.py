@@ -1,5 +1,6 @@
 """Long-running cHPCe containers, which commands enter by name."""
 
+import logging
 import os
 import re
 import subprocess
@@ -8,9 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chpce_runners.environments.chpce.engine import refusal
+from chpce_runners.system.logs import log_command
 from chpce_runners.system.processes import run_process
 
 _STOP_SECONDS = 30
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,9 +30,10 @@ class HeldInstance:
     """An instance that ends with this process, even if that is killed: it waits on our pipe."""
 
     def __init__(self, argv: Sequence[str], name: str) -> None:
-        pipe = subprocess.PIPE
+        command, pipe = [*argv, "--hold", name], subprocess.PIPE
+        log_command(log, command)
         self._holder = subprocess.Popen(
-            [*argv, "--hold", name], stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
         self.pids = [self._holder.pid]
 

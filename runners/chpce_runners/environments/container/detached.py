@@ -1,5 +1,6 @@
 """Processes that outlive the command that started them, as an instance's do."""
 
+import logging
 import os
 import subprocess
 import tempfile
@@ -9,8 +10,11 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from chpce_runners.system import orphans
+from chpce_runners.system.logs import log_command
 from chpce_runners.system.processes import Finished
 from chpce_runners.system.variables import user_variables
+
+log = logging.getLogger(__name__)
 
 
 def run_detaching(
@@ -21,6 +25,7 @@ def run_detaching(
     timeout: float = 120,
 ) -> Finished:
     """Run a command whose background processes must live on, which `run_process` would end."""
+    log_command(log, argv)
     earlier = orphans.children()
     # Files, not pipes: those processes would keep a pipe open.
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:

@@ -1,5 +1,6 @@
 """Podman, as root or rootless."""
 
+import logging
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,10 +9,13 @@ from typing import Any, ClassVar
 from chpce_runners.environments.container.external import USER_NAMESPACES
 from chpce_runners.environments.oci.runtime import EngineInfo, OciRuntime
 from chpce_runners.system.facts import read_text
+from chpce_runners.system.logs import log_decision
 from chpce_runners.system.variables import user_variables
 
 # crun refuses a node that has controllers both here and in version 1 of control groups.
 _HYBRID_CONTROLLERS = Path("/sys/fs/cgroup/unified/cgroup.controllers")
+
+log = logging.getLogger(__name__)
 
 
 class Podman(OciRuntime):
@@ -45,6 +49,7 @@ class Podman(OciRuntime):
         if not rootless or host["cgroupVersion"] == "v2":
             options.append("--pids-limit=0")  # The default is 2048 threads for all ranks.
         if oci_runtime == "crun" and read_text(_HYBRID_CONTROLLERS) and (runc := _find_runc()):
+            log_decision(log, "Podman uses runc, because crun refuses hybrid control groups.")
             oci_runtime = "runc"
             options.append(f"--runtime={runc}")
         version, storage = info["version"]["Version"], info["store"]["graphDriverName"]

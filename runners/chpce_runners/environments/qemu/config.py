@@ -1,5 +1,6 @@
 """From an environment's settings to the hardware of its guest on this node."""
 
+import logging
 import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,11 +19,14 @@ from chpce_runners.environments.qemu.netdev import guest_network
 from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.errors import Unavailable
 from chpce_runners.system.facts import node_facts
+from chpce_runners.system.logs import log_decision
 from chpce_runners.system.variables import user_variables
 
 _DRIVERS = ("virtio_pci", "virtio_console", "virtio_blk", "9pnet_virtio", "9p", "ext4")
 # Not every kernel has these. ext4 needs a CRC32C, but does not list it as a dependency.
 _OPTIONAL_DRIVERS = ("crc32c_generic", "virtio_rng")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,8 @@ class GuestConfig:
         )
         problem = kvm.kvm_problem(self._minimal, probe) if settings.kvm else "it is turned off"
         if not problem:
+            if probe:  # Otherwise KVM is only assumed to work.
+                log_decision(log, "The virtual machine uses KVM.")
             return replace(hardware, accelerator="kvm")
         if not settings.emulate:
             raise Unavailable(
@@ -68,6 +74,7 @@ class GuestConfig:
                 "Use a node where it does (this often takes membership of the group kvm), or set "
                 "`emulate: true` for an emulated guest, whose speed says nothing about KVM.",
             )
+        log_decision(log, f"The virtual machine is emulated, without KVM: {problem}.")
         return hardware
 
     @cached_property

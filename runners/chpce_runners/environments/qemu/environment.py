@@ -1,6 +1,7 @@
 """A QEMU guest as a way to run a command."""
 
 import errno
+import logging
 import os
 import re
 import time
@@ -30,6 +31,7 @@ from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.errors import Unavailable
 from chpce_runners.system.cache import file_digest
 from chpce_runners.system.capture import Capture
+from chpce_runners.system.logs import log_command
 from chpce_runners.system.processes import Finished, run_process
 from chpce_runners.topology.places import Endpoint
 
@@ -37,6 +39,8 @@ _BOOT_SECONDS = 300
 _COPY_SECONDS = 3600
 # The guest enforces time limits itself. If it has not answered this much later, it has hung.
 _HUNG_SECONDS = 60
+
+log = logging.getLogger(__name__)
 
 
 class Qemu(Environment[QemuSettings]):
@@ -155,6 +159,7 @@ class Qemu(Environment[QemuSettings]):
 
     def execute(self, launch: Launch) -> Finished:
         """Copy the trial's folder into the guest, run the command, and copy the folder back."""
+        log_command(log, launch.argv)
         self._guest.clear_console()
         self._make_trial_folders(launch)
         self._copy("copy-in", launch.cwd)

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import logging
 import os
 import signal
 import socket
@@ -18,6 +19,7 @@ from chpce_runners.environments.qemu.hardware import Hardware
 from chpce_runners.errors import Unavailable
 from chpce_runners.system.facts import read_text
 from chpce_runners.system.interruption import uninterrupted
+from chpce_runners.system.logs import log_command
 from chpce_runners.system.variables import user_variables
 
 REMEDY = "Check this environment's settings, above all `image`, `kernel`, `cpu` and `args`."
@@ -27,6 +29,8 @@ STDOUT, STDERR, _DONE, _FAILED = b"o", b"e", b"k", b"f"
 _HEADER = struct.Struct("<cI")
 _ANSWER_SECONDS = 300
 _CONSOLE_TAIL = 2**16
+
+log = logging.getLogger(__name__)
 
 
 class GuestStopped(Unavailable):
@@ -116,8 +120,10 @@ class Machine:
             their_end, our_end = os.pipe()
             theirs.callback(os.close, their_end)
             self._stack.callback(os.close, our_end)
+            argv = self.hardware.command(sockets)
+            log_command(log, argv)
             self._process = subprocess.Popen(
-                self.hardware.command(sockets),
+                argv,
                 env=user_variables() | {"TMPDIR": str(temporary)},
                 stdin=their_end,
                 stdout=self._log,

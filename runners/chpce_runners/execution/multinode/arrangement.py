@@ -38,7 +38,7 @@ def arrange(spec: EnvSpec, layout: Layout, launcher: Launcher | None) -> Arrange
         return Arrangement(1, ranks, outside=False)
     if ranks % containers:
         raise Unavailable(
-            f"{ranks} rank{'s' * (ranks > 1)} on each node cannot be divided equally among "
+            f"{ranks} rank{'s' if ranks > 1 else ''} on each node cannot be divided equally among "
             f"{containers} containers",
             "Choose `threads` and `containers` that fit.",
         )

@@ -31,7 +31,7 @@ from chpce_runners.topology import Pinning, bind_memory
 
 
 class Instance:
-    """Making the object starts nothing, so dry runs use it too."""
+    """One instance of an environment. Creating it starts nothing, so dry runs use it too."""
 
     def __init__(
         self, spec: EnvSpec, site: Site, job: Job, plan: Arrangement, pinning: Pinning, link: Link
@@ -49,6 +49,7 @@ class Instance:
         self.shell = RemoteShell(site.exchange)
 
     def announce(self) -> str:
+        """Make the instance's folders, and return what the other instances must know."""
         self._held.enter_context(open_folders(self._site.temporary, self._site.exchange))
         if self._shared_memory:
             self._held.callback(remove_tree, Path(self._shared_memory))
@@ -58,10 +59,11 @@ class Instance:
         return self._environment.announce()
 
     def receive_announcements(self, announcements: Sequence[str]) -> None:
+        """Pass every instance's announcement to the environment."""
         self._environment.meet(announcements)
 
     def open(self) -> str:
-        """Return the address that it has in a network of its own, if any."""
+        """Open the environment. Return its address if it has a network of its own."""
         if self._pinning.memory_nodes:
             bind_memory(self._pinning.memory_nodes)
         self._environment.open()
@@ -75,9 +77,11 @@ class Instance:
         return own.address if own else ""
 
     def close(self) -> None:
+        """Close the environment and remove its folders."""
         self._held.close()
 
     def resume(self) -> None:
+        """Undo `pause`."""
         self._environment.resume()
 
     def pause(self, trial: str, uses: int) -> bool:
@@ -88,9 +92,11 @@ class Instance:
         return again
 
     def is_replicate(self) -> bool:
+        """Tell whether the instance serves several trials, and so counts as one replicate."""
         return self._environment.rounds_per_instance > 1
 
     def rank_host(self, step: Step, trial: str) -> RankHost:
+        """Prepare for an MPI step, and describe this instance to the launcher."""
         self.shell.clear()
         Scratch.at(self._site, trial).temporary.mkdir(mode=0o700, exist_ok=True)
         script = "" if self._launcher.starts_daemons else self._script(step, trial)
@@ -105,6 +111,7 @@ class Instance:
     def run_launcher(
         self, step: Step, trial: str, seconds: float, rank_hosts: Sequence[RankHost]
     ) -> StepResult:
+        """Run the MPI launcher of a step. Only the first instance does this."""
         own, launcher = self._for_launcher(step, trial, seconds), self._launcher
         scripts = {
             script_variable(n): rank_host.script
@@ -118,10 +125,12 @@ class Instance:
         return self._execute(self._host, launch, self._shown(step, trial, rank_hosts))
 
     def run_daemon(self, step: Step, trial: str, seconds: float, command: str) -> StepResult:
+        """Run the MPI daemon that the launcher asked its remote shell to start here."""
         launch = replace(self._for_launcher(step, trial, seconds), argv=("/bin/sh", "-c", command))
         return self._execute(self._host, launch, launch)
 
     def planned(self, step: Step, trial: str, rank_hosts: Sequence[RankHost]) -> list[str]:
+        """Return a step's command line without running it."""
         if step.mpi:
             return self._host.command(self._shown(step, trial, rank_hosts))
         return self._environment.command(self._launch(step, trial))
@@ -166,18 +175,18 @@ class Instance:
     def _rank_variables(self) -> dict[str, str]:
         oversubscribed = is_oversubscribed(self._environment.settings, self._job.layout)
         chosen = self._launcher.rank_variables(self._link, oversubscribed, self._shared_memory)
-        # The user's own choices yield to `fabric` alone.
+        # The user's environment variables win, unless `fabric` is set. `env:` always wins.
         kept = {*self._environment.settings.env, *(() if self._link.kind else os.environ)}
         return {name: value for name, value in chosen.items() if name not in kept}
 
     def _script(self, step: Step, trial: str) -> str:
         launch, environment = self._launch(step, trial), self._environment
         # Hydra leaves the topology in /tmp, which a rank that has entered a container lacks.
-        first = ['[ -e "$HWLOC_XMLFILE" ] || unset HWLOC_XMLFILE'] * self._plan.outside
+        first = ['[ -e "$HWLOC_XMLFILE" ] || unset HWLOC_XMLFILE'] if self._plan.outside else []
         if self._shared_memory:
             first += [f"mkdir -p -m 700 {self._shared_memory}"]
             first += [f": > {shlex.quote(str(self.shell.started))}"]
-        masks = self._pinning.ranks or [self._pinning.cpus] * self._plan.outside
+        masks = self._pinning.ranks or ([self._pinning.cpus] if self._plan.outside else [])
         rank_cpus = [environment.cpus_inside(mask) for mask in masks]
         script = start_script(
             environment.inside(launch),

@@ -21,7 +21,10 @@ _REQUEST_POLL_SECONDS = 0.004
 
 
 class InstanceGroup:
-    """Instances are numbered across all nodes. The first node's first runs the launcher."""
+    """One environment's instances on this node, each in a child process.
+
+    Instances are numbered across all nodes. Number 0 runs the launcher.
+    """
 
     def __init__(self, spec: EnvSpec, site: Site, job: Job) -> None:
         self.site, self.job = site, job
@@ -31,6 +34,7 @@ class InstanceGroup:
         self._uses = 0
 
     def address(self) -> str:
+        """Return this node's address on the fabric."""
         return self._link().address
 
     def spawn(self, job_id: str, addresses: tuple[str, ...]) -> list[str]:
@@ -40,7 +44,7 @@ class InstanceGroup:
         return self._on_all(Instance.announce)
 
     def open(self, announcements: Sequence[str]) -> list[str]:
-        """Open the instances, and return the addresses that are their own."""
+        """Open the instances, and return the addresses of those with a network of their own."""
         self._on_all(Instance.receive_announcements, announcements)
         first, *others = self._processes.values()
         addresses = []
@@ -52,9 +56,11 @@ class InstanceGroup:
         return list(filter(None, addresses))
 
     def serves_several_trials(self) -> bool:
+        """Tell whether the instances are reused from trial to trial."""
         return any(self._on_all(Instance.is_replicate))
 
     def resume(self) -> None:
+        """Undo `pause`."""
         self._on_all(Instance.resume)
 
     def pause(self, trial: str) -> bool:
@@ -63,9 +69,10 @@ class InstanceGroup:
         return not self._running and all(self._on_all(Instance.pause, trial, self._uses))
 
     def close(self) -> None:
+        """Close the instances, and wait for their processes to exit."""
         with uninterrupted():
             processes, self._processes, self._running = list(self._processes.values()), {}, set()
-            # The first may hold what the others' networks hang on.
+            # The first closes last, since the others' networks may depend on it.
             for group in (processes[1:], processes[:1]):
                 for process in group:
                     process.stop()
@@ -74,18 +81,21 @@ class InstanceGroup:
 
     @property
     def pids(self) -> list[int]:
+        """The ids of the instances' processes."""
         return [process.pid for process in self._processes.values()]
 
     def rank_hosts(self, step: Step, trial: str) -> list[RankHost]:
+        """Prepare each instance for an MPI step, and describe it to the launcher."""
         return self._on_all(Instance.rank_host, step, trial)
 
     def start_alone(self, step: Step, trial: str, seconds: float) -> None:
+        """Start a step that is not MPI, in this node's first instance."""
         self._start(min(self._processes), Instance.run_alone, step, trial, seconds)
 
     def start_launcher(
         self, step: Step, trial: str, seconds: float, rank_hosts: Sequence[RankHost]
     ) -> dict[int, str]:
-        """Return the commands that it wants started elsewhere; none if it has ended first."""
+        """Start the launcher. Return its daemons' commands by instance; none if it exits first."""
         process, launcher = self._processes[0], launcher_of(self.job)
         assert launcher
         if daemons := launcher.starts_daemons and len(rank_hosts) > 1:
@@ -99,6 +109,7 @@ class InstanceGroup:
     def start_daemons(
         self, step: Step, trial: str, seconds: float, commands: Mapping[int, str]
     ) -> None:
+        """Start those of the launcher's daemons that belong on this node."""
         for index in self._processes.keys() & commands.keys():
             self._start(index, Instance.run_daemon, step, trial, seconds, commands[index])
 
@@ -113,6 +124,7 @@ class InstanceGroup:
         return True
 
     def release_shells(self) -> None:
+        """Let the launcher's remote shells exit."""
         self._processes[0].shell.released.touch()
 
     def wait(self, seconds: float) -> dict[int, StepResult]:
@@ -129,7 +141,7 @@ class InstanceGroup:
         return ended
 
     def planned(self) -> list[list[str]]:
-        """Return the first instance's command stream for each step, without running any."""
+        """Return the first instance's command line for each step, without running any."""
         link, nodes = self._link(), self.job.layout.nodes
         instances = self._instances("XXXXXXXX", (link.address,) * nodes)
         rank_hosts = [RankHost(link, f"NODE{node + 1}") for node in range(nodes) for _ in instances]

@@ -1,4 +1,4 @@
-"""One node's part in a block of trials that the driver conducts."""
+"""One node's part in a block of trials that the driver coordinates."""
 
 import os
 from collections.abc import Callable, Generator, Mapping
@@ -48,6 +48,8 @@ class GroupCall:
 
 @dataclass(frozen=True)
 class Handshake:
+    """A node's first reply in a block: its name, and where its scratch folders are."""
+
     host: str
     filesystem: str
     owns_work: bool
@@ -55,7 +57,7 @@ class Handshake:
 
 
 def serve_part(part: BlockPart) -> Generator[Any, GroupCall, None]:
-    """Answer each order with its result, or with the Unavailable or OSError that it raised."""
+    """Answer each call with its result, or with the Unavailable or OSError that it raised."""
     with ExitStack() as held:
         block = NodeBlock(part, held)
         reply: Any = block.handshake
@@ -70,7 +72,7 @@ def serve_part(part: BlockPart) -> Generator[Any, GroupCall, None]:
 
 
 def planned_across(spec: EnvSpec, job: Job) -> list[list[str]]:
-    """Return the first node's command stream for each step, without running any."""
+    """Return the first node's command line for each step, without running any."""
     return InstanceGroup(spec, _site(job, ANY_SITE, Place(), 0), job).planned()
 
 
@@ -88,32 +90,37 @@ class NodeBlock:
             for number, (env, spec) in enumerate(part.environments.items())
         }
         self._earlier = orphans.children()
-        held.enter_context(open_folders(site.temporary, *[site.work] * self._owns_work))
+        folders = [site.temporary, site.work] if self._owns_work else [site.temporary]
+        held.enter_context(open_folders(*folders))
         if not self._owns_work:
-            held.callback(remove_tree, site.work)  # Its owner may have been lost.
+            held.callback(remove_tree, site.work)  # The node that made it may have failed.
         for group in self.groups.values():
             held.callback(self.stop, group)
         self.handshake = Handshake(node_facts().host, filesystem_of(site.work), self._owns_work)
 
     def begin_trial(self, group: InstanceGroup, trial: str) -> None:
+        """Make and fill a trial's working folder, unless another node does."""
         if self._owns_work:
             work = Scratch.at(group.site, trial).work
             work.mkdir(mode=0o700)
             fill_scratch(work, group.job)
 
     def check_program(self, group: InstanceGroup) -> None:
+        """Raise Unavailable if the executable has changed since it was hashed."""
         if group.job.program:
             group.job.program.check_unchanged()
 
     def collect(self, group: InstanceGroup, trial: str) -> dict[str, Capture]:
+        """Return the trial's output files, unless another node owns the folder."""
         return collect_files(Scratch.at(group.site, trial), group.job) if self._owns_work else {}
 
     def end_trial(self, group: InstanceGroup, trial: str) -> None:
+        """Remove a trial's working folder, unless another node does."""
         if self._owns_work:
             remove_tree(Scratch.at(group.site, trial).work)
 
     def stop(self, group: InstanceGroup) -> None:
-        """Close a group's instances, and end whatever a killed member has left."""
+        """Close a group's instances, and end whatever a killed instance process has left."""
         with uninterrupted():
             group.close()
             living = [pid for other in self.groups.values() for pid in other.pids]

@@ -18,7 +18,7 @@ def divide_node(settings: Settings, layout: Layout, bind: bool, plan: Arrangemen
 
 
 def is_oversubscribed(settings: Settings, layout: Layout) -> bool:
-    """Tell whether this node has fewer places than threads."""
+    """Tell whether this node has more threads than cores, or than hardware threads with `smt`."""
     cores = node_facts().cores
     return layout.threads_per_node > (sum(map(len, cores)) if settings.smt else len(cores))
 

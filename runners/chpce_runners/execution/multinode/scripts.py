@@ -1,7 +1,7 @@
-"""The shell text with which each rank starts, since nodes differ in their paths and CPUs.
+"""The shell script that starts each rank, since nodes differ in their paths and CPUs.
 
-The launcher starts the same `selector` everywhere. It reads its instance's text from a variable,
-so that no file has to be visible and no value appears in a command stream.
+The launcher starts the same `selector` everywhere. It reads its instance's script from an
+environment variable, so that no file has to be visible and no value appears in a command line.
 """
 
 import re
@@ -13,12 +13,12 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 def script_variable(index: int) -> str:
-    """Return the name of the variable that holds an instance's text."""
+    """Return the name of the environment variable that holds an instance's script."""
     return f"CHPCE_START_{index}"
 
 
 def selector(host_number: str) -> str:
-    """Return the text that the launcher starts for every rank, given that which finds its host."""
+    """Return the script that every rank runs. `host_number` is shell code that finds its host."""
     return host_number + r'; eval "eval \"\${CHPCE_START_$chpce_host:?}\""'
 
 
@@ -30,11 +30,11 @@ def start_script(
     rank_cpus: Sequence[Sequence[int]] = (),
     first: Sequence[str] = (),
 ) -> str:
-    """Return text that runs the streams in `first`, and then becomes `argv` on its rank's CPUs."""
-    streams = [f"{stream} || exit 125" for stream in (f"cd {shlex.quote(str(folder))}", *first)]
-    streams += [f"export {n}={shlex.quote(v)}" for n, v in variables.items() if _NAME.fullmatch(n)]
+    """Return a script that runs the lines in `first`, and then executes `argv` on its CPUs."""
+    lines = [f"{line} || exit 125" for line in (f"cd {shlex.quote(str(folder))}", *first)]
+    lines += [f"export {n}={shlex.quote(v)}" for n, v in variables.items() if _NAME.fullmatch(n)]
     if rank_cpus:
         lists = " ".join(",".join(map(str, cpus)) for cpus in rank_cpus)
-        streams += [f"set -- {lists}", f"shift $(({rank_variable} % {len(rank_cpus)}))"]
+        lines += [f"set -- {lists}", f"shift $(({rank_variable} % {len(rank_cpus)}))"]
     binding = 'taskset -c "$1" ' if rank_cpus else ""
-    return "; ".join([*streams, f"exec {binding}{shlex.join(argv)}"])
+    return "; ".join([*lines, f"exec {binding}{shlex.join(argv)}"])

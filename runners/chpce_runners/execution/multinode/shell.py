@@ -7,10 +7,10 @@ from pathlib import Path
 
 from chpce_runners.errors import Unavailable
 
-# Numbers, so that no launcher asks a name server; of a reserved range, so that none is local.
+# Labels are IP addresses, to avoid DNS lookups, from a reserved range, so that none is local.
 _FIRST_LABEL = IPv4Address("240.0.0.1")
 
-# Built-in commands only: an image may hold little else. A request is whole once its NUL is there.
+# Built-in commands only: an image may hold little else. A NUL marks the end of a request.
 _SHELL = """#!/bin/sh
 host=$1; shift
 case $* in
@@ -28,24 +28,24 @@ def label(index: int) -> str:
 
 
 class RemoteShell:
-    """A folder that an instance sees under the same path."""
+    """A replacement for ssh that writes each command to a file instead of running it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / "rsh"
         self.started = folder / "started"
         """Made by the instance's ranks, which shows that its daemon has reported."""
         self.released = folder / "released"
-        """Lets the shells that stay end."""
+        """Creating this file ends the remote shells that are still waiting."""
 
     def clear(self) -> None:
-        """Forget the step before."""
+        """Remove the previous step's files."""
         for file in self.folder.iterdir():
             file.unlink()
 
     def install(self, stays: bool) -> None:
-        """Write the program."""
+        """Write the shell script. With `stays`, it keeps running until it is released."""
         paths = {name: shlex.quote(str(vars(self)[name])) for name in ("folder", "released")}
-        self.path.write_text((_SHELL + _STAY * stays).format(first=label(0), **paths))
+        self.path.write_text((_SHELL + _STAY if stays else _SHELL).format(first=label(0), **paths))
         self.path.chmod(0o700)
         if not os.access(self.path, os.X_OK) or {" ", ":"} & set(str(self.path)):
             raise Unavailable(
