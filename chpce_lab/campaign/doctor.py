@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from chpce_lab.benchmarks import BENCHMARKS
-from chpce_lab.campaign.nodes.cluster import Note
+from chpce_lab.campaign.nodes.cluster import Notify
 from chpce_lab.campaign.nodes.node_set import open_node_set
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
 from chpce_lab.campaign.remote.node import Node
@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Finding:
-    """One thing that was tried. `detail` is its version, or why it does not work."""
+class CheckResult:
+    """The result of one check. `detail` is a version, or why the check failed."""
 
     kind: str
     name: str
@@ -37,29 +37,33 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Checkup:
-    """What was found on one node."""
+class NodeReport:
+    """The results of all checks on one node."""
 
     arch: str
     facts: NodeFacts
-    findings: list[Finding]
+    findings: list[CheckResult]
 
     @property
     def summary(self) -> str:
+        """The node's name and hardware, in one line."""
         facts = self.facts
         size = f"{len(facts.cores)} cores, {facts.memory / 2**30:.0f} GiB"
         return f"{facts.host}: {self.arch}, {facts.cpu}, {size}, Linux {facts.kernel}"
 
 
-def examine(study: Study | None = None, note: Note = lambda _: None) -> list[Checkup]:
-    """Try a study's environments and benchmarks on each of its nodes; without one, all here."""
-    checked = study or _everything()
+def run_checks(study: Study | None = None, note: Notify = lambda _: None) -> list[NodeReport]:
+    """Try a study's environments, benchmarks and instruments on each of its nodes.
+
+    Without a study, try all that need no settings, on this machine.
+    """
+    checked = study or _default_study()
     log.info("Checking the environments %s.", ", ".join(checked.environments))
 
-    def check(node: Node) -> list[Checkup]:
+    def check(remote: Node) -> list[NodeReport]:
         return [
-            Checkup(prepared_node.arch, node.facts, list(_findings(checked, prepared_node)))
-            for prepared_node in node_set.prepared_on(node)
+            NodeReport(node.arch, remote.facts, list(_check_node(checked, node)))
+            for node in node_set.prepared_on(remote)
         ]
 
     with (
@@ -68,65 +72,65 @@ def examine(study: Study | None = None, note: Note = lambda _: None) -> list[Che
     ):
         try:
             node_set.prepared_nodes()
-            return [checkup for found in threads.map(check, node_set.nodes) for checkup in found]
+            return [each for reports in threads.map(check, node_set.nodes) for each in reports]
         finally:
             node_set.end_work()
 
 
-def _findings(study: Study, prepared_node: PreparedNode) -> Iterator[Finding]:
+def _check_node(study: Study, node: PreparedNode) -> Iterator[CheckResult]:
     for env in study.environments:
-        runtime = prepared_node.runtime(env)
+        runtime = node.runtime(env)
         if isinstance(runtime, Unavailable):
-            yield _refused("environment", env, runtime)
+            yield _failed("environment", env, runtime)
         else:
             detail = [runtime.version, "emulated" if runtime.emulated else ""]
             detail += [f"on {hosts}" for hosts in study.environments[env].hosts]
-            yield Finding("environment", env, True, ", ".join(filter(None, detail)))
+            yield CheckResult("environment", env, True, ", ".join(filter(None, detail)))
     launchers = {}
-    working = [env for env in study.environments if isinstance(prepared_node.runtime(env), Runtime)]
+    working = [env for env in study.environments if isinstance(node.runtime(env), Runtime)]
     for workload in {w.name: w for w in study.workloads}.values():
-        usual = prepared_node.program(workload)
+        of_baseline = node.program(workload)
         for env in dict.fromkeys([study.baseline, *working]):
-            program, name = prepared_node.program(workload, env), workload.name
+            program, name = node.program(workload, env), workload.name
             if env != study.baseline:
-                if program is usual:
+                if program is of_baseline:
                     continue
                 name += f" in {env}"
             if isinstance(program, Unavailable):
-                yield _refused("benchmark", name, program)
+                yield _failed("benchmark", name, program)
                 continue
             found = program.recipe.partition(": ")[0] or program.executable
-            yield Finding(
+            yield CheckResult(
                 "benchmark", name, True, f"{found}, in the image" if program.image_file else found
             )
             if program.launcher and not program.launcher_in_image:
-                launchers[program.launcher] = prepared_node.modules(workload)
+                launchers[program.launcher] = node.modules(workload)
     for launcher, modules in launchers.items():
         try:
-            prepared_node.node.call(check_launcher, launcher, modules=modules)
-            yield Finding("launcher", str(launcher), True, launcher.path)
+            node.remote.call(check_launcher, launcher, modules=modules)
+            yield CheckResult("launcher", str(launcher), True, launcher.path)
         except Unavailable as refusal:
-            yield _refused("launcher", str(launcher), refusal)
-    yield from _instrument_findings(study, prepared_node)
+            yield _failed("launcher", str(launcher), refusal)
+    yield from _check_instruments(study, node)
 
 
-def _instrument_findings(study: Study, prepared_node: PreparedNode) -> Iterator[Finding]:
-    subject, modules = Subject(Job((Step(("true",)),))), prepared_node.node_type.modules
+def _check_instruments(study: Study, node: PreparedNode) -> Iterator[CheckResult]:
+    subject, modules = Subject(Job((Step(("true",)),))), node.node_type.modules
     for spec in read_instruments(study.config.instruments):
         try:
-            first = prepared_node.node.call(plan_passes, spec, subject, modules=modules)[0]
-            yield Finding(
+            first = node.remote.call(plan_passes, spec, subject, modules=modules)[0]
+            yield CheckResult(
                 "instrument", spec.name, first.instrument == spec.name, " ".join(first.notes)
             )
         except Unavailable as refusal:
-            yield _refused("instrument", spec.name, refusal)
+            yield _failed("instrument", spec.name, refusal)
 
 
-def _refused(kind: str, name: str, refusal: Unavailable) -> Finding:
-    return Finding(kind, name, False, refusal.reason, refusal.remedy)
+def _failed(kind: str, name: str, refusal: Unavailable) -> CheckResult:
+    return CheckResult(kind, name, False, refusal.reason, refusal.remedy)
 
 
-def _everything() -> Study:
+def _default_study() -> Study:
     """Return a study of each runtime and benchmark that needs no setting from the user."""
     environments = {}
     for name, runtime in RUNTIMES.items():

@@ -7,13 +7,13 @@ from pathlib import Path
 from distributed import Client
 
 from chpce_lab.campaign.execution.instrumented import describe_instruments
-from chpce_lab.campaign.execution.preparation import Campaign, earlier_results, prepared
-from chpce_lab.campaign.execution.rounds import planned
+from chpce_lab.campaign.execution.preparation import Campaign, earlier_results, prepare_campaign
+from chpce_lab.campaign.execution.rounds import command_lines
 from chpce_lab.campaign.placement.allocator import Allocation
 from chpce_lab.campaign.placement.packing import Bins, decreasing
 from chpce_lab.campaign.planning.estimates import Estimate, estimate, estimates, refuse_impossible
 from chpce_lab.campaign.planning.layouts import left_out
-from chpce_lab.campaign.run import remarks
+from chpce_lab.campaign.run import plan_warnings
 from chpce_lab.campaign.schedulers import slurm
 from chpce_lab.campaign.schedulers.jobqueue import job_header, job_sizes
 from chpce_lab.paths import expanded
@@ -22,26 +22,28 @@ from chpce_lab.study import Study
 _ROUNDS_SHOWN = 3
 
 
-def preview(study: Study, store: Path, client: Client | None = None) -> list[str]:
-    """Return the lines of a dry run. Nodes that need no queueing are probed, and build programs."""
+def describe_run(study: Study, store: Path, client: Client | None = None) -> list[str]:
+    """Return the lines of a dry run.
+
+    Nodes that can be reached without queueing are probed, and programs are built on them.
+    """
     root, cluster = expanded(store).absolute(), study.config.cluster
-    if client is None and cluster.batch and not slurm.uses_allocation(cluster):
+    if client is None and cluster.batch and not slurm.uses_slurm_allocation(cluster):
         return list(_without_nodes(study, root))
-    with prepared(study, root, client) as campaign:
+    with prepare_campaign(study, root, client) as campaign:
         run_plan, lines = campaign.run_plan, []
         for comparison in run_plan.comparisons:
-            comparison.plan.look(run_plan.headline_rows())
+            comparison.plan.run_interim_analysis(run_plan.headline_rows())
         waves = list(_waves(campaign))
         allocations = {allocation.comparison: allocation for wave in waves for allocation in wave}
         for comparison in run_plan.comparisons:
             lines.append(f"{comparison.label}: {comparison.plan.most_trials():,} trials to run")
-            lines += [
-                *(_describe(allocations[comparison]) if comparison in allocations else ()),
-                "",
-            ]
-        work = [_work_at(allocation, campaign) for allocation in allocations.values()]
-    lines += _placement([[(_where(s), s.comparison.label) for s in wave] for wave in waves])
-    warnings = [f"Warning: {remark}" for remark in remarks(study, run_plan)]
+            if comparison in allocations:
+                lines += _describe(allocations[comparison])
+            lines.append("")
+        work = [_node_time(allocation, campaign) for allocation in allocations.values()]
+    lines += _placement([[(_where(a), a.comparison.label) for a in wave] for wave in waves])
+    warnings = [f"Warning: {text}" for text in plan_warnings(study, run_plan)]
     return [*lines, *run_plan.programs, *warnings, *_totals(study, work, run_plan.most_trials())]
 
 
@@ -56,11 +58,12 @@ def _waves(campaign: Campaign) -> Iterator[list[Allocation]]:
 
 def _describe(allocation: Allocation) -> Iterator[str]:
     comparison, plan = allocation.comparison, allocation.comparison.plan
-    for env in comparison.cells:
-        prepared_node = allocation.elsewhere.get(env, allocation.prepared_nodes)[0]
-        stored = f" ({plan.rounds(env)} rounds are stored)" if plan.rounds(env) else ""
-        yield f"  {env}{f' on {prepared_node.node.name}' * (env in allocation.elsewhere)}{stored}"
-        for argv in planned(comparison, prepared_node, env):
+    for name in comparison.cells:
+        node = allocation.env_hosts.get(name, allocation.prepared_nodes)[0]
+        stored = f" ({plan.rounds(name)} rounds are stored)" if plan.rounds(name) else ""
+        host = f" on {node.remote.name}" if name in allocation.env_hosts else ""
+        yield f"  {name}{host}{stored}"
+        for argv in command_lines(comparison, node, name):
             yield f"    {shlex.join(argv)}"
     rounds = [each for each in plan.next_block(_ROUNDS_SHOWN) if each.kind == "timed"]
     if rounds and len(comparison.cells) > 1:
@@ -70,19 +73,17 @@ def _describe(allocation: Allocation) -> Iterator[str]:
 
 def _where(allocation: Allocation) -> str:
     cpus = ",".join(str(cpu) for core in allocation.cores for cpu in core)
-    return " ".join(node.name for node in allocation.nodes) + f" (CPUs {cpus})" * bool(cpus)
+    return " ".join(node.name for node in allocation.nodes) + (f" (CPUs {cpus})" if cpus else "")
 
 
-def _work_at(allocation: Allocation, campaign: Campaign) -> tuple[Estimate, float]:
+def _node_time(allocation: Allocation, campaign: Campaign) -> tuple[Estimate, float]:
     """Return a comparison's estimate, and its trials times the nodes that each occupies."""
-    comparison, prepared_node = allocation.comparison, allocation.prepared_nodes[0]
+    comparison, node = allocation.comparison, allocation.prepared_nodes[0]
     workload, layout = comparison.workload, comparison.layout
     results = campaign.earlier(workload.name)
-    found = estimate(
-        campaign.study, workload, prepared_node.arch, layout.threads, layout.nodes, results
-    )
-    nodes = len(allocation.cores) / len(prepared_node.facts.cores) or len(allocation.nodes)
-    return found, comparison.plan.most_trials() * nodes
+    found = estimate(campaign.study, workload, node.arch, layout.threads, layout.nodes, results)
+    share = len(allocation.cores) / len(node.facts.cores) or len(allocation.nodes)
+    return found, comparison.plan.most_trials() * share
 
 
 def _without_nodes(study: Study, root: Path) -> Iterator[str]:
@@ -92,7 +93,8 @@ def _without_nodes(study: Study, root: Path) -> Iterator[str]:
     sizes, cluster = job_sizes(study), study.config.cluster
     for name, nodes in sizes.items():
         jobs, each = (1, nodes) if cluster.slurm else (nodes, 1)
-        yield f"{jobs} {cluster.kind} job{'s' * (jobs > 1)}{f' for {name}' * bool(name)}:"
+        purpose = f" for {name}" if name else ""
+        yield f"{jobs} {cluster.kind} job{'s' if jobs > 1 else ''}{purpose}:"
         yield from (f"  {line}" for line in job_header(study, name, each))
         yield ""
     yield from _placement(list(_nominal_waves(left, sizes)))
@@ -136,7 +138,7 @@ def _totals(study: Study, work: Sequence[tuple[Estimate, float]], trials: int) -
         if part := [e.trial_seconds * amount for e, amount in work if e.is_measured == measured]:
             hours = sum(part) / 3600
             shown = f"{hours:,.0f}" if hours >= 10 else f"{hours:.2g}" if hours >= 0.01 else "0.01"
-            yield wording.format(shown, f"{len(part)} comparison{'s' * (len(part) > 1)}")
+            yield wording.format(shown, f"{len(part)} comparison{'s' if len(part) > 1 else ''}")
     repeats = study.config.repeats
     bound = "At most " if repeats.min < repeats.max or study.config.budget else ""
     yield f"{bound}{trials:,} trials would run, warm-ups included."

@@ -5,21 +5,28 @@ from collections.abc import Callable
 from typing import Self
 
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TextColumn,
-    TimeElapsedColumn,
-)
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from chpce_lab.campaign.planning.comparisons import Comparison, RunPlan
+from chpce_lab.campaign.planning.comparisons import Comparison
+from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.store.records import Trial
 
 
 class Watcher:
-    """Hears of a run's events, from several threads. This one says nothing."""
+    """Receives a run's events. Subclass it, and pass an instance as `progress` to `run`.
+
+    This class ignores every event. Its methods may be called from several threads at once. The
+    run enters it as a context manager.
+
+    Examples
+    --------
+    >>> class Printer(Watcher):
+    ...     def note(self, message):
+    ...         print(message)
+    >>> Printer().note("Waiting for slurm job 7.")
+    Waiting for slurm job 7.
+    """
 
     def __enter__(self) -> Self:
         return self
@@ -28,27 +35,74 @@ class Watcher:
         pass
 
     def note(self, message: str) -> None:
-        """Something that the user should know."""
+        """Handle a warning or a status message.
+
+        Parameters
+        ----------
+        message : str
+            Whole sentences, meant for the user.
+        """
 
     def begin(self, agenda: RunPlan) -> None:
-        """The programs are ready, and the trials begin."""
+        """Handle the start of the trials, when all programs are ready.
+
+        Parameters
+        ----------
+        agenda : RunPlan
+            The comparisons that will run, and what is skipped.
+        """
 
     def block(self, comparison: Comparison) -> None:
-        """A block of rounds begins."""
+        """Handle the start of a block, which is a series of rounds on the same nodes.
+
+        Parameters
+        ----------
+        comparison : Comparison
+            What the block measures. Its `label` names it for the user.
+        """
 
     def trial(self, comparison: Comparison, env: str, trial: Trial) -> None:
-        """A trial is stored."""
+        """Handle a trial that has just been stored.
+
+        Parameters
+        ----------
+        comparison : Comparison
+            What the trial belongs to.
+        env : str
+            The treatment's name: an environment, or in a sweep a value such as `block=32`.
+        trial : Trial
+            The stored record, with its `status`, `reason` and `values`.
+        """
 
     def block_ended(self, comparison: Comparison) -> None:
-        """The comparison may now need fewer trials than were expected."""
+        """Handle the end of a block.
+
+        Parameters
+        ----------
+        comparison : Comparison
+            What the block measured. It may now need fewer trials than were planned.
+        """
 
     def allocation_ended(self) -> None:
-        """The run ends with work left, because its batch job has no time for more."""
+        """Handle a run that ends with work left, because its Slurm allocation is nearly over."""
         self.note("The allocation is nearly over. The same command goes on from here.")
 
 
 class ProgressBar(Watcher):
-    """A bar in a terminal or notebook, and a line per comparison in a log file."""
+    """Shows a bar in a terminal or notebook, and otherwise a line per comparison.
+
+    Parameters
+    ----------
+    console : rich.console.Console, optional
+        Where to show it. By default, standard error.
+    before_trials : callable, optional
+        Called once, just before the first trial.
+
+    Attributes
+    ----------
+    failed_trials : int
+        How many trials have failed, not counting warm-ups.
+    """
 
     def __init__(
         self, console: Console | None = None, *, before_trials: Callable[[], None] = lambda: None

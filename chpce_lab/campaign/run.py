@@ -9,11 +9,11 @@ from pathlib import Path
 from distributed import Client
 
 from chpce_lab.analysis.stats.stopping import rounds_to_confirm
-from chpce_lab.campaign.execution.driver_lock import sole_driver
+from chpce_lab.campaign.execution.driver_lock import driver_lock
 from chpce_lab.campaign.execution.loop import RunLoop
-from chpce_lab.campaign.execution.preparation import prepared
+from chpce_lab.campaign.execution.preparation import prepare_campaign
 from chpce_lab.campaign.execution.recorder import TrialRecorder
-from chpce_lab.campaign.planning.comparisons import RunPlan
+from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.progress import ProgressBar, Watcher
 from chpce_lab.campaign.remote.pool import Stopped
 from chpce_lab.campaign.run_log import LoggingWatcher, RunLog
@@ -36,26 +36,62 @@ def run(
     stop: threading.Event | None = None,
     netcdf: bool = True,
 ) -> Store:
-    """Run a study, or what is missing of it in the store, and return the store.
+    """Run a study, or the part of it that the store lacks.
 
-    `study` is a file or a dict. `client` takes any Dask client; without one, the study's
-    `cluster:` says where to run. Setting `stop` from another thread ends the run cleanly.
-    Failed trials and skipped environments raise nothing: `Store.progress()` lists them.
-    `netcdf=False` leaves the store's NetCDF copies to a later `Store.write_netcdf()`.
+    Failed trials and skipped environments raise nothing: `Store.progress` lists them.
+
+    Parameters
+    ----------
+    study : path, dict or Study
+        The study file, or its content.
+    store : path
+        The folder of results. It is created if necessary.
+    client : distributed.Client, optional
+        A Dask cluster to run on, instead of the study's `cluster:`.
+    progress : bool or Watcher
+        Whether to show a progress bar, or a `Watcher` that receives the run's events.
+    stop : threading.Event, optional
+        Set it from another thread to end the run cleanly.
+    netcdf : bool
+        Whether to update the store's NetCDF copies. `Store.write_netcdf` can do so later.
+
+    Returns
+    -------
+    Store
+        All results in the folder, including those of earlier runs.
+
+    Raises
+    ------
+    LabError
+        If the study is invalid, or its nodes or the store cannot be used.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> study = {
+    ...     "environments": ["baremetal"],
+    ...     "benchmarks": [{"nothing": {"command": ["true"]}}],
+    ...     "threads": 1,
+    ...     "repeats": 2,
+    ...     "warmup": 0,
+    ... }
+    >>> with TemporaryDirectory() as folder:
+    ...     run(study, folder, progress=False, netcdf=False).trials()["status"].tolist()
+    ['ok', 'ok']
     """
     study = study if isinstance(study, Study) else load_study(study)
     root, stop = expanded(store).absolute(), stop or threading.Event()
     shown = ProgressBar() if progress is True else progress or Watcher()
     watcher = LoggingWatcher(shown)
-    with sole_driver(root, study.name), RunLog(study, root) as run_log, shown, suppress(Stopped):
+    with driver_lock(root, study.name), RunLog(study, root) as run_log, shown, suppress(Stopped):
         if is_store(root):
             _apply_new_rules(study, root, watcher)
-        with prepared(study, root, client, watcher.note, stop) as campaign:
-            for message in [*campaign.run_plan.programs, *remarks(study, campaign.run_plan)]:
+        with prepare_campaign(study, root, client, watcher.note, stop) as campaign:
+            for message in [*campaign.run_plan.programs, *plan_warnings(study, campaign.run_plan)]:
                 watcher.note(message)
             with Writer(root) as writer:
                 run_log.open()
-                writer.add_study(_start_of(study, campaign.run_plan, writer.id))
+                writer.add_study(_study_record(study, campaign.run_plan, writer.id))
                 RunLoop(campaign, TrialRecorder(writer), watcher, stop).run()
     create_folder(root)
     results = open_store(store)
@@ -64,8 +100,8 @@ def run(
     return results
 
 
-def remarks(study: Study, run_plan: RunPlan) -> list[str]:
-    """Return what the user should know before the trials begin."""
+def plan_warnings(study: Study, run_plan: RunPlan) -> list[str]:
+    """Return the warnings to show before the trials begin."""
     found = [*(f"Skipped {reason}" for reason in run_plan.skipped), *run_plan.notes]
     rows, repeats = run_plan.headline_rows(), study.config.repeats
     if rows and (needed := rounds_to_confirm(rows, repeats.min, repeats.max)) > repeats.max:
@@ -89,7 +125,7 @@ def _apply_new_rules(study: Study, root: Path, watcher: Watcher) -> None:
             watcher.note(f"The metrics of {name} changed. {count} stored trials were read again.")
 
 
-def _start_of(study: Study, run_plan: RunPlan, run_id: str) -> StudyRun:
+def _study_record(study: Study, run_plan: RunPlan, run_id: str) -> StudyRun:
     config = study.config
     types = config.cluster.node_types
     return StudyRun(
@@ -102,6 +138,6 @@ def _start_of(study: Study, run_plan: RunPlan, run_id: str) -> StudyRun:
         seed=config.seed,
         min_rounds=config.repeats.min,
         max_rounds=config.repeats.max,
-        peak_gflops={arch: kind.peak_gflops for arch, kind in types.items() if kind.peak_gflops},
+        peak_gflops={arch: each.peak_gflops for arch, each in types.items() if each.peak_gflops},
         wants=run_plan.wants,
     )

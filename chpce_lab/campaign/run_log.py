@@ -9,7 +9,8 @@ from types import TracebackType
 from typing import Self, TextIO
 
 from chpce_lab import __version__
-from chpce_lab.campaign.planning.comparisons import Comparison, RunPlan
+from chpce_lab.campaign.planning.comparisons import Comparison
+from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.errors import LabError, StoreError, StudyError
 from chpce_lab.logs import PACKAGES, SHOWN_ANYWAY, SecretHidingFormatter, all_levels
@@ -64,7 +65,7 @@ class RunLog(logging.Handler):
                 self._file.close()
 
     def open(self, folder: Path | None = None) -> None:
-        """Begin to write, by default in the store. A log that cannot be written ends no run."""
+        """Start writing the file, by default in the store. A failure to write is ignored."""
         path = (folder or self._root) / "logs" / self._name
         assert self.lock
         with self.lock, suppress(OSError):
@@ -133,7 +134,7 @@ class LoggingWatcher(Watcher):
         self._watcher.block_ended(comparison)
 
     def allocation_ended(self) -> None:
-        log.info("The allocation has no time for another round.")
+        log.info("The Slurm allocation has no time for another round.")
         self._watcher.allocation_ended()
 
 

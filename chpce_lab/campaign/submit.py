@@ -1,4 +1,4 @@
-"""A study as a chain of Slurm jobs. Each has the driver inside, and queues its own successor."""
+"""Running a study as a chain of Slurm jobs. Each runs the driver and queues its successor."""
 
 import logging
 import os
@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from chpce_lab.campaign.execution.preparation import earlier_results, good_trials
+from chpce_lab.campaign.execution.preparation import earlier_results, finished_trials
 from chpce_lab.campaign.planning.estimates import refuse_impossible
 from chpce_lab.campaign.schedulers import slurm
 from chpce_lab.campaign.schedulers.jobqueue import job_sizes
@@ -21,10 +21,10 @@ from chpce_lab.store.folder import create_folder, make_folders
 from chpce_lab.study import Study
 from chpce_runners.system.cache import digest
 
-_MOST_FRUITLESS_JOBS = 3
+_MOST_STALLED_JOBS = 3
 _LAST_SECONDS = 30
-# Signs that Slurm ended a job, rather than its owner. A job that is requeued needs no successor.
-_TAKEN_AWAY = (
+# Job states that mean Slurm ended the job, not its owner. A requeued job needs no successor.
+_ENDED_BY_SLURM = (
     r"^$|JobState=(TIMEOUT|PREEMPTED|NODE_FAIL)|Reason=(TimeLimit|NodeDown)|PreemptTime=\d"
 )
 _MAIN = "from chpce_lab.cli.main import main; main()"
@@ -34,17 +34,17 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class JobHistory:
-    """What a job is told by the one before it."""
+    """What a job passes on to its successor."""
 
     number: int = 0
     trials_before: int = -1
-    """How many good trials the store had when that one began."""
-    fruitless: int = 0
-    """How many jobs in a row had added none by then."""
+    """How many finished trials the store had when the previous job began."""
+    stalled_jobs: int = 0
+    """How many consecutive jobs had added no trial by then."""
 
 
 class JobChain:
-    """The jobs that run one study into one store. They all have one name."""
+    """The Slurm jobs that run one study into one store. They share one job name."""
 
     def __init__(self, study: Study, source: Path, store: Path) -> None:
         if not (batch := study.config.cluster.slurm):
@@ -53,8 +53,8 @@ class JobChain:
         self._study, self._batch = study, batch
         self._source, self._root = (expanded(path).absolute() for path in (source, store))
         self.logs = self._root / "logs"
-        word = re.sub(r"[^\w-]", "_", study.name, flags=re.ASCII)[:24]
-        self.name = f"chpce-{word}-{digest(study.name, str(self._root.resolve()))[:6]}"
+        prefix = re.sub(r"[^\w-]", "_", study.name, flags=re.ASCII)[:24]
+        self.name = f"chpce-{prefix}-{digest(study.name, str(self._root.resolve()))[:6]}"
 
     def script(self, history: JobHistory, after: str = "") -> str:
         """Return a job's script. Several node types make a heterogeneous job."""
@@ -66,13 +66,16 @@ class JobChain:
         exports = []
         for part, name in enumerate(types):
             options = slurm.directives(self._batch, cluster.node_type(name), sizes[name])
-            # Last, so that they win over the user's: the chain finds its jobs by their name.
+            # The chain finds its jobs by name, so this comes last and overrides the user's.
             options += [f"--job-name={self.name}"]
-            options += [f"--dependency=afterany:{after}"] * bool(after and not part)
-            options = ["hetjob"] * bool(part) + options
+            if part:
+                options.insert(0, "hetjob")
+            elif after:
+                options.append(f"--dependency=afterany:{after}")
             lines += [f"#SBATCH {option}" for option in options]
-            suffix = f"_HET_GROUP_{part}" * (len(types) > 1)
-            exports += [f"export CHPCE_NODE_TYPE{suffix}={shlex.quote(name)}"] * bool(name)
+            suffix = f"_HET_GROUP_{part}" if len(types) > 1 else ""
+            if name:
+                exports.append(f"export CHPCE_NODE_TYPE{suffix}={shlex.quote(name)}")
         command = [sys.executable, "-c", _MAIN, "submit", self._source, "--store", self._root]
         command += ["--link", *astuple(history)]
         return "\n".join([*lines, *exports, f"exec {shlex.join(map(str, command))}", ""])
@@ -99,33 +102,33 @@ class JobChain:
 
     @contextmanager
     def inside(self, history: JobHistory) -> Iterator[Study]:
-        """Yield the study to run in this job. If it is cut short, the next job goes on.
+        """Yield the study to run in the current job.
 
-        That one is queued first, since a job that is killed can queue nothing.
+        The successor is queued first, because a job that is killed cannot queue one.
         """
-        trials = good_trials(self._study, self._root)
-        fruitless = history.fruitless + 1 if trials == history.trials_before else 0
+        trials = finished_trials(self._study, self._root)
+        stalled_jobs = history.stalled_jobs + 1 if trials == history.trials_before else 0
         log.info("Job %d of the chain begins with %d finished trials.", history.number + 1, trials)
-        if fruitless >= _MOST_FRUITLESS_JOBS:
+        if stalled_jobs >= _MOST_STALLED_JOBS:
             raise ClusterError(
-                f"{fruitless} jobs in a row have ended before a round was over. "
+                f"{stalled_jobs} jobs in a row have ended before a round was over. "
                 f"Look at their logs in {self.logs}, or raise `walltime`, and submit again."
             )
-        self.end()  # A job that was requeued has queued one before.
+        self.end()  # A requeued job has already queued a successor.
         successor = self.script(
-            JobHistory(history.number + 1, trials, fruitless), after=self._own_id()
+            JobHistory(history.number + 1, trials, stalled_jobs), after=self._own_id()
         )
         queued = self._queue(successor, "This job runs without one, and tries again at its end.")
         try:
             yield self._study_for(history)
         except BaseException as error:
-            # Nodes that worked for a while, or were about to go anyway, are worth another job.
-            worth_another = isinstance(error, ClusterError) and (
-                good_trials(self._study, self._root) > trials
+            # Retry after a node failure if this job made progress, or was nearly out of time.
+            should_retry = isinstance(error, ClusterError) and (
+                finished_trials(self._study, self._root) > trials
                 or slurm.seconds_left() < _LAST_SECONDS
             )
             state = self._state()
-            if not (re.search(_TAKEN_AWAY, state) or (worth_another and "=RUNNING" in state)):
+            if not (re.search(_ENDED_BY_SLURM, state) or (should_retry and "=RUNNING" in state)):
                 self.end()
             raise
         if not queued:
@@ -136,12 +139,12 @@ class JobChain:
         if waiting := [job for job in self._jobs("PENDING") if job != self._own_id()]:
             slurm.ask("scancel", *waiting)
 
-    def _queue(self, successor: str, otherwise: str) -> bool:
-        """A site may allow one job at a time, or no `sbatch` on nodes. This job is of use still."""
+    def _queue(self, successor: str, advice: str) -> bool:
+        """Queue a job. Some sites forbid this, so a refusal is only a warning."""
         try:
             slurm.submit(successor)
         except ClusterError as error:
-            print(f"The next job cannot be queued. {error} {otherwise}", file=sys.stderr)
+            print(f"The next job cannot be queued. {error} {advice}", file=sys.stderr)
             return False
         return True
 

@@ -15,10 +15,10 @@ from chpce_lab.cli.output import (
     AllMetrics,
     AsMarkdown,
     FailOn,
-    Output,
     RowsAsJson,
     Summarized,
     Summary,
+    VerdictOutput,
 )
 from chpce_lab.cli.run import INTERRUPTED
 from chpce_lab.errors import CommandFailed
@@ -91,7 +91,7 @@ def ab(
     verbose: Verbose = 0,
 ) -> None:
     """Compare commands, or one command in several environments."""
-    output = Output(as_json, as_markdown, all_metrics, fail_on)
+    output = VerdictOutput(as_json, as_markdown, all_metrics, fail_on)
     counts = (
         None if threads is None else [int(n) if n.isdecimal() else n for n in threads.split(",")]
     )
@@ -127,7 +127,7 @@ def ab(
         raise typer.Exit(1)
 
 
-def _show(run: "AbRun", summary: str, output: Output) -> bool:
+def _show(run: "AbRun", summary: str, output: VerdictOutput) -> bool:
     import pandas as pd
 
     from chpce_lab.analysis.ab_table import ab_table

@@ -12,10 +12,10 @@ from chpce_lab.cli.output import (
     AllMetrics,
     AsMarkdown,
     FailOn,
-    Output,
     RowsAsJson,
     Summarized,
     Summary,
+    VerdictOutput,
 )
 from chpce_lab.errors import LabError
 
@@ -56,7 +56,7 @@ def compare(
     """Print each environment's overhead, its 95% interval and a verdict."""
     from chpce_lab import analysis
 
-    output = Output(as_json, as_markdown, all_metrics, fail_on)
+    output = VerdictOutput(as_json, as_markdown, all_metrics, fail_on)
     load_xarray()
     table = analysis.compare(
         store,
@@ -64,7 +64,7 @@ def compare(
         margin,
         along=along,
         against=against,
-        select=_selection(select or []),
+        select=parse_selection(select or []),
         summary=summary.value,
         all_variants=all_variants,
     )
@@ -72,7 +72,8 @@ def compare(
         raise typer.Exit(1)
 
 
-def _selection(terms: list[str]) -> dict[str, list[str]]:
+def parse_selection(terms: list[str]) -> dict[str, list[str]]:
+    """Read the values of `--select`, which are written like `threads=1,2`."""
     selection: dict[str, list[str]] = {}
     for term in terms:
         name, _, values = term.partition("=")

@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Planned:
+class ContainerPlan:
     """The engine's options for a container, and the defaults of the commands in it."""
 
     options: list[str]
@@ -55,7 +55,7 @@ class Planned:
 
 @contextmanager
 def as_lab_error() -> Iterator[None]:
-    """Report what this node lacks as bad input."""
+    """Turn Unavailable into LabError, so that it is reported as bad input."""
     try:
         yield
     except Unavailable as error:
@@ -63,24 +63,24 @@ def as_lab_error() -> Iterator[None]:
 
 
 def checked_settings(image: str, binds: list[str] | None, **settings: Any) -> "CHPCeSettings":
-    """Return the settings, with paths that were given relative to the current folder made whole."""
+    """Return validated settings, with relative paths made absolute."""
     from chpce_runners.environments.chpce.engine import CHPCeSettings
 
     if image.startswith(".") or (image != "host" and image and Path(image).exists()):
         image = str(Path(image).resolve())
-    whole = [
+    absolute = [
         bind if bind.startswith(("/", "~", "$", ":")) or not bind else f"{Path.cwd()}/{bind}"
         for bind in binds or []
     ]
     try:
-        return CHPCeSettings(image=image, binds=tuple(whole), **settings)
+        return CHPCeSettings(image=image, binds=tuple(absolute), **settings)
     except ValueError as error:
         raise LabError(f"{str(error).rstrip('.')}.") from error
 
 
 def plan_container(
     settings: "CHPCeSettings", bind_cwd: bool, overlay_folder: Path | None, program: str = ""
-) -> Planned:
+) -> ContainerPlan:
     """Resolve the image, and decide what the container sees."""
     from chpce_runners.environments.chpce import mounts as chpce_mounts
     from chpce_runners.environments.chpce.engine import mount_options, options
@@ -95,7 +95,7 @@ def plan_container(
     image = None if settings.image == HOST else resolve_image(settings.image)
     root, cwd = image.root if image else None, Path.cwd()
     visible = any(m.source == m.target and cwd.is_relative_to(m.target) for m in mounts)
-    if bind_cwd and not visible and _may_cover(cwd, root):
+    if bind_cwd and not visible and _is_safe_to_mount(cwd, root):
         mounts, visible = [Mount(cwd, cwd, writable=True), *mounts], True
 
     variables: dict[str, str] = {}
@@ -119,7 +119,7 @@ def plan_container(
         *mount_options(mounts),
         *settings.limit_options(),
     ]
-    return Planned(words, variables, str(cwd) if visible else "/")
+    return ContainerPlan(words, variables, str(cwd) if visible else "/")
 
 
 def log_command(argv: list[str]) -> None:
@@ -133,7 +133,7 @@ def log_command(argv: list[str]) -> None:
     log.debug("$ %s", shlex.join(shown))
 
 
-def _may_cover(folder: Path, root: Path | None) -> bool:
+def _is_safe_to_mount(folder: Path, root: Path | None) -> bool:
     """Tell whether mounting a folder under its own path hides nothing that the container needs."""
     from chpce_runners.environments.chpce.mounts import PRIVATE
     from chpce_runners.system.rootfs import resolve_in

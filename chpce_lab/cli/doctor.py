@@ -24,25 +24,27 @@ def doctor(
     from rich.table import Table
     from rich.text import Text
 
-    from chpce_lab.campaign.doctor import examine
+    from chpce_lab.campaign.doctor import run_checks
     from chpce_lab.study import load_study
 
     console = Console(stderr=True)
     with console.status("Trying each environment and benchmark"):
-        checkups = examine(load_study(study) if study else None, lambda s: console.print(Text(s)))
+        reports = run_checks(
+            load_study(study) if study else None, lambda note: console.print(Text(note))
+        )
     if as_json:
-        print(json.dumps({"nodes": [asdict(checkup) for checkup in checkups]}, indent=2))
-    for checkup in () if as_json else checkups:
+        print(json.dumps({"nodes": [asdict(report) for report in reports]}, indent=2))
+    for report in () if as_json else reports:
         table = Table(box=None, show_header=False, title_justify="left")
-        table.title = Text(checkup.summary, "bold")
+        table.title = Text(report.summary, "bold")
         for _ in range(3):
             table.add_column(overflow="fold")
-        for kind in dict.fromkeys(finding.kind for finding in checkup.findings):
+        for kind in dict.fromkeys(check.kind for check in report.findings):
             table.add_row(Text(f"{kind}s", "bold"))
-            for finding in (f for f in checkup.findings if f.kind == kind):
-                mark = Text("works", "green") if finding.works else Text("no", "yellow")
-                detail = "\n".join(filter(None, [finding.detail, finding.remedy]))
-                table.add_row(Text(f"  {finding.name}"), mark, Text(detail))
+            for check in (f for f in report.findings if f.kind == kind):
+                mark = Text("works", "green") if check.works else Text("no", "yellow")
+                detail = "\n".join(filter(None, [check.detail, check.remedy]))
+                table.add_row(Text(f"  {check.name}"), mark, Text(detail))
         Console().print(table)
-    if study and not all(f.works for checkup in checkups for f in checkup.findings):
+    if study and not all(f.works for report in reports for f in report.findings):
         raise typer.Exit(1)

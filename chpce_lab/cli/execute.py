@@ -83,10 +83,12 @@ def execute(
             instance = describe_instance(engine, image.removeprefix(INSTANCE))
             label = json.loads(instance.label or "{}")
             entering = options(enter=instance.name)
-            planned = container.Planned(entering, label.get("variables", {}), label.get("cwd", "/"))
+            planned = container.ContainerPlan(
+                entering, label.get("variables", {}), label.get("cwd", "/")
+            )
         else:
             planned = container.plan_container(settings, bind_cwd, overlay_folder, command[0])
-            planned.options.extend(options(join=join) or ["--join-ranks"] * join_ranks)
+            planned.options.extend(options(join=join) or (["--join-ranks"] if join_ranks else []))
 
     assignments = [*map("=".join, planned.variables.items()), *(env or [])]
     argv = [
@@ -100,10 +102,10 @@ def execute(
     if print_only:
         print(shlex.join(argv))
     else:
-        _become(argv)
+        _replace_process(argv)
 
 
-def _become(argv: list[str]) -> NoReturn:
+def _replace_process(argv: list[str]) -> NoReturn:
     container.log_command(argv)
     # Python ignores these two, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -43,11 +44,11 @@ def explain(
     from rich.console import Console
 
     from chpce_lab.analysis.explain import explain as ranking
-    from chpce_lab.cli.compare import _selection
+    from chpce_lab.cli.compare import parse_selection
     from chpce_lab.profiles import available
     from chpce_lab.store import open_store
 
-    results, chosen = open_store(store), dict[str, Any](_selection(select or []))
+    results, chosen = open_store(store), dict[str, Any](parse_selection(select or []))
     names = [benchmark] if benchmark else list(available(results)["benchmark"])
     names, phase = chosen.pop("benchmark", names), chosen.pop("phase", [phase])[0]
     envs = chosen.pop("env", [named or env])
@@ -57,7 +58,7 @@ def explain(
             "Add `instruments: [papi, tau]` to the study and run it again."
         )
     tables, refusals = [], []
-    for name, one in ((name, one) for name in names for one in envs):
+    for name, one in product(names, envs):
         try:
             tables.append(ranking(results, name, one, baseline, phase=phase, **chosen))
         except SelectionError as refusal:
@@ -105,7 +106,8 @@ def _print_rankings(table: pd.DataFrame, console: Console, top: int) -> None:
         at = dict(zip(where, place, strict=True))
         env = str(at.pop("env"))
         labels = [f"{name}={value}" for name, value in at.items() if value != "all"]
-        labels += ["emulated"] * bool(own["emulated"].any())
+        if own["emulated"].any():
+            labels.append("emulated")
         title = f"{table.attrs['benchmark']}: {env} against {baseline} ({', '.join(labels)})"
         console.print(title, style="bold")
         shown = Table(box=None, pad_edge=False, header_style="dim")

@@ -55,7 +55,7 @@ def lab(
     if copy_only:
         return
     print(f"Store: {results}", flush=True)
-    # The second keeps a kernel of the user's, also called python3, from replacing this Python.
+    # JUPYTER_PREFER_ENV_PATH selects this Python over a user's kernel that is also called python3.
     variables = {**os.environ, STORE_VARIABLE: str(results), "JUPYTER_PREFER_ENV_PATH": "1"}
     variables.pop(REPORT_VARIABLE, None)
     root = Path.cwd() if folder.is_relative_to(Path.cwd()) else folder

@@ -11,13 +11,13 @@ _RECORD = ".shipped.json"
 
 
 def copy_notebooks(source: Path, folder: Path) -> list[str]:
-    """Copy what is missing, and update the copies that were never changed.
+    """Copy the missing notebooks, and update the copies that the user has not edited.
 
-    Return a sentence for each changed copy whose original has changed too.
+    Returns a message for each edited copy whose original has changed too.
     """
     if folder == source.resolve():
         return []
-    remarks = []
+    notes = []
     try:
         folder.mkdir(parents=True, exist_ok=True)
         before = _recorded(folder)
@@ -30,7 +30,7 @@ def copy_notebooks(source: Path, folder: Path) -> list[str]:
                 _write(copy, content)
             elif own != new:
                 if old != new:
-                    remarks.append(f"Kept your {copy.name}. Rename it to get this version's.")
+                    notes.append(f"Kept your {copy.name}. Rename it to get this version's.")
                 continue
             copied[copy.name] = new
         if copied != before:
@@ -40,11 +40,11 @@ def copy_notebooks(source: Path, folder: Path) -> list[str]:
             f"Cannot copy the notebooks to {folder}: {error.strerror}. "
             "Name a folder that you can write to with --notebooks."
         ) from error
-    return remarks
+    return notes
 
 
 def _recorded(folder: Path) -> dict[str, str]:
-    """Without a readable record, every copy that differs counts as the user's."""
+    """Return the hashes of the copies as they were made. Without them, all count as edited."""
     try:
         record = json.loads((folder / _RECORD).read_bytes())
     except (FileNotFoundError, ValueError):

@@ -82,10 +82,10 @@ def _options(
 
 
 def main() -> None:
-    """Run the command line. What the user can fix is said without a traceback."""
+    """Run the command line. Errors that the user can fix are shown without a traceback."""
     # A batch system ends a job with SIGTERM, which deserves the same clean-up as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Loading libraries makes a million objects and no garbage.
+    # Imports create a million objects and no garbage, so collecting often only wastes time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Batch jobs often have an ASCII locale. Under UTF-8, a file name's odd bytes may pass through.
     out = sys.stdout
@@ -95,7 +95,7 @@ def main() -> None:
         try:
             app(prog_name="chpce")
         finally:
-            gc.freeze()  # Or Python would walk them all several times as it exits.
+            gc.freeze()  # Skips the slow garbage collections at exit.
             _flush_output()
     except (LabError, Unavailable, OSError) as error:
         print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
@@ -103,10 +103,10 @@ def main() -> None:
 
 
 def _flush_output() -> None:
-    """Meet a full disk now: at exit, Python would report it as an ignored exception."""
+    """Flush now, to report a full disk. At exit, Python would ignore the exception."""
     try:
         print(end="", flush=True)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # `| head` has what it wanted.
+        if not isinstance(error, BrokenPipeError):  # A closed pipe, as with `| head`, is no error.
             raise LabError(f"Cannot write the output: {error.strerror}.") from error

@@ -1,4 +1,4 @@
-"""Printing a verdict table and applying the gate to it, with the options that ask for both."""
+"""The options that print a verdict table and apply the gate to it."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -45,8 +45,8 @@ AsMarkdown = Annotated[bool, Option("--markdown", help="Print Markdown.")]
 
 
 @dataclass(frozen=True)
-class Output:
-    """How the user wants a table shown and judged."""
+class VerdictOutput:
+    """How the user wants a verdict table printed, and which gate applies."""
 
     as_json: bool
     as_markdown: bool

@@ -28,10 +28,10 @@ def run(
 ) -> None:
     """Run a study, or resume it."""
     if dry_run:
-        from chpce_lab.campaign.dry_run import preview
+        from chpce_lab.campaign.dry_run import describe_run
         from chpce_lab.study import load_study
 
-        print("\n".join(preview(load_study(study), store)))
+        print("\n".join(describe_run(load_study(study), store)))
         return
     with AnalysisProcess("chpce_lab.store.datasets", "h5netcdf") as analysis:
         from chpce_lab.campaign.run_log import latest_log

@@ -38,24 +38,24 @@ def submit(
         print(f"To stop it: scancel --name {chain.name}")
 
 
-def _run_inside(chain: "JobChain", link: "JobHistory", store: Path) -> None:
+def _run_inside(chain: "JobChain", history: "JobHistory", store: Path) -> None:
     from chpce_lab.campaign import run
     from chpce_lab.campaign.progress import ProgressBar
 
-    class Log(ProgressBar):
-        goes_on = False
+    class JobProgress(ProgressBar):
+        out_of_time = False
 
         def allocation_ended(self) -> None:
-            self.goes_on = True
+            self.out_of_time = True
             self.note("This job's time is nearly over. The next job goes on from here.")
 
-    log = Log()
-    with chain.inside(link) as study:
-        progress = run(study, store, progress=log).progress()
-    if log.goes_on:
+    bar = JobProgress()
+    with chain.inside(history) as study:
+        progress = run(study, store, progress=bar).progress()
+    if bar.out_of_time:
         return
     chain.end()
     states = progress.loc[progress["study"] == study.name, "state"]
     print(f"{(states == 'done').sum()} of {len(states)} cells are done.")
-    if log.failed_trials or (states != "done").any():
+    if bar.failed_trials or (states != "done").any():
         raise typer.Exit(1)

@@ -32,22 +32,22 @@ def print_verdicts(table: pd.DataFrame, console: Console, *, all_metrics: bool =
 
 
 def _lines(shown: pd.DataFrame, width: int) -> Iterator[Text]:
-    """Lay the rows out under a title per metric, which leaves the width to the numbers.
+    """Group the rows under a title per metric, to leave the width to the numbers.
 
-    A Rich table has no cell that spans columns, and would cut digits where it runs out of room.
+    A Rich table has no cell that spans columns, and would cut digits in a narrow terminal.
     """
     rows = shown.to_dict("records")
     cells = [wording.cells(row, shown.attrs.get("summary", "median")) for row in rows]
     widths = [max(map(len, column)) for column in zip(_HEADINGS, *cells, strict=True)]
-    room = width - sum(widths) - len(widths)
+    available = width - sum(widths) - len(widths)
     in_name, in_title = wording.telling_dimensions(shown), []
-    if max(cell_len(_name(row, in_name)) for row in rows) > room:
+    if max(cell_len(_name(row, in_name)) for row in rows) > available:
         in_name, in_title = in_name[:1], in_name[1:]
-    name_width = min(max(cell_len(_name(row, in_name)) for row in rows), room)
-    if name_width == room < _NARROWEST_NAMES:
-        # Every name then takes a line of its own, which reads better than a mixture.
+    name_width = min(max(cell_len(_name(row, in_name)) for row in rows), available)
+    if name_width == available < _NARROWEST_NAMES:
+        # Too narrow for most names, so put every name on a line of its own.
         name_width = 0
-    gap = " " * (2 if room - name_width >= len(widths) else 1)
+    gap = " " * (2 if available - name_width >= len(widths) else 1)
 
     def line(name: str, texts: Sequence[str]) -> str:
         numbers = (text.rjust(w) for text, w in zip(texts[:-1], widths, strict=False))

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from markupsafe import Markup
 
 from chpce_lab.analysis.table.wording import number
-from chpce_lab.campaign.planning.comparisons import Comparison, RunPlan
+from chpce_lab.campaign.planning.comparisons import Comparison
+from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.explorer import markup
 from chpce_lab.plots.labels import position_text

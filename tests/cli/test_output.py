@@ -4,7 +4,7 @@ import pytest
 
 from analysis.builders import dataset, planted
 from chpce_lab.analysis import compare
-from chpce_lab.cli.output import Gate, Output
+from chpce_lab.cli.output import Gate, VerdictOutput
 
 
 @pytest.mark.parametrize("form", ["terminal", "json", "markdown"])
@@ -12,7 +12,7 @@ from chpce_lab.cli.output import Gate, Output
 def test_the_gates_warnings_stand_beside_its_result(capsys, form, ratio):
     table = compare(dataset(planted(vm=ratio)))
     table.attrs |= {"warnings": ["Whose program?"], "gate_warnings": ["Whose program?"]}
-    passed = Output(form == "json", form == "markdown", False, Gate.SLOWER).show(table)
+    passed = VerdictOutput(form == "json", form == "markdown", False, Gate.SLOWER).show(table)
     out, err = capsys.readouterr()
     assert passed == (ratio == 1)
     if passed and form == "terminal":

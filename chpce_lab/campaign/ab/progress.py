@@ -12,7 +12,8 @@ from rich.progress import Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from chpce_lab.campaign.ab.messages import in_ab_terms
-from chpce_lab.campaign.planning.comparisons import Comparison, RunPlan
+from chpce_lab.campaign.planning.comparisons import Comparison
+from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.errors import CommandFailed, LabError
 from chpce_lab.store import open_store

@@ -1,4 +1,4 @@
-"""When a run must end: at its own budget, or before its allocation does."""
+"""When a run must end: when its budget is spent, or before its Slurm allocation ends."""
 
 import math
 from collections.abc import Hashable
@@ -6,31 +6,38 @@ from time import monotonic
 
 _LEAST_MARGIN, _MOST_MARGIN = 3.0, 120.0
 # A round may take this much longer than the last one did.
-_SLACK = 1.2
+_ROUND_TOLERANCE = 1.2
 
 
 class Deadline:
-    """Keeps a round from starting that the end of the allocation would break."""
+    """Decides whether there is time for another round.
 
-    def __init__(self, budget: float | None, allocation_ends: float) -> None:
+    `budget` is in seconds, and `job_ends` is the Slurm allocation's end on the monotonic clock.
+    """
+
+    def __init__(self, budget: float | None, job_ends: float) -> None:
         now = monotonic()
         self._budget_ends = now + (budget or math.inf)
         # Time to clean up and to write the datasets.
-        margin = min(max((allocation_ends - now) / 20, _LEAST_MARGIN), _MOST_MARGIN)
-        self._nodes_end = allocation_ends - margin
+        margin = min(max((job_ends - now) / 20, _LEAST_MARGIN), _MOST_MARGIN)
+        self._trials_end = job_ends - margin
         self._round_seconds: dict[Hashable, float] = {}
 
     @property
     def budget_is_spent(self) -> bool:
+        """Whether the study's time budget has passed."""
         return monotonic() > self._budget_ends
 
     @property
-    def allocation_is_over(self) -> bool:
-        return monotonic() > self._nodes_end
+    def job_is_ending(self) -> bool:
+        """Whether the Slurm allocation has only the time for cleaning up left."""
+        return monotonic() > self._trials_end
 
-    def note_round(self, comparison: Hashable, seconds: float) -> None:
+    def record_round(self, comparison: Hashable, seconds: float) -> None:
+        """Remember how long a comparison's latest round took."""
         self._round_seconds[comparison] = seconds
 
     def allows_a_round(self, comparison: Hashable) -> bool:
-        ends = monotonic() + _SLACK * self._round_seconds.get(comparison, 0)
-        return ends < self._nodes_end and not self.budget_is_spent
+        """Tell whether a comparison may start another round."""
+        ends = monotonic() + _ROUND_TOLERANCE * self._round_seconds.get(comparison, 0)
+        return ends < self._trials_end and not self.budget_is_spent

@@ -1,4 +1,4 @@
-"""Keeping two drivers from running the same study into one store, each planning all its rounds."""
+"""A lock that keeps two drivers from running the same study into the same store."""
 
 import fcntl
 import os
@@ -13,7 +13,7 @@ from chpce_runners.system.cache import digest
 
 
 @contextmanager
-def sole_driver(root: Path, study_name: str) -> Iterator[None]:
+def driver_lock(root: Path, study_name: str) -> Iterator[None]:
     """Hold the study's lock in a store. The kernel releases it when its holder dies."""
     check_usable(root)
     path, existed = root / f".running-{digest(study_name)}", root.exists()
@@ -30,7 +30,7 @@ def sole_driver(root: Path, study_name: str) -> Iterator[None]:
     except OSError as error:
         raise write_error(root, error) from error
     try:
-        with suppress(OSError):  # A full disk is reported where results would be lost.
+        with suppress(OSError):  # A full disk is reported later, when a result is written.
             os.ftruncate(descriptor, 0)
             os.write(descriptor, f"process {os.getpid()} on {socket.gethostname()}".encode())
         yield
@@ -52,7 +52,7 @@ def _lock(path: Path) -> int:
             os.close(descriptor)
             raise
         except OSError:
-            return descriptor  # Some parallel filesystems have no locks. Writers still never meet.
+            return descriptor  # Some parallel filesystems have no locks. Writers share no file.
         if os.fstat(descriptor).st_nlink:
             return descriptor
-        os.close(descriptor)  # Its last holder removed it meanwhile.
+        os.close(descriptor)  # The previous holder has removed this file, so try again.

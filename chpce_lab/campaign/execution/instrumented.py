@@ -14,8 +14,9 @@ from pathlib import Path
 from chpce_lab.campaign.execution.recorder import TrialRecorder
 from chpce_lab.campaign.execution.rounds import run_rounds
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
-from chpce_lab.campaign.planning.comparisons import Comparison, RunPlan
+from chpce_lab.campaign.planning.comparisons import Comparison
 from chpce_lab.campaign.planning.rounds import Round
+from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.errors import LabError
 from chpce_lab.profiles.datasets.trials import ABOUT, InstrumentedTrial, describe, instrumented
@@ -26,7 +27,7 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.instruments import INSTRUMENTS, InstrumentSpec, Pass, Subject, plan_passes
 from chpce_runners.jobs import Job
 
-# A simulation takes about a hundred times as long, so beyond this the user must ask for it.
+# A simulation takes about a hundred times as long, so longer trials are simulated only on request.
 _MOST_SECONDS_TO_SIMULATE = 20
 _CACHE_MISSES = re.compile(r"l\d[di]?_misses")
 
@@ -34,37 +35,40 @@ _CACHE_MISSES = re.compile(r"l\d[di]?_misses")
 def run_instrumented(
     study: Study,
     run_plan: RunPlan,
-    prepared_nodes: Sequence[PreparedNode],
+    nodes: Sequence[PreparedNode],
     recorder: TrialRecorder,
     root: Path,
     watcher: Watcher,
     stop: threading.Event,
 ) -> None:
     """Run what the store lacks of the instrumented trials of each finished comparison."""
-    specs, said = read_instruments(study.config.instruments), set[str]()
+    specs, shown = read_instruments(study.config.instruments), set[str]()
 
-    def say(message: str) -> None:
-        if message not in said:
-            said.add(message)
+    def note_once(message: str) -> None:
+        if message not in shown:
+            shown.add(message)
             watcher.note(message)
 
     for comparison in run_plan.comparisons if specs else ():
         if stop.is_set() or comparison.plan.active:
             continue
-        one_per_node = {s.node: s for s in reversed(prepared_nodes) if comparison.fits(s)}
-        allocation = list(reversed(one_per_node.values()))[: comparison.layout.nodes]
-        if len(allocation) == comparison.layout.nodes:
-            run = _Instrumenting(comparison, allocation, recorder, Store(root), watcher, stop, say)
+        # A machine may be listed again for each architecture that it emulates.
+        distinct = {node.remote: node for node in reversed(nodes) if comparison.fits(node)}
+        chosen = list(reversed(distinct.values()))[: comparison.layout.nodes]
+        if len(chosen) == comparison.layout.nodes:
+            run = _InstrumentedRun(
+                comparison, chosen, recorder, Store(root), watcher, stop, note_once
+            )
             run.run(specs)
         else:
-            say(f"Too few nodes are left for the instrumented trials of {comparison.label}.")
+            note_once(f"Too few nodes are left for the instrumented trials of {comparison.label}.")
 
 
-def describe_instruments(comparison: Comparison, prepared_node: PreparedNode) -> Iterator[str]:
+def describe_instruments(comparison: Comparison, node: PreparedNode) -> Iterator[str]:
     """Yield a dry run's line for each instrument."""
     for spec in read_instruments(comparison.study.config.instruments):
         try:
-            passes = _plan(comparison, prepared_node, spec, comparison.baseline)
+            passes = _plan(comparison, node, spec, comparison.baseline)
         except Unavailable as refusal:
             yield f"  {spec.name} is skipped: {refusal}"
             continue
@@ -73,40 +77,36 @@ def describe_instruments(comparison: Comparison, prepared_node: PreparedNode) ->
 
 
 def _plan(
-    comparison: Comparison, prepared_node: PreparedNode, spec: InstrumentSpec, name: str
+    comparison: Comparison, node: PreparedNode, spec: InstrumentSpec, name: str
 ) -> list[Pass]:
-    workload, env = comparison.treatments[name].workload, comparison.treatments[name].env
-    program = replace(workload.program_in(env), implementation=comparison.spec(name).settings.mpi)
-    subject = Subject(
-        comparison.job(prepared_node, name), program, workload.benchmark.hpcc_sections
-    )
-    return prepared_node.node.call(
-        plan_passes, spec, subject, modules=prepared_node.modules(workload)
-    )
+    treatment = comparison.treatments[name]
+    workload = treatment.workload
+    mpi = comparison.spec(name).settings.mpi
+    program = replace(workload.program_in(treatment.env), implementation=mpi)
+    subject = Subject(comparison.job(node, name), program, workload.benchmark.hpcc_sections)
+    return node.remote.call(plan_passes, spec, subject, modules=node.modules(workload))
 
 
-class _Instrumenting:
-    """One comparison's instrumented trials, on a prepared_node for each of its nodes."""
+class _InstrumentedRun:
+    """Runs one comparison's instrumented trials."""
 
     def __init__(
         self,
         comparison: Comparison,
-        prepared_nodes: Sequence[PreparedNode],
+        nodes: Sequence[PreparedNode],
         recorder: TrialRecorder,
         store: Store,
         watcher: Watcher,
         stop: threading.Event,
-        say: Callable[[str], None],
+        note_once: Callable[[str], None],
     ) -> None:
-        self._comparison, self._prepared_nodes, self._recorder = (
-            comparison,
-            prepared_nodes,
-            recorder,
-        )
-        self._store, self._watcher, self._stop, self._say = store, watcher, stop, say
+        self._comparison, self._nodes, self._recorder = (comparison, nodes, recorder)
+        self._store, self._watcher, self._stop, self._note_once = store, watcher, stop, note_once
         self._benchmark = comparison.baseline_cell.benchmark
-        # What fails on its own would only fail again under an instrument.
-        self._cells = {e: c.id for e, c in comparison.cells.items() if comparison.plan.rounds(e)}
+        # Treatments without a successful round would only fail again under an instrument.
+        self._cells = {
+            name: cell.id for name, cell in comparison.cells.items() if comparison.plan.rounds(name)
+        }
 
     def run(self, specs: Sequence[InstrumentSpec]) -> None:
         for spec in specs:
@@ -124,12 +124,12 @@ class _Instrumenting:
             for cell in self._cells.values()
         )
         if self._comparison.benchmark.hpcc_sections:
-            self._say(
+            self._note_once(
                 f"{why}, and {name} cannot tell HPCC's sections apart. For simulated misses of "
                 "its kernels, add micro-stream, micro-dgemm or micro-gups to `benchmarks`."
             )
         elif seconds > _MOST_SECONDS_TO_SIMULATE:
-            self._say(
+            self._note_once(
                 f"{why}, and {self._benchmark} runs too long to simulate unasked. "
                 f"Add {name} to `instruments`, best with a smaller problem."
             )
@@ -142,12 +142,17 @@ class _Instrumenting:
         try:
             for name, plans in self._plans(spec, notes).items():
                 for on_each_node in zip(*plans, strict=True):
-                    noted = [replace(made, notes=(*notes, *made.notes)) for made in on_each_node]
+                    noted = [
+                        replace(one_pass, notes=(*notes, *one_pass.notes))
+                        for one_pass in on_each_node
+                    ]
                     by_key[describe(noted[0])["key"]][name] = noted
             for key, passes in by_key.items():
                 self._run_pass(key, passes, spec.settings.repeats)
         except Unavailable as refusal:
-            self._say(" ".join([*notes, f"Skipped {spec.name} for {self._benchmark}: {refusal}"]))
+            self._note_once(
+                " ".join([*notes, f"Skipped {spec.name} for {self._benchmark}: {refusal}"])
+            )
 
     def _plans(self, spec: InstrumentSpec, notes: Sequence[str]) -> dict[str, list[list[Pass]]]:
         """Return each treatment's passes on each node. Raises Unavailable if none has any."""
@@ -155,16 +160,13 @@ class _Instrumenting:
         jobs: dict[str, Job] = {}
         refusals: dict[str, Unavailable] = {}
         for name in () if self._stop.is_set() else self._cells:
-            jobs[name] = self._comparison.job(self._prepared_nodes[0], name)
-            if twin := next((other for other in plans if jobs[other] == jobs[name]), None):
-                plans[name] = plans[twin]
+            jobs[name] = self._comparison.job(self._nodes[0], name)
+            if same_job := next((other for other in plans if jobs[other] == jobs[name]), None):
+                plans[name] = plans[same_job]
                 continue
             try:
-                own = [
-                    _plan(self._comparison, prepared_node, spec, name)
-                    for prepared_node in self._prepared_nodes
-                ]
-                if len({tuple(describe(made)["key"] for made in plan) for plan in own}) > 1:
+                own = [_plan(self._comparison, node, spec, name) for node in self._nodes]
+                if len({tuple(describe(one_pass)["key"] for one_pass in plan) for plan in own}) > 1:
                     raise Unavailable("the nodes differ in what it can measure", "")
                 plans[name] = own
             except Unavailable as refusal:
@@ -173,40 +175,39 @@ class _Instrumenting:
             raise next(iter(refusals.values()))
         for name, reason in refusals.items():
             where = f"{self._benchmark} in {name}"
-            self._say(" ".join([*notes, f"Skipped {spec.name} for {where}: {reason}"]))
+            self._note_once(" ".join([*notes, f"Skipped {spec.name} for {where}: {reason}"]))
         return plans
 
     def _run_pass(self, key: str, passes: Mapping[str, Sequence[Pass]], repeats: int) -> None:
-        """Run one pass of each treatment. `passes` has its form on each node."""
-        made = next(iter(passes.values()))[0]
+        """Run one pass of each treatment. `passes` maps its name to that pass on each node."""
+        one_pass = next(iter(passes.values()))[0]
         done = Counter(t.record["cell"] for t in self._stored() if t.key == key)
-        jobs = [
-            {name: own[n].job for name, own in passes.items()}
-            for n in range(len(self._prepared_nodes))
-        ]
+        jobs = [{name: own[n].job for name, own in passes.items()} for n in range(len(self._nodes))]
         for name, job in jobs[0].items():
             about = json.dumps(describe(passes[name][0])).encode()
             jobs[0][name] = replace(job, files={**job.files, ABOUT: about})
         order: list[str] = []
         for rep in range(repeats):
-            envs = [env for env in passes if done[self._cells[env]] <= rep]
-            random.Random(f"{self._comparison.study.config.seed} {rep}").shuffle(envs)
-            order += envs
-        for note in made.notes if order else ():
-            self._say(note)
+            names = [name for name in passes if done[self._cells[name]] <= rep]
+            random.Random(f"{self._comparison.study.config.seed} {rep}").shuffle(names)
+            order += names
+        for note in one_pass.notes if order else ():
+            self._note_once(note)
         while order and not self._stop.is_set():
             self._watcher.block(self._comparison)
             # Each trial is a round of its own, so that no interruption supersedes a finished one.
-            rounds = [Round("instrumented", (env,)) for env in order]
-            first, *peers = self._prepared_nodes
-            what = rounds, peers, jobs, made.instrument
-            with closing(run_rounds(self._comparison, first, self._recorder, *what)) as trials:
-                for env, trial in trials:
+            rounds = [Round("instrumented", (name,)) for name in order]
+            first, *peers = self._nodes
+            trials = run_rounds(
+                self._comparison, first, self._recorder, rounds, peers, jobs, one_pass.instrument
+            )
+            with closing(trials):
+                for name, trial in trials:
                     order.pop(0)
                     if trial.status != "ok":
-                        reason = f"under {made.instrument}, {trial.reason}"
-                        self._watcher.trial(self._comparison, env, replace(trial, reason=reason))
-                        order = [other for other in order if other != env]
+                        reason = f"under {one_pass.instrument}, {trial.reason}"
+                        self._watcher.trial(self._comparison, name, replace(trial, reason=reason))
+                        order = [other for other in order if other != name]
                     if trial.status != "ok" or self._stop.is_set():
                         break
 
@@ -221,5 +222,5 @@ class _Instrumenting:
                     if any(map(_CACHE_MISSES.fullmatch, trial.measure().sources)):
                         counted.add(trial.record["cell"])
                 except LabError as error:
-                    self._say(f"Trial {trial.record['id']} cannot be read: {error}")
-        return [env for env, cell in self._cells.items() if cell not in counted]
+                    self._note_once(f"Trial {trial.record['id']} cannot be read: {error}")
+        return [name for name, cell in self._cells.items() if cell not in counted]

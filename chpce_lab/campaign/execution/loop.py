@@ -8,9 +8,9 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from typing import Any
 
-from chpce_lab.campaign.execution.blocks import instrument, occupied, run_at
+from chpce_lab.campaign.execution.blocks import instrument, reserved, run_on_allocation
 from chpce_lab.campaign.execution.deadline import Deadline
-from chpce_lab.campaign.execution.preparation import Campaign, good_trials
+from chpce_lab.campaign.execution.preparation import Campaign, finished_trials
 from chpce_lab.campaign.execution.recorder import TrialRecorder
 from chpce_lab.campaign.placement.allocator import Allocation, measure_capacity
 from chpce_lab.campaign.planning.comparisons import Comparison
@@ -25,7 +25,7 @@ _MOST_ROUNDS_ON_A_BUDGET = 6
 _MOST_LOSSES_OF_A_NODE = 3
 _MOST_LOSSES_OF_A_COMPARISON = 5
 _MOST_THREADS = 10_000
-_GLANCE_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +39,14 @@ class RunLoop:
         self._campaign, self._recorder, self._watcher = campaign, recorder, watcher
         self._study, self._run_plan = campaign.study, campaign.run_plan
         self._node_set, self._allocator = campaign.node_set, campaign.allocator
-        self._stop, self._ending = stop, threading.Event()
+        self._stop, self._finishing = stop, threading.Event()
         self._deadline = Deadline(self._study.config.budget, self._node_set.ends)
-        self._cut_short = False
-        self._nodes_at_first = len(self._node_set.nodes)
+        self._job_is_ending = False
+        self._initial_node_count = len(self._node_set.nodes)
         self._table_rows = self._run_plan.headline_rows()
         self._blocks: Counter[Comparison] = Counter()
         self._losses: Counter[Comparison | str] = Counter()
-        """Of each comparison and each node's name, since its last whole round."""
+        """How often each comparison, and each node by name, was lost since its last whole round."""
 
     def run(self) -> None:
         """Return when all is done, the time is spent or `stop` is set."""
@@ -54,55 +54,56 @@ class RunLoop:
             self._recorder.update_cells(
                 comparison, self._campaign.earlier(comparison.workload.name)
             )
-            comparison.plan.look(self._table_rows)
+            comparison.plan.run_interim_analysis(self._table_rows)
         self._watcher.begin(self._run_plan)
         with ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="chpce-block") as threads:
             try:
                 self._dispatch(threads)
                 self._instrument(threads)
             finally:
-                self._ending.set()
+                self._finishing.set()
                 self._node_set.end_work()
         self._record_early_stops()
 
     def _dispatch(self, threads: ThreadPoolExecutor) -> None:
         running: dict[Future[None], Allocation | Node] = {}
         seen: list[Node] = []
-        while self._may_go_on():
+        while self._may_continue():
             may_grow = self._node_set.may_grow
             if seen != (nodes := self._node_set.all_nodes) or not running:
                 seen = nodes
                 self._start_work(threads, running)
             if running:
-                for future in wait(running, _GLANCE_SECONDS, FIRST_COMPLETED).done:
+                for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
                     del running[future]
                     future.result()
                     seen = []
             elif not (waiting := self._waiting()):
                 return
             elif may_grow:
-                self._stop.wait(_GLANCE_SECONDS)
+                self._stop.wait(_POLL_SECONDS)
             else:
+                unsuitable = self._allocator.describe_unsuitable(waiting[0])
                 raise ClusterError(
-                    f"No node is left for {waiting[0].label}.{self._allocator.unlike(waiting[0])} "
+                    f"No node is left for {waiting[0].label}.{unsuitable} "
                     "Finished trials are kept: run the same command again when the nodes are back."
                 )
 
     def _instrument(self, threads: ThreadPoolExecutor) -> None:
-        losses: Counter[int] = Counter()  # By how far the study had got.
+        losses: Counter[int] = Counter()  # By the number of finished trials at the time.
         while self._study.config.instruments and self._await_nodes():
             work = threads.submit(
-                instrument, self._campaign, self._recorder, self._watcher, self._ending
+                instrument, self._campaign, self._recorder, self._watcher, self._finishing
             )
-            while self._may_go_on() and not wait([work], _GLANCE_SECONDS).done:
+            while self._may_continue() and not wait([work], _POLL_SECONDS).done:
                 pass
             try:
                 if work.done():
                     work.result()
                 return
             except NodeLost as loss:
-                losses[reached := good_trials(self._study, self._campaign.root)] += 1
-                if losses[reached] == _MOST_LOSSES_OF_A_COMPARISON:
+                losses[finished := finished_trials(self._study, self._campaign.root)] += 1
+                if losses[finished] == _MOST_LOSSES_OF_A_COMPARISON:
                     raise ClusterError(
                         f"An instrumented trial keeps losing its nodes. {loss} Check that it fits "
                         "their memory and `walltime`. Finished trials are kept."
@@ -110,18 +111,18 @@ class RunLoop:
                 self._watcher.note(f"{loss} A trial that was under way is run again.")
 
     def _await_nodes(self) -> bool:
-        """Wait while lost nodes are being replaced, and tell whether the run goes on."""
+        """Wait while lost nodes are being replaced, and tell whether the run continues."""
         while (
-            self._may_go_on()
-            and sum(not node.lost for node in self._node_set.nodes) < self._nodes_at_first
+            self._may_continue()
+            and sum(not node.lost for node in self._node_set.nodes) < self._initial_node_count
             and self._node_set.may_grow
         ):
-            self._stop.wait(_GLANCE_SECONDS)
-        return self._may_go_on()
+            self._stop.wait(_POLL_SECONDS)
+        return self._may_continue()
 
-    def _may_go_on(self) -> bool:
-        self._cut_short = self._deadline.allocation_is_over
-        return not (self._stop.is_set() or self._cut_short)
+    def _may_continue(self) -> bool:
+        self._job_is_ending = self._deadline.job_is_ending
+        return not (self._stop.is_set() or self._job_is_ending)
 
     def _start_work(
         self, threads: ThreadPoolExecutor, running: dict[Any, Allocation | Node]
@@ -135,11 +136,11 @@ class RunLoop:
             )
         known = {*self._allocator.capacities, *running.values()}
         for node in self._node_set.nodes if waiting else ():
-            if not (node in known or node.lost or node.name in self._allocator.barred):
+            if not (node in known or node.lost or node.name in self._allocator.excluded):
                 running[threads.submit(self._measure_capacity, node)] = node
         for allocation in self._allocator.allocate(waiting, allocations, self._blocks.__getitem__):
             self._blocks[allocation.comparison] += 1
-            running[threads.submit(self._serve, allocation)] = allocation
+            running[threads.submit(self._run_allocation, allocation)] = allocation
 
     def _measure_capacity(self, node: Node) -> None:
         try:
@@ -147,20 +148,20 @@ class RunLoop:
                 self._node_set, node, self._run_plan.comparisons
             )
         except (NodeLost, Unavailable) as loss:
-            self._blame([node], str(loss))
+            self._count_losses([node], str(loss))
 
-    def _serve(self, allocation: Allocation) -> None:
+    def _run_allocation(self, allocation: Allocation) -> None:
         comparison = allocation.comparison
         try:
-            with occupied(allocation) as ready:
+            with reserved(allocation) as ready:
                 self._run_block(ready)
         except Unavailable as refusal:
             raise self._study.error(comparison.workload.place, str(refusal)) from refusal
         except NodeLost as loss:
-            if self._ending.is_set():
+            if self._finishing.is_set():
                 return
             self._watcher.note(f"{loss} A round that was under way is run again.")
-            self._blame(
+            self._count_losses(
                 [node for node in allocation.nodes if node.lost] or allocation.nodes, str(loss)
             )
             self._losses[comparison] += 1
@@ -169,7 +170,7 @@ class RunLoop:
                     f"{comparison.label} keeps losing its nodes before a round is over. {loss} "
                     "Check that it fits their memory and `walltime`. Finished trials are kept."
                 ) from loss
-        comparison.plan.look(self._table_rows)
+        comparison.plan.run_interim_analysis(self._table_rows)
         self._watcher.block_ended(comparison)
 
     def _run_block(self, allocation: Allocation) -> None:
@@ -181,13 +182,13 @@ class RunLoop:
         self._watcher.block(comparison)
         finished: dict[str, Any] = {}
         began = time.monotonic()
-        with closing(run_at(allocation, self._recorder, rounds)) as trials:
-            for env, trial in trials:
-                finished[env] = vars(trial)
-                self._watcher.trial(comparison, env, trial)
+        with closing(run_on_allocation(allocation, self._recorder, rounds)) as trials:
+            for name, trial in trials:
+                finished[name] = vars(trial)
+                self._watcher.trial(comparison, name, trial)
                 if len(finished) < trial.round_size:
                     continue
-                self._deadline.note_round(comparison, time.monotonic() - began)
+                self._deadline.record_round(comparison, time.monotonic() - began)
                 if trial.kind == "timed":
                     plan.add_round(finished)
                     del self._losses[comparison]
@@ -198,11 +199,12 @@ class RunLoop:
                     break
                 finished, began = {}, time.monotonic()
 
-    def _blame(self, nodes: list[Node], reason: str) -> None:
-        for name in (node.name for node in nodes if not self._ending.is_set()):
+    def _count_losses(self, nodes: list[Node], reason: str) -> None:
+        """Count a failure of each node, and exclude those that keep failing."""
+        for name in (node.name for node in nodes if not self._finishing.is_set()):
             self._losses[name] += 1
             if self._losses[name] == _MOST_LOSSES_OF_A_NODE:
-                self._allocator.barred.add(name)
+                self._allocator.excluded.add(name)
                 self._watcher.note(f"{name} is given up. {reason}")
 
     def _unfinished(self) -> list[Comparison]:
@@ -215,16 +217,16 @@ class RunLoop:
         out_of_time = self._deadline.budget_is_spent and self._unfinished()
         if out_of_time:
             self._watcher.note("The time budget is spent. The same command goes on from here.")
-        elif (self._cut_short or self._unfinished()) and not self._stop.is_set():
+        elif (self._job_is_ending or self._unfinished()) and not self._stop.is_set():
             self._watcher.allocation_ended()
         fewest = self._study.config.repeats.min
         for comparison in self._run_plan.comparisons:
             plan = comparison.plan
             reasons = dict.fromkeys(plan.settled, "decided")
-            for env in plan.active if out_of_time else ():
-                if plan.rounds(env) >= fewest:
-                    reasons[env] = "the time budget is spent"
+            for name in plan.active if out_of_time else ():
+                if plan.rounds(name) >= fewest:
+                    reasons[name] = "the time budget is spent"
             if reasons:
                 reasons.setdefault(comparison.baseline, list(reasons.values())[-1])
-            for env, reason in reasons.items():
-                self._recorder.settle(comparison.cells[env].id, reason)
+            for name, reason in reasons.items():
+                self._recorder.settle(comparison.cells[name].id, reason)

@@ -18,33 +18,33 @@ class NodeFailure(Exception):
 
 
 class NodeGroup:
-    """Gives an order to several nodes at once. Closing it makes them all clean up."""
+    """Calls a method on several nodes at once. They all clean up when `stack` closes."""
 
-    def __init__(self, streams: Sequence[NodeStream], held: ExitStack) -> None:
-        self._lines = streams
-        self._pool = held.enter_context(ThreadPoolExecutor(len(streams), "chpce-peer"))
+    def __init__(self, streams: Sequence[NodeStream], stack: ExitStack) -> None:
+        self._streams = streams
+        self._pool = stack.enter_context(ThreadPoolExecutor(len(streams), "chpce-peer"))
         for stream in streams:
-            held.enter_context(closing(stream))
-        held.callback(self._together, [stream.close for stream in streams])
-        # One by one: the first to see a shared `workdir` makes the folder in it.
+            stack.enter_context(closing(stream))
+        stack.callback(self._in_parallel, [stream.close for stream in streams])
+        # In sequence, because the first node that sees a shared `workdir` creates its folder.
         self.handshakes: list[Handshake] = [next(stream) for stream in streams]
 
     def ask(
-        self, env: str, method: Callable[..., Any], *arguments: Any, only: Sequence[int] = ()
+        self, name: str, method: Callable[..., Any], *arguments: Any, only: Sequence[int] = ()
     ) -> list[Any]:
-        """Return each node's result, when all have answered. Raises NodeFailure."""
-        nodes, order = only or range(len(self._lines)), GroupCall(env, method, arguments)
-        replies = self._together([partial(self._lines[node].send, order) for node in nodes])
+        """Call a method for one treatment, and return each node's result. Raises NodeFailure."""
+        nodes, call = only or range(len(self._streams)), GroupCall(name, method, arguments)
+        replies = self._in_parallel([partial(self._streams[node].send, call) for node in nodes])
         for node, reply in zip(nodes, replies, strict=True):
             if isinstance(reply, Unavailable | OSError):
                 raise NodeFailure(f"{self.where(node)}{reply}") from reply
         return replies
 
     def where(self, node: int) -> str:
-        """Return the beginning of a message about a node."""
-        return f"on {self.handshakes[node].host}: " if len(self._lines) > 1 else ""
+        """Return a prefix that names a node in a message, or "" if there is only one."""
+        return f"on {self.handshakes[node].host}: " if len(self._streams) > 1 else ""
 
-    def _together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+    def _in_parallel(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         if len(calls) == 1:
             return [calls[0]()]
         futures = [self._pool.submit(call) for call in calls]

@@ -10,12 +10,13 @@ from typing import TypeVar
 
 from distributed import Client
 
-from chpce_lab.campaign.nodes.cluster import Note
+from chpce_lab.campaign.nodes.cluster import Notify
 from chpce_lab.campaign.nodes.node_set import NodeSet, open_node_set
 from chpce_lab.campaign.placement.allocator import Allocator, measure_capacity
-from chpce_lab.campaign.planning.comparisons import Earlier, RunPlan
+from chpce_lab.campaign.planning.comparisons import ResultsLookup
 from chpce_lab.campaign.planning.estimates import refuse_impossible
 from chpce_lab.campaign.planning.planner import plan_run
+from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.remote.node import Node
 from chpce_lab.errors import ClusterError
 from chpce_lab.store import open_store
@@ -35,17 +36,17 @@ class Campaign:
     node_set: NodeSet
     allocator: Allocator
     root: Path
-    earlier: Earlier
+    earlier: ResultsLookup
 
 
-def earlier_results(root: Path) -> Earlier:
-    """Return a way to each benchmark's results in a store, which need not exist yet."""
+def earlier_results(root: Path) -> ResultsLookup:
+    """Return a function that looks up a benchmark's results. The store need not exist."""
     check_usable(root)
     return open_store(root).results if is_store(root) else lambda _: None
 
 
-def good_trials(study: Study, root: Path) -> int:
-    """Count the trials that need not run again. This grows for as long as a study gets on."""
+def finished_trials(study: Study, root: Path) -> int:
+    """Count the trials that need not run again, as a measure of the study's progress."""
     store = open_store(root)
     return sum(
         trial["status"] == "ok" and (trial["rep"] is not None or trial["kind"] == "instrumented")
@@ -55,35 +56,32 @@ def good_trials(study: Study, root: Path) -> int:
 
 
 @contextmanager
-def prepared(
+def prepare_campaign(
     study: Study,
     root: Path,
     client: Client | None = None,
-    note: Note = lambda _: None,
+    note: Notify = lambda _: None,
     stop: threading.Event | None = None,
 ) -> Iterator[Campaign]:
-    """Reach the nodes and make everything ready there. The store is only read."""
+    """Connect to the nodes, prepare the programs and plan the run. The store is only read."""
     earlier = earlier_results(root)
     refuse_impossible(study, earlier, own_cluster=client is None)
     try:
         with open_node_set(study, client, note, stop) as node_set:
-            prepared_nodes = node_set.prepared_nodes()
-            _on_each(node_set, lambda node: node.facts)  # One by one would take long.
-            run_plan = plan_run(study, prepared_nodes, earlier)
-            yield Campaign(
-                study, run_plan, node_set, _allocator_for(study, run_plan, node_set), root, earlier
-            )
+            nodes = node_set.prepared_nodes()
+            _on_each(node_set, lambda node: node.facts)  # Fetches and caches them in parallel.
+            run_plan = plan_run(study, nodes, earlier)
+            allocator = _allocator_for(study, run_plan, node_set)
+            yield Campaign(study, run_plan, node_set, allocator, root, earlier)
     except Unavailable as refusal:
         raise ClusterError(f"A node cannot be used: {refusal}") from refusal
 
 
-def _on_each(node_set: NodeSet, ask: Callable[[Node], T]) -> list[T]:
+def _on_each(node_set: NodeSet, function: Callable[[Node], T]) -> list[T]:
     nodes = node_set.nodes
-    with ThreadPoolExecutor(
-        len(nodes) or 1, thread_name_prefix="chpce-measure_capacity"
-    ) as threads:
+    with ThreadPoolExecutor(len(nodes) or 1, thread_name_prefix="chpce-probe") as threads:
         try:
-            return list(threads.map(ask, nodes))
+            return list(threads.map(function, nodes))
         except BaseException:
             node_set.end_work()
             raise
@@ -99,7 +97,8 @@ def _allocator_for(study: Study, run_plan: RunPlan, node_set: NodeSet) -> Alloca
         if comparison.plan.active and (reason := allocator.refusal(comparison)):
             message = f"{comparison.label} fits nowhere. {reason}"
             raise study.error(comparison.workload.place, message)
-    if run_plan.comparisons and (idle := [e.node.name for e in capacities if not e.prepared_nodes]):
+    idle = [each.node.name for each in capacities if not each.prepared_nodes]
+    if run_plan.comparisons and idle:
         run_plan.notes.append(
             f"{', '.join(idle)} will stay idle, being of no node type or unlike the first node of "
             "its type in processor, program or image. `chpce doctor STUDY` shows each node."

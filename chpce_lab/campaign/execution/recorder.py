@@ -1,9 +1,8 @@
 """Turning what a node reports into the store's records."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
 
 from chpce_lab import __version__
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
@@ -26,13 +25,16 @@ class TrialRecorder:
     def add(
         self,
         comparison: Comparison,
-        prepared_node: PreparedNode,
-        env: str,
+        node: PreparedNode,
+        name: str,
         outcome: Outcome,
         trial: Trial,
         peers: Sequence[PreparedNode] = (),
     ) -> Trial:
-        """Complete a trial, which so far says only where in its round it stands, and store it."""
+        """Fill in a trial from its outcome, and store it.
+
+        `name` is the treatment's. On entry, `trial` has only its kind and its position in a round.
+        """
         trial = replace(
             trial,
             instance=outcome.instance,
@@ -45,18 +47,18 @@ class TrialRecorder:
             conditions=vars(outcome.conditions),
         )
         if outcome.status == "ok" and trial.kind != "instrumented":
-            treatment = comparison.treatments[env]
-            values, remark = read_values(treatment.benchmark, outcome, treatment.layout.ranks)
+            treatment = comparison.treatments[name]
+            values, reason = read_values(treatment.benchmark, outcome, treatment.layout.ranks)
             trial = replace(
-                trial, values=values, status="ok" if values else "invalid", reason=remark
+                trial, values=values, status="ok" if values else "invalid", reason=reason
             )
-        context = _context(comparison, prepared_node, env, outcome, peers)
+        context = _context(comparison, node, name, outcome, peers)
         with self._lock:
-            self._writer.add_trial(comparison.cells[env], context, trial, outcome.outputs)
+            self._writer.add_trial(comparison.cells[name], context, trial, outcome.outputs)
         return trial
 
     def update_cells(self, comparison: Comparison, earlier: BenchmarkResults | None) -> None:
-        """Record that a study now says whose program runs, even if no trial has to run again."""
+        """Rewrite the stored cells whose `also_in_image` has changed, even if no trial runs."""
         for cell in comparison.cells.values():
             stored = earlier.cells.get(cell.id) if earlier else None
             if stored and stored.also_in_image != cell.also_in_image:
@@ -71,19 +73,18 @@ class TrialRecorder:
 
 def _context(
     comparison: Comparison,
-    prepared_node: PreparedNode,
-    env: str,
+    node: PreparedNode,
+    name: str,
     outcome: Outcome,
     peers: Sequence[PreparedNode],
 ) -> Context:
-    runtime = prepared_node.runtime(comparison.treatments[env].env)
-    program = comparison.program(prepared_node, env)
+    runtime = node.runtime(comparison.treatments[name].env)
+    program = comparison.program(node, name)
     assert isinstance(runtime, Runtime)
     repeats = comparison.study.config.repeats
-    node: Mapping[str, Any] = asdict(prepared_node.node.facts)
-    hosts = " ".join(each.node.facts.host for each in (prepared_node, *peers))
+    hosts = " ".join(each.remote.facts.host for each in (node, *peers))
     return Context(
-        node=node,
+        node=asdict(node.remote.facts),
         runtime_version=runtime.version,
         runtime_details={**runtime.details, **({"hosts": hosts} if peers else {})},
         mpi=str(program.launcher or ""),
@@ -91,8 +92,8 @@ def _context(
         argv=outcome.argv,
         variables=outcome.variables,
         filesystem=outcome.filesystem,
-        job=getattr(prepared_node.node, "job", ""),
-        modules=" ".join(prepared_node.modules(comparison.workload)),
+        job=node.remote.job,
+        modules=" ".join(node.modules(comparison.workload)),
         shared=not comparison.study.config.cluster.exclusive,
         lab_version=__version__,
         min_rounds=repeats.min,

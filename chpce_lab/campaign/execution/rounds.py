@@ -1,4 +1,4 @@
-"""Running one block of rounds on one prepared_node, or across several."""
+"""Running one block of rounds on one node, or across several."""
 
 import secrets
 from collections.abc import Generator, Mapping, Sequence
@@ -18,7 +18,7 @@ from chpce_runners.jobs import Job, Outcome
 
 def run_rounds(
     comparison: Comparison,
-    prepared_node: PreparedNode,
+    node: PreparedNode,
     recorder: TrialRecorder,
     rounds: Sequence[Round],
     peers: Sequence[PreparedNode] = (),
@@ -29,18 +29,18 @@ def run_rounds(
 
     `jobs` replaces the treatments' own jobs, with one mapping for each node.
     """
-    prepared_nodes = [prepared_node, *peers]
+    nodes = [node, *peers]
     names = [name for name in comparison.cells if any(name in each.order for each in rounds)]
-    jobs = jobs or [{name: comparison.job(each, name) for name in names} for each in prepared_nodes]
-    if not len(prepared_nodes) == len(jobs) == comparison.layout.nodes:
+    jobs = jobs or [{name: comparison.job(each, name) for name in names} for each in nodes]
+    if not len(nodes) == len(jobs) == comparison.layout.nodes:
         raise Unavailable(f"this cannot run on {comparison.layout.nodes} nodes", "")
     if not names:
         return
-    with closing(_outcomes(comparison, prepared_nodes, jobs, rounds)) as outcomes:
+    with closing(_outcomes(comparison, nodes, jobs, rounds)) as outcomes:
         for planned in rounds:
             round_id = secrets.token_hex(8)
-            for position, env in enumerate(planned.order):
-                place = Trial(
+            for position, name in enumerate(planned.order):
+                trial = Trial(
                     id=f"{round_id}-{position}",
                     kind=planned.kind,
                     instrument=instrument,
@@ -48,40 +48,35 @@ def run_rounds(
                     round_size=len(planned.order),
                     position=position,
                 )
-                yield (
-                    env,
-                    recorder.add(comparison, prepared_node, env, next(outcomes), place, peers),
-                )
+                yield name, recorder.add(comparison, node, name, next(outcomes), trial, peers)
 
 
-def planned(comparison: Comparison, prepared_node: PreparedNode, env: str) -> list[list[str]]:
-    """Return the first node's command line for each step of an env's trial."""
-    return prepared_node.node.call(
+def command_lines(comparison: Comparison, node: PreparedNode, name: str) -> list[list[str]]:
+    """Return the first node's command line for each step of a treatment's trial."""
+    return node.remote.call(
         planned_across if comparison.coordinated else planned_commands,
-        comparison.spec(env),
-        comparison.job(prepared_node, env),
-        modules=prepared_node.modules(comparison.workload),
+        comparison.spec(name),
+        comparison.job(node, name),
+        modules=node.modules(comparison.workload),
     )
 
 
 def _outcomes(
     comparison: Comparison,
-    prepared_nodes: Sequence[PreparedNode],
+    nodes: Sequence[PreparedNode],
     jobs: Sequence[Mapping[str, Job]],
     rounds: Sequence[Round],
 ) -> Generator[Outcome, None, None]:
     specs = {name: comparison.spec(name) for name in jobs[0]}
-    orders, modules = tuple(r.order for r in rounds), prepared_nodes[0].modules(comparison.workload)
+    orders, modules = tuple(r.order for r in rounds), nodes[0].modules(comparison.workload)
     if not comparison.coordinated:
-        usual = next(iter(jobs[0].values()))
-        own = {env: job for env, job in jobs[0].items() if job != usual}
-        return prepared_nodes[0].node.stream(
-            run_block, Block(usual, specs, orders, own), modules=modules
-        )
-    name = f"chpce-{secrets.token_hex(4)}"
-    parts = [BlockPart(name, number, own_jobs, specs) for number, own_jobs in enumerate(jobs)]
-    lines = [
-        prepared_node.node.stream(serve_part, part, modules=modules)
-        for prepared_node, part in zip(prepared_nodes, parts, strict=True)
+        common = next(iter(jobs[0].values()))
+        own = {name: job for name, job in jobs[0].items() if job != common}
+        return nodes[0].remote.stream(run_block, Block(common, specs, orders, own), modules=modules)
+    block_name = f"chpce-{secrets.token_hex(4)}"
+    parts = [BlockPart(block_name, number, own_jobs, specs) for number, own_jobs in enumerate(jobs)]
+    streams = [
+        node.remote.stream(serve_part, part, modules=modules)
+        for node, part in zip(nodes, parts, strict=True)
     ]
-    return coordinate(lines, parts[0], (env for order in orders for env in order))
+    return coordinate(streams, parts[0], (name for order in orders for name in order))

@@ -19,7 +19,7 @@ from chpce_lab.campaign.schedulers.batch_job import BatchJob, reachable_address
 from chpce_lab.campaign.schedulers.jobqueue import job_sizes
 from chpce_lab.study import Study
 
-Note = Callable[[str], None]
+Notify = Callable[[str], None]
 
 _FILES_PER_NODE, _OTHER_FILES = 32, 512
 
@@ -30,11 +30,11 @@ log = logging.getLogger(__name__)
 def open_pool(
     study: Study,
     client: Client | None = None,
-    note: Note = lambda _: None,
+    note: Notify = lambda _: None,
     stop: threading.Event | None = None,
     hosts: Sequence[str] = (),
 ) -> Iterator[Pool]:
-    """Yield the nodes once all are there: those of `hosts`, of `client`, or of `cluster:`."""
+    """Yield a pool once all its nodes are connected: `hosts`, else `client`, else `cluster:`."""
     with ExitStack() as stack:
         pool = stack.enter_context(closing(_make_pool(study, client, hosts, note, stack)))
         pool.fill(stop or threading.Event())
@@ -43,14 +43,14 @@ def open_pool(
 
 
 def _make_pool(
-    study: Study, client: Client | None, hosts: Sequence[str], note: Note, stack: ExitStack
+    study: Study, client: Client | None, hosts: Sequence[str], note: Notify, stack: ExitStack
 ) -> Pool:
     cluster = study.config.cluster
 
-    def through(remotes: Sequence[RemoteCommand]) -> Pool:
-        _allow_files(len(remotes))
+    def piped_pool(commands: Sequence[RemoteCommand]) -> Pool:
+        _raise_file_limit(len(commands))
         scheduler = stack.enter_context(own_scheduler())
-        workers = [PipedWorker(scheduler, cluster, remote) for remote in remotes]
+        workers = [PipedWorker(scheduler, cluster, command) for command in commands]
         return Pool(scheduler.client, workers, cluster.patience, note)
 
     if client is not None or (cluster.address and not hosts):
@@ -58,11 +58,11 @@ def _make_pool(
         check_client(client)
         return Pool(client, (), cluster.patience, note)
     if hosts or cluster.ssh:
-        return through(ssh_commands(study, hosts or cluster.ssh))
-    if slurm.uses_allocation(cluster):
-        pool = through(remotes := slurm.srun_commands(study))
+        return piped_pool(ssh_commands(study, hosts or cluster.ssh))
+    if slurm.uses_slurm_allocation(cluster):
+        pool = piped_pool(commands := slurm.srun_commands(study))
         pool.ends = time.monotonic() + slurm.seconds_left()
-        note(f"Using the nodes of Slurm job {slurm.current_job()}: {len(remotes)} in all.")
+        note(f"Using the nodes of Slurm job {slurm.current_job()}: {len(commands)} in all.")
         if slurm.shares_its_nodes():
             note(
                 "This job is not exclusive, so other jobs may disturb the trials. Use "
@@ -70,7 +70,7 @@ def _make_pool(
             )
         return pool
     if cluster.batch:
-        _allow_files(sum(job_sizes(study).values()))
+        _raise_file_limit(sum(job_sizes(study).values()))
         scheduler = stack.enter_context(own_scheduler(reachable_address(study)))
         jobs = [
             BatchJob(scheduler, study, name, size, note)
@@ -81,8 +81,11 @@ def _make_pool(
     return Pool(stack.enter_context(local_cluster()), (), cluster.patience, note, in_process=True)
 
 
-def _allow_files(nodes: int) -> None:
-    """Make room for each node's pipes and sockets. The usual limit ends below a hundred nodes."""
+def _raise_file_limit(nodes: int) -> None:
+    """Allow enough open files for each node's pipes and sockets.
+
+    The usual limit is reached with fewer than a hundred nodes.
+    """
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft < (wanted := min(_OTHER_FILES + _FILES_PER_NODE * nodes, hard)):
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,4 +1,4 @@
-"""A node in the role of a node type, and what has been made ready on it."""
+"""A node as one node type, with its probed environments and prepared programs."""
 
 import copy
 import logging
@@ -17,8 +17,8 @@ from chpce_runners.execution.image_programs import has_real_image, prepare_for_i
 from chpce_runners.programs import Prepared, prepare_program
 from chpce_runners.system.facts import NodeFacts
 
-Elsewhere = Mapping[str, tuple["PreparedNode", Runtime | Unavailable]]
-"""The first prepared_node and the runtime of each environment that has its own hosts."""
+EnvHosts = Mapping[str, tuple["PreparedNode", Runtime | Unavailable]]
+"""The first node and the runtime of each environment that has its own hosts."""
 
 FAMILIES = ("x86_64", "aarch64", "ppc64le", "riscv64", "s390x")
 
@@ -26,73 +26,83 @@ log = logging.getLogger(__name__)
 
 
 class PreparedNode:
-    """Probes each environment and prepares each program once. A refusal is remembered too."""
+    """Probes each environment and prepares each program once, and caches failures too.
+
+    Attributes
+    ----------
+    remote : Node
+        Runs functions on the machine.
+    arch : str
+        The name of its node type, with which its results are labelled.
+    """
 
     def __init__(
-        self, study: Study, node: Node, arch: str, node_type: NodeType, elsewhere: Elsewhere
+        self, study: Study, node: Node, arch: str, node_type: NodeType, env_hosts: EnvHosts
     ) -> None:
-        self.node, self.arch, self.node_type = node, arch, node_type
-        self._study, self._elsewhere = study, elsewhere
+        self.remote, self.arch, self.node_type = node, arch, node_type
+        self._study, self._env_hosts = study, env_hosts
         self._runtimes: dict[str, Runtime | Unavailable] = {}
         self._programs: list[tuple[object, Prepared | Unavailable]] = []
 
     @property
     def facts(self) -> NodeFacts:
-        return replace(self.node.facts, arch=self.node_type.emulate or self.node.facts.arch)
+        """The machine's facts, with the emulated architecture if there is one."""
+        return replace(self.remote.facts, arch=self.node_type.emulate or self.remote.facts.arch)
 
     def on(self, share: Node) -> "PreparedNode":
-        """Return this prepared_node on a part of its node."""
+        """Return a copy that runs on some of the machine's CPUs. See `Node.share`."""
         moved = copy.copy(self)
-        moved.node = share
+        moved.remote = share
         return moved
 
     def modules(self, workload: Workload) -> tuple[str, ...]:
+        """Return the environment modules to load for a workload."""
         return (*self.node_type.modules, *workload.benchmark.parameters.modules)
 
     def runtime(self, env: str) -> Runtime | Unavailable:
-        """Return what an environment is here, or why a command does not run in it."""
-        if env in self._elsewhere:
-            own, runtime = self._elsewhere[env]
+        """Return an environment's runtime on this node, or why it is unavailable."""
+        if env in self._env_hosts:
+            own, runtime = self._env_hosts[env]
             if (machine := own.arch) == self.facts.arch:
                 return runtime
             return Unavailable(f"its hosts are {machine}", f"Name {self.facts.arch} hosts for it.")
         spec, modules = self._study.environments[env], self.node_type.modules
         if (key := repr(spec)) not in self._runtimes:
             try:
-                self._runtimes[key] = self.node.call(probe_environment, spec, modules=modules)
+                self._runtimes[key] = self.remote.call(probe_environment, spec, modules=modules)
             except Unavailable as refusal:
                 self._runtimes[key] = refusal
-            log.info("%s: %s is %s", self.node.name, env, _described(self._runtimes[key]))
+            log.info("%s: %s is %s", self.remote.name, env, _described(self._runtimes[key]))
         return self._runtimes[key]
 
     def program(self, workload: Workload, env: str = "") -> Prepared | Unavailable:
-        """Return an env's program, by default the baseline's, or why it is not to be had here."""
+        """Return an env's program, by default the baseline's, or why it is unavailable."""
         env = env or self._study.baseline
         spec, program = self._study.environments[env], workload.program_in(env)
         in_image = has_real_image(spec) and not type(workload.benchmark).procedure
-        is_its_own = in_image or env in workload.benchmark.parameters.by_env
-        if is_its_own and env in self._elsewhere and self.node.ssh_name not in spec.hosts:
-            return self._elsewhere[env][0].program(workload, env)
+        has_own_program = in_image or env in workload.benchmark.parameters.by_env
+        if has_own_program and env in self._env_hosts and self.remote.ssh_name not in spec.hosts:
+            return self._env_hosts[env][0].program(workload, env)
         if spec.settings.mpi and program.mpi:
             program = replace(program, implementation=spec.settings.mpi)
         key = program, self.modules(workload), spec if in_image else None
-        for earlier, prepared in self._programs:
-            if earlier == key:
+        for known, prepared in self._programs:
+            if known == key:
                 return prepared
         runtimes = map(self.runtime, self._study.environments)
         portable = any(isinstance(r, Runtime) and r.needs_portable_builds for r in runtimes)
         arguments = program, portable, self._emulation()
         try:
             if in_image:
-                prepared = self.node.call(prepare_for_image, spec, *arguments, modules=key[1])
+                prepared = self.remote.call(prepare_for_image, spec, *arguments, modules=key[1])
             else:
-                prepared = self.node.call(prepare_program, *arguments, modules=key[1])
+                prepared = self.remote.call(prepare_program, *arguments, modules=key[1])
         except Unavailable as refusal:
             prepared = refusal
         found = (
             f"unavailable: {prepared}" if isinstance(prepared, Unavailable) else prepared.executable
         )
-        log.info("%s: the program of %s in %s is %s", self.node.name, workload.name, env, found)
+        log.info("%s: the program of %s in %s is %s", self.remote.name, workload.name, env, found)
         self._programs.append((key, prepared))
         return prepared
 
@@ -110,8 +120,8 @@ def _described(probed: Runtime | Unavailable) -> str:
     return "; ".join(["ready", *(f"{name} {value}" for name, value in facts.items() if value)])
 
 
-def prepare_node(study: Study, node: Node, elsewhere: Elsewhere) -> list[PreparedNode]:
-    """Return a node under its value of `arch`, and again under each emulated one."""
+def prepare_node(study: Study, node: Node, env_hosts: EnvHosts) -> list[PreparedNode]:
+    """Return a node as its own type, and as each type that it emulates."""
     cluster = study.config.cluster
     real = _type_of(node, cluster.real_types())
     if real in FAMILIES and node.machine in FAMILIES and real != node.machine:
@@ -122,16 +132,16 @@ def prepare_node(study: Study, node: Node, elsewhere: Elsewhere) -> list[Prepare
         )
     node.set_variables(_variables(cluster.node_type(real or "")))
     if not cluster.node_types:
-        return [PreparedNode(study, node, node.machine, cluster.node_type(), elsewhere)]
+        return [PreparedNode(study, node, node.machine, cluster.node_type(), env_hosts)]
     return [
-        PreparedNode(study, node, name, cluster.node_type(name), elsewhere)
+        PreparedNode(study, node, name, cluster.node_type(name), env_hosts)
         for name, node_type in cluster.node_types.items()
         if name == real or node_type.emulate
     ]
 
 
 def _type_of(node: Node, types: Mapping[str, NodeType]) -> str | None:
-    """Go by what the node was asked for as, then by its name, and then by its architecture."""
+    """Return the type that the node was requested as, else by its name or architecture."""
     listed = (name for name, node_type in types.items() if node.name in node_type.hosts)
     if name := node.node_type or next(listed, ""):
         return name

@@ -1,1 +1,1 @@
-"""Which nodes, and which of their cores, each comparison gets."""
+"""Placing comparisons on nodes and cores."""

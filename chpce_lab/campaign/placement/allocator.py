@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import filterfalse, islice
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,8 @@ from chpce_runners.agent import free_disk
 
 Cores = tuple[tuple[int, ...], ...]
 Demand = tuple[int, int, int]
-Kind = frozenset[Comparison]
-"""What a node can measure."""
+ComparisonSet = frozenset[Comparison]
+"""The comparisons that a node can measure."""
 Mask = NDArray[np.bool_]
 
 _NO_NEEDS = Needs()
@@ -27,26 +27,25 @@ _NO_NEEDS = Needs()
 
 @dataclass(frozen=True, eq=False)
 class Allocation:
-    """Where one block of a comparison runs, with all of its envs."""
+    """The nodes or cores on which one block of a comparison runs. Not a Slurm allocation."""
 
     comparison: Comparison
     prepared_nodes: Sequence[PreparedNode]
     cores: Cores = ()
-    """Its part of a node that it shares; nothing where it has whole nodes."""
-    elsewhere: Mapping[str, Sequence[PreparedNode]] = field(default_factory=dict)
-    """The prepared_nodes of each env that has its own hosts."""
+    """Its cores on a shared node. Empty if it has whole nodes."""
+    env_hosts: Mapping[str, Sequence[PreparedNode]] = field(default_factory=dict)
+    """The nodes of each treatment whose environment has its own hosts."""
 
     @property
     def nodes(self) -> list[Node]:
-        groups = (self.prepared_nodes, *self.elsewhere.values())
-        return list(
-            dict.fromkeys(prepared_node.node for group in groups for prepared_node in group)
-        )
+        """Every machine that the block uses, including the own hosts of environments."""
+        groups = (self.prepared_nodes, *self.env_hosts.values())
+        return list(dict.fromkeys(prepared.remote for group in groups for prepared in group))
 
 
 @dataclass(frozen=True)
 class NodeCapacity:
-    """What a node has (cores, memory, disk), and as which prepared_node it measures each comparison."""
+    """A node's cores, memory and disk, and the comparisons that it can measure."""
 
     node: Node
     capacity: tuple[int, int, int]
@@ -56,15 +55,11 @@ class NodeCapacity:
 def measure_capacity(
     node_set: NodeSet, node: Node, comparisons: Sequence[Comparison]
 ) -> NodeCapacity:
-    """Probe the environments and prepare the programs on an idle node."""
-    prepared_nodes = node_set.prepared_on(node)
-    found = {each: next(filter(each.fits, prepared_nodes), None) for each in comparisons}
-    fitting = {each: prepared_node for each, prepared_node in found.items() if prepared_node}
-    workdirs = {
-        each.job(prepared_node).workdir
-        for each, prepared_node in fitting.items()
-        if demand(each)[2]
-    }
+    """Find out what an idle node can measure, by preparing it for each comparison."""
+    candidates = node_set.prepared_on(node)
+    found = {each: next(filter(each.fits, candidates), None) for each in comparisons}
+    fitting = {each: prepared for each, prepared in found.items() if prepared}
+    workdirs = {each.job(prepared).workdir for each, prepared in fitting.items() if demand(each)[2]}
     disk = min((node.call(free_disk, workdir) for workdir in workdirs), default=0)
     return NodeCapacity(node, (len(node.facts.cores), node.facts.memory, disk), fitting)
 
@@ -76,137 +71,145 @@ def demand(comparison: Comparison) -> Demand:
 
 
 class Allocator:
-    """Seats comparisons by first fit, the largest first. One returns to the nodes it had."""
+    """Places comparisons by first fit, largest first. Each keeps its nodes while they exist."""
 
     def __init__(self, node_set: NodeSet, exclusive: bool) -> None:
         self.capacities: dict[Node, NodeCapacity] = {}
-        self.barred: set[str] = set()
+        self.excluded: set[str] = set()
         """The names of nodes that keep failing."""
         self._node_set, self._exclusive = node_set, exclusive
-        self._homes: dict[Comparison, Sequence[str]] = {}
-        # Equal kinds are one object, so that telling them apart takes no time.
-        self._kinds: dict[Node, Kind] = {}
-        self._kind_of = cache(Kind)
+        self._previous_nodes: dict[Comparison, Sequence[str]] = {}
+        # Equal sets are interned, so that comparing them takes constant time.
+        self._measurable: dict[Node, ComparisonSet] = {}
+        self._intern = cache(ComparisonSet)
 
     def allocate(
         self,
         waiting: Sequence[Comparison],
         taken: Collection[Allocation] = (),
-        turn: Callable[[Comparison], int] = lambda _: 0,
+        priority: Callable[[Comparison], int] = lambda _: 0,
     ) -> list[Allocation]:
-        """Return allocations for as many as there is room for. A lower `turn` goes before size."""
+        """Return allocations for as many waiting comparisons as fit beside those `taken`.
+
+        Comparisons with a lower `priority` value go first, and among equals the largest.
+        """
         capacities = self._usable()
-        for each in (each for each in capacities if each.node not in self._kinds):
-            self._kinds[each.node] = self._kind_of(tuple(each.prepared_nodes))
-        room, allocations = _FreeCapacity(capacities, self._kinds), []
+        for each in capacities:
+            if each.node not in self._measurable:
+                self._measurable[each.node] = self._intern(tuple(each.prepared_nodes))
+        free, allocations = _FreeCapacity(capacities, self._measurable), []
         for allocation in taken:
-            room.occupy(allocation, demand(allocation.comparison))
+            free.occupy(allocation, demand(allocation.comparison))
         demands = [demand(each) for each in waiting]
-        for job in sorted(decreasing(demands), key=lambda job: turn(waiting[job])):
-            if not room.free_cores:
+        for job in sorted(decreasing(demands), key=lambda job: priority(waiting[job])):
+            if not free.free_cores:
                 break
-            if found := self._first_fit(waiting[job], demands[job], room):
+            if found := self._first_fit(waiting[job], demands[job], free):
                 allocations.append(found)
         return allocations
 
     def refusal(self, comparison: Comparison) -> str:
-        """Return why a comparison would not fit even if all nodes were idle; else nothing."""
-        alike = [each for each in self._usable() if comparison in each.prepared_nodes]
+        """Return why a comparison would not fit even on idle nodes, or "" if it would."""
+        suitable = [each for each in self._usable() if comparison in each.prepared_nodes]
         wanted, needed = comparison.layout.nodes, demand(comparison)
-        if len(alike) < wanted:
+        if len(suitable) < wanted:
             return (
-                f"It needs {wanted} equal nodes, and the cluster has {len(alike)}."
-                f"{self.unlike(comparison)} Lower `nodes`, or give the cluster more."
+                f"It needs {wanted} equal nodes, and the cluster has {len(suitable)}."
+                f"{self.describe_unsuitable(comparison)} Lower `nodes`, or give the cluster more."
             )
         for resource, name in ((1, "memory"), (2, "disk")):
-            most = sorted(each.capacity[resource] for each in alike)[-wanted]
+            most = sorted(each.capacity[resource] for each in suitable)[-wanted]
             if needed[resource] > most:
                 sizes = f"{needed[resource] / 2**30:,.1f} GiB of {name} on each node, and they have"
                 return f"It needs {sizes} {most / 2**30:,.1f} GiB. Lower `needs`, or use others."
-        for env, hosts in _own_hosts(comparison):
+        for name, hosts in _own_hosts(comparison):
             if len(hosts) < wanted:
-                return f"It needs {wanted} nodes, and {env} names {len(hosts)}. Add to its `ssh:`."
+                return f"It needs {wanted} nodes, and {name} names {len(hosts)}. Add to its `ssh:`."
         return ""
 
-    def unlike(self, comparison: Comparison) -> str:
-        """Return a space and a sentence on the nodes that cannot measure it, if there are any."""
+    def describe_unsuitable(self, comparison: Comparison) -> str:
+        """Return a space and a sentence that names the nodes that cannot measure it, or ""."""
         others = ", ".join(
-            e.node.name for e in self._usable() if comparison not in e.prepared_nodes
+            each.node.name for each in self._usable() if comparison not in each.prepared_nodes
         )
-        return others and f" These differ in type, processor, program or image: {others}."
+        return f" These differ in type, processor, program or image: {others}." if others else ""
 
     def _usable(self) -> list[NodeCapacity]:
-        nodes = (node for node in self._node_set.nodes if node.name not in self.barred)
+        nodes = (node for node in self._node_set.nodes if node.name not in self.excluded)
         return [
             self.capacities[node] for node in nodes if node in self.capacities and not node.lost
         ]
 
     def _first_fit(
-        self, comparison: Comparison, needed: Demand, room: "_FreeCapacity"
+        self, comparison: Comparison, needed: Demand, free: "_FreeCapacity"
     ) -> Allocation | None:
-        allowed, most_cores = room.nodes_for(comparison, self._homes.get(comparison, ()))
-        elsewhere = self._free_hosts(comparison, room.busy.keys())
-        if not most_cores or elsewhere is None:
+        allowed, most_cores = free.nodes_for(comparison, self._previous_nodes.get(comparison, ()))
+        env_hosts = self._free_hosts(comparison, free.busy.keys())
+        if not most_cores or env_hosts is None:
             return None
         (cores, *rest), count = needed, comparison.layout.nodes
-        whole = self._exclusive or count > 1 or elsewhere or cores >= most_cores
-        allowed = allowed & room.idle if whole else allowed
-        numbers = room.bins.find([min(cores, most_cores), *rest], count, allowed)
-        if not (
-            prepared_nodes := [
-                room.capacities[number].prepared_nodes[comparison] for number in numbers
-            ]
-        ):
+        whole = self._exclusive or count > 1 or env_hosts or cores >= most_cores
+        allowed = allowed & free.idle if whole else allowed
+        numbers = free.bins.find([min(cores, most_cores), *rest], count, allowed)
+        if not numbers:
             return None
-        self._homes[comparison] = [prepared_node.node.name for prepared_node in prepared_nodes]
-        node = prepared_nodes[0].node
-        free = () if whole else filterfalse(room.busy.get(node, ()).__contains__, node.facts.cores)
-        allocation = Allocation(comparison, prepared_nodes, tuple(islice(free, cores)), elsewhere)
-        room.occupy(allocation, needed)
+        chosen = [free.capacities[number].prepared_nodes[comparison] for number in numbers]
+        self._previous_nodes[comparison] = [prepared.remote.name for prepared in chosen]
+        node = chosen[0].remote
+        in_use = free.busy.get(node, ())
+        unused = () if whole else (core for core in node.facts.cores if core not in in_use)
+        allocation = Allocation(comparison, chosen, tuple(islice(unused, cores)), env_hosts)
+        free.occupy(allocation, needed)
         return allocation
 
     def _free_hosts(
         self, comparison: Comparison, busy: Collection[Node]
     ) -> dict[str, list[PreparedNode]] | None:
-        """Return the prepared_nodes of the envs with their own hosts, or None if some are not free."""
+        """Return free own hosts for each treatment that needs them, or None if too few are."""
         found, wanted = {}, comparison.layout.nodes
-        for env, hosts in _own_hosts(comparison):
-            prepared_nodes = self._node_set.own_hosts(hosts)
+        for name, hosts in _own_hosts(comparison):
             free = [
-                s for s in prepared_nodes if s.node not in busy and s.node.name not in self.barred
+                each
+                for each in self._node_set.own_hosts(hosts)
+                if each.remote not in busy and each.remote.name not in self.excluded
             ]
             if len(free) < wanted:
                 return None
-            found[env] = free[:wanted]
+            found[name] = free[:wanted]
         return found
 
 
 class _FreeCapacity:
-    """What is free on the usable nodes. Seating a comparison takes no Python loop over them."""
+    """What is free on the usable nodes, in arrays, so that a search needs no Python loop."""
 
-    def __init__(self, capacities: Sequence[NodeCapacity], kinds: Mapping[Node, Kind]) -> None:
+    def __init__(
+        self, capacities: Sequence[NodeCapacity], sets: Mapping[Node, ComparisonSet]
+    ) -> None:
         self.capacities, self.bins = capacities, Bins([each.capacity for each in capacities])
         self.idle = np.ones(len(capacities), dtype=bool)
         self.busy: dict[Node, set[tuple[int, ...]]] = {}
-        """The nodes that have a allocation, with the cores that its shares hold."""
+        """The allocated nodes. A shared one maps to the cores that are in use."""
         self._cores = np.array([each.capacity[0] for each in capacities], dtype=np.int64)
         self.free_cores = int(self._cores.sum())
         self._numbers = {each.node: number for number, each in enumerate(capacities)}
         self._named = {node.name: number for node, number in self._numbers.items()}
-        self._kinds = [kinds[each.node] for each in capacities]
-        self._distinct = list(dict.fromkeys(self._kinds))
-        self._found: dict[tuple[Kind, ...], tuple[Mask, int]] = {}
+        self._measurable = [sets[each.node] for each in capacities]
+        self._distinct = list(dict.fromkeys(self._measurable))
+        self._masks: dict[tuple[ComparisonSet, ...], tuple[Mask, int]] = {}
 
-    def nodes_for(self, comparison: Comparison, home: Sequence[str]) -> tuple[Mask, int]:
-        """Return the nodes that can measure it, or its home if that is whole, and their cores."""
-        kinds = tuple(kind for kind in self._distinct if comparison in kind)
-        if kinds not in self._found:
-            wanted = set(kinds)
-            mask = np.array([kind in wanted for kind in self._kinds], dtype=bool)
-            self._found[kinds] = mask, int(self._cores[mask].max(initial=0))
-        numbers = [self._named.get(name, -1) for name in home]
-        if not numbers or not all(n >= 0 and comparison in self._kinds[n] for n in numbers):
-            return self._found[kinds]
+    def nodes_for(self, comparison: Comparison, previous: Sequence[str]) -> tuple[Mask, int]:
+        """Return a mask of the nodes that a comparison may use, and their largest core count.
+
+        If all of its `previous` nodes are still usable, it may use only those.
+        """
+        sets = tuple(each for each in self._distinct if comparison in each)
+        if sets not in self._masks:
+            wanted = set(sets)
+            mask = np.array([each in wanted for each in self._measurable], dtype=bool)
+            self._masks[sets] = mask, int(self._cores[mask].max(initial=0))
+        numbers = [self._named.get(name, -1) for name in previous]
+        if not numbers or not all(n >= 0 and comparison in self._measurable[n] for n in numbers):
+            return self._masks[sets]
         mask = np.zeros_like(self.idle)
         mask[numbers] = True
         return mask, max(self.capacities[number].capacity[0] for number in numbers)
@@ -222,6 +225,6 @@ class _FreeCapacity:
 
 
 def _own_hosts(comparison: Comparison) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for env in comparison.cells:
-        if hosts := comparison.spec(env).hosts:
-            yield env, hosts
+    for name in comparison.cells:
+        if hosts := comparison.spec(name).hosts:
+            yield name, hosts

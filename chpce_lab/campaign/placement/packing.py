@@ -29,7 +29,7 @@ class Bins:
     def find(
         self, demand: ArrayLike, count: int = 1, allowed: NDArray[np.bool_] | None = None
     ) -> list[int]:
-        """Return the first `count` nodes with room for a demand, or none."""
+        """Return the indices of the first `count` nodes that fit a demand, or [] if too few do."""
         if not self.free.size:
             return []
         column = np.asarray(demand, dtype=np.int64)[:, None]

@@ -26,32 +26,27 @@ HIDDEN = "(not stored)"
 log = logging.getLogger(__name__)
 
 
-def request_of(workload: Workload, prepared_node: PreparedNode, layout: Layout) -> str:
-    """Return a hash of what the study asks for, before the machine's facts fill it in."""
+def request_of(workload: Workload, node: PreparedNode, layout: Layout) -> str:
+    """Return a hash of what the study asks for, before machine-dependent values are chosen."""
     asked = workload.benchmark.parameters.identity()
-    where = (
-        prepared_node.arch,
-        prepared_node.facts.cpu,
-        layout.threads,
-        *_several_nodes(layout).values(),
-    )
+    where = (node.arch, node.facts.cpu, layout.threads, *_nodes_field(layout).values())
     return digest(workload.name, workload.tool, asked, *where)
 
 
 def resolve(
     workload: Workload,
-    prepared_node: PreparedNode,
+    node: PreparedNode,
     memory: int,
     layout: Layout,
     earlier: BenchmarkResults | None,
 ) -> Benchmark[Any]:
-    """Fill in what depends on the machine, as it was filled in when the comparison began.
+    """Choose the machine-dependent parameters, or keep those of an earlier run.
 
-    `memory` is what each node that may run it has at least.
+    `memory` is the least that any of the candidate nodes has.
     """
-    facts = replace(prepared_node.facts, memory=memory * layout.nodes)
+    facts = replace(node.facts, memory=memory * layout.nodes)
     resolved = workload.benchmark.resolve(facts, layout)
-    request = request_of(workload, prepared_node, layout)
+    request = request_of(workload, node, layout)
     for cell in earlier.cells.values() if earlier else ():
         if cell.request == request:
             kept = {name: cell.parameters[name] for name in cell.resolved}
@@ -65,7 +60,7 @@ def resolve(
 def make_cells(
     study: Study,
     workload: Workload,
-    prepared_node: PreparedNode,
+    node: PreparedNode,
     benchmark: Benchmark[Any],
     layout: Layout,
     programs: Mapping[str, Prepared],
@@ -76,16 +71,16 @@ def make_cells(
     shared: dict[str, Any] = {
         "benchmark": workload.name,
         "tool": workload.tool,
-        "arch": prepared_node.arch,
-        "cpu": prepared_node.facts.cpu,
+        "arch": node.arch,
+        "cpu": node.facts.cpu,
         "threads": layout.threads,
         "ranks": layout.ranks,
         "binary": baseline.binary,
         "inputs": baseline.inputs,
         "binding": study.config.binding,
-        **_several_nodes(layout),
+        **_nodes_field(layout),
     }
-    key = digest(shared, parameters.identity(), prepared_node.node_type.modules)
+    key = digest(shared, parameters.identity(), node.node_type.modules)
     known = earlier.by_workload_key.get(key, []) if earlier else []
     workload_id = _with_defaults(
         key,
@@ -95,7 +90,7 @@ def make_cells(
     )
     cells = {}
     for env, program in programs.items():
-        spec, runtime = study.environments[env], prepared_node.runtime(env)
+        spec, runtime = study.environments[env], node.runtime(env)
         assert isinstance(runtime, Runtime)
         stored = parameters.in_env(env).stored()
         overridden = {k: v for k, v in parameters.stored().items() if v != stored[k]}
@@ -105,18 +100,18 @@ def make_cells(
             name: value for name, value in hashes.items() if value != shared[name]
         }
         settings, defaults = chosen_settings(spec), _without_secrets(_default_settings(spec))
-        # `programs` counts only through the program that it selects.
+        # `programs` affects the id only through the program that it selects.
         asked = {name: value for name, value in settings.items() if name != "programs"}
         selected = [*own.values(), *filter(None, [overrides, bool(program.image_file)])]
         cell_key = digest(workload_id, env, spec.runtime, asked, runtime.identity, *selected)
-        alike = {cell.id: cell.defaults for cell in known if cell.key == cell_key}
-        cores = prepared_node.facts.cores
-        places = sum(map(len, cores)) if spec.settings.smt else len(cores)
+        same_key = {cell.id: cell.defaults for cell in known if cell.key == cell_key}
+        cores = node.facts.cores
+        cpus = sum(map(len, cores)) if spec.settings.smt else len(cores)
         cells[env] = Cell(
-            id=_with_defaults(cell_key, RUNTIMES[spec.runtime], defaults, alike),
+            id=_with_defaults(cell_key, RUNTIMES[spec.runtime], defaults, same_key),
             workload=workload_id,
             keys=(key, cell_key),
-            request=request_of(workload, prepared_node, layout),
+            request=request_of(workload, node, layout),
             env=env,
             parameters=stored,
             overridden=overridden,
@@ -130,8 +125,8 @@ def make_cells(
             programs=program.origin,
             own_program=bool(env in parameters.by_env or program.image_file or spec.settings.mpi),
             also_in_image=program.also_in_image,
-            emulated=runtime.emulated or bool(prepared_node.node_type.emulate),
-            oversubscribed=layout.threads_per_node > places,
+            emulated=runtime.emulated or bool(node.node_type.emulate),
+            oversubscribed=layout.threads_per_node > cpus,
             metrics=described_metrics(benchmark),
             **shared | own,
         )
@@ -154,7 +149,7 @@ def _default_settings(spec: EnvSpec) -> dict[str, Any]:
 
 
 def _problem(parameters: Parameters) -> dict[str, Any]:
-    """Return the parameters, defaults included, except those that `identity` sets aside."""
+    """Return the parameters with their defaults, except those that `identity` omits."""
     identity, given = (
         parameters.identity(),
         parameters.model_dump(mode="json", exclude_defaults=True),
@@ -167,22 +162,22 @@ def _problem(parameters: Parameters) -> dict[str, Any]:
 
 
 def _with_defaults(
-    key: str, kind: type, values: Mapping[str, Any], earlier: Mapping[str, Mapping[str, Any]]
+    key: str, plugin: type, values: Mapping[str, Any], earlier: Mapping[str, Mapping[str, Any]]
 ) -> str:
-    """Return an id that also tells changed defaults apart, which `key` leaves out.
+    """Return an id that depends on the default values too, which `key` omits.
 
-    `earlier` has the stored values of each id with this key. One of those ids is kept if its
-    values agree, so that a parameter which is new, and at its default, loses no results.
+    `earlier` maps each stored id with this key to its values. Such an id is reused if its values
+    agree, so that adding a parameter with a default does not orphan stored results.
     """
     for known, stored in reversed(list(earlier.items())):
         if all(stored.get(name, value) == value for name, value in values.items()):
             return known
     # Tests pin the built-in defaults, so their ids are the same in every store and release.
-    built_in = kind.__module__.partition(".")[0] in ("chpce_lab", "chpce_runners")
+    built_in = plugin.__module__.partition(".")[0] in ("chpce_lab", "chpce_runners")
     return key if built_in and not earlier else digest(key, values)
 
 
-def _several_nodes(layout: Layout) -> dict[str, int]:
+def _nodes_field(layout: Layout) -> dict[str, int]:
     return {"nodes": layout.nodes} if layout.nodes > 1 else {}
 
 

@@ -1,14 +1,14 @@
 """What runs in shared rounds: one workload in every environment, or the values of a sweep."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from chpce_lab.benchmarks.base import Benchmark
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
 from chpce_lab.campaign.planning.rounds import RoundPlan
-from chpce_lab.store.records import Cell, PlannedCell
+from chpce_lab.store.records import Cell
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study import Study
 from chpce_lab.study.workloads import Workload
@@ -17,12 +17,13 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.jobs import Job, Layout
 from chpce_runners.programs import Prepared
 
-Earlier = Callable[[str], BenchmarkResults | None]
+ResultsLookup = Callable[[str], BenchmarkResults | None]
+"""Returns the stored results of the benchmark with a given name, or None without a store."""
 
 
 @dataclass(frozen=True)
 class Treatment:
-    """One of the things that a round compares: a workload in one environment."""
+    """One side of a comparison: a workload in one environment."""
 
     env: str
     workload: Workload
@@ -30,7 +31,7 @@ class Treatment:
     """With its parameters resolved, and `by_env` applied."""
     layout: Layout
     build_key: str = ""
-    """Equal on the nodes whose `build` made an equivalent binary."""
+    """A key that is equal on all nodes whose `build` made an equivalent binary."""
 
 
 @dataclass(eq=False)
@@ -42,11 +43,11 @@ class Comparison:
 
     study: Study
     treatments: Mapping[str, Treatment]
-    """The baseline first."""
+    """By name, with the baseline first."""
     cells: Mapping[str, Cell]
     plan: RoundPlan
     coordinated: bool = False
-    """The driver leads each trial through its instances; otherwise one node runs the block."""
+    """Whether the driver coordinates each trial. Otherwise one node runs the block alone."""
     along: str = "env"
     """What the treatments differ in: `env`, `threads` or a swept parameter."""
 
@@ -57,6 +58,7 @@ class Comparison:
 
     @property
     def baseline_cell(self) -> Cell:
+        """The baseline's cell."""
         return self.cells[self.baseline]
 
     @property
@@ -71,7 +73,7 @@ class Comparison:
 
     @cached_property
     def layout(self) -> Layout:
-        """The largest of the treatments' layouts, which the nodes must have room for."""
+        """The largest of the treatments' layouts, which the nodes must fit."""
         return max((each.layout for each in self.treatments.values()), key=lambda x: x.threads)
 
     @property
@@ -87,20 +89,18 @@ class Comparison:
         """Return a treatment's environment."""
         return self.study.environments[self.treatments[name].env]
 
-    def program(self, prepared_node: PreparedNode, name: str = "") -> Prepared:
+    def program(self, node: PreparedNode, name: str = "") -> Prepared:
         """Return a treatment's program, by default the baseline's. Raises Unavailable."""
         treatment = self.treatments[name or self.baseline]
-        program = prepared_node.program(treatment.workload, treatment.env)
+        program = node.program(treatment.workload, treatment.env)
         if isinstance(program, Unavailable):
-            raise Unavailable(f"on {prepared_node.node.name}: {program.reason}", program.remedy)
+            raise Unavailable(f"on {node.remote.name}: {program.reason}", program.remedy)
         return program
 
-    def job(self, prepared_node: PreparedNode, name: str = "") -> Job:
-        """Return one trial's job, likewise."""
-        treatment, program = (
-            self.treatments[name or self.baseline],
-            self.program(prepared_node, name),
-        )
+    def job(self, node: PreparedNode, name: str = "") -> Job:
+        """Return the job of a treatment's trial, by default the baseline's."""
+        treatment = self.treatments[name or self.baseline]
+        program = self.program(node, name)
         parameters = treatment.benchmark.parameters
         task = treatment.benchmark.task(program.executable, treatment.layout)
         workdir = parameters.workdir
@@ -120,17 +120,17 @@ class Comparison:
             procedure=type(treatment.benchmark).procedure,
         )
 
-    def fits(self, prepared_node: PreparedNode) -> bool:
-        """Tell whether a prepared_node would measure these very cells: same processor, binary, image."""
+    def fits(self, node: PreparedNode) -> bool:
+        """Tell whether a node has the same processor, programs and images as these cells."""
         cell = self.baseline_cell
-        if (prepared_node.arch, prepared_node.facts.cpu) != (cell.arch, cell.cpu):
+        if (node.arch, node.facts.cpu) != (cell.arch, cell.cpu):
             return False
         for name, own in self.cells.items():
             treatment = self.treatments[name]
-            runtime = prepared_node.runtime(treatment.env)
+            runtime = node.runtime(treatment.env)
             if not isinstance(runtime, Runtime) or runtime.identity != own.image:
                 return False
-            program = prepared_node.program(treatment.workload, treatment.env)
+            program = node.program(treatment.workload, treatment.env)
             if isinstance(program, Unavailable) or own.programs != program.origin:
                 return False
             if program.binary != own.binary and program.build_key != (treatment.build_key or None):
@@ -138,40 +138,7 @@ class Comparison:
         return True
 
 
-@dataclass
-class RunPlan:
-    """What a study comes to on these nodes."""
-
-    comparisons: list[Comparison] = field(default_factory=list)
-    wants: list[PlannedCell] = field(default_factory=list)
-    """Every cell, the skipped ones included."""
-    skipped: list[str] = field(default_factory=list)
-    """What the nodes lack, with the remedy."""
-    notes: list[str] = field(default_factory=list)
-    programs: list[str] = field(default_factory=list)
-    """Sentences on whose program runs, where an image or `by_env` makes that a question."""
-
-    def headline_rows(self) -> int:
-        """Return how many headline rows the verdict table will have."""
-        return sum(
-            (len(comparison.cells) - 1) * _positions(metric)
-            for comparison in self.comparisons
-            for metric in comparison.baseline_cell.metrics.values()
-            if metric["headline"]
-        )
-
-    def most_trials(self) -> int:
-        return sum(comparison.plan.most_trials() for comparison in self.comparisons)
-
-
 def sweep_label(study: Study, workload: Workload, nodes: int, without: str = "") -> str:
     """Return a workload's swept values and, if the study has several, its count of nodes."""
     values = {**workload.sweep, **({"nodes": nodes} if study.config.nodes != (1,) else {})}
     return ", ".join(f"{key}={value}" for key, value in values.items() if key != without)
-
-
-def _positions(metric: Mapping[str, Any]) -> int:
-    count = 1
-    for positions in metric["headline_at"].values():
-        count *= len(positions)
-    return count

@@ -1,4 +1,4 @@
-"""How long a study will take, told without its nodes: from earlier trials, or its time limits."""
+"""Estimating a study's duration without its nodes, from earlier trials or its time limits."""
 
 import math
 from collections import defaultdict
@@ -8,7 +8,7 @@ from itertools import product
 from statistics import median
 
 from chpce_lab.campaign.nodes.prepared_node import FAMILIES
-from chpce_lab.campaign.planning.comparisons import Earlier
+from chpce_lab.campaign.planning.comparisons import ResultsLookup
 from chpce_lab.campaign.planning.layouts import left_out, runs_nowhere
 from chpce_lab.campaign.schedulers import slurm
 from chpce_lab.campaign.schedulers.jobqueue import job_sizes
@@ -20,7 +20,7 @@ from chpce_lab.study.workloads import Workload
 
 @dataclass(frozen=True)
 class Estimate:
-    """One comparison as the study alone describes it. An `arch` of "" stands for any."""
+    """The expected cost of one comparison. An empty `arch` means any."""
 
     study: Study
     workload: Workload
@@ -33,30 +33,31 @@ class Estimate:
 
     @property
     def label(self) -> str:
-        sizes = [f"{n} {what}{'s' * (n > 1)}" for n, what in self._sizes()]
+        """Its name in messages, like `hpcc, n=2000, 2 threads`."""
+        threads = "1 thread" if self.threads == 1 else f"{self.threads} threads"
+        nodes = f"{self.nodes} nodes" if self.nodes > 1 else ""
         return ", ".join(
-            filter(None, [self.workload.name, self.workload.sweep_label, self.arch, *sizes])
+            filter(None, [self.workload.name, self.workload.sweep_label, self.arch, threads, nodes])
         )
 
     @property
     def is_measured(self) -> bool:
+        """Whether it rests on earlier trials, and not on the time limit."""
         return bool(self.seconds)
 
     @property
     def trial_seconds(self) -> float:
-        """The mean over the envs. One that never ran is taken to be as slow as the slowest."""
+        """The mean time of a trial. An env without earlier trials counts as the slowest."""
         unknown = max(self.seconds.values(), default=self.workload.benchmark.parameters.timeout)
         envs = self.study.environments
         return sum(self.seconds.get(env, unknown) for env in envs) / len(envs)
 
     @property
     def trials_left(self) -> int:
+        """How many trials are still to run if nothing stops early, including warm-ups."""
         config = self.study.config
         rounds = config.repeats.max - self.rounds_stored
         return (rounds + config.warmup) * len(self.study.environments) if rounds > 0 else 0
-
-    def _sizes(self) -> list[tuple[int, str]]:
-        return [(self.threads, "thread"), *[(self.nodes, "node")] * (self.nodes > 1)]
 
 
 def estimate(
@@ -67,7 +68,7 @@ def estimate(
     nodes: int,
     results: BenchmarkResults | None,
 ) -> Estimate:
-    """Look for earlier trials with the parameters that the study gives."""
+    """Estimate one comparison from the stored trials that have the study's parameters."""
     parameters = workload.benchmark.parameters
     given = parameters.model_dump(mode="json", include=parameters.model_fields_set)
     times: dict[str, list[float]] = defaultdict(list)
@@ -81,8 +82,8 @@ def estimate(
     return Estimate(study, workload, arch, threads, nodes, seconds, stored)
 
 
-def estimates(study: Study, earlier: Earlier) -> Iterator[Estimate]:
-    """Yield one for each comparison that the study asks for."""
+def estimates(study: Study, earlier: ResultsLookup) -> Iterator[Estimate]:
+    """Yield an estimate for each comparison in the study."""
     archs = list(study.config.cluster.node_types) or [""]
     for arch, workload in product(archs, study.workloads):
         results, notes = earlier(workload.name), left_out(study, workload)
@@ -91,25 +92,31 @@ def estimates(study: Study, earlier: Earlier) -> Iterator[Estimate]:
                 yield estimate(study, workload, arch, threads, nodes, results)
 
 
-def refuse_impossible(study: Study, earlier: Earlier, own_cluster: bool = True) -> None:
+def refuse_impossible(study: Study, earlier: ResultsLookup, own_cluster: bool = True) -> None:
     """Refuse what cannot work on the study's cluster, before any time is spent in a queue."""
     cluster, names = study.config.cluster, {workload.name for workload in study.workloads}
-    for name in cluster.needs.keys() - names:
+    if unknown := cluster.needs.keys() - names:
+        name = min(unknown)
         message = f"The study has no such benchmark. {suggest(name, names)}"
         raise study.error(("cluster", "needs", name), message)
     if not own_cluster or not (cluster.batch or (slurm.current_job() and cluster.allocation)):
         return
-    inside = slurm.uses_allocation(cluster)
-    limit = slurm.time_limit() if inside or not cluster.batch else cluster.batch.walltime
-    sizes = {} if inside else job_sizes(study)
+    in_slurm_allocation = slurm.uses_slurm_allocation(cluster)
+    limit = (
+        slurm.time_limit() if in_slurm_allocation or not cluster.batch else cluster.batch.walltime
+    )
+    sizes = {} if in_slurm_allocation else job_sizes(study)
     if sizes:
         _refuse_mislabelled_jobs(study)
-    wanted = list(estimates(study, earlier))
-    unwanted = names - {each.workload.name for each in wanted}
-    for workload in (each for each in study.workloads if each.name in unwanted):
-        if not workload.benchmark.optional:  # The nodes may lack it, and it is then skipped.
+    planned = list(estimates(study, earlier))
+    unplanned = names - {each.workload.name for each in planned}
+    for workload in study.workloads:
+        # An optional benchmark may be missing on the nodes, and is then skipped.
+        if workload.name in unplanned and not workload.benchmark.optional:
             raise runs_nowhere(study, workload, next(iter(left_out(study, workload).values())))
-    for each in (each for each in wanted if each.trials_left):
+    for each in planned:
+        if not each.trials_left:
+            continue
         if each.nodes > (size := sizes.get(each.arch, math.inf)):
             message = f"{each.label} does not fit a job of {size}. Raise `nodes` in the cluster."
             raise study.error(each.workload.place, message)
@@ -117,7 +124,7 @@ def refuse_impossible(study: Study, earlier: Earlier, own_cluster: bool = True) 
 
 
 def _refuse_mislabelled_jobs(study: Study) -> None:
-    """A job's nodes get the name of its type, whichever the scheduler has chosen."""
+    """Require each node type to select its nodes, since their results get its name."""
     asked: dict[object, str] = {}
     for name, each in study.config.cluster.real_types().items():
         place = ("cluster", "node_types", name)
@@ -130,7 +137,7 @@ def _refuse_mislabelled_jobs(study: Study) -> None:
 
 
 def _refuse_long_round(each: Estimate, limit: float) -> None:
-    """Each allocation begins with the warm-up. A limit that nobody chose says nothing."""
+    """Refuse a warm-up and round that exceed the wall time. A default timeout is ignored."""
     study = each.study
     if (
         not each.is_measured

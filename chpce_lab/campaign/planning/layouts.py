@@ -1,4 +1,4 @@
-"""How a workload is divided among nodes, and what each environment makes of that."""
+"""How a workload is divided among nodes, and which environments can run that layout."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -22,7 +22,7 @@ def layout_of(workload: Workload, threads: int, nodes: int) -> Layout:
     if nodes > 1 and not workload.program.mpi:
         raise NotApplicable("only an MPI program can use several nodes")
     if layout.ranks % nodes:
-        ranks = f"{layout.ranks} rank{'s' * (layout.ranks > 1)}"
+        ranks = f"{layout.ranks} rank{'s' if layout.ranks > 1 else ''}"
         raise NotApplicable(f"{ranks} cannot be divided equally among {nodes} nodes")
     workload.benchmark.check_nodes(layout)
     return layout
@@ -41,45 +41,45 @@ def left_out(study: Study, workload: Workload) -> dict[tuple[int, int], str]:
 
 
 def point_label(study: Study, threads: int, nodes: int) -> str:
-    return f"threads: {threads}" + f", nodes: {nodes}" * (study.config.nodes != (1,))
+    """Return a count of threads and nodes as messages show it."""
+    return f"threads: {threads}" + (f", nodes: {nodes}" if study.config.nodes != (1,) else "")
 
 
 def runs_nowhere(study: Study, workload: Workload, note: str) -> StudyError:
-    """Return the refusal of a benchmark that is left out at every point."""
-    nodes = " and `nodes`" * (study.config.nodes != (1,))
+    """Return the error for a benchmark that fits none of the thread and node counts."""
+    nodes = " and `nodes`" if study.config.nodes != (1,) else ""
     remedy = f"It runs at no other count: set `threads`{nodes}, or its own `at_threads`."
     return study.error(workload.place, f"{note} {remedy}")
 
 
 def is_coordinated(study: Study, layout: Layout, programs: Mapping[str, Prepared]) -> bool:
-    """Tell whether the driver leads each trial. If one env needs that, all get it, to be alike."""
+    """Tell whether the driver must coordinate the trials.
+
+    If one environment needs that, all get it, so that they are measured in the same way.
+    """
     launchers = [program.launcher for program in programs.values() if program.launcher]
     return (
         layout.nodes > 1
         or not all(is_plain(study.environments[env]) for env in programs)
         or not all(launcher.starts_daemons for launcher in launchers)
-        # A launcher would bind ranks to the node's first cores, whichever are this trial's share.
+        # On a shared node, a launcher would bind ranks to the first cores, not the allocated ones.
         or bool(launchers and not study.config.cluster.exclusive)
     )
 
 
 def fit_environments(
-    study: Study,
-    workload: Workload,
-    prepared_node: PreparedNode,
-    layout: Layout,
-    envs: Iterable[str],
+    study: Study, workload: Workload, node: PreparedNode, layout: Layout, envs: Iterable[str]
 ) -> tuple[dict[str, Prepared], dict[str, str]]:
     """Return the program of each env that can run a layout, and why the others cannot."""
     programs, reasons = {}, {}
     for env in envs:
-        if isinstance(program := prepared_node.program(workload, env), Unavailable):
+        if isinstance(program := node.program(workload, env), Unavailable):
             reasons[env] = str(program)
             continue
         spec, containers = study.environments[env], 1
         try:
             if is_coordinated(study, layout, {env: program}):
-                containers = prepared_node.node.call(check_node, spec, layout, program.launcher)
+                containers = node.remote.call(check_node, spec, layout, program.launcher)
             if env != study.baseline:
                 workload.benchmark.check_containers(layout, containers)
         except (Unavailable, NotApplicable) as refusal:

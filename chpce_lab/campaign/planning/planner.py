@@ -8,8 +8,7 @@ from chpce_lab.campaign.nodes.prepared_node import PreparedNode
 from chpce_lab.campaign.planning.cells import make_cells, resolve
 from chpce_lab.campaign.planning.comparisons import (
     Comparison,
-    Earlier,
-    RunPlan,
+    ResultsLookup,
     Treatment,
     sweep_label,
 )
@@ -22,6 +21,7 @@ from chpce_lab.campaign.planning.layouts import (
     runs_nowhere,
 )
 from chpce_lab.campaign.planning.rounds import RoundPlan
+from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.planning.sweeps import pair_sweeps
 from chpce_lab.errors import LabError
 from chpce_lab.store.programs import describe_programs, warn_of_programs
@@ -34,25 +34,22 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.programs import Prepared
 
 
-def plan_run(study: Study, prepared_nodes: Sequence[PreparedNode], earlier: Earlier) -> RunPlan:
-    """Probe the environments and prepare the programs, on the first node of each type."""
+def plan_run(study: Study, nodes: Sequence[PreparedNode], earlier: ResultsLookup) -> RunPlan:
+    """Plan a study's comparisons, by preparing them on the first node of each type."""
     run_plan = RunPlan()
-    firsts = {prepared_node.arch: prepared_node for prepared_node in reversed(prepared_nodes)}
-    for arch in dict.fromkeys(prepared_node.arch for prepared_node in prepared_nodes):
-        where = f" on {arch}" if len(firsts) > 1 else ""
-        # Equal processors often come with unequal memory, and a size must fit any of them.
-        alike = (
-            s for s in prepared_nodes if (s.arch, s.facts.cpu) == (arch, firsts[arch].facts.cpu)
-        )
-        planner = _ArchPlanner(
-            run_plan, study, firsts[arch], min(s.facts.memory for s in alike), where
-        )
+    first_nodes = {node.arch: node for node in reversed(nodes)}
+    for arch in dict.fromkeys(node.arch for node in nodes):
+        where = f" on {arch}" if len(first_nodes) > 1 else ""
+        # Nodes with the same processor may differ in memory. The problem must fit the smallest.
+        cpu = first_nodes[arch].facts.cpu
+        memory = min(n.facts.memory for n in nodes if (n.arch, n.facts.cpu) == (arch, cpu))
+        planner = _ArchPlanner(run_plan, study, first_nodes[arch], memory, where)
         for workload in study.workloads:
             planner.add(workload, earlier(workload.name))
-    wanted = {want.benchmark for want in run_plan.wants}
-    if unwanted := [each for each in study.workloads if each.name not in wanted]:
-        reason = next(n for n in run_plan.notes if n.startswith(f"{unwanted[0].name} is left"))
-        raise runs_nowhere(study, unwanted[0], reason)
+    planned = {cell.benchmark for cell in run_plan.wants}
+    if unplanned := [each for each in study.workloads if each.name not in planned]:
+        reason = next(n for n in run_plan.notes if n.startswith(f"{unplanned[0].name} is left"))
+        raise runs_nowhere(study, unplanned[0], reason)
     if len(study.environments) == 1:
         pair_sweeps(run_plan, earlier)
     cells = [cell for comparison in run_plan.comparisons for cell in comparison.cells.values()]
@@ -63,14 +60,14 @@ def plan_run(study: Study, prepared_nodes: Sequence[PreparedNode], earlier: Earl
 
 
 class _ArchPlanner:
-    """Adds the comparisons of one node type to an run_plan."""
+    """Adds the comparisons of one node type to a run's plan."""
 
     def __init__(
-        self, run_plan: RunPlan, study: Study, prepared_node: PreparedNode, memory: int, where: str
+        self, run_plan: RunPlan, study: Study, node: PreparedNode, memory: int, where: str
     ) -> None:
-        self._run_plan, self._study, self._prepared_node = run_plan, study, prepared_node
+        self._run_plan, self._study, self._node = run_plan, study, node
         self._memory, self._where = memory, where
-        probed = {env: prepared_node.runtime(env) for env in study.environments}
+        probed = {env: node.runtime(env) for env in study.environments}
         if isinstance(refusal := probed[study.baseline], Unavailable):
             place = ("environments", study.baseline)
             raise study.error(place, f"The baseline cannot run{where}: {refusal}")
@@ -81,11 +78,11 @@ class _ArchPlanner:
     def add(self, workload: Workload, earlier: BenchmarkResults | None) -> None:
         run_plan, study = self._run_plan, self._study
         points = list(product(workload.threads, study.config.nodes))
-        if reason := self._why_not(workload):
+        if reason := self._skip_reason(workload):
             run_plan.skipped.append(f"{workload.name}{self._where}: {reason}")
             reasons = dict.fromkeys(study.environments, reason)
             for point in points:
-                run_plan.wants += self._wants(workload, *point, {}, reasons)
+                run_plan.wants += self._planned_cells(workload, *point, {}, reasons)
             return
         notes = left_out(study, workload)
         for point in points:
@@ -94,17 +91,17 @@ class _ArchPlanner:
             else:
                 self._add_point(workload, *point, earlier)
 
-    def _why_not(self, workload: Workload) -> str:
-        """Return why the baseline lacks an installed tool. The user's own program must be there."""
+    def _skip_reason(self, workload: Workload) -> str:
+        """Return why an optional benchmark is skipped, or "". A required one raises instead."""
         study, required = self._study, not workload.benchmark.optional
-        found = {env: self._prepared_node.program(workload, env) for env in self._runtimes}
+        found = {env: self._node.program(workload, env) for env in self._runtimes}
         programs = {env: each for env, each in found.items() if isinstance(each, Prepared)}
         if study.baseline not in programs:
             reason = str(found[study.baseline])
-            if having := [env for env, program in programs.items() if program.image_file]:
+            if in_image := [env for env, program in programs.items() if program.image_file]:
                 reason += (
-                    f" The image of {having[0]} has it: to do without {study.baseline}, "
-                    f"remove that or set `baseline: {having[0]}`."
+                    f" The image of {in_image[0]} has it: to do without {study.baseline}, "
+                    f"remove that or set `baseline: {in_image[0]}`."
                 )
             if required:
                 raise study.error(workload.place, f"It cannot run{self._where}: {reason}")
@@ -124,24 +121,19 @@ class _ArchPlanner:
     def _add_point(
         self, workload: Workload, threads: int, nodes: int, earlier: BenchmarkResults | None
     ) -> None:
-        run_plan, study, prepared_node, where = (
-            self._run_plan,
-            self._study,
-            self._prepared_node,
-            self._where,
-        )
+        run_plan, study, node, where = self._run_plan, self._study, self._node, self._where
         at, layout = point_label(study, threads, nodes), layout_of(workload, threads, nodes)
-        programs, unfit = fit_environments(study, workload, prepared_node, layout, self._runtimes)
+        programs, unfit = fit_environments(study, workload, node, layout, self._runtimes)
         run_plan.skipped += [f"{e} in {workload.name}{where} at {at}: {unfit[e]}" for e in unfit]
         cells: dict[str, Cell] = {}
         if study.baseline in unfit:
             unfit |= dict.fromkeys(programs, f"the baseline cannot: {unfit[study.baseline]}")
         else:
             try:
-                benchmark = resolve(workload, prepared_node, self._memory, layout, earlier)
+                benchmark = resolve(workload, node, self._memory, layout, earlier)
             except LabError as error:
                 raise study.error(workload.place, str(error)) from error
-            cells = make_cells(study, workload, prepared_node, benchmark, layout, programs, earlier)
+            cells = make_cells(study, workload, node, benchmark, layout, programs, earlier)
             treatments = {
                 env: Treatment(env, workload, benchmark.in_env(env), layout, program.build_key)
                 for env, program in programs.items()
@@ -149,14 +141,16 @@ class _ArchPlanner:
             coordinated = is_coordinated(study, layout, programs) and not type(benchmark).procedure
             plan = RoundPlan(study, cells, earlier)
             run_plan.comparisons.append(Comparison(study, treatments, cells, plan, coordinated))
-        run_plan.wants += self._wants(workload, threads, nodes, cells, self._lacking | unfit)
+        run_plan.wants += self._planned_cells(
+            workload, threads, nodes, cells, self._lacking | unfit
+        )
         if any(cell.oversubscribed for cell in cells.values()):
             run_plan.notes.append(
-                f"{threads} threads{where} share {len(prepared_node.facts.cores) * nodes} cores. "
+                f"{threads} threads{where} share {len(node.facts.cores) * nodes} cores. "
                 "These results are flagged as oversubscribed."
             )
 
-    def _wants(
+    def _planned_cells(
         self,
         workload: Workload,
         threads: int,
@@ -164,13 +158,13 @@ class _ArchPlanner:
         cells: Mapping[str, Cell],
         reasons: Mapping[str, str],
     ) -> Iterator[PlannedCell]:
-        study, arch = self._study, self._prepared_node.arch
+        study, arch = self._study, self._node.arch
         sweep = sweep_label(study, workload, nodes)
         for env in study.environments:
-            want = PlannedCell(
+            planned = PlannedCell(
                 benchmark=workload.name, env=env, arch=arch, threads=threads, sweep=sweep
             )
             if env in cells:
-                yield replace(want, cell=cells[env].id, baseline_cell=cells[study.baseline].id)
+                yield replace(planned, cell=cells[env].id, baseline_cell=cells[study.baseline].id)
             else:
-                yield replace(want, skipped=reasons[env])
+                yield replace(planned, skipped=reasons[env])

@@ -14,7 +14,7 @@ from chpce_lab.store.records import Cell, TrialKind
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study.loader import Study
 
-# More failures in a row than this, with no success at all, are not bad luck.
+# A treatment is given up after this many failures, if it has not succeeded once.
 GIVE_UP_AFTER = 3
 
 _Headlines = dict[str, float]
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Round:
-    """One trial of each of some envs, in this order."""
+    """One trial of each of some treatments, whose names are in `order`."""
 
     kind: TrialKind
     order: tuple[str, ...]
@@ -37,10 +37,11 @@ class _Success:
 
 
 class RoundPlan:
-    """Follows one comparison's results, and plans its next block of rounds from them.
+    """Tracks one comparison's results, and plans its next block of rounds from them.
 
-    An env needs rounds in which it and the baseline both succeeded. One run tries each missing
-    round once, so a failing benchmark ends, and running the study again fills the holes.
+    Treatments are known by their names. Each needs rounds in which both it and the baseline
+    succeeded. A run tries each missing round once, so that a failing benchmark ends. Running the
+    study again retries the failed rounds.
     """
 
     def __init__(
@@ -49,54 +50,58 @@ class RoundPlan:
         self._config, self._cells = study.config, cells
         # In a sweep, the keys are its values, and the first is the baseline.
         self._baseline = study.baseline if study.baseline in cells else next(iter(cells))
-        self._looks = interim_analyses(study.config.repeats.min, study.config.repeats.max)
-        self._successes: dict[str, dict[str, _Success]] = {env: {} for env in cells}
+        self._analyses_at = interim_analyses(study.config.repeats.min, study.config.repeats.max)
+        self._successes: dict[str, dict[str, _Success]] = {name: {} for name in cells}
         self._failures: Counter[str] = Counter()
         self._seen_rounds: set[str] = set()
         self._warm = False
-        self._worked: set[str] = set()
+        self._succeeded: set[str] = set()
         self.settled: set[str] = set()
-        for env, cell in cells.items():
+        for name, cell in cells.items():
             for trial in earlier.counted.get(cell.id, ()) if earlier else ():
-                self._note(env, trial)
-        # The baseline runs for the others' sake, unless it is alone.
-        self._judged = [env for env in cells if env != self._baseline] or [self._baseline]
-        self._tries_left = {env: self._looks[-1] - self.rounds(env) for env in self._judged}
+                self._add_trial(name, trial)
+        # The baseline needs no rounds of its own, unless it is the only treatment.
+        self._compared = [name for name in cells if name != self._baseline] or [self._baseline]
+        self._tries_left = {
+            name: self._analyses_at[-1] - self.rounds(name) for name in self._compared
+        }
 
-    def rounds(self, env: str) -> int:
-        """Return in how many rounds an env and the baseline both succeeded."""
-        return len(self._successes[env].keys() & self._successes[self._baseline].keys())
+    def rounds(self, name: str) -> int:
+        """Return in how many rounds a treatment and the baseline both succeeded."""
+        return len(self._successes[name].keys() & self._successes[self._baseline].keys())
 
     @property
     def active(self) -> list[str]:
-        """The envs that need more rounds."""
+        """The treatments that need more rounds."""
         if self.given_up(self._baseline):
             return []
         return [
-            env
-            for env in self._judged
-            if self._tries_left[env] > 0 and env not in self.settled and not self.given_up(env)
+            name
+            for name in self._compared
+            if self._tries_left[name] > 0 and name not in self.settled and not self.given_up(name)
         ]
 
-    def given_up(self, env: str) -> bool:
-        return self._failures[env] >= GIVE_UP_AFTER and env not in self._worked
+    def given_up(self, name: str) -> bool:
+        """Tell whether a treatment has failed too often, without a success in this run."""
+        return self._failures[name] >= GIVE_UP_AFTER and name not in self._succeeded
 
     def most_trials(self) -> int:
         """Return how many trials are still to run if nothing stops early."""
-        tries = [self._tries_left[env] for env in self.active]
+        tries = [self._tries_left[name] for name in self.active]
         if not tries:
             return 0
-        beside = self.active != [self._baseline]
-        warmups = 0 if self._warm else self._config.warmup * (len(tries) + beside)
-        return warmups + sum(tries) + beside * max(tries)
+        if self.active != [self._baseline]:
+            tries.append(max(tries))  # The baseline runs in every round.
+        warmups = 0 if self._warm else self._config.warmup * len(tries)
+        return warmups + sum(tries)
 
     def next_block(self, most_rounds: int) -> list[Round]:
-        """Return the rounds up to each env's next look, after warm-up rounds the first time."""
+        """Return the rounds up to the next interim analysis. The first block has warm-ups."""
         needs = {}
-        for env in self.active:
-            have = self.rounds(env)
-            goal = min(n for n in self._looks if n > have)
-            needs[env] = min(goal - have, self._tries_left[env], most_rounds)
+        for name in self.active:
+            have = self.rounds(name)
+            goal = min(n for n in self._analyses_at if n > have)
+            needs[name] = min(goal - have, self._tries_left[name], most_rounds)
         block = []
         for number in range(self._config.warmup if needs and not self._warm else 0):
             block.append(self._round("warm-up", list(needs), number))
@@ -105,48 +110,48 @@ class RoundPlan:
         return block
 
     def add_round(self, trials: Mapping[str, Mapping[str, Any]]) -> None:
-        """Take note of a whole timed round, given as each env's trial record."""
+        """Count a finished timed round, given as the trial record of each treatment."""
         self._warm = True
-        for env, trial in trials.items():
-            self._note(env, trial)
+        for name, trial in trials.items():
+            self._add_trial(name, trial)
             if trial["status"] == "ok":
-                self._worked.add(env)
+                self._succeeded.add(name)
             else:
-                self._failures[env] += 1
-            if env in self._tries_left:
-                self._tries_left[env] -= 1
+                self._failures[name] += 1
+            if name in self._tries_left:
+                self._tries_left[name] -= 1
 
-    def look(self, table_rows: int) -> None:
-        """Settle the envs that stand at a look and are decided."""
-        for env in self.active:
-            at_a_look = env != self._baseline and self.rounds(env) in self._looks[:-1]
-            if not at_a_look:
+    def run_interim_analysis(self, table_rows: int) -> None:
+        """Test the treatments that are due for it, and stop those whose verdict is decided."""
+        for name in self.active:
+            if name == self._baseline or self.rounds(name) not in self._analyses_at[:-1]:
                 continue
-            if is_decided := self._is_decided(env, table_rows):
-                self.settled.add(env)
-            where = self._cells[env].benchmark, env, self.rounds(env)
-            log.info(
-                "%s in %s after %d rounds: %s.", *where, "decided" if is_decided else "not decided"
+            if is_decided := self._is_decided(name, table_rows):
+                self.settled.add(name)
+            benchmark, state = (
+                self._cells[name].benchmark,
+                "decided" if is_decided else "not decided",
             )
+            log.info("%s in %s after %d rounds: %s.", benchmark, name, self.rounds(name), state)
 
-    def _note(self, env: str, trial: Mapping[str, Any]) -> None:
+    def _add_trial(self, name: str, trial: Mapping[str, Any]) -> None:
         self._seen_rounds.add(trial["round"])
         if trial["status"] == "ok":
-            watched = len(self._looks) > 1
-            headlines = _headlines(self._cells[env], trial["values"]) if watched else {}
-            self._successes[env][trial["round"]] = _Success(headlines, trial["instance"])
+            may_stop_early = len(self._analyses_at) > 1
+            headlines = _headlines(self._cells[name], trial["values"]) if may_stop_early else {}
+            self._successes[name][trial["round"]] = _Success(headlines, trial["instance"])
 
-    def _round(self, kind: TrialKind, envs: Sequence[str], number: int) -> Round:
+    def _round(self, kind: TrialKind, names: Sequence[str], number: int) -> Round:
         cell = self._cells[self._baseline]
-        order = list(dict.fromkeys([self._baseline, *envs]))
+        order = list(dict.fromkeys([self._baseline, *names]))
         # No hash of a binary or path goes in, so a seed gives the same order on every machine.
-        swept = [cell.parameters.get(name) for name in cell.swept]
+        swept = [cell.parameters.get(key) for key in cell.swept]
         where = (cell.benchmark, cell.threads, swept, kind, len(self._seen_rounds) + number)
         random.Random(repr((self._config.seed, where))).shuffle(order)
         return Round(kind, tuple(order))
 
-    def _is_decided(self, env: str, table_rows: int) -> bool:
-        base, own = self._successes[self._baseline], self._successes[env]
+    def _is_decided(self, name: str, table_rows: int) -> bool:
+        base, own = self._successes[self._baseline], self._successes[name]
         pairs = [(base[key], success) for key, success in own.items() if key in base]
         rows = sorted({row for pair in pairs for side in pair for row in side.headlines})
         if not rows:
@@ -155,7 +160,7 @@ class RoundPlan:
             np.array([[pair[side].headlines.get(row, np.nan) for row in rows] for pair in pairs])
             for side in (0, 1)
         )
-        metrics = {**self._cells[self._baseline].metrics, **self._cells[env].metrics}
+        metrics = {**self._cells[self._baseline].metrics, **self._cells[name].metrics}
         return settled(
             baseline,
             values,

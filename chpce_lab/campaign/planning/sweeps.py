@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from chpce_lab.campaign.planning.comparisons import Comparison, Earlier, RunPlan
+from chpce_lab.campaign.planning.comparisons import Comparison, ResultsLookup
 from chpce_lab.campaign.planning.rounds import RoundPlan
+from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.store.results import BenchmarkResults
 
 # A round that is interrupted is redone whole, so it must not grow without limit.
@@ -15,7 +16,7 @@ MOST_PAIRED_VALUES = 100
 log = logging.getLogger(__name__)
 
 
-def pair_sweeps(run_plan: RunPlan, earlier: Earlier) -> None:
+def pair_sweeps(run_plan: RunPlan, earlier: ResultsLookup) -> None:
     """Join the comparisons that differ only in their first swept parameter, or else in threads."""
     by_benchmark: dict[str, list[Comparison]] = defaultdict(list)
     for comparison in run_plan.comparisons:
@@ -35,7 +36,10 @@ def pair_sweeps(run_plan: RunPlan, earlier: Earlier) -> None:
     baselines = {
         c.id: each.baseline_cell.id for each in run_plan.comparisons for c in each.cells.values()
     }
-    run_plan.wants = [replace(w, baseline_cell=baselines.get(w.cell, "")) for w in run_plan.wants]
+    run_plan.wants = [
+        replace(planned, baseline_cell=baselines.get(planned.cell, ""))
+        for planned in run_plan.wants
+    ]
 
 
 def _first_sweep(comparisons: Sequence[Comparison]) -> str:
@@ -52,7 +56,7 @@ def _position(comparison: Comparison, along: str) -> Hashable:
     cell = comparison.baseline_cell
     fixed = {"arch": cell.arch, "threads": cell.threads, **comparison.workload.sweep}
     fixed.pop(along, None)
-    # A block across instances has one scratch folder for all of its trials.
+    # A coordinated block has one scratch folder for all of its trials.
     workdir = comparison.benchmark.parameters.workdir if comparison.coordinated else None
     return repr(fixed), cell.nodes, comparison.coordinated, workdir
 

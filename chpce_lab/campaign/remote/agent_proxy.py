@@ -1,6 +1,6 @@
-"""What runs inside a Dask worker: it starts an agent, and passes lines to it and back.
+"""The functions that run in a Dask worker: they start an agent, and relay its messages.
 
-These functions travel by value, so they use the standard library alone. A node needs neither
+They are pickled by value, so they use the standard library alone. A node needs neither
 chpce-lab nor a filesystem that it shares with the driver.
 """
 
@@ -25,7 +25,7 @@ from typing import Any
 _POLL_SECONDS = 30
 _CLEANUP_SECONDS = 90
 _JOB_IDS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "OAR_JOB_ID", "JOB_ID")
-_BOOT = """
+_BOOTSTRAP = """
 import os, sys
 sys.path[0] = sys.argv[1]
 if sys.argv[2:]:
@@ -35,33 +35,33 @@ from chpce_runners.agent import main; main()
 
 
 async def describe(dask_worker: Any) -> dict[str, str]:
-    """Say where the worker is, and repeat what it was told if chpce-lab started it."""
+    """Return the worker's host, architecture and job, and the labels that it was started with."""
     job = next(filter(None, map(os.environ.get, _JOB_IDS)), "")
-    told = getattr(dask_worker, "chpce", {})
-    return {"host": socket.gethostname(), "machine": platform.machine(), "job": job, **told}
+    labels = getattr(dask_worker, "chpce", {})
+    return {"host": socket.gethostname(), "machine": platform.machine(), "job": job, **labels}
 
 
 async def start(
     dask_worker: Any,
     key: str,
-    home: str,
+    sources: str,
     archive: bytes | None,
     variables: dict[str, str],
     cpus: list[int],
 ) -> str:
-    """Start an agent from the sources in `home`, or from an archive whose hash that is.
+    """Start an agent, and return an error message or "".
 
-    Returns what kept it from starting, if anything.
+    `sources` is the folder that holds the node package or, with `archive`, the archive's hash.
     """
     given = {name: _expanded(value) for name, value in variables.items()}
     try:
         if "TMPDIR" in given:
             Path(given["TMPDIR"]).mkdir(mode=0o700, parents=True, exist_ok=True)
         if archive:
-            home = await asyncio.to_thread(_unpack, archive, home, os.environ | given)
-        # A session of its own: Ctrl-C must reach the driver alone, which then stops it in order.
+            sources = await asyncio.to_thread(_unpack, archive, sources, os.environ | given)
+        # In its own session, so that Ctrl-C reaches only the driver, which then stops it cleanly.
         process = subprocess.Popen(
-            [sys.executable, "-c", _BOOT, home, *map(str, cpus)],
+            [sys.executable, "-c", _BOOTSTRAP, sources, *map(str, cpus)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | given,
@@ -71,14 +71,17 @@ async def start(
         return str(error)
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_lines, args=(process, lines), daemon=True).start()
-    # A thread of its own, since the event loop's few would run out on a node with many agents.
+    # One thread per agent: with many agents, the event loop's default pool would run out.
     waiter = concurrent.futures.ThreadPoolExecutor(1)
     vars(dask_worker).setdefault("chpce_agents", {})[key] = process, lines, [], waiter
     return ""
 
 
 async def exchange(dask_worker: Any, key: str, message: bytes) -> bytes | None:
-    """Send a message, if any. Return the next line: None if it is not there yet, b"" at the end."""
+    """Send a message, if any, and return the agent's next line.
+
+    Returns None if there is none yet, and b"" if the agent has ended.
+    """
     if not (agent := vars(dask_worker).get("chpce_agents", {}).get(key)):
         return b""
     process, lines, _, waiter = agent
@@ -86,16 +89,16 @@ async def exchange(dask_worker: Any, key: str, message: bytes) -> bytes | None:
 
 
 async def heartbeat(dask_worker: Any, keys: list[str], patience: float) -> list[str]:
-    """Postpone the end of some agents, and return the worker's warnings since the last heartbeat.
+    """Keep agents alive for `patience` more seconds, and return the worker's new warnings.
 
     Without heartbeats the agents end by themselves, since a disconnected driver cannot end them.
     """
-    dask_worker.chpce_heard = time.monotonic()
+    dask_worker.chpce_last_heartbeat = time.monotonic()
     for key in set(keys) & vars(dask_worker).get("chpce_agents", {}).keys():
-        process, _, alarms, _ = dask_worker.chpce_agents[key]
-        while alarms:
-            alarms.pop().cancel()
-        alarms.append(asyncio.get_running_loop().call_later(patience, _close_input, process))
+        process, _, timers, _ = dask_worker.chpce_agents[key]
+        while timers:
+            timers.pop().cancel()
+        timers.append(asyncio.get_running_loop().call_later(patience, _close_input, process))
     since, dask_worker.chpce_logged = getattr(dask_worker, "chpce_logged", 0), time.time()
     return [text for level, text in dask_worker.get_logs(since) if level not in ("DEBUG", "INFO")]
 
@@ -140,15 +143,15 @@ def _close_input(process: Any) -> None:
 
 def _unpack(archive: bytes, key: str, variables: dict[str, str]) -> str:
     usual = Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache", "chpce-lab")
-    home = Path(variables.get("CHPCE_CACHE") or usual, f"runners-{key}").absolute()
-    if not home.is_dir():
-        home.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=home.parent))
+    sources = Path(variables.get("CHPCE_CACHE") or usual, f"runners-{key}").absolute()
+    if not sources.is_dir():
+        sources.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=sources.parent))
         try:
             zipfile.ZipFile(io.BytesIO(archive)).extractall(draft)
-            draft.rename(home)
+            draft.rename(sources)
         except OSError:
             shutil.rmtree(draft, ignore_errors=True)
-            if not home.is_dir():  # Otherwise a node that shares the cache was quicker.
+            if not sources.is_dir():  # Otherwise another node has just unpacked it.
                 raise
-    return str(home)
+    return str(sources)

@@ -28,19 +28,19 @@ class NodeLost(ClusterError):
 
 
 class WorkerConnection:
-    """Runs `agent_proxy`'s functions on a worker, and keeps telling it that the driver is still there.
+    """Runs the functions of `agent_proxy` on a worker, and sends it heartbeats.
 
-    Calls go straight to the worker and are no Dask tasks, which Dask would merge where they are
-    equal and silently run again where a worker died. A connection that is lost stays lost.
+    Calls are not Dask tasks, because Dask merges equal tasks and silently reruns those of a dead
+    worker. A lost connection is never reopened. `patience` is the heartbeat timeout in seconds.
     """
 
     def __init__(
         self, client: Client, address: str, patience: float, on_loss: Callable[[], None]
     ) -> None:
         self.address, self.patience = address, patience
-        self.about: dict[str, str] = {}
+        self.info: dict[str, str] = {}
         self.lost = ""
-        """Why the worker is given up."""
+        """Why the connection was lost. Empty while it works."""
         self._agents: set[str] = set()
         self._client, self._on_loss = client, on_loss
         self._loop = client.loop.asyncio_loop  # type: ignore[union-attr]
@@ -49,12 +49,13 @@ class WorkerConnection:
 
     @property
     def host(self) -> str:
-        return self.about.get("host", self.address)
+        """The worker's host name, or its address before the handshake."""
+        return self.info.get("host", self.address)
 
     def handshake(self) -> None:
-        """Learn which node the worker is on."""
-        self.about = self.run(agent_proxy.describe, seconds=self.patience)
-        log.info("Connected to %s (%s) at %s.", self.host, self.about["machine"], self.address)
+        """Learn which node the worker is on, and start the heartbeats."""
+        self.info = self.run(agent_proxy.describe, seconds=self.patience)
+        log.info("Connected to %s (%s) at %s.", self.host, self.info["machine"], self.address)
         if math.isfinite(self.patience):
             threading.Thread(
                 target=self._send_heartbeats, name="chpce-heartbeat", daemon=True
@@ -63,16 +64,16 @@ class WorkerConnection:
     def run(self, function: Callable[..., Any], seconds: float = math.inf, **arguments: Any) -> Any:
         """Return a function's result, or raise NodeLost."""
         if self.address.startswith("inproc://"):
-            # Wrapped, it is pickled by name. Sending its code would be a third of the call's cost.
+            # A partial is pickled by name, not by value, which saves a third of the call's cost.
             function = partial(function)
 
-        async def ask() -> Any:
+        async def call_worker() -> Any:
             answer = self._client.run(function, workers=[self.address], **arguments)
             return await asyncio.wait_for(answer, seconds if math.isfinite(seconds) else None)
 
         if self.lost:
             raise NodeLost(self.lost)
-        call = asyncio.run_coroutine_threadsafe(ask(), self._loop)
+        call = asyncio.run_coroutine_threadsafe(call_worker(), self._loop)
         self._calls.add(call)
         try:
             if self.lost:
@@ -90,16 +91,17 @@ class WorkerConnection:
             call.cancel()
 
     def add_agent(self, key: str) -> None:
-        """Have an agent live for as long as this connection does, and no longer."""
+        """Include an agent in the heartbeats, so that it ends when the connection does."""
         self._agents.add(key)
         if math.isfinite(self.patience):
-            self._tell_agents()
+            self._heartbeat()
 
     def drop_agent(self, key: str) -> None:
+        """Leave an agent out of further heartbeats."""
         self._agents.discard(key)
 
     def abort(self, reason: str) -> None:
-        """Give the worker up, and end the calls that wait for it."""
+        """Mark the connection as lost, and cancel the calls in progress."""
         if not self.lost:
             log.info("The connection to %s ends. %s", self.host, reason)
         self.lost = self.lost or reason
@@ -111,9 +113,9 @@ class WorkerConnection:
     def _send_heartbeats(self) -> None:
         with suppress(NodeLost):
             while not self._ended.wait(self.patience / _HEARTBEATS_PER_PATIENCE):
-                self._tell_agents()
+                self._heartbeat()
 
-    def _tell_agents(self) -> None:
+    def _heartbeat(self) -> None:
         keys = list(self._agents)
         for text in self.run(
             agent_proxy.heartbeat, self.patience, keys=keys, patience=self.patience

@@ -44,16 +44,17 @@ class DaskScheduler:
 
     @property
     def port(self) -> int:
+        """The port on which it listens."""
         return int(self.address.rpartition(":")[2])
 
-    def worker_settings(self, patience: float, **about: str) -> dict[str, Any]:
-        """Return what `worker.main` takes. The worker repeats `about` when it is asked."""
+    def worker_settings(self, patience: float, **labels: str) -> dict[str, Any]:
+        """Return the settings for `worker.main`. The worker reports `labels` in the handshake."""
         return {
             "scheduler": self.address,
             "credentials": self.credentials,
             "config": _QUIET | _NO_HTTP,
             "patience": patience,
-            "about": about,
+            "labels": labels,
             "contact": "",
         }
 
@@ -84,8 +85,8 @@ def own_scheduler(host: str = LOOPBACK, *, with_worker: bool = False) -> Iterato
 
 @contextmanager
 def local_cluster() -> Iterator[Client]:
-    """Start a scheduler and a worker that talk through queues, and so need no port and no key."""
-    # This address is only a label. Dask would look for a route to the internet to fill it in.
+    """Start a scheduler and a worker in this process. They need no port and no key."""
+    # This address is only a label. Left empty, Dask would look up a route to the internet.
     inproc.global_manager._ip = inproc.global_manager._ip or LOOPBACK
     # Dask's configuration may demand TLS, which queues do not have.
     security = distributed.Security(require_encryption=False)

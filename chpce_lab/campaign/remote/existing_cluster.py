@@ -37,7 +37,7 @@ def connect(study: Study) -> Client:
 
 
 def check_client(client: Client) -> None:
-    """Refuse a client that cannot be used, or whose workers could not read what is sent."""
+    """Refuse a client that is unusable, or whose workers have another Python or Dask version."""
     if not isinstance(client, Client) or client.asynchronous or client.status != "running":
         raise ClusterError("`client=` takes a running, synchronous distributed.Client.")
     reports: Any = client.get_versions()

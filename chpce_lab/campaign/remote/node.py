@@ -1,4 +1,4 @@
-"""The driver's hold on one node's agent."""
+"""Calling functions on one node, through its agent."""
 
 import logging
 import secrets
@@ -27,17 +27,17 @@ class Node:
     """Runs functions of `chpce_runners` on a node, one at a time."""
 
     def __init__(
-        self, line: WorkerConnection, *, in_process: bool = False, cpus: Sequence[int] = ()
+        self, connection: WorkerConnection, *, in_process: bool = False, cpus: Sequence[int] = ()
     ) -> None:
-        self.name, self.machine = line.host, line.about["machine"]
-        self.job = line.about["job"]
+        self.name, self.machine = connection.host, connection.info["machine"]
+        self.job = connection.info["job"]
         """The id of the batch job that its worker runs in."""
-        self.ssh_name = line.about.get("ssh_name", "")
-        self.node_type = line.about.get("node_type", "")
-        """The type that it was asked for as, if any."""
+        self.ssh_name = connection.info.get("ssh_name", "")
+        self.node_type = connection.info.get("node_type", "")
+        """The node type that it was requested as, if any."""
         self.on_busy: Callable[[], None] = lambda: None
         """Called before waiting for another study to release the node."""
-        self._connection, self._in_process, self._cpus = line, in_process, cpus
+        self._connection, self._in_process, self._cpus = connection, in_process, cpus
         self._variables: Mapping[str, str] = {}
         self._key = ""
         self._closed = False
@@ -47,24 +47,26 @@ class Node:
 
     @cached_property
     def facts(self) -> NodeFacts:
-        facts: NodeFacts = self._ask(Call(node_facts, exclusive=False)).value
+        """The node's hardware and system."""
+        facts: NodeFacts = self._request(Call(node_facts, exclusive=False)).value
         return facts
 
     @property
     def lost(self) -> bool:
+        """Whether the connection to its worker is lost."""
         return bool(self._connection.lost)
 
     def call(self, function: Callable[..., T], *arguments: Any, modules: tuple[str, ...] = ()) -> T:
-        """Return a function's result. Raises Unavailable if it does."""
-        result: T = self._ask(Call(function, arguments, not self._cpus, modules=modules)).value
+        """Call a function on the node, and return its result. Unavailable is raised again here."""
+        result: T = self._request(Call(function, arguments, not self._cpus, modules=modules)).value
         return result
 
     def stream(
         self, function: Callable[..., Any], *arguments: Any, modules: tuple[str, ...] = ()
     ) -> Generator[Any, Any, None]:
-        """Yield a generator's items. The node makes the next only when it is asked for."""
-        _ = self.facts  # They cannot be asked for in the middle of a stream.
-        reply = self._ask(Call(function, arguments, not self._cpus, modules=modules))
+        """Run a generator on the node. It advances only when the caller asks for the next item."""
+        _ = self.facts  # Cached now, since the agent takes no other call during a stream.
+        reply = self._request(Call(function, arguments, not self._cpus, modules=modules))
         while reply.kind == "item":
             try:
                 answer = yield reply.value
@@ -75,17 +77,17 @@ class Node:
             reply = self._exchange(True if answer is None else answer)
 
     def set_variables(self, variables: Mapping[str, str]) -> None:
-        """Give later calls these variables. The node expands `~` and `$NAME` in them."""
+        """Set environment variables for later calls. The node expands `~` and `$NAME` in them."""
         if variables != self._variables:
             self._variables = variables
             self._stop_agent()
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Keep other studies off the node between calls too. Threads may share the hold."""
+        """Lock the node against other studies, also between calls. Threads may share the lock."""
         with self._holding:
             if not self._holders:
-                self._ask(Call(node_facts, keep=True))
+                self._request(Call(node_facts, keep=True))
             self._holders += 1
         try:
             yield
@@ -97,27 +99,27 @@ class Node:
 
     @contextmanager
     def share(self, cpus: Sequence[int]) -> Iterator["Node"]:
-        """Yield some CPUs of a node that is held, as a node with an agent of its own."""
-        part = Node(self._connection, in_process=self._in_process, cpus=cpus)
-        part.set_variables(self._variables)
+        """Yield some CPUs of a locked node, as a `Node` with its own agent."""
+        share = Node(self._connection, in_process=self._in_process, cpus=cpus)
+        share.set_variables(self._variables)
         with self._starting:
-            part._closed = self._closed
-            self._shares.append(part)
+            share._closed = self._closed
+            self._shares.append(share)
         try:
-            yield part
+            yield share
         finally:
-            part.close()
-            self._shares.remove(part)
+            share.close()
+            self._shares.remove(share)
 
     def close(self) -> None:
         """End whatever runs, and wait for its clean-up. Any thread may call this."""
         with self._starting:
             self._closed = True
-        for part in list(self._shares):
-            part.close()
+        for share in list(self._shares):
+            share.close()
         self._stop_agent()
 
-    def _ask(self, call: Call) -> Reply:
+    def _request(self, call: Call) -> Reply:
         self._start_agent()
         reply = self._exchange(replace(call, wait=False))
         if reply.kind == "busy":
@@ -149,10 +151,12 @@ class Node:
             if self._key:
                 return
             key = secrets.token_hex(8)
-            home, archive = (str(RUNNERS.parent), None) if self._in_process else runners_archive()
-            setting: dict[str, Any] = {"variables": dict(self._variables), "cpus": list(self._cpus)}
+            sources, archive = (
+                (str(RUNNERS.parent), None) if self._in_process else runners_archive()
+            )
+            options: dict[str, Any] = {"variables": dict(self._variables), "cpus": list(self._cpus)}
             if problem := self._connection.run(
-                agent_proxy.start, key=key, home=home, archive=archive, **setting
+                agent_proxy.start, key=key, sources=sources, archive=archive, **options
             ):
                 remedy = (
                     "Set `cache:` and `tmpdir:` in the cluster to folders that you can write to."

@@ -14,15 +14,15 @@ from chpce_lab.campaign.remote.node import Node
 from chpce_lab.campaign.remote.provider import WorkerProvider
 from chpce_lab.errors import ClusterError
 
-_CALM_SECONDS = 5.0
-_EAGER_SECONDS = 0.1
+_SLOWEST_POLL_SECONDS = 5.0
+_FASTEST_POLL_SECONDS = 0.1
 
 
 class Pool:
-    """Watches the workers from a thread, and has their providers replace those that end.
+    """Monitors the workers from a thread, and has their providers replace those that end.
 
-    A machine is one node, however many workers it has. Without providers the cluster is someone
-    else's, and `patience` is how long to wait for them to supply a worker.
+    A machine is one node, however many workers it has. Without providers the cluster is external,
+    and the pool waits `patience` seconds for a worker to appear.
     """
 
     def __init__(
@@ -35,32 +35,29 @@ class Pool:
         in_process: bool = False,
     ) -> None:
         self.ends = math.inf
-        """When the nodes will be taken away for good, on the monotonic clock."""
+        """When the Slurm allocation ends, on the monotonic clock."""
         self.nodes: list[Node] = []
-        self._client, self._providers, self._patience, self._note = (
-            client,
-            providers,
-            patience,
-            note,
-        )
+        self._client, self._providers = client, providers
+        self._patience, self._note = patience, note
         self._in_process = in_process
-        self._unwanted: list[WorkerProvider] = []
+        self._released: list[WorkerProvider] = []
         self._connections: dict[str, WorkerConnection] = {}
         self._last_change = time.monotonic()
         self._missing = len(providers) or 1
-        self._crash: Exception | None = None
+        self._error: Exception | None = None
         self._wake, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._watch, name="chpce-pool", daemon=True)
 
     @property
     def failures(self) -> list[str]:
+        """The error message of each provider that has given up."""
         return [provider.failure for provider in self._providers if provider.failure]
 
     @property
     def may_grow(self) -> bool:
-        """Whether more nodes are on their way."""
-        if self._crash:
-            raise self._crash
+        """Whether more nodes are expected."""
+        if self._error:
+            raise self._error
         if any(node.lost for node in self.nodes):
             return True
         if self._providers:
@@ -68,8 +65,11 @@ class Pool:
         return not self._in_process and time.monotonic() < self._last_change + self._patience
 
     def fill(self, stop: threading.Event) -> None:
-        """Wait until all nodes are there. Raises ClusterError, naming each that will not come."""
-        self._refresh() if self._in_process else self._thread.start()
+        """Wait until all nodes are connected. Raises ClusterError, naming those that failed."""
+        if self._in_process:
+            self._refresh()
+        else:
+            self._thread.start()
         while self.may_grow and (self._providers or not self.nodes) and not stop.wait(0.05):
             if self.failures and self._providers[0].queues:
                 break
@@ -88,12 +88,13 @@ class Pool:
                 )
 
     def keep_only(self, node_types: set[str]) -> None:
-        self._unwanted = [s for s in self._providers if s.node_type not in {"", *node_types}]
-        for provider in self._unwanted:
+        """Release the providers of all other node types."""
+        self._released = [p for p in self._providers if p.node_type not in {"", *node_types}]
+        for provider in self._released:
             provider.close()
 
     def close(self) -> None:
-        """End the nodes' work, wait for their clean-up, and give them back."""
+        """Stop the nodes' work, wait for their clean-up, and release them."""
         self._closing.set()
         self._wake.set()
         if self._thread.is_alive():
@@ -109,7 +110,7 @@ class Pool:
     def _ssh_names(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         for connection in list(self._connections.values()):
-            found.setdefault(connection.host, set()).add(connection.about.get("ssh_name", ""))
+            found.setdefault(connection.host, set()).add(connection.info.get("ssh_name", ""))
         return found
 
     def _watch(self) -> None:
@@ -118,36 +119,38 @@ class Pool:
                 self._wake.clear()
                 self._refresh()
                 waited = time.monotonic() - self._last_change
-                eager = min(_EAGER_SECONDS + waited / 30, _CALM_SECONDS)
-                self._wake.wait(eager if self.may_grow and self._missing else _CALM_SECONDS)
+                interval = min(_FASTEST_POLL_SECONDS + waited / 30, _SLOWEST_POLL_SECONDS)
+                self._wake.wait(
+                    interval if self.may_grow and self._missing else _SLOWEST_POLL_SECONDS
+                )
         except Exception as error:
-            self._crash = error
+            self._error = error
 
     def _refresh(self) -> None:
-        self._meet_workers()
+        self._update_connections()
         live = [connection for connection in self._connections.values() if not connection.lost]
         by_host = {node.name: node for node in self.nodes if not node.lost}
         for connection in live:
             if connection.host not in by_host:
                 by_host[connection.host] = Node(connection, in_process=self._in_process)
-        workers = Counter(connection.about.get("token") for connection in live)
-        wanted = [provider for provider in self._providers if provider not in self._unwanted]
+        workers = Counter(connection.info.get("token") for connection in live)
+        wanted = [provider for provider in self._providers if provider not in self._released]
         for provider in wanted:
             had_failed = provider.failure
             provider.poll(workers[provider.token])
-            if provider.failure and not had_failed and provider.ever_delivered:
+            if provider.failure and not had_failed and provider.ever_complete:
                 self._note(provider.failure)
-        short = [s for s in wanted if not s.failure and workers[s.token] < s.size]
+        incomplete = [p for p in wanted if not p.failure and workers[p.token] < p.size]
         nodes = sorted(by_host.values(), key=lambda node: node.name)
         if nodes != self.nodes:
             self._last_change = time.monotonic()
-        # In this order, so that there is no moment at which nothing seems to be on its way.
-        missing = len(short) if self._providers else int(len(nodes) < max(len(self.nodes), 1))
+        # Other threads read both. In this order, `may_grow` is never briefly false.
+        missing = len(incomplete) if self._providers else int(len(nodes) < max(len(self.nodes), 1))
         self._missing = max(self._missing, missing)
         self.nodes = nodes
         self._missing = missing
 
-    def _meet_workers(self) -> None:
+    def _update_connections(self) -> None:
         try:
             addresses = set(self._client.nthreads())
         except (OSError, RuntimeError) as error:
@@ -161,9 +164,9 @@ class Pool:
                     f"The Dask worker on {connection.host} has ended."
                 )
             elif connection.lost and not self._providers:
-                del self._connections[address]  # It may have been silent for a while only.
+                del self._connections[address]  # It may answer again, so connect anew.
             elif connection.lost:
-                # Should it still hear this, it ends, and its provider replaces it.
+                # If the worker is still alive, this ends it, and its provider replaces it.
                 scheduler: Any = self._client.scheduler
                 self._client.sync(scheduler.unregister, address=address, stimulus_id="chpce")
         for address in sorted(addresses - self._connections.keys()):
@@ -178,11 +181,11 @@ class Pool:
 
 
 class Stopped(Exception):
-    """The run was called off while it waited for its nodes."""
+    """The run was stopped while it waited for its nodes."""
 
 
 def close_all(nodes: Sequence[Node]) -> None:
-    """Close nodes side by side, since each may take a while to clean up."""
+    """Close nodes in parallel, since each may take a while to clean up."""
     threads = [threading.Thread(target=node.close, daemon=True) for node in nodes]
     for thread in threads:
         thread.start()

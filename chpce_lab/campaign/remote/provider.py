@@ -1,4 +1,4 @@
-"""What supplies a cluster with workers, and replaces those that end."""
+"""The base class of what starts Dask workers, and replaces those that end."""
 
 import secrets
 import time
@@ -8,26 +8,26 @@ _MOST_FAILED_STARTS = 3
 
 
 class WorkerProvider(ABC):
-    """Keeps `size` workers alive: one SSH host's, say, or one batch job's."""
+    """Keeps `size` workers alive, for example on one SSH host or in one batch job."""
 
     queues = False
-    """Whether its workers may take hours to come."""
+    """Whether its workers wait in a batch queue, which may take hours."""
     node_type = ""
-    """The one type that it supplies, if its nodes cost something while they are idle."""
+    """The node type that it supplies. Set only if idle nodes should be released early."""
 
     def __init__(self, title: str, size: int, patience: float) -> None:
         self.title, self.size = title, size
         self.token = ""
-        """Given to the workers of the latest start, which repeat it."""
+        """Identifies the workers of the latest start, which report it back."""
         self.failure = ""
         """Why it has given up."""
         self._patience = patience
-        self._delivered = self.ever_delivered = False
+        self._complete = self.ever_complete = False
         self._failed_starts = 0
         self._failing_since = self._next_start = 0.0
 
     def poll(self, workers: int) -> None:
-        """Start, watch or restart, given how many of its workers are there."""
+        """Start or restart the workers if necessary, given how many are connected."""
         now = time.monotonic()
         if self.failure or now < self._next_start:
             return
@@ -35,34 +35,34 @@ class WorkerProvider(ABC):
             self.token = secrets.token_hex(8)
             self.start()
         elif workers >= self.size:
-            self._delivered = self.ever_delivered = True
+            self._complete = self.ever_complete = True
             self._failed_starts = 0
-        elif self._delivered:
+        elif self._complete:
             self._retire()
-        elif reason := self.ending():
+        elif reason := self.exit_reason():
             self._retire()
             self._failing_since = self._failing_since if self._failed_starts else now
             self._failed_starts += 1
             self._next_start = now + min(self._failed_starts, self._patience / 4)
             for_long = now - self._failing_since > 2 * self._patience
-            if not self.ever_delivered or (self._failed_starts >= _MOST_FAILED_STARTS and for_long):
+            if not self.ever_complete or (self._failed_starts >= _MOST_FAILED_STARTS and for_long):
                 self.failure = f"{self.title} cannot be used: {reason}"
 
     def _retire(self) -> None:
         self.stop()
-        self.token, self._delivered = "", False
+        self.token, self._complete = "", False
 
     def close(self) -> None:  # noqa: B027
-        """Begin to stop, so that many sources need not wait for each other."""
+        """Begin to stop without waiting, so that many providers can stop in parallel."""
 
     @abstractmethod
     def start(self) -> None:
-        """Ask for the workers, without waiting for them."""
+        """Request the workers, without waiting for them."""
 
     @abstractmethod
-    def ending(self) -> str:
-        """Return why the workers that were asked for will not come; nothing while they may."""
+    def exit_reason(self) -> str:
+        """Return why the requested workers have failed to start, or "" while they still may."""
 
     @abstractmethod
     def stop(self) -> None:
-        """End what `start` began, if anything."""
+        """Stop the workers, if any, and wait for that."""

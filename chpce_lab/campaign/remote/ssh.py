@@ -1,11 +1,11 @@
-"""Reaching hosts with the OpenSSH client, so that the user's configuration and keys count."""
+"""Reaching hosts with the OpenSSH client, so that the user's configuration and keys apply."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
 
 from chpce_lab.campaign.remote.piped_worker import RemoteCommand
-from chpce_lab.campaign.remote.worker_script import complaint
+from chpce_lab.campaign.remote.worker_script import failure_message
 from chpce_lab.paths import expanded
 from chpce_lab.study import Study
 
@@ -17,13 +17,13 @@ _REMEDIES = {
 
 
 def ssh_commands(study: Study, hosts: Sequence[str]) -> list[RemoteCommand]:
-    """Return a way to each host. The login shell sets up its modules and PATH."""
+    """Return the `ssh` command for each host. A login shell sets up its modules and PATH."""
     cluster = study.config.cluster
     options = {
         "BatchMode": "yes",
         "ConnectTimeout": math.ceil(min(max(cluster.patience, 10), 20)),
         "ServerAliveInterval": math.ceil(cluster.patience / 2),
-        # These belong to the user's interactive logins.
+        # Ignore what the user has configured for interactive logins.
         "ClearAllForwardings": "yes",
         "RemoteCommand": "none",
     }
@@ -50,9 +50,9 @@ def study_file(study: Study, name: str, *place: str) -> str:
     return str(path)
 
 
-def _explain(host: str, said: str) -> str:
-    if "chpce: " in said:
-        return complaint(said)
-    remedies = (remedy for symptom, remedy in _REMEDIES.items() if symptom in said)
+def _explain(host: str, stderr: str) -> str:
+    if "chpce: " in stderr:
+        return failure_message(stderr)
+    remedies = (remedy for symptom, remedy in _REMEDIES.items() if symptom in stderr)
     remedy = next(remedies, "Check that `ssh {} true` works, or remove the host.").format(host)
-    return f"{complaint(said).rstrip('.') or 'the connection was closed'}. {remedy}"
+    return f"{failure_message(stderr).rstrip('.') or 'the connection was closed'}. {remedy}"

@@ -1,7 +1,7 @@
 """TCP connections carried over a pair of pipes, such as those of `ssh` or `srun`.
 
-Whatever can run a command on a node can so reach its Dask worker, with no open port on either
-side and no forwarding that a site may forbid. TLS runs through it from end to end.
+This lets the driver reach a Dask worker without an open port or port forwarding, which a site
+may forbid. TLS runs through it from end to end.
 This file is sent to the nodes as text, and uses the standard library alone.
 """
 
@@ -18,7 +18,7 @@ _OPEN, _CLOSE = b"(", b")"
 
 
 class Tunnel:
-    """One end. A connection to its loopback `port` arrives at the other end's `target` port."""
+    """One end of a tunnel. Connections to its `port` arrive at the other end's `target` port."""
 
     def __init__(self, outgoing: IO[bytes], name: str, target: int = 0) -> None:
         self.target = target
@@ -30,7 +30,10 @@ class Tunnel:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def serve(self, incoming: IO[bytes], other_text: Callable[[bytes], object]) -> None:
-        """Deliver what the other end sends, until it is gone. A login script's text is no harm."""
+        """Deliver the other end's frames until it closes.
+
+        Text between frames, such as a login script's output, is passed to `other_text`.
+        """
         try:
             for line in incoming:
                 text, _, frame = line.partition(_MARK)
@@ -75,7 +78,7 @@ class Tunnel:
         threading.Thread(target=forward, daemon=True).start()
 
     def _send(self, channel: bytes, content: bytes) -> None:
-        # Lines of text, because that is what `srun` passes on without delay.
+        # Frames are lines of text, because `srun` forwards whole lines without delay.
         with self._writing, contextlib.suppress(OSError, ValueError):
             self._outgoing.write(b"%s%s %s\n" % (_MARK, channel, content))
             self._outgoing.flush()

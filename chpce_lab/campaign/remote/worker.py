@@ -15,18 +15,18 @@ from typing import Any
 
 _CLEANUP_SECONDS = 90
 # The driver may take a while to notice a new worker.
-_FIRST_WORD_SECONDS = 60
+_FIRST_HEARTBEAT_SECONDS = 60
 
 
 def silence(server: Any) -> None:
-    """Stop a scheduler's or worker's timers, which serve tasks, and close its HTTP port."""
+    """Stop a scheduler's or worker's timers, which only tasks need, and close its HTTP port."""
     for timer in server.periodic_callbacks.values():
         timer.stop()
     server.http_server.stop()
 
 
 def main(settings: dict[str, Any], tunnel_type: Any) -> None:
-    """Serve until the driver is gone or silent, and then until its agents have cleaned up."""
+    """Run a worker until the driver exits or times out, and wait for its agents to clean up."""
     _leave_job_step()
     logging.disable(logging.INFO)
     try:
@@ -55,16 +55,16 @@ async def _serve(settings: dict[str, Any], tunnel_type: Any) -> None:
 
     worker_type: Any = distributed.Worker
 
-    class Quiet(worker_type):  # type: ignore[misc]
-        chpce = settings["about"]
-        chpce_heard = time.monotonic() + _FIRST_WORD_SECONDS
+    class TunnelledWorker(worker_type):  # type: ignore[misc]
+        chpce = settings["labels"]
+        chpce_last_heartbeat = time.monotonic() + _FIRST_HEARTBEAT_SECONDS
 
         async def listen(self, *arguments: Any, **options: Any) -> None:
             await super().listen(*arguments, **options)
             if settings["contact"]:
                 tunnel.target = self.listener.get_host_port()[1]
 
-    worker = Quiet(
+    worker = TunnelledWorker(
         scheduler,
         security=distributed.Security(require_encryption=True, **settings["credentials"]),
         protocol="tls",
@@ -77,7 +77,7 @@ async def _serve(settings: dict[str, Any], tunnel_type: Any) -> None:
     await worker
     silence(worker)
     endings = [asyncio.ensure_future(wait) for wait in (ended.wait(), worker.finished())]
-    while (left := worker.chpce_heard + settings["patience"] - time.monotonic()) > 0:
+    while (left := worker.chpce_last_heartbeat + settings["patience"] - time.monotonic()) > 0:
         timeout = min(left, settings["patience"])
         if (await asyncio.wait(endings, timeout=timeout, return_when="FIRST_COMPLETED"))[0]:
             break
@@ -110,7 +110,7 @@ def _end_agents(worker: Any) -> None:
 
 
 def _leave_job_step() -> None:
-    """Give trials the job's variables. Those of this one-task step would mislead MPI launchers."""
+    """Restore the job's Slurm variables. Those of this one-task step mislead MPI launchers."""
     if job_variables := os.environ.pop("CHPCE_JOB_VARIABLES", ""):
         for name in [name for name in os.environ if name.startswith(("SLURM_", "SRUN_", "PMI"))]:
             del os.environ[name]

@@ -1,4 +1,4 @@
-"""The shell script that starts a worker. It travels on standard input, with its credentials."""
+"""The shell script that starts a worker. It is sent on standard input, with its credentials."""
 
 import json
 import re
@@ -13,10 +13,10 @@ import distributed
 from chpce_lab.study.cluster import NodeType
 
 _HERE = Path(__file__).parent
-_COMPLAINT = re.compile(r"chpce: (.*)")
+_OWN_MESSAGE = re.compile(r"chpce: (.*)")
 
-# Any Python 3 must be able to read this, to say that it is the wrong one.
-_GREETING = """
+# This must run on any Python 3, so that it can report a version mismatch.
+_BOOTSTRAP = """
 import json, sys
 given = json.loads(sys.stdin.buffer.readline().decode())
 try:
@@ -36,7 +36,7 @@ parts["main"](given["settings"], parts["Tunnel"])
 _RUN = """\
 command -v "$python" >/dev/null || {{ echo "chpce: there is no $python. {remedy}" >&2; exit 1; }}
 trap : TERM
-{{ "$python" -c {greeting} chpce-worker 2>&1 >&3 3>&- | (trap '' TERM; cat >&2); }} 3>&1; exit
+{{ "$python" -c {bootstrap} chpce-worker 2>&1 >&3 3>&- | (trap '' TERM; cat >&2); }} 3>&1; exit
 """
 
 
@@ -46,7 +46,7 @@ def versions() -> list[str]:
 
 
 def mismatch() -> str:
-    """Return the message for other versions, with a gap for the program and for each version."""
+    """Return an error template with fields for a worker, its Python and its Dask version."""
     python, dask = versions()
     return (
         "{} is Python {}, and its Dask (distributed) is {}. "
@@ -58,9 +58,14 @@ def mismatch() -> str:
 def worker_script(
     settings: Mapping[str, Any], node_type: NodeType, by_machine: Mapping[str, NodeType]
 ) -> str:
-    """Return a script for `bash -s`. A type in `by_machine` wins where `uname -m` names it."""
-    cases = [f"{shlex.quote(name)})\n{_choice(each)};;" for name, each in by_machine.items()]
-    choice = "\n".join(['case "$(uname -m)" in', *cases, f"*)\n{_choice(node_type)};;", "esac"])
+    """Return a script for `bash -s`.
+
+    A node whose `uname -m` is in `by_machine` uses that type's settings, not those of `node_type`.
+    """
+    cases = [f"{shlex.quote(name)})\n{_python_setup(each)};;" for name, each in by_machine.items()]
+    choice = "\n".join(
+        ['case "$(uname -m)" in', *cases, f"*)\n{_python_setup(node_type)};;", "esac"]
+    )
     given = {
         "versions": versions(),
         "mismatch": mismatch(),
@@ -68,18 +73,18 @@ def worker_script(
         "settings": settings,
     }
     remedy = "Name a Python that has Dask under 'python:' in the study's cluster."
-    run = _RUN.format(greeting=shlex.quote(_GREETING), remedy=remedy)
+    run = _RUN.format(bootstrap=shlex.quote(_BOOTSTRAP), remedy=remedy)
     return f"{choice} </dev/null\n{run}{json.dumps(given)}\n"
 
 
-def complaint(text: str) -> str:
+def failure_message(text: str) -> str:
     """Return what a failed start printed: the worker's own message, or else the last lines."""
-    if found := _COMPLAINT.search(text):
+    if found := _OWN_MESSAGE.search(text):
         return found[1].strip()
     return " ".join(line.strip() for line in text.strip().splitlines()[-3:])[-600:]
 
 
-def _choice(node_type: NodeType) -> str:
+def _python_setup(node_type: NodeType) -> str:
     if python := node_type.python:
         home, rest = ("~/", python[2:]) if python.startswith("~/") else ("", python)
         chosen = f"python={home}{shlex.quote(rest)}"

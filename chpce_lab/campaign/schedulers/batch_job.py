@@ -16,7 +16,7 @@ from distributed.utils import get_ip_interface
 
 from chpce_lab.campaign.remote.dask_scheduler import DaskScheduler
 from chpce_lab.campaign.remote.provider import WorkerProvider
-from chpce_lab.campaign.remote.worker_script import complaint, worker_script
+from chpce_lab.campaign.remote.worker_script import failure_message, worker_script
 from chpce_lab.campaign.schedulers import slurm
 from chpce_lab.campaign.schedulers.jobqueue import make_job
 from chpce_lab.errors import ClusterError
@@ -25,7 +25,7 @@ from chpce_runners.launchers.fabric import find_link
 from chpce_runners.system.cache import cache_root
 
 _MOST_SECONDS_BETWEEN_QUERIES = 60
-_GOING_ON = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "SUSPENDED", "REQUEUE")
+_ACTIVE_STATES = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "SUSPENDED", "REQUEUE")
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def reachable_address(study: Study) -> str:
 
 
 class BatchJob(WorkerProvider):
-    """One job at a time, and another when it has ended."""
+    """Provides the workers of one batch job, and submits another job when it has ended."""
 
     queues = True
 
@@ -58,14 +58,10 @@ class BatchJob(WorkerProvider):
         note: Callable[[str], None],
     ) -> None:
         cluster = study.config.cluster
-        title = f"The {cluster.kind} job{f' for {type_name}' * bool(type_name)}"
+        title = f"The {cluster.kind} job" + (f" for {type_name}" if type_name else "")
         super().__init__(title, nodes, cluster.patience)
-        self._scheduler, self._study, self.node_type, self._note = (
-            scheduler,
-            study,
-            type_name,
-            note,
-        )
+        self._scheduler, self._study, self._note = scheduler, study, note
+        self.node_type = type_name
         self._cluster = cluster
         self._id, self._folder = "", Path()
         self._canceller: subprocess.Popen[bytes] | None = None
@@ -85,7 +81,7 @@ class BatchJob(WorkerProvider):
         except BaseException:
             shutil.rmtree(self._folder)
             raise
-        # It acts when its input ends, which it does even if the driver is killed.
+        # This cancels the job when its input is closed, which happens even if the driver is killed.
         cancel = [*shlex.split(job.cancel_command), self._id]
         self._canceller = subprocess.Popen(
             ["sh", "-c", 'read -r _; "$@"; rm -rf "$0"', self._folder, *cancel],
@@ -97,15 +93,15 @@ class BatchJob(WorkerProvider):
         self._submitted = time.monotonic()
         self._note(f"Waiting for {cluster.kind} job {self._id}.")
 
-    def ending(self) -> str:
+    def exit_reason(self) -> str:
         if (now := time.monotonic()) < self._next_query:
             return ""
         self._next_query = now + min(1 + (now - self._submitted) / 5, _MOST_SECONDS_BETWEEN_QUERIES)
         if self._cluster.slurm:
-            return self._slurm_ending()
+            return self._slurm_exit_reason()
         logs = (path for path in self._folder.iterdir() if path.suffix != ".sh")
-        said = "".join(path.read_text(errors="replace") for path in logs)
-        return complaint(said) if "chpce: " in said else ""
+        output = "".join(path.read_text(errors="replace") for path in logs)
+        return failure_message(output) if "chpce: " in output else ""
 
     def close(self) -> None:
         if self._canceller and self._canceller.stdin:
@@ -124,27 +120,27 @@ class BatchJob(WorkerProvider):
         (self._folder / "worker.sh").write_text(script)
         (self._folder / "job.sh").write_text(job.job_script())
         log.debug("$ %s %s", job.submit_command.strip(), self._folder / "job.sh")
-        # Its own file would lie in /tmp, readable by all.
+        # By default dask-jobqueue writes the script to /tmp, where everyone can read it.
         job.job_file = lambda: nullcontext(str(self._folder / "job.sh"))
         try:
             self._scheduler.client.sync(job.start)
         except (OSError, RuntimeError, ValueError) as error:
             raise ClusterError(
-                f"`{job.submit_command.strip()}` failed: {complaint(str(error))} "
+                f"`{job.submit_command.strip()}` failed: {failure_message(str(error))} "
                 "Run this on a login node, and check the study's `cluster:`."
             ) from None
         return str(job.job_id)
 
-    def _slurm_ending(self) -> str:
+    def _slurm_exit_reason(self) -> str:
         query = ["squeue", "--noheader", "--states=all", f"--jobs={self._id}", "--format=%T|%r|%k"]
         try:
             state, reason, comment = (slurm.ask(*query) or "FORGOTTEN||").split("|", 2)
         except ClusterError as error:
             return f"job {self._id} is gone." if "Invalid job id" in str(error) else ""
         if "chpce: " in comment:
-            return complaint(comment)
+            return failure_message(comment)
         if reason in ("PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig"):
             return f"job {self._id} would never start ({reason}). Lower `walltime` or `nodes`."
-        if state.startswith(_GOING_ON):
+        if state.startswith(_ACTIVE_STATES):
             return ""
         return f"job {self._id} ended as {state}. {comment.replace('(null)', '')}".strip()

@@ -1,4 +1,4 @@
-"""The batch job that starts workers, as dask-jobqueue words it for each scheduler."""
+"""The job script that starts workers, which dask-jobqueue generates for each scheduler."""
 
 import math
 import shlex
@@ -17,7 +17,7 @@ from chpce_runners.system.cache import cache_root
 _SPELLINGS = {"moab": "Moab", "htcondor": "HTCondor"}
 # These put a job's commands on a command line, so its credentials go through a file.
 _WITHOUT_SCRIPT = ("oar", "htcondor")
-# What went wrong comes back in the job's comment, which needs no shared filesystem.
+# Errors are reported in the job's comment, which needs no shared filesystem.
 _IN_SLURM = """\
 export CHPCE_JOB_VARIABLES="$(env | grep '^SLURM_[A-Z_]*=')"
 trap : TERM
@@ -62,14 +62,14 @@ def make_job(study: Study, type_name: str, nodes: int, script: str, folder: Path
     job_type = _job_type(kind)
     with warnings.catch_warnings(action="ignore"):
         job = job_type(name="chpce", job_name="chpce-worker", job_extra_directives=extra, **options)
-    # Its own command would start a busy worker, with the paths of its keys as arguments.
+    # The default command would start a worker with its monitors on, and key paths as arguments.
     job._command_template = command
     return job
 
 
 @cache
 def _job_type(kind: str) -> Any:
-    # On import it takes over Ctrl-C, which fails in any thread but the main one.
+    # On import dask-jobqueue takes over Ctrl-C, which fails outside the main thread.
     with patch("signal.signal"):
         module = import_module(f"dask_jobqueue.{kind}")
     return getattr(module, f"{_SPELLINGS.get(kind, kind.upper())}Job")

@@ -1,4 +1,4 @@
-"""Slurm's commands, and the nodes of the allocation that the driver runs in."""
+"""Slurm's commands, and the Slurm allocation that the driver runs in."""
 
 import logging
 import math
@@ -21,7 +21,7 @@ _BUSY = "Socket timed out"
 _PAUSES = (2, 10, 30)
 # A user's defaults for these commands would hide our jobs, or make them ask a question.
 _FILTERS = ("SQUEUE_", "SCANCEL_")
-# These defaults would win over a script's directives.
+# These environment variables would override a script's directives.
 _DEFAULT_OF = {
     "SBATCH_ACCOUNT": "--account|-A",
     "SBATCH_CONSTRAINT": "--constraint|-C",
@@ -39,8 +39,8 @@ log = logging.getLogger(__name__)
 
 
 def ask(*argv: str, script: str = "", variables: Mapping[str, str] | None = None) -> str:
-    """Return what one of Slurm's commands prints. A busy controller is asked again."""
-    # Not with a script: the job may have been queued although the answer was lost.
+    """Run a Slurm command and return its output. It is retried if the controller is busy."""
+    # A submission is never retried: the job may be queued although the answer was lost.
     for pause in () if script else _PAUSES:
         try:
             return _ask_once(argv, script, variables)
@@ -52,16 +52,16 @@ def ask(*argv: str, script: str = "", variables: Mapping[str, str] | None = None
 
 
 def submit(script: str) -> str:
-    """Queue a job, and return its id. It inherits nothing from the job that this may run in."""
+    """Queue a job and return its id. It does not inherit the current job's Slurm variables."""
     kept = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTERS")
     variables = {k: v for k, v in os.environ.items() if not k.startswith("SLURM_") or k in kept}
     for name, option in _DEFAULT_OF.items():
         if re.search(rf"^#SBATCH (.* )?({option})", script, re.MULTILINE):
             variables.pop(name, None)
-    said = ask("sbatch", "--parsable", script=script, variables=variables)
+    output = ask("sbatch", "--parsable", script=script, variables=variables)
     # A site's wrapper may print its own lines around the id.
-    if not (ids := re.findall(r"^(\d+)(?:;.*)?$", said, re.MULTILINE)):
-        raise ClusterError(f"`sbatch --parsable` printed no job id: {said!r}. Look at `squeue`.")
+    if not (ids := re.findall(r"^(\d+)(?:;.*)?$", output, re.MULTILINE)):
+        raise ClusterError(f"`sbatch --parsable` printed no job id: {output!r}. Look at `squeue`.")
     return str(ids[-1])
 
 
@@ -84,14 +84,14 @@ def _ask_once(argv: tuple[str, ...], script: str, variables: Mapping[str, str] |
     except subprocess.TimeoutExpired:
         raise ClusterError(f"`{argv[0]}` does not answer. Check Slurm with `sinfo`.") from None
     if done.returncode:
-        said = " ".join(done.stderr.split()).rstrip(".")
-        raise ClusterError(f"Slurm refuses: {said}. Check the study's `cluster:`.")
+        message = " ".join(done.stderr.split()).rstrip(".")
+        raise ClusterError(f"Slurm refuses: {message}. Check the study's `cluster:`.")
     return done.stdout.strip()
 
 
 def directives(batch: Batch, node_type: NodeType, nodes: int) -> list[str]:
-    """Return the options that ask for whole nodes of a type. The user's come last, and win."""
-    # Pasted from a script, the second `#SBATCH` would make a comment of the option.
+    """Return the options that request whole nodes of a type. The user's come last, to override."""
+    # An option pasted with its `#SBATCH` would have that twice, and so become a comment.
     own = [re.sub(r"^\s*#SBATCH\s+", "", each) for each in (*batch.options, *node_type.options)]
     # Slurm takes only one of --mem, --mem-per-cpu and --mem-per-gpu.
     all_memory = None if any("--mem-per-" in option for option in own) else "0"
@@ -118,10 +118,11 @@ def clock(seconds: float) -> str:
 
 
 def current_job() -> str:
+    """Return the id of the Slurm job that the driver runs in, or ""."""
     return os.environ.get("SLURM_JOB_ID", "")
 
 
-def uses_allocation(cluster: Cluster) -> bool:
+def uses_slurm_allocation(cluster: Cluster) -> bool:
     """Tell whether the study runs on the nodes of the job that the driver is in."""
     return cluster.allocation or bool(
         cluster.slurm and cluster.slurm.use_allocation and current_job()
@@ -140,15 +141,15 @@ def time_limit() -> float:
 
 def shares_its_nodes() -> bool:
     """Tell whether other jobs may run on the nodes of the driver's job."""
-    return bool({"OK", "YES", "USER", "MCS"} & set(_about_job("%h")))
+    return bool({"OK", "YES", "USER", "MCS"} & set(_job_field("%h")))
 
 
-def _about_job(field: str) -> list[str]:
+def _job_field(field: str) -> list[str]:
     return ask("squeue", "--noheader", f"--jobs={current_job()}", f"--format={field}").split()
 
 
 def _job_time(field: str) -> float:
-    left = _about_job(field)
+    left = _job_field(field)
     if left == ["INVALID"]:  # Its end has passed.
         return 0
     if not left or not re.fullmatch(r"[\d:-]+", left[0]):
@@ -158,11 +159,11 @@ def _job_time(field: str) -> float:
 
 
 def srun_commands(study: Study) -> list[RemoteCommand]:
-    """Return a way to each node of this job, whose parts may be of several partitions."""
+    """Return the `srun` command for each node of the current job, which may be heterogeneous."""
     if not current_job():
         message = "This is not inside a Slurm job. Use `salloc` first, or `cluster: slurm`."
         raise study.error(("cluster",), message)
-    types, remotes = study.config.cluster.real_types(), []
+    types, commands = study.config.cluster.real_types(), []
     parts = int(os.environ.get("SLURM_HET_SIZE", 0))
     for part in range(parts or 1):
         job = _variables_of(part if parts else None)
@@ -171,14 +172,14 @@ def srun_commands(study: Study) -> list[RemoteCommand]:
         name = job.get("CHPCE_NODE_TYPE") or (here[0] if len(here) == 1 else "")
         lines = "\n".join(f"{key}={value}" for key, value in job.items() if "\n" not in value)
         for host in ask("scontrol", "show", "hostnames", job["SLURM_JOB_NODELIST"]).split():
-            where = [f"--het-group={part}"] * bool(parts) + [f"--nodelist={host}"]
+            where = [*([f"--het-group={part}"] if parts else []), f"--nodelist={host}"]
             argv = [*SRUN, "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", *where, "bash", "-s"]
-            remotes.append(RemoteCommand(host, argv, name, {"CHPCE_JOB_VARIABLES": lines}))
-    return remotes
+            commands.append(RemoteCommand(host, argv, name, {"CHPCE_JOB_VARIABLES": lines}))
+    return commands
 
 
 def _variables_of(part: int | None) -> dict[str, str]:
-    """Return the job's variables, as they would be if one of its parts were the whole job."""
+    """Return the job's Slurm variables, as if one heterogeneous part were the whole job."""
     every = {k: v for k, v in os.environ.items() if k.startswith(("SLURM_", "CHPCE_NODE_TYPE"))}
     suffix = f"_HET_GROUP_{part}"
     own = {key.removesuffix(suffix): value for key, value in every.items() if key.endswith(suffix)}

@@ -41,7 +41,7 @@ def plain_first_fit_decreasing(jobs, nodes):
 @given(sized((1, 12), 2**45, max_size=25), sized((13, 40), 2**46, max_size=6))
 def test_no_capacity_is_exceeded_and_no_job_that_fits_is_left_out(jobs, nodes):
     allocator, waiting = allocator_of(jobs, nodes)
-    placed = {seat.comparison: seat.nodes[0].name for seat in allocator.allocate(waiting)}
+    placed = {each.comparison: each.nodes[0].name for each in allocator.allocate(waiting)}
     held = defaultdict(list)
     for job, comparison in zip(jobs, waiting, strict=True):
         held[placed.get(comparison)].append(job)
@@ -52,24 +52,24 @@ def test_no_capacity_is_exceeded_and_no_job_that_fits_is_left_out(jobs, nodes):
 
 
 @given(rows(12, max_size=25), rows(30, max_size=6))
-def test_a_study_is_seated_by_that_algorithm_and_no_core_is_given_twice(jobs, nodes):
+def test_a_study_is_placed_by_that_algorithm_and_no_core_is_given_twice(jobs, nodes):
     jobs = [(cores + 1, *rest) for cores, *rest in jobs]
     nodes = [(cores + 14, *rest) for cores, *rest in nodes]
     allocator, waiting = allocator_of(jobs, nodes)
     allocations = allocator.allocate(waiting)
-    placed = {seat.comparison: seat.nodes[0].name for seat in allocations}
+    placed = {each.comparison: each.nodes[0].name for each in allocations}
     assert list(map(placed.get, waiting)) == plain_first_fit_decreasing(jobs, nodes)
     assert allocator.allocate([each for each in waiting if each not in placed], allocations) == []
-    held = {(seat.nodes[0], core) for seat in allocations for core in seat.cores}
+    held = {(each.nodes[0], core) for each in allocations for core in each.cores}
     assert len(held) == sum(each.layout.threads_per_node for each in placed)
 
 
-def test_seating_does_not_look_at_every_node_for_every_comparison():
-    looks = []
+def test_placement_does_not_look_at_every_node_for_every_comparison():
+    lookups = []
 
     class Counted(dict):
         def __contains__(self, key):
-            looks.append(key)
+            lookups.append(key)
             return super().__contains__(key)
 
     allocator, waiting = allocator_of([(1, 0, 0)] * 100, [(4, 0, 0)] * 50)
@@ -78,15 +78,15 @@ def test_seating_does_not_look_at_every_node_for_every_comparison():
         for n, s in allocator.capacities.items()
     }
     assert len(allocator.allocate(waiting)) == 100
-    assert len(looks) <= 100
+    assert len(lookups) <= 100
 
 
 def test_a_comparison_returns_to_its_node_while_that_is_there():
     allocator, (first, second) = allocator_of([(4, 0, 0)] * 2, [(4, 0, 0)] * 2)
-    homes = [seat.nodes for seat in allocator.allocate([first, second])]
-    assert [seat.nodes for seat in allocator.allocate([second])] == homes[1:]
-    homes[1][0].lost = True
-    assert [seat.nodes for seat in allocator.allocate([second])] == homes[:1]
+    first_nodes = [each.nodes for each in allocator.allocate([first, second])]
+    assert [each.nodes for each in allocator.allocate([second])] == first_nodes[1:]
+    first_nodes[1][0].lost = True
+    assert [each.nodes for each in allocator.allocate([second])] == first_nodes[:1]
 
 
 def test_a_new_node_that_measures_something_else_is_left_idle_and_named():
@@ -94,7 +94,7 @@ def test_a_new_node_that_measures_something_else_is_left_idle_and_named():
     (node,) = allocator.capacities
     node.name, allocator.capacities[node] = "n9", NodeCapacity(node, (4, 0, 0), {})
     assert allocator.allocate(waiting) == []
-    assert allocator.unlike(waiting[0]).endswith("processor, program or image: n9.")
+    assert allocator.describe_unsuitable(waiting[0]).endswith("processor, program or image: n9.")
 
 
 def test_a_job_on_several_nodes_takes_all_of_them_or_none():

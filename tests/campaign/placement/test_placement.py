@@ -5,7 +5,7 @@ import re
 import pytest
 
 import chpce_lab as lab
-from chpce_lab.campaign.dry_run import preview
+from chpce_lab.campaign.dry_run import describe_run
 from chpce_lab.campaign.execution.deadline import Deadline
 from chpce_lab.errors import StudyError
 from chpce_lab.study import load_study
@@ -25,7 +25,7 @@ def pair(script, **cluster):
 def waves(study, store):
     rows = (
         re.fullmatch(r" +(\d+)  .*  (\w+), \d+ threads?", line)
-        for line in preview(load_study(study), store)
+        for line in describe_run(load_study(study), store)
     )
     return {row[2]: int(row[1]) for row in rows if row}
 
@@ -71,7 +71,7 @@ def test_a_dry_run_for_a_batch_system_needs_no_node(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     cluster = {"slurm": {"walltime": "4h", "nodes": 2}}
     study = script_study(entry={"timeout": "30m"}, threads=[1, 2, 4], repeats=10, cluster=cluster)
-    lines = preview(load_study(study), tmp_path)
+    lines = describe_run(load_study(study), tmp_path)
     assert "  #SBATCH --time=04:00:00" in lines
     placed = [line.split()[:4] for line in lines if "solver" in line]
     assert placed == [
@@ -93,11 +93,11 @@ def test_a_dry_run_for_a_batch_system_needs_no_node(tmp_path, monkeypatch):
 def test_a_mistake_is_refused_before_the_queue(tmp_path, changes, types, message):
     study = script_study(cluster={"slurm": {}, "node_types": types}, **changes)
     with pytest.raises(StudyError, match=message):
-        preview(load_study(study), tmp_path)
+        describe_run(load_study(study), tmp_path)
 
 
 def test_a_dry_run_for_a_batch_system_says_what_is_left_out(tmp_path):
-    lines = preview(load_study(script_study(cluster="slurm", nodes=[1, 2])), tmp_path)
+    lines = describe_run(load_study(script_study(cluster="slurm", nodes=[1, 2])), tmp_path)
     assert any("Warning: solver is left out at threads: 1, nodes: 2" in line for line in lines)
 
 
@@ -107,25 +107,25 @@ def test_earlier_trials_count_before_time_limits(tmp_path):
 
     queued = {"cluster": {"slurm": {"walltime": "4h"}}, "repeats": 60_001}
     with pytest.raises(StudyError, match=r"wall time of 04:00:00: by its time limit.*06:00:00"):
-        preview(load_study(study(**queued)), tmp_path)
+        describe_run(load_study(study(**queued)), tmp_path)
     seconds = lab.run(study(repeats=1), tmp_path, progress=False).trials()["seconds"].sum()
-    said = preview(load_study(study(**queued)), tmp_path)[-2]
+    said = describe_run(load_study(study(**queued)), tmp_path)[-2]
     assert (
         said
         == f"About {seconds * 60_000 / 3600:.0f} node-hours for 1 comparison, by earlier trials."
     )
     with pytest.raises(StudyError, match="by earlier trials"):
-        preview(load_study(study(cluster={"slurm": {"walltime": "500ms"}})), tmp_path)
+        describe_run(load_study(study(cluster={"slurm": {"walltime": "500ms"}})), tmp_path)
 
 
 def test_no_round_starts_that_the_end_of_the_allocation_would_break(monkeypatch):
     now = [0.0]
     monkeypatch.setattr("chpce_lab.campaign.execution.deadline.monotonic", lambda: now[0])
-    clock = Deadline(budget=None, allocation_ends=1000)
-    clock.note_round("long", 300)
-    clock.note_round("short", 10)
+    clock = Deadline(budget=None, job_ends=1000)
+    clock.record_round("long", 300)
+    clock.record_round("short", 10)
     now[0] = 700
     assert list(filter(clock.allows_a_round, ["long", "short", "new"])) == ["short", "new"]
-    assert not clock.allocation_is_over
+    assert not clock.job_is_ending
     now[0] = 990
-    assert clock.allocation_is_over
+    assert clock.job_is_ending

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import chpce_lab as lab
-from chpce_lab.campaign.doctor import examine
+from chpce_lab.campaign.doctor import run_checks
 from chpce_lab.errors import StudyError
 from chpce_lab.study import load_study
 from runners.images.builders import file, folder, oci_layout, tar
@@ -171,7 +171,7 @@ def test_startup_is_no_question_of_whose_program(run, tmp_path):
 def test_the_doctor_and_a_dry_run_show_the_images_program(tmp_path, node_app):
     image = app_image(tmp_path / "image", "true")
     study = app_study({"baremetal": {}, "app": contained(image, programs="image")})
-    found = {each.name: each.detail for each in examine(load_study(study))[0].findings}
+    found = {each.name: each.detail for each in run_checks(load_study(study))[0].findings}
     assert found["solver"] == shutil.which("app")
     assert found["solver in app"] == "/usr/bin/app, in the image"
     said = chpce("run", write_study(tmp_path, study), "--dry-run", cwd=tmp_path).stdout

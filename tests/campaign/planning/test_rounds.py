@@ -32,7 +32,7 @@ def play(plan, elapsed):
             plan.add_round(finished)
             if any(map(plan.given_up, finished)):
                 break
-        plan.look(2)
+        plan.run_interim_analysis(2)
     return trials
 
 
