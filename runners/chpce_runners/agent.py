@@ -1,6 +1,6 @@
 """The process that does a node's work for one driver.
 
-It is apart from the Dask worker so that it can adopt and end a trial's orphans, and so that it
+It is separate from the Dask worker so that it can adopt and end a trial's orphans, and so that it
 outlives a killed worker just long enough to clean up: the end of its input means "stop".
 
 Each message is one line, a pickle in base64. The driver sends a Call; the agent answers with one
@@ -63,10 +63,12 @@ class Reply:
 
 
 def encode(message: object) -> bytes:
+    """Return a message as one line."""
     return base64.b64encode(pickle.dumps(message, protocol=5)) + b"\n"
 
 
 def decode(line: bytes) -> Any:
+    """Return the message that `encode` made into this line."""
     return pickle.loads(base64.b64decode(line))
 
 
@@ -99,11 +101,11 @@ def main() -> None:
             _send(replies, _serve(inbox.get(), inbox, replies))
     with suppress(Interrupted), uninterrupted():
         orphans.end_children()
-    os._exit(0)  # A normal exit would wait for the listener's hold on standard input.
+    os._exit(0)  # A normal exit would wait for the thread that reads standard input.
 
 
 def _fork_supervised_child() -> None:
-    """Go on in a child. Should that be killed, the parent ends the trial that it leaves running."""
+    """Continue in a child. If the child is killed, the parent ends the trial that it left."""
     orphans.adopt_orphans()
     if not (child := os.fork()):
         return
@@ -120,7 +122,7 @@ def _listen(inbox: queue.SimpleQueue[bytes]) -> None:
         inbox.put(line)
     main_thread = threading.main_thread().ident
     assert main_thread
-    # Again and again: a signal that comes just before a wait begins does not end that wait.
+    # Repeat it: a signal that arrives just before a blocking call does not interrupt that call.
     while True:
         signal.pthread_kill(main_thread, signal.SIGTERM)
         time.sleep(0.5)

@@ -1,4 +1,4 @@
-"""What a node says when it lacks something."""
+"""The error for something that a node lacks."""
 
 
 class Unavailable(Exception):

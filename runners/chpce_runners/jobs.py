@@ -1,4 +1,4 @@
-"""What the workstation asks a node to run, and what it gets back."""
+"""What the driver asks a node to run, and what it gets back."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -20,49 +20,81 @@ class Layout:
 
     @property
     def threads(self) -> int:
+        """The threads of all ranks together."""
         return self.ranks * self.threads_per_rank
 
     @property
     def threads_per_node(self) -> int:
+        """The threads of one node's ranks together."""
         return self.threads // self.nodes
 
 
 @dataclass(frozen=True)
 class Step:
-    """One command of a job. `mpi` puts the program's launcher in front of it."""
+    """One command of a job.
+
+    Parameters
+    ----------
+    argv
+        The program and its arguments.
+    mpi
+        Start it through the program's MPI launcher.
+    measured
+        Its time and output are the trial's result. False for a setup step.
+    wrapper
+        A command between the launcher and the program, which runs once per rank.
+    """
 
     argv: tuple[str, ...]
     mpi: bool = False
     measured: bool = True
     wrapper: tuple[str, ...] = ()
-    """Goes between the launcher and the program, so it runs once per rank."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """Steps that run in order in one fresh scratch folder. One of them is measured."""
+    """Steps that run in order in one fresh scratch folder.
+
+    Parameters
+    ----------
+    steps
+        The commands. One of them is measured.
+    program
+        The prepared program that the steps run.
+    layout
+        The ranks, threads and nodes.
+    files
+        Written to the scratch folder first.
+    collect
+        Glob patterns of the files that are brought back from it.
+    bind
+        Bind ranks and threads to cores, where there are enough cores.
+    timeout
+        Seconds for all steps together.
+    output_limit
+        Bytes kept of each stream and file: their beginning and their end.
+    workdir
+        Where scratch folders are made; the node's temporary folder by default.
+    variables
+        Environment variables that are added to the user's, in every environment.
+    readable
+        Further paths of the host that a container must see.
+    procedure
+        For timing an environment itself: `procedure(spec, site, job, number)` is the trial.
+    """
 
     steps: tuple[Step, ...]
     program: Prepared | None = None
     layout: Layout = Layout()
     files: Mapping[str, bytes] = field(default_factory=dict)
-    """Written to the scratch folder first."""
     collect: tuple[str, ...] = ()
-    """Glob patterns of the files that are brought back from it."""
     bind: bool = True
-    """Bind ranks and threads to cores, where there are enough cores."""
     timeout: float = 3600
-    """Seconds for all steps together."""
     output_limit: int = OUTPUT_LIMIT
-    """Bytes kept of each stream and file: their beginning and their end."""
     workdir: str | None = None
-    """Where scratch folders are made; the node's temporary folder by default."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    """Added to the user's, equally in every environment."""
     readable: tuple[str, ...] = ()
-    """Further paths of the host that a container must see."""
     procedure: Callable[..., "Outcome"] | None = None
-    """For timing an environment itself: `procedure(spec, site, job, number)` is the trial."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +112,7 @@ class Outcome:
     truncated: bool = False
     argv: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
-    """Only those on the allow-list."""
+    """The environment variables that are safe to store."""
     filesystem: str = ""
     instance: str = ""
     """Names the environment instance where several rounds share it."""

@@ -25,27 +25,48 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Program:
-    """Where a benchmark's executable comes from."""
+    """Where a benchmark's executable comes from.
+
+    Parameters
+    ----------
+    executable
+        Bundled sources, a name on PATH, an absolute path, or a path among the inputs.
+    inputs
+        Files that are sent to the node, by their paths in the scratch folder.
+    build
+        Run once among the inputs.
+    mpi
+        It needs an MPI launcher.
+    launcher
+        The user's choice of mpiexec, for a program whose MPI cannot be told from its
+        binary.
+    remedy
+        What to tell the user if it is not found.
+    implementation
+        The MPI to build with: an environment's `mpi`.
+    scripts
+        Files on the node that the executable runs. They are hashed with the inputs.
+    run_in
+        A folder of the node to run in, instead of a scratch folder. Relative paths start
+        there.
+    wrapped
+        Programs that the executable may start, as `sh -c` does. They tell which MPI it
+        needs.
+    failure_hint
+        Added to the reason of a trial that fails.
+    """
 
     executable: str | Native
-    """Bundled sources, a name on PATH, an absolute path, or a path among the inputs."""
     inputs: Mapping[str, InputFile] = field(default_factory=dict)
     build: tuple[str, ...] = ()
-    """Run once among the inputs."""
     mpi: bool = False
     launcher: str | None = None
-    """The user's choice of mpiexec, for a program whose MPI cannot be told from its binary."""
     remedy: str = "Install it on the node, or give its full path."
     implementation: str | None = None
-    """The MPI to build with: an environment's `mpi`."""
     scripts: tuple[str, ...] = ()
-    """Files on the node that the executable runs. They are hashed with the inputs."""
     run_in: str = ""
-    """A folder of the node to run in, instead of a scratch folder. Relative paths start there."""
     wrapped: tuple[str, ...] = ()
-    """Programs that the executable may start, as `sh -c` does. They tell which MPI it needs."""
     failure_hint: str = ""
-    """Added to the reason of a trial that fails."""
 
     @property
     def is_installed(self) -> bool:
@@ -72,7 +93,7 @@ class Prepared:
     prefix: tuple[str, ...] = ()
     """Goes in front of the executable, after the MPI launcher: an emulator and its options."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    """Set for its trials in every environment."""
+    """Environment variables for its trials, in every environment."""
     readable: tuple[str, ...] = ()
     """Further absolute paths that containers must see."""
     build_key: str = ""
@@ -111,9 +132,26 @@ class Prepared:
 def prepare_program(
     program: Program, portable: bool = False, emulation: Emulation | None = None
 ) -> Prepared:
-    """Find or build a program. Raises Unavailable where that cannot be done.
+    """Find or build a program on this node, hash it, and find its MPI launcher.
 
-    Pass `portable` where any of the study's runtimes has `needs_portable_builds`.
+    Parameters
+    ----------
+    program
+        Where the executable comes from.
+    portable
+        Do not tune bundled sources for this processor.
+    emulation
+        The architecture to build for and to emulate, if not this node's.
+
+    Returns
+    -------
+    Prepared
+        The program, ready for a `Job`.
+
+    Raises
+    ------
+    Unavailable
+        If it is not found, does not build, or has no matching launcher.
     """
     with using_mpi(program.implementation):
         prepared = _prepare(program, portable, emulation)

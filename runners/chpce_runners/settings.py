@@ -6,13 +6,13 @@ from typing import Literal
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """An environment's entry in a study. The workstation validates it against these fields.
+    """An environment's entry in a study. The driver validates it against these fields.
 
     `__post_init__` may raise ValueError with a message for the user.
     """
 
     env: dict[str, str] = field(default_factory=dict)
-    """Variables for the trial. They win over the thread counts and binding."""
+    """Environment variables for the trial. They win over the thread counts and binding."""
     mpi: str | None = None
     """The MPI to build with: `openmpi`, `mpich`, or the path of an installation's mpicc."""
     fabric: str | None = None

@@ -35,7 +35,7 @@ MPI_VARIABLES = {
 
 @dataclass(frozen=True)
 class Emulation:
-    """A foreign machine that this node stands in for."""
+    """Another architecture that this node emulates."""
 
     arch: str
     """As `uname -m` prints it there: a key of TRIPLETS."""
@@ -53,7 +53,7 @@ class Emulator:
 
     @classmethod
     def find(cls, emulation: Emulation) -> "Emulator":
-        """Raises Unavailable where the node lacks the emulator or the root."""
+        """Find the emulator and the root on this node. Raises Unavailable."""
         arch = emulation.arch
         if arch not in TRIPLETS:
             raise Unavailable(f"{arch} cannot be emulated", f"Use one of {', '.join(TRIPLETS)}.")
@@ -64,11 +64,13 @@ class Emulator:
 
     @property
     def title(self) -> str:
+        """The emulator's name and version, for provenance."""
         version = re.search(r"version (\S+)", run_process([self.program, "--version"]).text)
         return f"emulated by qemu-{self.arch} {version[1] if version else ''}".strip()
 
     @property
     def readable(self) -> tuple[str, ...]:
+        """The node's paths that a container needs in order to run the emulator."""
         return self.program, str(self.root.path), str(self.root.library_links())
 
     def prefix(self, binary: Path) -> tuple[str, ...]:
@@ -118,7 +120,7 @@ class Emulator:
         if blas:
             found = self.root.library("libopenblas", "libblas")
             flags.append(str(self._needed(found, "BLAS", "libopenblas0-pthread")))
-        # What those libraries need in turn is the business of the root's loader.
+        # The root's loader resolves those libraries' own dependencies at run time.
         return Target(compiler, (*flags, "-Wl,--allow-shlib-undefined") if flags else ())
 
     def cross_build(self, build: tuple[str, ...]) -> tuple[str, ...]:

@@ -24,19 +24,21 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file that is shipped from the workstation."""
+    """A file that is shipped from the driver."""
 
     content: bytes = field(repr=False)
     executable: bool = False
 
 
 def inputs_digest(inputs: Mapping[str, InputFile]) -> str:
+    """Return a hash of the files' names and contents; empty if there are none."""
     if not inputs:
         return ""
     return digest({name: hashlib.sha256(file.content).hexdigest() for name, file in inputs.items()})
 
 
 def stage_inputs(inputs: Mapping[str, InputFile], build: tuple[str, ...]) -> Path:
+    """Return a cached folder that holds the files, and the result of `build` among them."""
     built = False
 
     def fill(folder: Path) -> None:
@@ -69,6 +71,7 @@ def stage_inputs(inputs: Mapping[str, InputFile], build: tuple[str, ...]) -> Pat
 
 
 def build_identity(build: tuple[str, ...]) -> list[object]:
+    """Return what decides a build's result: its command, tools, flags and processor."""
     if not build:
         return []
     variables = user_variables()

@@ -1,4 +1,4 @@
-"""Building the small programs that stand in front of a trial's command."""
+"""Building the small helper programs that start a trial's command."""
 
 from dataclasses import replace
 from pathlib import Path

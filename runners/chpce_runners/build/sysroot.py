@@ -77,6 +77,7 @@ class Sysroot:
         return None
 
     def mpi_header(self) -> Path | None:
+        """Return the root's mpi.h, if it has one."""
         patterns = ("usr/lib/*/openmpi/include", "usr/include/*/mpich", "usr/include/*mpi*")
         headers = (h for p in (*patterns, "usr/include") for h in self.path.glob(f"{p}/mpi.h"))
         return next((header for header in headers if not header.is_symlink()), None)
@@ -84,7 +85,7 @@ class Sysroot:
     def library_links(self) -> Path:
         """Return a folder of links to the libraries that the foreign loader would not reach.
 
-        The emulator leaves links to the node's kernel, which follows them out of the root.
+        Under qemu-user the node's kernel resolves links, so absolute ones lead out of the root.
         """
         links = {name: str(path) for name, (found, path) in self._libraries.items() if not found}
 

@@ -54,6 +54,8 @@ class ApptainerSettings(ContainerSettings):
 
 
 class Apptainer(ExternalRuntime[ApptainerSettings]):
+    """Runs commands with `apptainer exec`."""
+
     settings_type = ApptainerSettings
     program = "apptainer"
     package = "Apptainer"
@@ -110,7 +112,7 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         return [*argv, *self._options(), str(self._root), *self.inside(launch)]
 
     def hand_over(self, launch: Launch) -> Mapping[str, str]:
-        # Other variables pass unasked. These, Apptainer or a SIF's own scripts would replace.
+        # Apptainer or a SIF's scripts would replace these environment variables. Others pass.
         names = {"LD_LIBRARY_PATH", "PS1", *self.chosen_names(launch)} - {"HOME", "PWD"}
         if not self._sif:
             names.add("PATH")
@@ -128,7 +130,7 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
     def visible_mounts(self) -> list[Mount]:
         if _CONTAINING.intersection(option.partition("=")[0] for option in self.settings.args):
             return self.user_mounts
-        # Apptainer adds these by itself. A home of / it leaves out.
+        # Apptainer adds these by itself. It skips a home folder of /.
         own = {Path.home(), Path("/tmp"), Path("/var/tmp")} - {Path("/")}
         return [*self.user_mounts, *(Mount(path, path, True) for path in own)]
 
@@ -212,6 +214,8 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
 
 
 class Singularity(Apptainer):
+    """The same runtime under the command `singularity`."""
+
     program = "singularity"
     package = "SingularityCE or Apptainer"
 

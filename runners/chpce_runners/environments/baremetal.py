@@ -4,6 +4,8 @@ from chpce_runners.environments.base import Environment, Launch, Settings
 
 
 class BareMetal(Environment[Settings]):
+    """Runs commands directly on the node."""
+
     kind = "bare metal"
     divides_nodes = False
 

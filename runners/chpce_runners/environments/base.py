@@ -13,7 +13,7 @@ from chpce_runners.topology.places import Endpoint, Place
 
 @dataclass(frozen=True)
 class Site:
-    """The host's folders that an instance must see, under the same paths."""
+    """The node's folders for one instance, which must have the same paths inside it."""
 
     name: str
     """Unique on the node: for naming containers, sockets and the like."""
@@ -43,7 +43,7 @@ class Launch:
     """With the MPI launcher in front where there is one, so that all ranks share the instance."""
     cwd: Path
     variables: Mapping[str, str]
-    """All of them. Their values may be secret, and must never appear in a command line."""
+    """All environment variables. They may be secret, so never put them in a command line."""
     cpus: tuple[int, ...] = ()
     """Confine the command to these logical CPUs. Empty where the launcher binds, or nothing."""
     timeout: float = 60
@@ -70,21 +70,30 @@ S = TypeVar("S", bound=Settings)
 
 
 class Environment(ABC, Generic[S]):
-    """One instance of a way to run. Making the object starts nothing.
+    """One instance of a runtime. Creating it starts nothing.
 
-    Life cycle: open, then for each trial resume, execute (once per step) and pause, then close.
-    Every method raises Unavailable where the node lacks something.
+    Its life cycle is `open`, then `resume`, `execute` (once per step) and `pause` for each trial,
+    and then `close`. Every method raises Unavailable where the node lacks something.
+
+    Parameters
+    ----------
+    settings
+        The environment's entry in the study, as a `settings_type`.
+    site
+        The node's folders that the instance must see.
+    resident
+        Have `open` start a long-running instance that commands enter, if it can.
     """
 
     settings_type: ClassVar[type[Settings]] = Settings
     kind: ClassVar[Literal["bare metal", "container", "vm", "other"]] = "other"
     """What sort of runtime it is. A paper's claim about containers is tested on every container."""
     runs_as_child: ClassVar[bool] = True
-    """False where a daemon or a guest does the work, whose CPU time then looks foreign."""
+    """False where a daemon or a guest does the work, whose CPU time cannot be attributed."""
     divides_nodes: ClassVar[bool] = True
-    """Several instances on one node are apart enough for MPI to take them for hosts."""
+    """Several instances on one node are isolated enough for MPI to treat them as hosts."""
     admits_ranks: ClassVar[bool] = True
-    """Ranks that a launcher outside starts by `command` share one instance, and reach it."""
+    """A launcher on the node can start ranks in one shared instance through `command`."""
     most_nodes: ClassVar[int | None] = None
 
     def __init__(self, settings: S, site: Site, resident: bool = False) -> None:
@@ -94,15 +103,43 @@ class Environment(ABC, Generic[S]):
         """Have `open` start a long-running instance that commands enter, if the runtime can."""
 
     def inspect(self) -> Runtime:
-        """Find or build what the runtime needs, and describe it. It is called before `open`."""
+        """Find or build what the runtime needs. It is called before `open`.
+
+        Returns
+        -------
+        Runtime
+            Its version, identity and other provenance.
+        """
         return Runtime()
 
     def remedy(self, complaint: str) -> str:
-        """Say what to do when a trivial command fails here with this message."""
+        """Say what to do when a trivial command fails in this environment.
+
+        Parameters
+        ----------
+        complaint
+            The error message.
+
+        Returns
+        -------
+        str
+            Advice for the user.
+        """
         return "Check this environment's settings."
 
     def explain(self, finished: Finished) -> str:
-        """Say what this runtime has to do with a command's failure, if anything."""
+        """Say how this runtime may have caused a command's failure.
+
+        Parameters
+        ----------
+        finished
+            The failed command.
+
+        Returns
+        -------
+        str
+            A sentence for the user, or empty text.
+        """
         return ""
 
     @property
@@ -111,15 +148,15 @@ class Environment(ABC, Generic[S]):
         return False
 
     def usable_variables(self, variables: dict[str, str]) -> dict[str, str]:
-        """Return the user's variables without those that cannot work in this instance."""
+        """Return the user's environment variables without those that cannot work here."""
         return variables
 
     def announce(self) -> str:
-        """Return what the trial's other instances must know, such as a port. See `meet`."""
+        """Return what the trial's other instances need to know, such as a port. See `meet`."""
         return ""
 
     def meet(self, announcements: Sequence[str]) -> None:
-        """Take what each has announced. All instances do this at once, before any is opened."""
+        """Receive every instance's `announce`. It is called on all, before any is opened."""
 
     def cpus_inside(self, cpus: Sequence[int]) -> Sequence[int]:
         """Return the numbers that these CPUs of the node have in the open instance."""
@@ -130,19 +167,52 @@ class Environment(ABC, Generic[S]):
         return None
 
     def inside(self, launch: Launch) -> list[str]:
-        """Return a launch's command as it must read in the instance."""
+        """Return a launch's command with the paths that it has inside the instance."""
         return list(launch.argv)
 
     def hand_over(self, launch: Launch) -> Mapping[str, str]:
-        """Return the variables with which the host must start `command(launch)`."""
+        """Arrange for the trial's environment variables to reach the instance.
+
+        Parameters
+        ----------
+        launch
+            The command, with its folder, environment variables and limits.
+
+        Returns
+        -------
+        mapping of str to str
+            The environment variables with which the node starts `command(launch)`.
+        """
         return launch.variables
 
     @abstractmethod
     def command(self, launch: Launch) -> list[str]:
-        """Return the host's command line for a launch. It starts nothing: dry runs call it."""
+        """Return the command line for a launch. Dry runs call it, so start nothing.
+
+        Parameters
+        ----------
+        launch
+            The command, with its folder, environment variables and limits.
+
+        Returns
+        -------
+        list of str
+            The runtime's program and options, followed by the launch's command.
+        """
 
     def execute(self, launch: Launch) -> Finished:
-        """Run a launch to its end or its time limit, and leave no process of it behind."""
+        """Run a launch to its end or its time limit, and leave no process behind.
+
+        Parameters
+        ----------
+        launch
+            The command, with its folder, environment variables and limits.
+
+        Returns
+        -------
+        Finished
+            Its exit code, output and time.
+        """
         return run_process(
             self.command(launch),
             cwd=launch.cwd,

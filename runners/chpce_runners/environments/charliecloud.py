@@ -36,6 +36,8 @@ class CharliecloudSettings(ContainerSettings):
 
 
 class Charliecloud(ExternalRuntime[CharliecloudSettings]):
+    """Runs commands with `ch-run`."""
+
     settings_type = CharliecloudSettings
     admits_ranks = False  # Each rank would get a user namespace of its own.
     program = "ch-run"

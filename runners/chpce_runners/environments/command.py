@@ -29,6 +29,8 @@ class CommandSettings(Settings):
 
 
 class CommandPrefix(Environment[CommandSettings]):
+    """Runs commands through the study's `prefix`."""
+
     settings_type = CommandSettings
 
     def inspect(self) -> Runtime:

@@ -33,6 +33,8 @@ _THEN_SHUT_DOWN = '(exec "$@"); set -- $?; trap "" TERM; kill -TERM $PPID; exit 
 
 
 class LXC(ExternalRuntime[ContainerSettings]):
+    """Runs commands with `lxc-execute`, or `lxc-attach` in a resident instance."""
+
     admits_ranks = False  # lxc-attach loses the output of ranks that a launcher starts.
     program = "lxc-execute"
     package = "LXC (the package lxc)"
@@ -122,7 +124,7 @@ class LXC(ExternalRuntime[ContainerSettings]):
             *map(_entry, mounts),
             *(_entry(Mount(node, node, True)) for node in devices.fabric_devices()),
             *self._gpu_lines(),
-            # A bare name takes its value from the tool's own variables.
+            # A bare name takes its value from the tool's own environment.
             *(f"environment = {name}" for name in names if name.split() == [name]),
         ]
         if os.geteuid() != 0:

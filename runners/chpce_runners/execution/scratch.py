@@ -33,6 +33,7 @@ class Scratch:
 
     @classmethod
     def at(cls, site: Site, name: str) -> "Scratch":
+        """Return the paths of a trial's folders, without making them."""
         return cls(site.work / name, site.temporary / name)
 
 
@@ -77,6 +78,7 @@ def open_scratch(site: Site, job: Job, number: int) -> Iterator[Scratch]:
 
 
 def trial_name(number: int) -> str:
+    """Return the name of a trial's folders."""
     return f"trial-{number:06d}"
 
 

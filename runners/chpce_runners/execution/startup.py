@@ -35,13 +35,13 @@ _WAITING = ("sh", "-c", 'echo >"$1" && read line <"$2"', "waiting")
 
 @dataclass(frozen=True)
 class _CommandTiming:
-    """A command's way in and out, in seconds, and the bytes of the processes helpers it."""
+    """Seconds for a command's start and teardown, and bytes of the runtime's processes."""
 
     start: float
     teardown: float = 0
     memory: int | None = None
     reported: bool = False
-    """A guest cannot use the node's pipes. There, all of the command counts as start."""
+    """False in a VM, which cannot use the node's pipes. `start` is then the whole command."""
 
 
 def measure_startup(spec: EnvSpec, site: Site, job: Job, number: int) -> Outcome:
@@ -67,7 +67,7 @@ def measure_startup(spec: EnvSpec, site: Site, job: Job, number: int) -> Outcome
     if outcomes[-1].status != "ok":
         return outcomes[-1]
 
-    # A daemon's instance may be out of this node's sight.
+    # A daemon's instance may have no processes that are visible here.
     if pids or getattr(environment, "stays", False):
         report = {
             "start": opening + timing.start,
@@ -111,7 +111,7 @@ def descendants(pid: int, spare: Collection[int] = ()) -> list[int]:
 
 
 def _time_command(environment: Environment[Any], job: Job, number: int) -> _CommandTiming:
-    """Run a command that reports that it has started, and waits until it is let go."""
+    """Time a command that reports its start through one pipe, and then waits on another."""
     with open_scratch(environment.site, job, number) as scratch, ExitStack() as closing:
         pipes = scratch.temporary / "running", scratch.temporary / "release"
         running, release = (closing.enter_context(_open_pipe(pipe)) for pipe in pipes)
@@ -133,7 +133,7 @@ def _time_command(environment: Environment[Any], job: Job, number: int) -> _Comm
 
 
 def _open_pipe(path: Path) -> BinaryIO:
-    """Open a new named pipe at both ends, so that no one who opens it has to wait."""
+    """Create a named pipe and open both ends, so that opening it elsewhere never blocks."""
     os.mkfifo(path)
     return path.open("r+b", buffering=0)
 
@@ -141,7 +141,7 @@ def _open_pipe(path: Path) -> BinaryIO:
 def _observe(
     running: BinaryIO, release: BinaryIO, earlier: Collection[int]
 ) -> tuple[float, int | None, float]:
-    """Return when the command began, what the processes helpers it hold, and when it was let go."""
+    """Return when the command began, the runtime's memory, and when the command was released."""
     running.read(1)
     began = time.perf_counter()
     try:

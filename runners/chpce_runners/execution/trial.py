@@ -23,7 +23,7 @@ _CHANGE_FOLDER = ("/bin/sh", "-c", 'cd "$0" && exec "$@"')
 
 
 def plan_launch(environment: Environment[Any], job: Job, step: Step, scratch: Scratch) -> Launch:
-    """Return a step with its launcher, variables and binding, which are equal in every env."""
+    """Return a step with its launcher, environment variables and binding."""
     layout, cores = job.layout, node_facts().cores
     bind = job.bind and layout.threads <= len(cores)
     launch = rank_launch(environment, job, step, scratch, bind)
@@ -72,7 +72,7 @@ def explain_failure(environment: Environment[Any], job: Job, finished: Finished)
 
 
 def _execute(environment: Environment[Any], job: Job, launch: Launch) -> Finished:
-    """Run a launch, and clear up after a launcher that had no chance to."""
+    """Run a launch. If it fails, remove the files that its MPI launcher left."""
     started, ok = time.time(), False
     try:
         finished = environment.execute(launch)

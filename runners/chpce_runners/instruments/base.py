@@ -74,7 +74,13 @@ S = TypeVar("S", bound=InstrumentSettings, covariant=True)
 
 
 class Instrument(ABC, Generic[S]):
-    """A counter or profiler with one set of settings."""
+    """A counter or profiler with one set of settings.
+
+    Parameters
+    ----------
+    settings
+        Its entry in the study, as a `settings_type`.
+    """
 
     settings_type: ClassVar[type[InstrumentSettings]] = InstrumentSettings
     stand_in: ClassVar[str] = ""
@@ -87,10 +93,40 @@ class Instrument(ABC, Generic[S]):
 
     @abstractmethod
     def passes(self, subject: Subject) -> list[Pass]:
-        """Return the runs that it needs. It is called on the node, and raises Unavailable."""
+        """Plan the instrumented runs of a job. It is called on the node.
+
+        Parameters
+        ----------
+        subject
+            The job to instrument.
+
+        Returns
+        -------
+        list of Pass
+            One for each run that is needed. Make their jobs with `wrap`.
+
+        Raises
+        ------
+        Unavailable
+            If the tool is missing or cannot work here.
+        """
 
 
 def find_tool(name: str, remedy: str) -> Path:
+    """Find a program on the user's PATH.
+
+    Parameters
+    ----------
+    name
+        The program.
+    remedy
+        The advice in the Unavailable that is raised if it is missing.
+
+    Returns
+    -------
+    Path
+        Its absolute path.
+    """
     if found := shutil.which(name, path=user_variables()["PATH"]):
         return Path(found).absolute()
     raise Unavailable(f"{name} is not found", remedy)
@@ -106,10 +142,30 @@ def wrap(
     sections: bool = False,
     slowdown: float = 2,
 ) -> Job:
-    """Return a job in which each rank of the measured step runs through a shell script.
+    """Make each rank of a job's measured step run through a shell script.
 
-    The script has `$rank`, `$out` (the folder to write to), `$tool`, and in `"$@"` the `arguments`
-    and then the program. Only in `arguments` can a container give a host's program another path.
+    Parameters
+    ----------
+    job
+        The job to instrument.
+    script
+        It gets `$rank`, `$out` (the folder to write to), `$tool`, and in `"$@"` the
+        `arguments` followed by the program.
+    tool
+        The node's program for `$tool`. An image's own of that name is preferred.
+    arguments
+        Pass the node's programs here, since a container may give them other paths.
+    readable
+        Further paths of the node that a container must see.
+    sections
+        Record when each of HPCC's sections begins and ends.
+    slowdown
+        The factor on the job's time limit.
+
+    Returns
+    -------
+    Job
+        The instrumented job, which also collects all files in `$out`.
     """
     measured = next(step for step in job.steps if step.measured)
     lines = [f"rank={_RANK if measured.mpi else 0}", f'out="$PWD"/{FOLDER}']
@@ -145,6 +201,7 @@ def _installation(tool: Path) -> list[Path]:
 
 
 def executable_of(job: Job) -> Path | None:
+    """Return where the node can read a job's executable, if it has one."""
     return job.program.file if job.program else None
 
 

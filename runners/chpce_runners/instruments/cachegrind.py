@@ -42,6 +42,8 @@ class CachegrindSettings(InstrumentSettings):
 
 
 class Cachegrind(Instrument[CachegrindSettings]):
+    """Simulates the caches, in one pass for each level above the first."""
+
     settings_type = CachegrindSettings
 
     def passes(self, subject: Subject) -> list[Pass]:
@@ -85,7 +87,7 @@ def cache_geometry(cpu: Path) -> dict[str, str]:
 
 
 def _nearest(size: int, ways: int, line: int) -> str:
-    """Valgrind needs a power of two of sets. More ways make up the size."""
+    """Round the number of sets down to a power of two, as valgrind needs, and add ways."""
     sets = 1 << (max(size // line // (ways or 16), 1).bit_length() - 1)
     ways = round(size / line / sets)
     return f"{sets * ways * line},{ways},{line}"

@@ -41,6 +41,8 @@ class CounterSettings(InstrumentSettings):
 
 
 class Papi(Instrument[CounterSettings]):
+    """Counts events, in as many passes as the hardware counters need."""
+
     settings_type = CounterSettings
     stand_in = "perf"
     simulator = "cachegrind"

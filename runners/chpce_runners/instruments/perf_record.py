@@ -40,6 +40,8 @@ class SamplingSettings(InstrumentSettings):
 
 
 class PerfRecord(Instrument[SamplingSettings]):
+    """Samples each rank with `perf record`."""
+
     settings_type = SamplingSettings
 
     def passes(self, subject: Subject) -> list[Pass]:

@@ -23,6 +23,8 @@ CHECK_ALLOWED = """\
 
 
 class PerfStat(Instrument[CounterSettings]):
+    """Counts events with `perf stat`, in one pass."""
+
     settings_type = CounterSettings
     simulator = "cachegrind"
 
@@ -56,7 +58,7 @@ def find_perf() -> Path:
 
 
 def _scoped(event: str) -> str:
-    """Root would count the kernel's share too, and the same root in a container would not."""
+    """Count user space only. Otherwise root counts the kernel too, except in a container."""
     name = common_name(event)
     return (
         f"{event}:u" if name in EVENTS and name not in KERNEL_ONLY and ":" not in event else event

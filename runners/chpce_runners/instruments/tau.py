@@ -63,6 +63,8 @@ class TauSettings(InstrumentSettings):
 
 
 class Tau(Instrument[TauSettings]):
+    """Profiles each rank with TAU."""
+
     settings_type = TauSettings
     stand_in = "perf-record"
 

@@ -16,10 +16,10 @@ _ALLOCATION = {
 
 @dataclass(frozen=True)
 class Hosts:
-    """The instances that a launcher takes for its hosts. It runs in the first."""
+    """The instances that a launcher treats as its hosts. It runs in the first."""
 
     labels: tuple[str, ...]
-    """Stand for them in calls of the remote shell. Nothing connects to a label."""
+    """Their host names, as passed to the remote shell. Nothing connects to a label."""
     nodes: tuple[str, ...]
     """The scheduler's name for the node of each."""
     links: tuple[Link, ...]
@@ -29,12 +29,21 @@ class Hosts:
 
     @property
     def ranks(self) -> int:
+        """The number of ranks on all hosts together."""
         return self.ranks_each * len(self.labels)
 
 
 @dataclass(frozen=True)
 class Launcher(ABC):
-    """One MPI implementation's `mpiexec` on this node."""
+    """One MPI implementation's `mpiexec` on this node.
+
+    Parameters
+    ----------
+    path
+        The launcher's program.
+    version
+        The group that `version_pattern` matched.
+    """
 
     path: str
     version: str
@@ -56,44 +65,91 @@ class Launcher(ABC):
     @classmethod
     @abstractmethod
     def serves(cls, libraries: Collection[str]) -> bool:
-        """Tell whether a binary that loads these shared libraries uses this implementation."""
+        """Tell whether a binary uses this implementation.
+
+        Parameters
+        ----------
+        libraries
+            The names of the shared libraries that it loads.
+
+        Returns
+        -------
+        bool
+            True if this launcher can start it.
+        """
 
     @abstractmethod
     def command(self, ranks: int, cores_per_rank: int | None) -> list[str]:
-        """Return what goes before the program. Without `cores_per_rank`, nothing is bound."""
+        """Build the command that starts ranks on one host.
+
+        Parameters
+        ----------
+        ranks
+            How many to start.
+        cores_per_rank
+            The cores to bind each to; None for no binding.
+
+        Returns
+        -------
+        list of str
+            The command that goes before the program.
+        """
 
     @abstractmethod
     def command_across(self, hosts: Hosts) -> list[str]:
-        """Return the same for several hosts, which are filled in order. Nothing is bound."""
+        """Build the command that fills several hosts in order, without binding.
+
+        Parameters
+        ----------
+        hosts
+            The hosts, their links, and the remote shell to use.
+
+        Returns
+        -------
+        list of str
+            The command that goes before the program.
+        """
 
     def host_number(self, hosts: Hosts) -> str:
         """Return shell text with which a rank sets `chpce_host` to the position of its host."""
         return f"chpce_host=$(({self.rank_variable} / {hosts.ranks_each}))"
 
     def guarded(self, script: str) -> str:
-        """Return a rank's shell text, with what it takes for its failure to end the whole job."""
+        """Wrap a rank's shell script so that its failure ends the whole job."""
         return script
 
     def rank_variables(self, link: Link, crowded: bool, shared_memory: str) -> dict[str, str]:
-        """Return what makes a rank use its link.
+        """Choose the environment variables that make a rank use its link.
 
-        `crowded` ranks share cores. `shared_memory` is a folder that is this instance's alone.
+        Parameters
+        ----------
+        link
+            The instance's network interface.
+        crowded
+            The node is oversubscribed, so ranks share cores.
+        shared_memory
+            A folder for shared memory that only this instance uses.
+
+        Returns
+        -------
+        dict of str to str
+            The environment variables to add.
         """
         return {}
 
     def usable_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """Return the variables without those that would mislead the launcher."""
+        """Return the environment variables without those that would mislead the launcher."""
         return {name: value for name, value in variables.items() if name not in _ALLOCATION}
 
     def tidy(self, since: float) -> None:  # noqa: B027 (most need none)
-        """Remove what a launch that began at this time left outside TMPDIR by ending badly."""
+        """Remove the files outside TMPDIR that a failed launch, begun at `since`, has left."""
 
     def __str__(self) -> str:
         return f"{self.title} {self.version}"
 
 
 def library_variables(link: Link) -> dict[str, str]:
-    """Return what holds UCX and libfabric to a link. MPI libraries send through one of them."""
+    """Return the environment variables that restrict UCX and libfabric to a link."""
     if link.kind == "tcp":
         ucx = {"UCX_TLS": "tcp,sm,self", "UCX_NET_DEVICES": link.interface}
         return ucx | {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": link.interface}

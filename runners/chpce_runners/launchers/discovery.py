@@ -24,9 +24,26 @@ log = logging.getLogger(__name__)
 
 
 def find_launcher(binary: Path, chosen: str | None = None) -> Launcher:
-    """Return the launcher of the MPI that a binary links, or check the user's choice against it.
+    """Find the launcher of the MPI that a binary links.
 
-    For a script or a static binary there is nothing to go by, and PATH decides.
+    For a script or a static binary, the first launcher on PATH is used.
+
+    Parameters
+    ----------
+    binary
+        The program.
+    chosen
+        The user's choice of launcher, which is checked against the binary.
+
+    Returns
+    -------
+    Launcher
+        The launcher, with its path and version.
+
+    Raises
+    ------
+    Unavailable
+        If a library or the launcher is missing, or `chosen` belongs to another MPI.
     """
     if chosen and Path(chosen).name == "srun":
         return Srun.find(chosen, find_launcher(binary))

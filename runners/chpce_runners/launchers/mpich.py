@@ -11,6 +11,8 @@ from chpce_runners.system.facts import read_text
 
 
 class MPICH(Launcher):
+    """The Hydra launcher of MPICH and Intel MPI."""
+
     title = "MPICH"
     program_names = ("mpiexec.mpich", "mpiexec.hydra", "mpiexec")
     version_pattern = r"(?s)(?:HYDRA build details|Intel\(R\) MPI).*?Version:?\s+([\w.]+)"

@@ -7,6 +7,8 @@ from chpce_runners.launchers.fabric import Link
 
 
 class OpenMPI(Launcher):
+    """Open MPI's mpiexec."""
+
     title = "Open MPI"
     program_names = ("mpiexec.openmpi", "mpiexec", "mpirun")
     version_pattern = r"\((?:Open MPI|OpenRTE)\) (\S+)"

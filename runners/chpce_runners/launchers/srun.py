@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Srun(Launcher):
+    """Starts the ranks as a step of the current Slurm job."""
+
     library: Launcher
     """The launcher that the program's MPI comes with."""
 

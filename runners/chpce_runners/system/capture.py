@@ -28,6 +28,7 @@ class Capture:
         return capture
 
     def add(self, chunk: bytes) -> None:
+        """Append the next bytes of the stream."""
         self._seen += len(chunk)
         room = self._half - len(self._head)
         self._head += chunk[:room]
@@ -36,9 +37,11 @@ class Capture:
 
     @property
     def truncated(self) -> bool:
+        """Whether the middle of the stream was left out."""
         return self._seen > len(self._head) + len(self._tail)
 
     def content(self) -> bytes:
+        """Return what was kept, with a note in place of what was left out."""
         if not self.truncated:
             return bytes(self._head + self._tail)
         # Only whole lines stay: half a number must not be read as a result.

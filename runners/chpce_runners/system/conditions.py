@@ -30,7 +30,7 @@ class Conditions:
 
 
 class ConditionMonitor:
-    """Reads the kernel's counters now, and again when asked what happened since."""
+    """Measures the disturbances on the node since it was created."""
 
     def __init__(self) -> None:
         self._load = os.getloadavg()[0]

@@ -15,6 +15,7 @@ def find_on_node(name: str, folder: str | None = None) -> Path | None:
 
 
 def require_on_node(executable: str, folder: str | None, remedy: str) -> Path:
+    """Return a program as `find_on_node` does, or raise Unavailable."""
     if found := find_on_node(executable, folder):
         return found
     if os.sep in executable and Path(_full_name(executable, folder)).is_file():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 
 class Interrupted(BaseException):
-    """The workstation has gone or has called the work off."""
+    """The driver has disconnected or cancelled the work."""
 
 
 @dataclass

@@ -13,7 +13,7 @@ def linked_libraries(binary: Path) -> dict[str, str]:
 
 
 def parse_libraries(listing: str) -> dict[str, str]:
-    """Return the same from what `ldd` or the dynamic loader has printed."""
+    """Return each library's path from the output of `ldd` or the dynamic loader."""
     found = re.findall(r"^\s*(\S+) => (?:not found|(.*) \(0x\w+\))$", listing, re.MULTILINE)
     return dict(found)
 

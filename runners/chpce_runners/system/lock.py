@@ -16,7 +16,7 @@ class NodeBusy(Exception):
 @contextmanager
 def node_lock(wait: bool = True) -> Iterator[None]:
     """Hold this user's lock on the node. The kernel releases it when its holder dies."""
-    # Not TMPDIR: batch systems give each job its own, and all workers must meet at one file.
+    # Not TMPDIR: batch systems give each job its own, and all workers must lock the same file.
     default = f"/tmp/chpce-lab-{os.getuid()}-{socket.gethostname()}.lock"
     path = os.environ.get("CHPCE_NODE_LOCK", default)
     try:

@@ -75,6 +75,7 @@ class MessageBuffer(logging.Handler):
         logger.addHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Keep a message, with its secrets hidden."""
         text = hide_secrets(record.getMessage(), self._secrets)
         self._messages.append((record.name, record.levelno, text))
 

@@ -20,7 +20,7 @@ module load "$@" >&2 && exec env -0
 
 @contextmanager
 def loaded_modules(names: tuple[str, ...]) -> Iterator[None]:
-    """Give this process the variables that the modules set, for a while."""
+    """Set the modules' environment variables in this process, within a `with` block."""
     if not names:
         yield
         return

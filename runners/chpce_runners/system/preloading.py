@@ -1,7 +1,7 @@
-"""Search paths and preloaded libraries among an environment's variables.
+"""Search paths and preloaded libraries in a study's environment variables.
 
-The loader passes over a library that it cannot find. A test of that library would then compare
-two equal things, and call them equivalent.
+The loader skips a library that it cannot find. A study of that library would then compare two
+identical setups, and call them equivalent.
 """
 
 import os
@@ -14,6 +14,7 @@ from chpce_runners.system.cache import digest, file_digest
 
 
 def holds_paths(name: str) -> bool:
+    """Tell whether an environment variable is a list of paths."""
     return name == "LD_PRELOAD" or name.endswith("PATH")
 
 

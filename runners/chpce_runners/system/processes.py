@@ -38,10 +38,12 @@ class Finished:
 
     @property
     def ok(self) -> bool:
+        """Whether it exited with 0 within its time limit."""
         return self.exit_code == 0 and not self.timed_out
 
     @property
     def text(self) -> str:
+        """Its standard output, decoded and stripped."""
         return self.stdout.decode(errors="replace").strip()
 
     @property
@@ -70,7 +72,33 @@ def run_process(
     cpus: Sequence[int] = (),
     output_limit: int = 2**20,
 ) -> Finished:
-    """Run a command, on `cpus` if given, and then end every process that it started."""
+    """Run a command, and then end every process that it started.
+
+    Parameters
+    ----------
+    argv
+        The program and its arguments.
+    timeout
+        Seconds until it is ended.
+    cwd
+        Its working folder.
+    variables
+        All of its environment variables. By default, the user's.
+    cpus
+        The logical CPUs to confine it to. By default, any.
+    output_limit
+        Bytes kept of each stream: its beginning and its end.
+
+    Returns
+    -------
+    Finished
+        Its exit code, output and time. The code is 127 if it could not be started.
+
+    Examples
+    --------
+    >>> run_process(["echo", "hello"]).text
+    'hello'
+    """
     log_command(log, argv)
     earlier_children = orphans.children()
     try:

@@ -26,7 +26,7 @@ def python_bin() -> str:
 
 
 def user_variables() -> dict[str, str]:
-    """Return the user's variables without Dask's, with this Python's programs last on PATH."""
+    """Return the user's environment variables without Dask's, and this Python last on PATH."""
     variables = {
         name: value
         for name, value in os.environ.items()
@@ -38,7 +38,7 @@ def user_variables() -> dict[str, str]:
 
 
 def trial_variables(threads_per_rank: int, bind: bool) -> dict[str, str]:
-    """Return the user's variables, with thread counts and OpenMP's binding set explicitly."""
+    """Return the user's environment variables, with thread counts and OpenMP's binding set."""
     variables = {name: value for name, value in user_variables().items() if name not in _BINDING}
     variables |= dict.fromkeys(_THREAD_COUNTS, str(threads_per_rank))
     if bind:
@@ -52,7 +52,7 @@ def is_secret(name: str) -> bool:
 
 
 def storable(variables: Mapping[str, str]) -> dict[str, str]:
-    """Return the variables that are known to affect speed and to hold no secret."""
+    """Return the environment variables that are known to affect speed and to hold no secret."""
     return {
         name: value
         for name, value in sorted(variables.items())

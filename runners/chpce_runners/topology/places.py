@@ -1,11 +1,11 @@
-"""Where an instance stands among those of one trial, and how the others reach it."""
+"""An instance's position among those of one trial, and how the others reach it."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Place:
-    """By default an instance is alone, and knows no address."""
+    """An instance's node and number. By default it is the only one, and has no address."""
 
     job: str = ""
     """Eight hex digits, the same for all of one environment's instances on all nodes."""
@@ -26,6 +26,7 @@ class Place:
 
     @property
     def nodes(self) -> int:
+        """The number of nodes in the trial."""
         return len(self.addresses) or 1
 
     @property
@@ -35,6 +36,7 @@ class Place:
 
     @property
     def alone(self) -> bool:
+        """Whether it is the trial's only instance."""
         return self.nodes * self.containers == 1
 
     @property

@@ -1,4 +1,4 @@
-"""The native cHPCe engine: building it, its options, and reading its refusals."""
+"""The native cHPCe engine: building it, its options, and reading its errors."""
 
 import re
 from collections.abc import Iterable

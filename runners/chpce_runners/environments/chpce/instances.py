@@ -27,7 +27,7 @@ class InstanceInfo:
 
 
 class HeldInstance:
-    """An instance that ends with this process, even if that is killed: it waits on our pipe."""
+    """An instance that ends when its pipe from this process closes, even after a kill."""
 
     def __init__(self, argv: Sequence[str], name: str) -> None:
         command, pipe = [*argv, "--hold", name], subprocess.PIPE

@@ -23,7 +23,7 @@ IO_FOLDER = Path("/chpce-io")
 PRIVATE_FOLDERS = tuple(map(Path, ("/proc", "/sys", "/dev", "/tmp", "/run")))
 """A container has its own of these, even with `image: host`."""
 
-# $1 is the scratch folder and $2 its stand-in. It sets no variable, since that might be the user's.
+# $1 is the scratch folder and $2 its copy. No shell variable is set: it might be the user's.
 _IN_IMAGE = (
     'mkdir -p "$2" && cp -RPp "$1/." "$2" || exit 125; '
     '(cd "$2" && unset OLDPWD && shift 2 && exec "$@"); set -- "$1" "$2" $?; '
@@ -86,13 +86,22 @@ C = TypeVar("C", bound=ContainerSettings)
 
 
 class Container(Environment[C]):
-    """A container runtime. It mounts `mounts()`, and runs `inside(launch)` with `variables`."""
+    """The base class of container runtimes.
+
+    A subclass mounts `mounts()`, and runs `inside(launch)` with `variables(launch)`.
+
+    Parameters
+    ----------
+    settings, site, resident
+        As for `Environment`. The settings are a `ContainerSettings`.
+    """
 
     settings_type = ContainerSettings
     kind = "container"
 
     @property
     def on_host(self) -> bool:
+        """Whether the container's root is the node's own (`image: host`)."""
         return self.settings.image == HOST
 
     @property
@@ -109,7 +118,22 @@ class Container(Environment[C]):
         return resolve_image(self.settings.image)
 
     def describe(self, version: str, mounted: str, **details: str) -> Runtime:
-        """Return what `inspect` reports: the image's digest, and how it is mounted."""
+        """Build the result of `inspect`.
+
+        Parameters
+        ----------
+        version
+            The runtime's version.
+        mounted
+            How the image is mounted, in a few words.
+        **details
+            Further provenance.
+
+        Returns
+        -------
+        Runtime
+            Its identity is the image's digest.
+        """
         self.check_binds()
         return Runtime(
             version,
@@ -134,7 +158,7 @@ class Container(Environment[C]):
                 )
 
     def mounts(self) -> list[Mount]:
-        """Return what is mounted on top of the root, each after any mount that it lies in."""
+        """Return the mounts on top of the root, parents before their children."""
         mounts = [Mount(path, path, True) for path in (self.site.work, self.site.temporary)]
         mounts += self.user_mounts
         mounts += [Mount(path, point) for path, point in self._host_programs.items()]
@@ -155,7 +179,7 @@ class Container(Environment[C]):
         return self.user_mounts
 
     def inside(self, launch: Launch) -> list[str]:
-        """Return a launch's command as it must read in the container."""
+        """Return a launch's command with the paths that it has in the container."""
         renamed = {str(path): str(point) for path, point in self._host_programs.items()}
         if self._image_launcher:
             renamed[str(self.site.launcher)] = self._image_launcher
@@ -165,20 +189,20 @@ class Container(Environment[C]):
         return argv
 
     def image_variables(self, launch: Launch) -> dict[str, str]:
-        """Return the image's PATH and ENV, but for what the study or the trial has set."""
+        """Return the image's PATH and ENV, except those that the study or the trial has set."""
         if not self.image:
             return {}
         own, kept = {"PATH": IMAGE_PATH, **self.image.variables}, self.chosen_names(launch)
         return {name: value for name, value in own.items() if name not in kept}
 
     def chosen_names(self, launch: Launch) -> set[str]:
-        """Return the variables that the study or the trial decides, whatever an image says."""
+        """Return the names of the environment variables that an image may not override."""
         users = user_variables()
         changed = {name for name, value in launch.variables.items() if users.get(name) != value}
         return {*CONTROLLED, *self.settings.env, *(changed - {"PATH"})}
 
     def variables(self, launch: Launch) -> dict[str, str]:
-        """Return all of a trial's variables in the container."""
+        """Return all of a trial's environment variables in the container."""
         return {**launch.variables, **self.image_variables(launch)}
 
     def find_in_image(self, names: Sequence[str]) -> str | None:

@@ -1,4 +1,4 @@
-"""What the container runtimes that a site installs share: their tool, and an instance's life."""
+"""The base class of the container runtimes that a site installs."""
 
 import csv
 import io
@@ -41,7 +41,16 @@ _COMMON_REMEDIES = {
 
 
 class ExternalRuntime(Container[C]):
-    """A runtime that is driven through its own command-line tool."""
+    """A container runtime that is driven through its own command-line tool.
+
+    A subclass sets `program`, `package` and `own_complaint`, and defines `command` and
+    `hand_over`. For long-running instances, it also defines `start` and `stop`.
+
+    Parameters
+    ----------
+    settings, site, resident
+        As for `Environment`. The settings are a `ContainerSettings`.
+    """
 
     program: ClassVar[str]
     package: ClassVar[str]
@@ -101,7 +110,7 @@ class ExternalRuntime(Container[C]):
             # Ending the tool does not end a container that a daemon or a monitor holds.
             if not ended_by_itself:
                 self._stop()
-                # A daemon may still be making it, so it is stopped once more later.
+                # A daemon may still be creating the container, so stop it again later.
                 self._aborted = True
 
     def close(self) -> None:
@@ -113,7 +122,7 @@ class ExternalRuntime(Container[C]):
 
     @abstractmethod
     def hand_over(self, launch: Launch) -> Mapping[str, str]:
-        """Arrange for the trial's variables to arrive inside, and return the tool's own."""
+        """Pass on the trial's environment variables, and return those of the tool itself."""
 
     def start(self) -> None:
         """Start the resident instance."""
@@ -122,7 +131,25 @@ class ExternalRuntime(Container[C]):
         """End the instance, or what is left of a command that was cut short. There may be none."""
 
     def checked(self, finished: Finished, doing: str) -> str:
-        """Return a helper command's output, or raise Unavailable with its complaint."""
+        """Check that one of the tool's commands succeeded.
+
+        Parameters
+        ----------
+        finished
+            The command's result.
+        doing
+            What it was for, such as `start a container`.
+
+        Returns
+        -------
+        str
+            Its standard output.
+
+        Raises
+        ------
+        Unavailable
+            If it failed, with the tool's message and the matching remedy.
+        """
         if finished.ok:
             return finished.text
         complaint = self._tool_error(finished) or finished.complaint

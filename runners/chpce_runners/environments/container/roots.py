@@ -22,7 +22,7 @@ class BindRoot:
 
     @classmethod
     def of(cls, root: Path, wanted: Sequence[Mount]) -> "BindRoot":
-        """Plan a likeness of `root`, which may be `/`, with room for the wanted mounts."""
+        """Plan bind mounts that mirror `root`, which may be `/`, and add the wanted mounts."""
         wanted = [Mount(m.source, target_in(root, m.target), m.writable) for m in wanted]
         lacking = [mount.target for mount in wanted if not below(root, mount.target).exists()]
         entries = list(_entries(root, _TOP, lacking))
@@ -71,7 +71,7 @@ def _entries(root: Path, folder: Path, lacking: Sequence[Path]) -> Iterator[tupl
         if source.is_symlink():
             yield path, source
         elif not source.is_dir():
-            # The files at the top of a node are swap space and boot marks, never programs.
+            # The files at the top of a node are swap space and boot flags, never programs.
             if source.is_file() and source.parent != _TOP:
                 yield path, source
         elif any(target.is_relative_to(path) for target in lacking):

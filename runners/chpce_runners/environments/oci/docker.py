@@ -8,6 +8,8 @@ from chpce_runners.errors import Unavailable
 
 
 class Docker(OciRuntime):
+    """Runs commands with `docker run`."""
+
     program = "docker"
     package = "Docker (docker.io or docker-ce)"
     own_complaint = r"^(docker: |unknown (shorthand )?flag).*"

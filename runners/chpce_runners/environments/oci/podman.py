@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class Podman(OciRuntime):
+    """Runs commands with `podman run`."""
+
     program = "podman"
     package = "Podman"
     own_complaint = r"^Error: .*(OCI|unknown (shorthand )?flag).*"

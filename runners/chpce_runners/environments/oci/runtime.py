@@ -120,7 +120,7 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         for name, value in self.variables(launch).items():
             if name.split() != [name]:
                 continue  # Docker refuses the whole file for it.
-            # A bare name takes its value from the tool's own variables, so the user's secrets
+            # A bare name takes its value from the tool's environment, so the user's secrets
             # stay off the disk. That is also the only way for a value of several lines.
             if own.get(name) == value or not value.isprintable() or len(value) > _LONGEST_LINE:
                 own[name] = value
@@ -211,7 +211,7 @@ class OciRuntime(ExternalRuntime[OciSettings]):
 
 
 def _limits() -> dict[str, tuple[int, ...]]:
-    """Return the user's own limits, so that a container is neither freer nor tighter."""
+    """Return the user's own limits, so that a container gets the same."""
     limits: dict[str, tuple[int, ...]] = {n: resource.getrlimit(k) for n, k in _LIMITS.items()}
     # Podman lowers its own limit to this, and may then lack the right to raise it again.
     most = int(read_text(Path("/proc/sys/kernel/pid_max")) or 2**22)
