@@ -82,7 +82,7 @@ def test_a_job_whose_successor_is_refused_still_runs(commands, tmp_path, capsys)
 def test_instrumented_trials_keep_the_chain_going(commands, tmp_path):
     commands(squeue="", sbatch="/bin/cat >submitted; echo 8")
     create_folder(tmp_path / "store")
-    chain, link = chain_of(tmp_path), JobHistory(number=9, trials_before=0, fruitless=2)
+    chain, link = chain_of(tmp_path), JobHistory(number=9, trials_before=0, stalled_jobs=2)
     with pytest.raises(ClusterError, match="3 jobs in a row have ended"), chain.inside(link):
         pass
     assert not (tmp_path / "submitted").exists()
@@ -91,7 +91,7 @@ def test_instrumented_trials_keep_the_chain_going(commands, tmp_path):
         trial = Trial(id="a", kind="instrumented", round="r", round_size=1)
         writer.add_trial(make_cell("baremetal", "solver"), Context(), trial, {})
     with chain.inside(link):
-        successor = JobHistory(number=10, trials_before=1, fruitless=0)
+        successor = JobHistory(number=10, trials_before=1, stalled_jobs=0)
         assert (tmp_path / "submitted").read_text() == chain.script(successor, after="7")
 
 
