@@ -55,7 +55,8 @@ def explain(
     if not names:
         raise SelectionError(
             f"{store} has no instrumented trial. "
-            "Add `instruments: [papi, tau]` to the study and run it again."
+            "Add `instruments: [papi, tau]` to the study and run it again. If it has instruments, "
+            "`chpce status` says why they failed."
         )
     tables, refusals = [], []
     for name, one in product(names, envs):

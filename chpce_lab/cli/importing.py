@@ -51,7 +51,7 @@ def import_(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the outcome, and write nothing.")
     ] = False,
-    verbose: Verbose = 0,
+    verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Take in the output of benchmarks, and tables of results."""

@@ -43,7 +43,7 @@ def run(
     where = f"--store {shlex.quote(str(store))}"
     print(f"{states.count('done')} of {len(states)} cells are done.", end=" ")
     if failed or states.count("done") < len(states):
-        failures = f"{failed} trials failed. " if failed else ""
+        failures = f"{failed} trial{'s' if failed > 1 else ''} failed. " if failed else ""
         print(f"{failures}For the reasons: chpce status {where}")
         if log := latest_log(store):
             print(f"The run's log is {log}")

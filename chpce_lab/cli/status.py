@@ -50,9 +50,9 @@ def status(
     for name, rows in cells.groupby("study", sort=False):
         _print_study(console, str(name), rows)
     for row in failures.to_dict("records"):
-        console.print(
-            f"{row['trials']} {row['status']}: {row['benchmark']} in {row['env']}", style="red"
-        )
+        under = f" under {row['instrument']}" if row["instrument"] else ""
+        what = f"{row['benchmark']} in {row['env']}{under}"
+        console.print(f"{row['trials']} {row['status']}: {what}", style="red")
         console.print(
             f"  {row['reason']}\n  Its output: add --trial {row['trial']}", soft_wrap=True
         )
@@ -66,7 +66,9 @@ def status(
 
 def _failures(trials: "pd.DataFrame") -> "pd.DataFrame":
     failed = trials[~trials["status"].isin(["ok", "superseded"])]
-    groups = failed.groupby(["benchmark", "env", "status"], sort=False, as_index=False)
+    groups = failed.groupby(
+        ["benchmark", "env", "status", "instrument"], sort=False, as_index=False
+    )
     return groups.agg(trials=("trial", "size"), reason=("reason", "last"), trial=("trial", "last"))
 
 

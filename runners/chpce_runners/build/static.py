@@ -1,6 +1,7 @@
 """Building the small helper programs that start a trial's command."""
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from chpce_runners.build.toolchain import Native, compile_native, find_compilers
@@ -13,6 +14,10 @@ def build_static(native: Native) -> str:
     Linked statically it starts sooner, and a trial's LD_PRELOAD does not reach it. Many sites
     lack the static C library, though.
     """
-    library = run_process([*find_compilers(mpi=False)[0], "-print-file-name=libc.a"]).text
-    static = Path(library).is_absolute()
+    static = _has_static_libc(find_compilers(mpi=False)[0])
     return str(compile_native(replace(native, flags=("-static",)) if static else native).path)
+
+
+@cache
+def _has_static_libc(compiler: tuple[str, ...]) -> bool:
+    return Path(run_process([*compiler, "-print-file-name=libc.a"]).text).is_absolute()

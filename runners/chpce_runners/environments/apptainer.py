@@ -197,7 +197,7 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
             return None
         path = Path(self.settings.image).expanduser().absolute()
         if not path.is_file():
-            raise Unavailable(f"{path} is not found", "Give the SIF file's full path on the node.")
+            raise Unavailable(f"{path} is not found", "Check the SIF file's path on the node.")
         return path
 
     @cached_property

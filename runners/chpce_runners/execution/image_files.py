@@ -59,6 +59,19 @@ class ImageFiles:
         files = {path: self.file(path) for path in dict.fromkeys(paths)}
         return [path for path, file in files.items() if os.access(file, os.X_OK) and file.is_file()]
 
+    @property
+    def name(self) -> str:
+        """The image, as the study names it."""
+        return str(self._container.settings.image)
+
+    def hidden(self, name: str) -> str | None:
+        """Return the path of the image's own program, if the folder to run in is mounted over it."""
+        if not self._inputs.run_in:
+            return None
+        unmounted = ImageFiles(self._spec, replace(self._inputs, run_in=""))
+        path = next(iter(unmounted.find([name])), None)
+        return path if path and self.mounted(path) and not unmounted.mounted(path) else None
+
     def has(self, path: str) -> bool:
         """Tell whether the container sees a file at this path."""
         if self._container.image:
@@ -90,7 +103,7 @@ class ImageFiles:
             argv = "/bin/sh", "-c", 'cat "$0" > "$1"', path, str(folder / Path(path).name)
             self._checked(self.run(argv, replace(self._inputs, run_in=str(folder))))
 
-        sif = Path(self._container.settings.image).expanduser().absolute()
+        sif = Path(self.name).expanduser().absolute()
         return cached("image-file", digest(str(sif), file_stamp(sif), path), copy) / Path(path).name
 
     def libraries(self, program: Prepared) -> dict[str, str]:
@@ -115,7 +128,7 @@ class ImageFiles:
     def _checked(self, outcome: Outcome) -> Outcome:
         if outcome.status != "ok":
             raise Unavailable(
-                f"cannot look for programs in {self._container.settings.image}: {outcome.reason}",
+                f"cannot look for programs in {self.name}: {outcome.reason}",
                 "Add sh and cat to the image, or set `programs: node`.",
             )
         return outcome

@@ -33,6 +33,8 @@ _NODE_SEARCH_PATHS = (
     *("OPAL_PREFIX", "OPAL_LIBDIR", "PMIX_INSTALL_PREFIX", "I_MPI_ROOT", "FI_PROVIDER_PATH"),
     *("WM_PROJECT_DIR", "FOAM_TUTORIALS", "GMXLIB", "GMXDATA", "LAMMPS_POTENTIALS"),
 )
+# Python would otherwise prefer the packages in the user's home folder to the image's.
+_IMAGE_VARIABLES = {"PYTHONNOUSERSITE": "1"}
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +47,27 @@ def has_real_image(spec: EnvSpec) -> bool:
 def prepare_for_image(
     spec: EnvSpec, program: Program, portable: bool = False, emulation: Emulation | None = None
 ) -> Prepared:
-    """Find a program in the image or on the node, as `programs:` says. Raises Unavailable."""
+    """Find a program in the image or on the node, as `programs:` says, and its MPI launcher.
+
+    Parameters
+    ----------
+    spec : EnvSpec
+        A container with a real image.
+    program, portable, emulation
+        As for `prepare_program`.
+
+    Returns
+    -------
+    Prepared
+        Its `origin` says whose program it is.
+
+    Raises
+    ------
+    Unavailable
+        If the program, one of its libraries or its launcher is not where it must be.
+    """
     assert isinstance(spec.settings, ContainerSettings)
-    choice, name = spec.settings.programs, str(program.executable)
+    choice = spec.settings.programs
     if emulation and choice == "image":
         raise Unavailable(
             "an emulated node type takes its programs from its `root`", "Remove `programs: image`."
@@ -56,42 +76,54 @@ def prepare_for_image(
         return prepare_program(program, portable, emulation)
     inputs = prepare_inputs(program)
     image = ImageFiles(spec, inputs)
-    found = None
     if program.is_installed and choice != "node":
-        found = _look_up(image, os.path.expanduser(name), required=bool(choice))  # noqa: PTH111
-    on_node = find_on_node(name) if program.is_installed else None
-    if found and on_node and image.mounted(found) == on_node:
-        found = None  # It is the node's own file, which the container sees through a mount.
-    if found and (choice == "image" or not on_node):
-        reason = "`programs: image` is set" if choice else "the node does not have it"
-        log_decision(log, f"Using the program {found} of {spec.settings.image}: {reason}.")
-        prepared = _of_image(program, inputs, image, found)
-    elif program.is_installed and not on_node and not choice:
-        raise Unavailable(f"{name} is found neither on the node nor in the image", program.remedy)
+        prepared = _of_either(program, inputs, image, choice == "image", portable)
     else:
-        prepared = replace(_of_node(program, portable), also_in_image=bool(found))
+        prepared = _of_node(program, portable)
+    is_outside = spec.settings.structure == "outside" or Path(program.launcher or "").name == "srun"
+    if prepared.image_file or choice == "image":
+        # A launcher outside the container runs on the node, and needs the node's search paths.
+        unset = () if program.mpi and is_outside else _NODE_SEARCH_PATHS
+        prepared = replace(prepared, unset=unset, variables=_IMAGE_VARIABLES)
     if not program.mpi:
-        return _with_image_variables(prepared, choice)
-    if spec.settings.structure == "outside" or Path(program.launcher or "").name == "srun":
-        # This launcher runs on the node, and needs the node's environment variables.
+        return prepared
+    if is_outside:
         return replace(prepared, launcher=_launcher_outside(program, prepared, image, portable))
-    return _with_launcher_inside(program, _with_image_variables(prepared, choice), image, portable)
+    return _with_launcher_inside(program, prepared, image, portable)
 
 
-def _look_up(image: ImageFiles, name: str, required: bool) -> str | None:
+def _of_either(
+    program: Program, inputs: Prepared, image: ImageFiles, wants_image: bool, portable: bool
+) -> Prepared:
+    """Return the image's program if that is wanted, or if the node has none."""
+    name = os.path.expanduser(str(program.executable))  # noqa: PTH111
+    on_node = find_on_node(name)
     try:
-        found = image.find([name])
+        found, hidden = next(iter(image.find([name])), None), image.hidden(name)
     except Unavailable:
-        if required:
+        if wants_image:
             raise
-        return None  # A SIF file without a shell can still run the node's program.
-    if required and not found:
+        found = hidden = None  # A SIF file without a shell can still run the node's program.
+    if hidden and (wants_image or not on_node):
+        raise Unavailable(
+            f"the image's {hidden} is hidden by {inputs.run_in}, which is mounted to run in it",
+            "Run in another folder.",
+        )
+    is_nodes_file = bool(found and on_node and image.mounted(found) == on_node)
+    if found and not is_nodes_file and (wants_image or not on_node):
+        reason = "`programs: image` is set" if wants_image else "the node does not have it"
+        log_decision(log, f"Using the program {found} of {image.name}: {reason}.")
+        return _of_image(program, inputs, image, found)
+    if not found and wants_image:
         where = "in the image" if os.sep in name else "on the image's PATH"
         raise Unavailable(
             f"{name} is not found {where}",
             "Give its path in the image under `by_env`, or set `programs: node` to run the node's.",
         )
-    return found[0] if found else None
+    if not on_node:
+        raise Unavailable(f"{name} is found neither on the node nor in the image", program.remedy)
+    also_in_image = bool(hidden or (found and not is_nodes_file))
+    return replace(_of_node(program, portable), also_in_image=also_in_image)
 
 
 def _of_image(program: Program, inputs: Prepared, image: ImageFiles, path: str) -> Prepared:
@@ -118,11 +150,6 @@ def _of_node(program: Program, portable: bool) -> Prepared:
         )
     unlaunched = prepared.unlaunched_mpi and not program.mpi
     return replace(prepared, failure_hint=" ".join(filter(None, hints)), unlaunched_mpi=unlaunched)
-
-
-def _with_image_variables(prepared: Prepared, choice: str | None) -> Prepared:
-    uses_image = prepared.image_file or choice == "image"
-    return replace(prepared, unset=_NODE_SEARCH_PATHS) if uses_image else prepared
 
 
 def _mpi_libraries(program: Program, prepared: Prepared, image: ImageFiles) -> dict[str, str]:

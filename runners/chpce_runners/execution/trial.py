@@ -67,7 +67,10 @@ def explain_failure(environment: Environment[Any], job: Job, finished: Finished)
     """Return what the runtime, and the choice of the program, may have to do with a failure."""
     if finished.ok:
         return ""
-    hint = job.program.failure_hint if job.program and not finished.timed_out else ""
+    # Instrumented trials follow timed ones that worked, so there the program is not at fault.
+    is_instrumented = any(step.wrapper for step in job.steps)
+    hint = job.program.failure_hint if job.program else ""
+    hint = "" if finished.timed_out or is_instrumented else hint
     return " ".join(filter(None, [environment.explain(finished), hint]))
 
 
@@ -119,9 +122,10 @@ def outcome_of(
     started: float,
 ) -> Outcome:
     """Return how a trial ended, given the step that is reported."""
+    reason = _reason(step, finished, job.timeout)
     return Outcome(
         status="ok" if finished.ok else "timeout" if finished.timed_out else "failed",
-        reason=". ".join(filter(None, [_reason(step, finished, job.timeout), explanation])),
+        reason=f"{reason.rstrip('.')}. {explanation}" if explanation else reason,
         started=started,
         exit_code=finished.exit_code,
         seconds=finished.seconds,

@@ -59,8 +59,8 @@ class Finished:
         frames = re.findall(r"(?ms)^-{70,}\n(\w.*?)(?:\n\n|\n-{70,})", output)
         causes = [" ".join(text.split()) for text in frames if not text.startswith(_NO_CAUSE)]
         unframed = re.sub(r"(?ms)^-{70,}\n.*?^-{70,}$", "", output).strip().splitlines()
-        last = unframed[-1:] if frames else []
-        return (errors[:1] or causes[:1] or last or lines[-1:] or [""])[0][:300]
+        last = unframed[-1:] if frames else lines[-1:]
+        return (errors[:1] or causes[:1] or last or [""])[0][:300]
 
 
 def run_process(

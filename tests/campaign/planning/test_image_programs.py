@@ -177,3 +177,25 @@ def test_the_doctor_and_a_dry_run_show_the_images_program(tmp_path, node_app):
     said = chpce("run", write_study(tmp_path, study), "--dry-run", cwd=tmp_path).stdout
     assert "-- /usr/bin/app\n" in said
     assert "the image's app" in said
+
+
+def test_a_folder_that_would_hide_the_images_program_is_refused(run, tmp_path, node_app):
+    image = Path(app_image(tmp_path / "image", "true"))
+    own = image / (tmp_path / "bin/app").relative_to("/")
+    own.parent.mkdir(parents=True)
+    shutil.copy(image / "bin/app", own)
+
+    def study(**choice):
+        found = app_study({"app": contained(str(image), **choice)}, [str(tmp_path / "bin/app")])
+        found["benchmarks"][0]["solver"]["run_in"] = "bin"
+        return found
+
+    with pytest.raises(StudyError, match=r"bin/app is hidden by .*Run in another folder"):
+        run(study(programs="image"))
+    (cell,) = run(study()).results("solver").cells.values()
+    assert cell.also_in_image
+
+
+def test_a_sif_file_is_refused_by_other_runtimes(run):
+    with pytest.raises(StudyError, match="only Apptainer and Singularity run"):
+        run(app_study({"app": contained("./app.sif")}))

@@ -95,3 +95,11 @@ def test_a_numpy_script_runs_on_the_images_python(user):
     run("run", "np.yml", "--store", "np")
     store = lab.open_store(home / "np")
     assert store.output(store.trials()["trial"].item())["stdout"] == "sum 10 /usr/bin/python3\n"
+
+
+def test_packages_in_the_home_folder_do_not_replace_the_images(user):
+    home, run = user
+    packages = home / ".local/lib/python3.11/site-packages"
+    packages.mkdir(parents=True)
+    (packages / "numpy.py").write_text("raise SystemExit('the numpy of the home folder')")
+    run("ab", "--env=chpce:./debian", "--env=apptainer:./debian", "--repeats=1", "python3 np.py")

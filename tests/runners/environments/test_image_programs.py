@@ -12,10 +12,11 @@ import pytest
 import chpce_lab as lab
 from chpce_lab.profiles.datasets.trials import instrumented
 from support import require
-from support.commands import ELAPSED, script_study
+from support.commands import CHPCE, ELAPSED, script_study, write_study
 from support.hosts import ssh_hosts
 from support.images import app_image
 from support.runtimes import CONTAINERS
+from support.slurm import private_slurm
 
 pytestmark = pytest.mark.slow
 
@@ -144,3 +145,25 @@ def test_remote_nodes_find_the_program_in_their_image(with_ranks, tmp_path):
         )
         store = lab.run(apart, tmp_path / "apart", progress=False)
         assert store.dataset("solver")["elapsed"].values.ravel().tolist() == [1.5, 1.5, 9, 9]
+
+
+def test_srun_starts_the_images_program(with_ranks, tmp_path):
+    with private_slurm(1) as slurm:
+        folder = slurm.hosts.shared
+        study = script_study(
+            environments={
+                "chpce": {"image": str(shutil.copytree(with_ranks, folder / "root", True))}
+            },
+            benchmarks=[{"ranks": {"command": ["ranks"], "mpi": True, "launcher": "srun"}}],
+            threads=2,
+            repeats=1,
+            binding="none",
+            cluster={"allocation": True},
+        )
+        path = write_study(folder, study)
+        slurm.run("salloc", "--exclusive", CHPCE, "run", path, "--store", folder / "s")
+        store = lab.open_store(folder / "s")
+        trial = store.trials().iloc[0]
+        assert (trial["programs"], "under srun" in trial["mpi"]) == ("image", True)
+        said = map(json.loads, store.output(trial["trial"])["stdout"].splitlines())
+        assert [rank["size"] for rank in said] == [2, 2]

@@ -115,6 +115,11 @@ class Container(Environment[C]):
             return None
         from chpce_runners.images import resolve_image
 
+        if self.settings.image.endswith(".sif"):
+            raise Unavailable(
+                f"{self.settings.image} is a SIF file, which only Apptainer and Singularity run",
+                "Use one of them, or the folder that `apptainer build --sandbox` makes of it.",
+            )
         return resolve_image(self.settings.image)
 
     def describe(self, version: str, mounted: str, **details: str) -> Runtime:
