@@ -78,6 +78,6 @@ def all_levels() -> Iterator[None]:
         with _changing:
             _users -= 1
             while _undo and not _users:
-                logger, level, logger.propagate, forwarder = _undo.pop()
-                logger.removeHandler(forwarder)
+                logger, level, logger.propagate, handler = _undo.pop()
+                logger.removeHandler(handler)
                 logger.setLevel(level)

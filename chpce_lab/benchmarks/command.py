@@ -179,7 +179,9 @@ class Command(Benchmark[CommandParameters]):
         # Not every file among the arguments: an output would change the hash with each run.
         words = [word for word in given.command[1:] if not placeholders([word])]
         scripts = [w for w in words if w.endswith(_SCRIPTS) and (run_in or w.startswith("/"))]
-        wrapped = _PROGRAM_NAME.findall(" ".join(given.command[1:])) if given.mpi else []
+        # The arguments are only a guess at the MPI program, so a named mpiexec goes before them.
+        guess_mpi = given.mpi and Path(given.launcher or "srun").name == "srun"
+        wrapped = _PROGRAM_NAME.findall(" ".join(given.command[1:])) if guess_mpi else []
         return Program(
             executable,
             inputs,

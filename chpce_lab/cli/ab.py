@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from chpce_lab.cli.analysis_process import AnalysisProcess
-from chpce_lab.cli.options import Verbose
-from chpce_lab.cli.output import (
+from chpce_lab.cli.common.analysis_process import AnalysisProcess
+from chpce_lab.cli.common.options import Verbose
+from chpce_lab.cli.common.output import (
     AllMetrics,
     AsMarkdown,
     FailOn,
@@ -24,13 +24,13 @@ from chpce_lab.cli.run import INTERRUPTED
 from chpce_lab.errors import CommandFailed
 
 if TYPE_CHECKING:
-    from chpce_lab.analysis.ab_run import AbRun
+    from chpce_lab.analysis.ab.run import AbRun
 
 _ANALYSIS_MODULES = (
-    "chpce_lab.analysis.ab_table",
+    "chpce_lab.analysis.ab.table",
     "chpce_lab.store.datasets",
     "chpce_lab.store.tables",
-    "chpce_lab.cli.verdicts",
+    "chpce_lab.cli.common.verdicts",
 )
 
 
@@ -130,7 +130,7 @@ def ab(
 def _show(run: "AbRun", summary: str, output: VerdictOutput) -> bool:
     import pandas as pd
 
-    from chpce_lab.analysis.ab_table import ab_table
+    from chpce_lab.analysis.ab.table import ab_table
 
     # On tables this small, Arrow's strings take half as long again.
     with pd.option_context("mode.string_storage", "python"):

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from chpce_lab.cli.analysis_process import load_xarray
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
-from chpce_lab.cli.output import (
+from chpce_lab.cli.common.analysis_process import load_xarray
+from chpce_lab.cli.common.options import DEFAULT_STORE, StoreFolder, Verbose
+from chpce_lab.cli.common.output import (
     AllMetrics,
     AsMarkdown,
     FailOn,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from chpce_lab.cli.options import StoreFolder, Verbose
+from chpce_lab.cli.common.options import StoreFolder, Verbose
 from chpce_lab.cli.run import run_to_the_end
 
 
@@ -21,7 +21,7 @@ def demo(
     from rich.console import Console
 
     from chpce_lab.analysis import compare
-    from chpce_lab.cli.verdicts import print_verdicts
+    from chpce_lab.cli.common.verdicts import print_verdicts
     from chpce_lab.errors import LabError
     from chpce_lab.report import build_report
     from chpce_lab.shipped import shipped

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from chpce_lab.cli.options import AsJson, Verbose
+from chpce_lab.cli.common.options import AsJson, Verbose
 
 
 def doctor(

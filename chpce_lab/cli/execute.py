@@ -9,8 +9,8 @@ from typing import Annotated, NoReturn
 
 from typer import Argument, Option
 
-from chpce_lab.cli import container
-from chpce_lab.cli.options import Verbose
+from chpce_lab.cli.common import container
+from chpce_lab.cli.common.options import Verbose
 from chpce_lab.errors import LabError
 
 INSTANCE = "instance://"

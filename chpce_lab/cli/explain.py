@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
+from chpce_lab.cli.common.options import DEFAULT_STORE, StoreFolder, Verbose
 from chpce_lab.errors import SelectionError
 
 if TYPE_CHECKING:

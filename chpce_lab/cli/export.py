@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
+from chpce_lab.cli.common.options import DEFAULT_STORE, StoreFolder, Verbose
 
 
 class ExportFormat(StrEnum):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chpce_lab.cli.options import Verbose
+from chpce_lab.cli.common.options import Verbose
 from chpce_lab.errors import LabError
 from chpce_runners.errors import Unavailable
 

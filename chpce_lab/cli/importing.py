@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, AsJson, StoreFolder, Verbose
+from chpce_lab.cli.common.options import DEFAULT_STORE, AsJson, StoreFolder, Verbose
 from chpce_lab.errors import LabError
 
 if TYPE_CHECKING:

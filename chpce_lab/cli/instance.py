@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from chpce_lab.cli import container
-from chpce_lab.cli.options import Verbose
+from chpce_lab.cli.common import container
+from chpce_lab.cli.common.options import Verbose
 from chpce_runners.errors import Unavailable
 
 app = Typer(

@@ -11,8 +11,8 @@ from urllib.parse import quote
 
 from typer import Option
 
-from chpce_lab.cli.lab_copies import copy_notebooks
-from chpce_lab.cli.options import Verbose
+from chpce_lab.cli.common.lab_copies import copy_notebooks
+from chpce_lab.cli.common.options import Verbose
 from chpce_lab.errors import LabError
 from chpce_lab.paths import expanded
 

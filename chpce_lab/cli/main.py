@@ -30,7 +30,7 @@ from chpce_lab.cli import (
     status,
     submit,
 )
-from chpce_lab.cli.options import Verbose
+from chpce_lab.cli.common.options import Verbose
 from chpce_lab.errors import LabError
 from chpce_runners.errors import Unavailable
 

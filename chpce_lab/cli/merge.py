@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
+from chpce_lab.cli.common.options import DEFAULT_STORE, StoreFolder, Verbose
 
 _MAX_WARNINGS = 20
 

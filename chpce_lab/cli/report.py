@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from chpce_lab.cli.options import Verbose
+from chpce_lab.cli.common.options import Verbose
 from chpce_lab.errors import LabError
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
+from chpce_lab.cli.common.options import DEFAULT_STORE, StoreFolder, Verbose
 
 
 def reread(

@@ -2,7 +2,7 @@
 
 import json
 
-from chpce_lab.cli.options import Verbose
+from chpce_lab.cli.common.options import Verbose
 
 
 def schema(verbose: Verbose = 0) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, AsJson, StoreFolder, Verbose
+from chpce_lab.cli.common.options import DEFAULT_STORE, AsJson, StoreFolder, Verbose
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from chpce_lab.cli.options import DEFAULT_STORE, StoreFolder, Verbose
+from chpce_lab.cli.common.options import DEFAULT_STORE, StoreFolder, Verbose
 
 if TYPE_CHECKING:
     from chpce_lab.campaign.submit import JobChain, JobHistory

@@ -4,7 +4,7 @@ from math import inf, nan
 
 import pytest
 
-from chpce_lab.analysis.ab_table import sentence
+from chpce_lab.analysis.ab.table import sentence
 
 ROW = {"env": "b", "against": "a", "metric": "wall_time", "better": "lower", "rounds": 3}
 ROW |= {"confirmed": True, "beyond_margin": False, "rounds_needed": nan, "note": ""}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import chpce_lab as lab
 from chpce_lab.campaign import run_log
 from chpce_lab.campaign.progress import Watcher
-from chpce_lab.cli.container import log_command
+from chpce_lab.cli.common.container import log_command
 from chpce_lab.cli.main import app
 from chpce_runners.system.logs import hide_secrets
 from project.interface import commands

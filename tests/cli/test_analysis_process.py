@@ -5,7 +5,7 @@ import sys
 
 START = """
 import os, signal, sys
-from chpce_lab.cli.analysis_process import AnalysisProcess, load_xarray
+from chpce_lab.cli.common.analysis_process import AnalysisProcess, load_xarray
 """
 
 

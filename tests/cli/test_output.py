@@ -4,7 +4,7 @@ import pytest
 
 from analysis.builders import dataset, planted
 from chpce_lab.analysis import compare
-from chpce_lab.cli.output import Gate, VerdictOutput
+from chpce_lab.cli.common.output import Gate, VerdictOutput
 
 
 @pytest.mark.parametrize("form", ["terminal", "json", "markdown"])

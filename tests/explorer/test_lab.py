@@ -2,7 +2,7 @@
 
 import pytest
 
-from chpce_lab.cli.lab_copies import copy_notebooks
+from chpce_lab.cli.common.lab_copies import copy_notebooks
 from chpce_lab.shipped import shipped
 from support.commands import chpce
 

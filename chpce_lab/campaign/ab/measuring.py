@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chpce_lab.analysis.ab_run import AbRun
+from chpce_lab.analysis.ab.run import AbRun
 from chpce_lab.campaign.ab.commands import CommandLine
 from chpce_lab.campaign.ab.environments import unused_name
 from chpce_lab.campaign.ab.messages import in_ab_terms
@@ -92,7 +92,7 @@ def ab(
       env against  rounds
     0   b       a       6
     """
-    from chpce_lab.analysis.ab_table import ab_table
+    from chpce_lab.analysis.ab.table import ab_table
 
     envs = [env] if isinstance(env, str) else env
     request = AbRequest(

@@ -6,7 +6,7 @@ _PLACE_IN_STUDY = re.compile(r"(?m)^the study: (?:(\S+): )?")
 _OPTIONS = ("repeats", "budget", "warmup", "margin", "threads", "better")
 _REMEDIES = {
     r"in that folder": "in the current folder",
-    r"Give its path in the image under `by_env`.*": "Give its path in the image, or install it there.",
+    r" under `by_env`, or set `programs: node`.*": ", or install it there.",
     r"to do without (\S+), remove that or set `baseline: \S+`": r"leave out the --env of \1",
     r"; set `launcher:` to the right one": "",
 }

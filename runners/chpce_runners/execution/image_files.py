@@ -65,7 +65,7 @@ class ImageFiles:
         return str(self._container.settings.image)
 
     def hidden(self, name: str) -> str | None:
-        """Return the path of the image's own program, if the folder to run in is mounted over it."""
+        """Return the path of the image's program, if the folder to run in is mounted over it."""
         if not self._inputs.run_in:
             return None
         unmounted = ImageFiles(self._spec, replace(self._inputs, run_in=""))

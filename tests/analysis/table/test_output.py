@@ -10,7 +10,7 @@ from rich.console import Console
 from analysis.builders import dataset, noisy, planted
 from chpce_lab.analysis import compare, gate, to_json, to_markdown
 from chpce_lab.analysis.table import wording
-from chpce_lab.cli.verdicts import print_verdicts
+from chpce_lab.cli.common.verdicts import print_verdicts
 
 AWKWARD = ["a|b", "*x*_y_", "<b>&amp;", "[/red]", "[a](b)", "`c`\\", "{rows}", "容器 é", '"q"']
 

@@ -63,7 +63,7 @@ class VerdictOutput:
         from rich.text import Text
 
         from chpce_lab import analysis
-        from chpce_lab.cli.verdicts import print_verdicts
+        from chpce_lab.cli.common.verdicts import print_verdicts
 
         failures = None
         if self.fail_on:

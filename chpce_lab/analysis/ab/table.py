@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from chpce_lab.analysis.ab_run import AbRun
+from chpce_lab.analysis.ab.run import AbRun
 from chpce_lab.analysis.comparison import compare
 from chpce_lab.analysis.stats.stopping import MIN_ROUNDS
 from chpce_lab.analysis.table import wording

@@ -27,8 +27,8 @@ def _show_messages(verbosity: int) -> int:
 Verbose = Annotated[
     int,
     Option(
-        "-v",
         "--verbose",
+        "-v",
         count=True,
         show_default=False,
         metavar="",

@@ -1,0 +1,1 @@
+"""The table and sentences of `ab`. They are apart from the campaign, so as not to load Dask."""

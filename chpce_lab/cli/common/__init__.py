@@ -1,0 +1,1 @@
+"""Options, output and other helpers of the commands. Nothing here is a command itself."""
