@@ -22,6 +22,7 @@ class SecretHidingFormatter(logging.Formatter):
         self._secrets = {value for each in variables for value in secret_values(each)}
 
     def format(self, record: logging.LogRecord) -> str:
+        """Return the record as text, without secrets."""
         return hide_secrets(super().format(record), self._secrets)
 
 

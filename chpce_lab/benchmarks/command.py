@@ -82,6 +82,7 @@ class CommandParameters(MpiParameters):
 
     @property
     def own(self) -> dict[str, Any]:
+        """The user's own parameters."""
         return self.model_extra or {}
 
     @property
@@ -149,6 +150,8 @@ def _typed(value: Any) -> Any:
 
 
 class Command(Benchmark[CommandParameters]):
+    """A command of the user's. Without `metrics`, its wall time is measured."""
+
     parameters_type = CommandParameters
     optional = False
 

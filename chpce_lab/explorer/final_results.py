@@ -18,9 +18,9 @@ def verdicts(store: Store, benchmarks: list[str]) -> str:
     said = about_envs(table[table["benchmark"].isin(benchmarks)], page.tools) if len(table) else []
     sweeps = page.sweep_verdicts
     said += about_sweeps(sweeps[sweeps["benchmark"].isin(benchmarks)])
-    cautions = table.attrs["warnings"]
-    title = counted(len(cautions), "caution")
-    return markup.sentences(said) + markup.folded(title, markup.sentences(cautions, "warning"))
+    warnings = table.attrs["warnings"]
+    title = counted(len(warnings), "warning")
+    return markup.sentences(said) + markup.folded(title, markup.sentences(warnings, "warning"))
 
 
 def failure(error: Exception) -> str:

@@ -49,7 +49,7 @@ class Snapshot:
         self.page = page = Page(store, baseline, summary=summary)
         self._named_baseline = None if baseline is None else page.baseline
         self._datasets = {name: page.datasets(name) for name in page.tools}
-        self.cautions: list[str] = page.verdicts.attrs["warnings"]
+        self.warnings: list[str] = page.verdicts.attrs["warnings"]
         self._against: dict[tuple[str, int, str], pd.DataFrame] = {}
         self._last_rows: dict[View, pd.DataFrame] = {}
 

@@ -115,8 +115,8 @@ def _measured(observation: Observation, scale: Scale) -> str:
 
 
 def _set_aside(found: Observations) -> str:
-    flaws = " and ".join(sorted(found.set_aside))
-    return f" {flaws.capitalize()} results are no evidence, and were left out." if flaws else ""
+    defects = " and ".join(sorted(found.set_aside))
+    return f" {defects.capitalize()} results are no evidence, and were left out." if defects else ""
 
 
 def _unrecorded(evidence: Evidence) -> str:

@@ -29,9 +29,9 @@ class Observations:
 
     def admits(self, *cells: Cell) -> bool:
         """Tell whether no cell is emulated or oversubscribed. Otherwise record the reason."""
-        flaws = {f for f in ("emulated", "oversubscribed") if any(getattr(c, f) for c in cells)}
-        self.set_aside |= flaws
-        return not flaws
+        defects = {f for f in ("emulated", "oversubscribed") if any(getattr(c, f) for c in cells)}
+        self.set_aside |= defects
+        return not defects
 
     def reaches_memory(self, measured: "MetricData", cell: Cell) -> bool:
         """Tell whether a memory test was larger than the cache. Otherwise record the reason."""

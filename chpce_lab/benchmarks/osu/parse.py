@@ -78,7 +78,7 @@ def _read(text: str) -> Run | None:
             datatype="derived" if header and "Transmit Size" in header[1] else None,
             buffers="".join(re.findall(r"\((M?[HDM])\)", first(r"^# Send Buffer on (.*)", text))),
         ),
-        note="of its datatypes, only the first is read" * (text.count("# Datatype:") > 1),
+        note="of its datatypes, only the first is read" if text.count("# Datatype:") > 1 else "",
         ranks=pairs and 2 * pairs,
         open_ended=True,
     )

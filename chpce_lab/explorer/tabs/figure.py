@@ -40,8 +40,8 @@ class FigureTab:
 
 
 def _content(snapshot: Snapshot, view: View) -> str:
-    cautions = snapshot.cautions
-    title = f"{counted(len(cautions), 'caution')} about this store"
+    warnings = snapshot.warnings
+    title = f"{counted(len(warnings), 'warning')} about this store"
     most = snapshot.rows_per_env(view)
     cut = (
         f"Drawn: {counted(most, 'row')} of each environment, the confirmed and largest first. "
@@ -53,7 +53,7 @@ def _content(snapshot: Snapshot, view: View) -> str:
             markup.paragraph(cut, "note") if most else "",
             markup.sentences(snapshot.sentences(view)),
             "" if snapshot.has_usual_baseline(view) else markup.paragraph(_OTHER_BASELINE, "note"),
-            markup.folded(title, markup.sentences(cautions, "warning")),
+            markup.folded(title, markup.sentences(warnings, "warning")),
             markup.python(snapshot.code(view)),
         ]
     )
