@@ -8,7 +8,7 @@ from distributed import Client
 
 from chpce_lab.campaign.execution.instrumented import describe_instruments
 from chpce_lab.campaign.execution.preparation import Campaign, earlier_results, prepare_campaign
-from chpce_lab.campaign.execution.rounds import command_lines
+from chpce_lab.campaign.execution.trials import command_lines
 from chpce_lab.campaign.placement.allocator import Allocation
 from chpce_lab.campaign.placement.packing import Bins, decreasing
 from chpce_lab.campaign.planning.estimates import Estimate, estimate, estimates, refuse_impossible
@@ -60,7 +60,9 @@ def _describe(allocation: Allocation) -> Iterator[str]:
     comparison, plan = allocation.comparison, allocation.comparison.plan
     for name in comparison.cells:
         node = allocation.env_hosts.get(name, allocation.prepared_nodes)[0]
-        stored = f" ({plan.rounds(name)} rounds are stored)" if plan.rounds(name) else ""
+        stored = (
+            f" ({plan.paired_rounds(name)} rounds are stored)" if plan.paired_rounds(name) else ""
+        )
         host = f" on {node.remote.name}" if name in allocation.env_hosts else ""
         yield f"  {name}{host}{stored}"
         for argv in command_lines(comparison, node, name):

@@ -114,7 +114,7 @@ class LoggingWatcher(Watcher):
     def begin(self, agenda: RunPlan) -> None:
         for comparison in agenda.comparisons:
             plan = comparison.plan
-            stored = ", ".join(f"{name} {plan.rounds(name)}" for name in comparison.cells)
+            stored = ", ".join(f"{name} {plan.paired_rounds(name)}" for name in comparison.cells)
             message = "%s: up to %d trials to run. Rounds in the store: %s."
             log.info(message, comparison.label, plan.most_trials(), stored)
         self._watcher.begin(agenda)

@@ -97,7 +97,7 @@ def ab(
     )
     try:
         with AnalysisProcess(*_ANALYSIS_MODULES) as analysis:
-            from chpce_lab.campaign.ab.measuring import measured
+            from chpce_lab.campaign.ab.measuring import run_ab
             from chpce_lab.campaign.ab.study import AbRequest
 
             request = AbRequest(
@@ -112,7 +112,7 @@ def ab(
                 metric,
                 better.value,
             )
-            with measured(request, store, save_study, True, analysis.wait_until_idle) as run:
+            with run_ab(request, store, save_study, True, analysis.wait_until_idle) as run:
                 passed = analysis.call(_show, run, summary.value, output)
     except CommandFailed as failure:
         print(f"Error: {failure}", *getattr(failure, "__notes__", ()), sep="\n", file=sys.stderr)

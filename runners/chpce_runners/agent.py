@@ -54,7 +54,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply:
-    """The agent's answer. After an `item`, it expects False to stop, or what to send on."""
+    """The agent's answer. After an `item`, it expects False to stop, or a value to send in."""
 
     kind: Literal["item", "result", "busy", "unavailable", "crash"]
     value: Any = None

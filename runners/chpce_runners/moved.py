@@ -4,6 +4,7 @@ Each package has a `moved.txt`, whose lines are `old.module new.module`, or
 `old.module:Name new.module:Name` for one name. Nothing in the project imports an old path.
 """
 
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -21,13 +22,12 @@ def keep_old_imports(table: Path) -> None:
 
 
 class _MovedFinder:
-    """Makes a stand-in for a module that has gone, and adds its old names to one that has not."""
+    """Creates stand-ins for removed modules, and adds moved names to existing ones."""
 
     def __init__(self, table: Path) -> None:
-        # By old module: the new place of each name, and under "" that of all the others.
+        # By old module, the new path of each name. The key "" holds the module's own new path.
         self._moves: dict[str, dict[str, str]] = defaultdict(dict)
-        for line in table.read_text().splitlines():
-            old, new = line.split()
+        for old, new in re.findall(r"(?m)^(\w\S*) +(\S+)", table.read_text()):
             module, _, name = old.partition(":")
             self._moves[module][name] = new
 
@@ -52,13 +52,17 @@ class _MovedLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         if self.path:
             super().exec_module(module)
-        own: Callable[[str], Any] | None = vars(module).get("__getattr__")
+        module_getattr: Callable[[str], Any] | None = vars(module).get("__getattr__")
 
         def old_name(name: str) -> Any:
             if name in self._moves:
                 return resolve_name(self._moves[name])
-            if own:
-                return own(name)
+            if name == "__all__":  # For `from old.module import *`.
+                successor = self._moves.get("")
+                names = [*vars(module), *self._moves, *dir(import_module(successor or self.name))]
+                return [each for each in names if each and not each.startswith("_")]
+            if module_getattr:
+                return module_getattr(name)
             successor = None if name.startswith("__") else self._moves.get("")
             if successor and hasattr(import_module(successor), name):
                 return getattr(import_module(successor), name)

@@ -14,8 +14,8 @@ from chpce_lab.errors import LabError
 from chpce_lab.store import open_store
 
 _MOST_DECIMALS = 6
-# Room for the harness's own time, and for rounds that take longer than the last did.
-_SLACK, _HARNESS_SECONDS = 1.2, 0.05
+# Room for chpce's own time per round, and for rounds that take longer than the last did.
+_SLACK, _OWN_SECONDS = 1.2, 0.05
 
 
 def ab_table(run: AbRun, summary: str = "median") -> pd.DataFrame:
@@ -28,7 +28,7 @@ def ab_table(run: AbRun, summary: str = "median") -> pd.DataFrame:
     if not cells["rounds"].any():
         raise LabError(_out_of_time(run, 0))
     table = compare(store, select={"benchmark": run.benchmark}, summary=summary)
-    # The only way to be unfinished here is to run out of time, which has a better remedy.
+    # Only the budget leaves cells unfinished here, so that replaces the general warning.
     unfinished = cells.loc[cells["state"] != "done", "rounds"]
     short = [_out_of_time(run, int(unfinished.min()))] if len(unfinished) else []
     for key in ("warnings", "missing"):
@@ -85,7 +85,7 @@ def _in_digits(ratio: float, low: float, high: float) -> list[str]:
 
 def _out_of_time(run: AbRun, rounds: int) -> str:
     wanted = max(run.rounds_wanted, MIN_ROUNDS)
-    seconds = math.ceil((wanted + 1) * (_SLACK * run.round_seconds + _HARNESS_SECONDS))
+    seconds = math.ceil((wanted + 1) * (_SLACK * run.round_seconds + _OWN_SECONDS))
     need = "a verdict needs" if wanted == MIN_ROUNDS else "you asked for"
     return (
         f"The budget of {run.budget:g} s ran out after {counted(rounds, 'timed round')}, and "

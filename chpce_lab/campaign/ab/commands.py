@@ -21,8 +21,8 @@ _PLAIN = re.compile(
     )*+""",
     re.VERBOSE,
 )
-# Not echo, test, true and the like, which are programs too.
-_OF_THE_SHELL = re.compile(
+# First words that only a shell can run. echo, test and true also exist as programs.
+_SHELL_ONLY = re.compile(
     r"[A-Za-z_]\w*=.*|[!{}.:]|alias|break|case|cd|command|continue|eval|exec|exit|export|for"
     r"|getopts|hash|if|read|readonly|return|set|shift|source|times|trap|type|ulimit|umask|unalias"
     r"|unset|until|wait|while",
@@ -52,7 +52,7 @@ def needs_shell(line: str) -> bool:
     >>> needs_shell("grep 'a|b' log"), needs_shell("sort log | uniq"), needs_shell("cd build")
     (False, True, True)
     """
-    return not _PLAIN.fullmatch(line) or bool(_OF_THE_SHELL.fullmatch(shlex.split(line)[0]))
+    return not _PLAIN.fullmatch(line) or bool(_SHELL_ONLY.fullmatch(shlex.split(line)[0]))
 
 
 def study_words(line: str, shell: bool) -> list[str]:

@@ -64,7 +64,10 @@ def unused_name(name: str, taken: Sequence[str]) -> str:
 
 
 def _is_path(image: str) -> bool:
-    """A project's folder often has the name of the image that is built from it."""
+    """Tell whether this names an image on disk.
+
+    A folder counts only if it looks like one, since a project's folder often has its image's name.
+    """
     if image.startswith(("/", ".", "~")) or image.endswith(("/", ".sif")):
         return True
     inside = (f"{image}/{name}" for name in _IN_AN_IMAGE_FOLDER)

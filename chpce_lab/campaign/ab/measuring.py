@@ -1,4 +1,4 @@
-"""Running the study of a comparison, into a temporary store unless one is named."""
+"""Running the study of an `ab` call, into a temporary store unless one is named."""
 
 import os
 import tempfile
@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from chpce_lab.analysis.ab.run import AbRun
 from chpce_lab.campaign.ab.commands import CommandLine
 from chpce_lab.campaign.ab.environments import unused_name
-from chpce_lab.campaign.ab.messages import in_ab_terms
 from chpce_lab.campaign.ab.progress import AbProgress
-from chpce_lab.campaign.ab.study import AbRequest, save_study, write_study
+from chpce_lab.campaign.ab.rewording import in_ab_terms
+from chpce_lab.campaign.ab.study import AbRequest, build_study, save_study
 from chpce_lab.campaign.run import run
 from chpce_lab.errors import LabError, StudyError
 from chpce_lab.paths import expanded
@@ -98,19 +98,19 @@ def ab(
     request = AbRequest(
         commands, envs, repeats, budget, warmup, margin, threads, mpi, metric, better
     )
-    with measured(request, store, save_study, progress) as finished:
+    with run_ab(request, store, save_study, progress) as finished:
         return ab_table(finished, summary)
 
 
 @contextmanager
-def measured(
+def run_ab(
     request: AbRequest,
     store: str | os.PathLike[str] | None,
     study_file: str | os.PathLike[str] | None,
     progress: bool = True,
     before_trials: Callable[[], None] = lambda: None,
 ) -> Iterator[AbRun]:
-    """Run a comparison, and yield it while its store exists."""
+    """Run an `ab` call, and yield its result while its store exists."""
     with ExitStack() as stack:
         if store is None:
             root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chpce-ab-")))
@@ -118,12 +118,12 @@ def measured(
             root = expanded(store)
         # Under a name of its own, so that no earlier trial is resumed or judged.
         name = unused_name("ab", open_store(root).benchmarks() if is_store(root) else [])
-        entries, meanings = write_study(request, name)
+        entries, descriptions = build_study(request, name)
         try:
             study = load_study(entries)
             if study_file is not None:
                 save_study(dict(study.document.data), expanded(study_file))
-            watcher = AbProgress(study, root, meanings, progress, before_trials)
+            watcher = AbProgress(study, root, descriptions, progress, before_trials)
             run(study, root, progress=watcher, netcdf=False)
         except StudyError as error:
             raise LabError(in_ab_terms(str(error))) from None
@@ -132,4 +132,6 @@ def measured(
                 vars(error).pop("__notes__", None)  # They point to the temporary store's log.
             raise
         budget, rounds = study.config.budget, study.config.repeats.min
-        yield AbRun(root, store is not None, name, meanings, budget, rounds, watcher.round_seconds)
+        yield AbRun(
+            root, store is not None, name, descriptions, budget, rounds, watcher.round_seconds
+        )

@@ -1,4 +1,4 @@
-"""Following a comparison: showing how far it is, and stopping it at the first failure."""
+"""Following an `ab` call: showing how far it is, and stopping it at the first failure."""
 
 import re
 import textwrap
@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from chpce_lab.campaign.ab.messages import in_ab_terms
+from chpce_lab.campaign.ab.rewording import in_ab_terms
 from chpce_lab.campaign.planning.comparisons import Comparison
 from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.progress import Watcher
@@ -21,7 +21,7 @@ from chpce_lab.store.records import Trial
 from chpce_lab.study import Study
 
 _MOST_LINES, _LONGEST_LINE = 20, 500
-# The finished table says these, and whose programs ran.
+# Notes that the final table repeats, so they are not shown during the run.
 _SAID_LATER = ("The time budget is spent", "With `repeats` at")
 _NOT_FOUND = re.compile(r"(?m)^\S*sh: (?:(?:line )?\d+: )?.+: (?:command )?not found$")
 _CONTROL_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -34,11 +34,11 @@ class AbProgress(Watcher):
         self,
         study: Study,
         store: Path,
-        meanings: Mapping[str, str],
+        descriptions: Mapping[str, str],
         shown: bool,
         before_trials: Callable[[], None],
     ) -> None:
-        self._study, self._store, self._meanings = study, store, meanings
+        self._study, self._store, self._descriptions = study, store, descriptions
         self._before_trials = before_trials
         self._console = Console(stderr=True, quiet=not shown)
         self._live = shown and (self._console.is_terminal or self._console.is_jupyter)
@@ -53,6 +53,7 @@ class AbProgress(Watcher):
         )
         self._task = self._line.add_task("preparing", total=None)
         self._rounds: set[str] = set()
+        self._warmups_left = study.config.warmup
         self._checked: set[str] = set()
         self.round_seconds = 0.0
         """How long the commands of the latest whole round took."""
@@ -68,7 +69,7 @@ class AbProgress(Watcher):
             self._line.stop()
 
     def note(self, message: str) -> None:
-        # Here rather than in `begin`, by when a store would already record the study.
+        # Raise here: by `begin`, the store has already recorded the study.
         if message.startswith("Skipped "):
             where = rf" in {re.escape(self._study.name)} at threads: \d+"
             reason = re.sub(where, "", message.removeprefix("Skipped "), count=1)
@@ -79,7 +80,7 @@ class AbProgress(Watcher):
 
     def begin(self, agenda: RunPlan) -> None:
         self._before_trials()
-        self._line.reset(self._task, description=self._state(self._study.config.warmup > 0))
+        self._line.reset(self._task, description=self._state())
 
     def trial(self, comparison: Comparison, env: str, trial: Trial) -> None:
         if trial.status == "ok" and env not in self._checked:
@@ -95,11 +96,13 @@ class AbProgress(Watcher):
             self.round_seconds, self._seconds = self._seconds, 0.0
             if trial.kind == "timed":
                 self._rounds.add(trial.round)
-            self._line.update(self._task, description=self._state(warming_up=False))
+            else:
+                self._warmups_left -= 1
+            self._line.update(self._task, description=self._state())
 
-    def _state(self, warming_up: bool) -> str:
+    def _state(self) -> str:
         config, number = self._study.config, len(self._rounds) + 1
-        if warming_up:
+        if self._warmups_left > 0:
             return "warming up"
         if config.repeats.min == config.repeats.max:
             total = config.repeats.max * len(config.threads)
@@ -112,7 +115,7 @@ class AbProgress(Watcher):
         stream = "stderr" if outputs.get("stderr", "").strip() else "stdout"
         lines = [
             f"{env} failed in {when}, so there is no verdict.",
-            f"Command: {self._meanings[env]}",
+            f"Command: {self._descriptions[env]}",
             f"Reason: {in_ab_terms(trial.reason)}",
         ]
         if printed := outputs.get(stream, "").strip("\n").splitlines():

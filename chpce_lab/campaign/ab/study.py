@@ -40,7 +40,7 @@ class AbRequest:
     better: str = "lower"
 
 
-def write_study(request: AbRequest, name: str) -> tuple[dict[str, Any], dict[str, str]]:
+def build_study(request: AbRequest, name: str) -> tuple[dict[str, Any], dict[str, str]]:
     """Return a study with one benchmark, and what each of its environments stands for."""
     lines = [as_line(command) for command in request.commands]
     # If one command needs a shell, all get one, so that its start is no part of a difference.
@@ -63,17 +63,17 @@ def write_study(request: AbRequest, name: str) -> tuple[dict[str, Any], dict[str
         "benchmarks": [{name: benchmark}],
         "threads": request.threads,
         "repeats": dict(_OPEN_ENDED) if request.repeats is None else request.repeats,
-        "budget": _BUDGET if request.budget is request.repeats is None else request.budget,
+        "budget": _BUDGET if request.budget is None and request.repeats is None else request.budget,
         "warmup": request.warmup,
         "margin": request.margin,
     }
     if request.threads is None:
         _run_as_in_a_shell(study, benchmark)
-    meanings = {
-        env: _meaning(line, entry if request.env else {}, shell)
+    descriptions = {
+        env: _description(line, entry if request.env else {}, shell)
         for env, (line, entry) in sides.items()
     }
-    return {key: value for key, value in study.items() if value is not None}, meanings
+    return {key: value for key, value in study.items() if value is not None}, descriptions
 
 
 def save_study(study: dict[str, Any], path: Path) -> None:
@@ -113,9 +113,11 @@ def _sides(lines: list[str], envs: Sequence[str]) -> dict[str, tuple[str, dict[s
     }
 
 
-def _meaning(line: str, entry: dict[str, str], shell: bool) -> str:
-    place = ":".join(entry[key] for key in ("runtime", "image") if key in entry)
-    notes = ", ".join(filter(None, [f"in {place}" if place else "", "by sh -c" if shell else ""]))
+def _description(line: str, entry: dict[str, str], shell: bool) -> str:
+    location = ":".join(entry[key] for key in ("runtime", "image") if key in entry)
+    notes = ", ".join(
+        filter(None, [f"in {location}" if location else "", "by sh -c" if shell else ""])
+    )
     return f"{line}  ({notes})" if notes else line
 
 
@@ -129,7 +131,7 @@ def _metrics(regex: str | None, better: str) -> dict[str, Any]:
 
 
 def _run_as_in_a_shell(study: dict[str, Any], benchmark: dict[str, Any]) -> None:
-    """Pin nothing, keep the user's own thread settings, and otherwise offer every core."""
+    """Add no binding. Keep the user's own thread settings, and without any offer every core."""
     cores, wanted = len(node_facts().cores), os.environ.get("OMP_NUM_THREADS", "")
     per_process = int(wanted) if re.fullmatch(r"[1-9][0-9]{0,5}", wanted) else None
     study |= {"threads": per_process or cores, "binding": "none"}

@@ -1,16 +1,14 @@
 """Running a block on an allocation: locking its nodes, and dividing each round among them."""
 
-import secrets
 import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from typing import Any
 
 from chpce_lab.campaign.execution.instrumented import run_instrumented
 from chpce_lab.campaign.execution.preparation import Campaign
 from chpce_lab.campaign.execution.recorder import TrialRecorder
-from chpce_lab.campaign.execution.rounds import run_rounds
+from chpce_lab.campaign.execution.trials import run_rounds, trial_slots
 from chpce_lab.campaign.placement.allocator import Allocation
 from chpce_lab.campaign.planning.rounds import Round
 from chpce_lab.campaign.planning.run_plan import RunPlan
@@ -73,7 +71,7 @@ def _run_on_separate_hosts(
     allocation: Allocation, recorder: TrialRecorder, rounds: Sequence[Round]
 ) -> Trials:
     """Run one block on each group of nodes, and interleave their trials in round order."""
-    comparison, renumbering = allocation.comparison, _RenumberingRecorder(recorder)
+    comparison, slots = allocation.comparison, list(trial_slots(rounds))
     groups = {
         name: tuple(allocation.env_hosts.get(name, allocation.prepared_nodes))
         for name in comparison.cells
@@ -88,29 +86,8 @@ def _run_on_separate_hosts(
                 for planned in rounds
             ]
             parts = [part for part in parts if part.order]
-            stream = run_rounds(comparison, group[0], renumbering, parts, peers=group[1:])
+            own_slots = [(name, trial) for name, trial in slots if groups[name] == group]
+            stream = run_rounds(comparison, group[0], recorder, parts, group[1:], slots=own_slots)
             streams[group] = stack.enter_context(closing(stream))
-        for planned in rounds:
-            round_id = secrets.token_hex(8)
-            for position, name in enumerate(planned.order):
-                renumbering.position_fields = {
-                    "id": f"{round_id}-{position}",
-                    "round": round_id,
-                    "round_size": len(planned.order),
-                    "position": position,
-                }
-                yield next(streams[groups[name]])
-
-
-class _RenumberingRecorder(TrialRecorder):
-    """Stores each trial with its position in the whole round, not in one group's part of it."""
-
-    def __init__(self, recorder: TrialRecorder) -> None:
-        self._recorder = recorder
-        self.position_fields: dict[str, Any] = {}
-
-    def add(self, *arguments: Any, **options: Any) -> Trial:
-        numbered = (
-            replace(a, **self.position_fields) if isinstance(a, Trial) else a for a in arguments
-        )
-        return self._recorder.add(*numbered, **options)  # type: ignore[arg-type]
+        for name, _ in slots:
+            yield next(streams[groups[name]])

@@ -74,8 +74,10 @@ class _Coordinator:
         peers = [
             each for node in ask(name, InstanceGroup.spawn, job_id, addresses) for each in node
         ]
-        own = Counter(address for node in ask(name, InstanceGroup.open, peers) for address in node)
-        if duplicates := [address for address, count in own.items() if count > 1]:
+        in_use = Counter(
+            address for node in ask(name, InstanceGroup.open, peers) for address in node
+        )
+        if duplicates := [address for address, count in in_use.items() if count > 1]:
             remedy = "Give each node its own range of addresses, or use an overlay network."
             raise NodeFailure(f"two containers have the address {duplicates[0]}. {remedy}")
         replicate = any(ask(name, InstanceGroup.serves_several_trials))
@@ -88,10 +90,10 @@ class _Coordinator:
         for number, step in enumerate(job.steps):
             seconds = max(deadline - time.monotonic(), 0.001)
             if step.mpi:
-                ended = self._run_across(step, trial, seconds)
+                ended = self._run_mpi(step, trial, seconds)
             else:
                 prepares = not step.measured and any(s.mpi for s in job.steps[number:])
-                ended = self._run_alone(step, trial, seconds, everywhere=prepares)
+                ended = self._run_without_mpi(step, trial, seconds, everywhere=prepares)
             if step.measured or not ended.finished.ok:
                 reported = step, ended
             if not ended.finished.ok:
@@ -106,7 +108,9 @@ class _Coordinator:
             outcome, argv=ended.argv, variables=ended.variables, conditions=ended.conditions
         )
 
-    def _run_alone(self, step: Step, trial: str, seconds: float, everywhere: bool) -> StepResult:
+    def _run_without_mpi(
+        self, step: Step, trial: str, seconds: float, everywhere: bool
+    ) -> StepResult:
         """Run a step without MPI: on the first node, or once in each separate work folder."""
         owners = [n for n, handshake in enumerate(self._nodes.handshakes) if handshake.owns_work]
         only = owners if everywhere else [0]
@@ -116,7 +120,7 @@ class _Coordinator:
             ended |= self._wait(_LONGEST_WAIT_SECONDS)
         return next((each for each in ended.values() if not each.finished.ok), ended[0])
 
-    def _run_across(self, step: Step, trial: str, seconds: float) -> StepResult:
+    def _run_mpi(self, step: Step, trial: str, seconds: float) -> StepResult:
         ask, name = self._nodes.ask, self._name
         rank_hosts = [
             host for found in ask(name, InstanceGroup.rank_hosts, step, trial) for host in found
@@ -153,21 +157,22 @@ class _Coordinator:
         return {index: ended for found in answers for index, ended in found.items()}
 
 
-def _combine(ended: Mapping[int, StepResult], places: Mapping[int, str]) -> StepResult:
+def _combine(ended: Mapping[int, StepResult], prefixes: Mapping[int, str]) -> StepResult:
     """Return the launcher's result, or a failed daemon's if the launcher has not ended."""
     failed = [n for n, each in ended.items() if n and not each.finished.ok]
-    own = ended[0] if 0 in ended else ended[failed[0]]
+    result = ended[0] if 0 in ended else ended[failed[0]]
     explained = [n for n in failed if ended[n].finished.complaint]
-    if explained and not own.finished.ok and not own.finished.timed_out:
-        daemon, where = ended[explained[0]], places[explained[0]]
+    if explained and not result.finished.ok and not result.finished.timed_out:
+        daemon, prefix = ended[explained[0]], prefixes[explained[0]]
+        where = f" {prefix}" if prefix else ": "
         sentences = [
-            "" if daemon is own else own.explanation,
-            f"The launcher's daemon failed {where}{daemon.finished.complaint}",
+            "" if daemon is result else result.explanation,
+            f"The launcher's daemon failed{where}{daemon.finished.complaint}",
             daemon.explanation,
         ]
-        own = replace(own, explanation=". ".join(filter(None, sentences)))
+        result = replace(result, explanation=". ".join(filter(None, sentences)))
     worst = {}
     for field in fields(Conditions):
         values = (getattr(each.conditions, field.name) for each in ended.values())
         worst[field.name] = max((value for value in values if value is not None), default=None)
-    return replace(own, conditions=Conditions(**worst))
+    return replace(result, conditions=Conditions(**worst))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable
 from time import monotonic
 
-_LEAST_MARGIN, _MOST_MARGIN = 3.0, 120.0
+_LEAST_CLEANUP_SECONDS, _MOST_CLEANUP_SECONDS = 3.0, 120.0
 # A round may take this much longer than the last one did.
 _ROUND_TOLERANCE = 1.2
 
@@ -19,8 +19,10 @@ class Deadline:
         now = monotonic()
         self._budget_ends = now + (budget or math.inf)
         # Time to clean up and to write the datasets.
-        margin = min(max((job_ends - now) / 20, _LEAST_MARGIN), _MOST_MARGIN)
-        self._trials_end = job_ends - margin
+        cleanup_seconds = min(
+            max((job_ends - now) / 20, _LEAST_CLEANUP_SECONDS), _MOST_CLEANUP_SECONDS
+        )
+        self._trials_end = job_ends - cleanup_seconds
         self._round_seconds: dict[Hashable, float] = {}
 
     @property

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from chpce_lab.campaign.execution.recorder import TrialRecorder
-from chpce_lab.campaign.execution.rounds import run_rounds
+from chpce_lab.campaign.execution.trials import run_rounds
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
 from chpce_lab.campaign.planning.comparisons import Comparison
 from chpce_lab.campaign.planning.rounds import Round
@@ -105,7 +105,9 @@ class _InstrumentedRun:
         self._benchmark = comparison.baseline_cell.benchmark
         # Treatments without a successful round would only fail again under an instrument.
         self._cells = {
-            name: cell.id for name, cell in comparison.cells.items() if comparison.plan.rounds(name)
+            name: cell.id
+            for name, cell in comparison.cells.items()
+            if comparison.plan.paired_rounds(name)
         }
 
     def run(self, specs: Sequence[InstrumentSpec]) -> None:
@@ -195,7 +197,7 @@ class _InstrumentedRun:
             self._note_once(note)
         while order and not self._stop.is_set():
             self._watcher.block(self._comparison)
-            # Each trial is a round of its own, so that no interruption supersedes a finished one.
+            # Incomplete rounds are discarded, so each trial is a round of its own.
             rounds = [Round("instrumented", (name,)) for name in order]
             first, *peers = self._nodes
             trials = run_rounds(

@@ -46,7 +46,7 @@ class RunLoop:
         self._table_rows = self._run_plan.headline_rows()
         self._blocks: Counter[Comparison] = Counter()
         self._losses: Counter[Comparison | str] = Counter()
-        """How often each comparison, and each node by name, was lost since its last whole round."""
+        """Node losses since the last whole timed round, for each comparison and node name."""
 
     def run(self) -> None:
         """Return when all is done, the time is spent or `stop` is set."""
@@ -77,7 +77,7 @@ class RunLoop:
                 for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
                     del running[future]
                     future.result()
-                    seen = []
+                    seen = []  # Its nodes are free, so the next pass starts new work.
             elif not (waiting := self._waiting()):
                 return
             elif may_grow:
@@ -224,9 +224,9 @@ class RunLoop:
             plan = comparison.plan
             reasons = dict.fromkeys(plan.settled, "decided")
             for name in plan.active if out_of_time else ():
-                if plan.rounds(name) >= fewest:
+                if plan.paired_rounds(name) >= fewest:
                     reasons[name] = "the time budget is spent"
             if reasons:
                 reasons.setdefault(comparison.baseline, list(reasons.values())[-1])
             for name, reason in reasons.items():
-                self._recorder.settle(comparison.cells[name].id, reason)
+                self._recorder.record_stop(comparison.cells[name].id, reason)

@@ -65,7 +65,7 @@ class TrialRecorder:
                 self._writer.stage_cell(cell)
                 self._writer.flush()
 
-    def settle(self, cell: str, reason: str) -> None:
+    def record_stop(self, cell: str, reason: str) -> None:
         """Record that a cell gets no more rounds."""
         with self._lock:
             self._writer.add_settled(self._writer.id, cell, reason)

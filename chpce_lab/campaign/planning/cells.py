@@ -82,10 +82,10 @@ def make_cells(
     }
     key = digest(shared, parameters.identity(), node.node_type.modules)
     known = earlier.by_workload_key.get(key, []) if earlier else []
-    workload_id = _with_defaults(
+    workload_id = _stable_id(
         key,
         type(benchmark),
-        _problem(parameters),
+        _parameters_with_defaults(parameters),
         {cell.workload: {**cell.parameters, **cell.overridden} for cell in known},
     )
     cells = {}
@@ -96,26 +96,27 @@ def make_cells(
         overridden = {k: v for k, v in parameters.stored().items() if v != stored[k]}
         overrides = {name: stored[name] for name in overridden}
         hashes = {"binary": program.binary, "inputs": program.inputs}
-        own: dict[str, Any] = {
+        own_hashes: dict[str, Any] = {
             name: value for name, value in hashes.items() if value != shared[name]
         }
         settings, defaults = chosen_settings(spec), _without_secrets(_default_settings(spec))
         # `programs` affects the id only through the program that it selects.
         asked = {name: value for name, value in settings.items() if name != "programs"}
-        selected = [*own.values(), *filter(None, [overrides, bool(program.image_file)])]
+        # Each is added only where it is set, so that the ids of released stores stay the same.
+        selected = [*own_hashes.values(), *filter(None, [overrides, bool(program.image_file)])]
         cell_key = digest(workload_id, env, spec.runtime, asked, runtime.identity, *selected)
         same_key = {cell.id: cell.defaults for cell in known if cell.key == cell_key}
         cores = node.facts.cores
         cpus = sum(map(len, cores)) if spec.settings.smt else len(cores)
         cells[env] = Cell(
-            id=_with_defaults(cell_key, RUNTIMES[spec.runtime], defaults, same_key),
+            id=_stable_id(cell_key, RUNTIMES[spec.runtime], defaults, same_key),
             workload=workload_id,
             keys=(key, cell_key),
             request=request_of(workload, node, layout),
             env=env,
             parameters=stored,
             overridden=overridden,
-            resolved=_filled(workload.benchmark.parameters, parameters),
+            resolved=_resolved_names(workload.benchmark.parameters, parameters),
             swept=(*workload.sweep, *(["nodes"] if study.config.nodes != (1,) else [])),
             runtime=spec.runtime,
             settings=_without_secrets(settings),
@@ -128,7 +129,7 @@ def make_cells(
             emulated=runtime.emulated or bool(node.node_type.emulate),
             oversubscribed=layout.threads_per_node > cpus,
             metrics=described_metrics(benchmark),
-            **shared | own,
+            **shared | own_hashes,
         )
     return cells
 
@@ -148,7 +149,7 @@ def _default_settings(spec: EnvSpec) -> dict[str, Any]:
     return {name: to_jsonable_python(getattr(spec.settings, name)) for name in sorted(names)}
 
 
-def _problem(parameters: Parameters) -> dict[str, Any]:
+def _parameters_with_defaults(parameters: Parameters) -> dict[str, Any]:
     """Return the parameters with their defaults, except those that `identity` omits."""
     identity, given = (
         parameters.identity(),
@@ -161,7 +162,7 @@ def _problem(parameters: Parameters) -> dict[str, Any]:
     }
 
 
-def _with_defaults(
+def _stable_id(
     key: str, plugin: type, values: Mapping[str, Any], earlier: Mapping[str, Mapping[str, Any]]
 ) -> str:
     """Return an id that depends on the default values too, which `key` omits.
@@ -181,7 +182,7 @@ def _nodes_field(layout: Layout) -> dict[str, int]:
     return {"nodes": layout.nodes} if layout.nodes > 1 else {}
 
 
-def _filled(asked: Parameters, resolved: Parameters) -> list[str]:
+def _resolved_names(asked: Parameters, resolved: Parameters) -> list[str]:
     before = asked.stored()
     return [name for name, value in resolved.stored().items() if value != before[name]]
 

@@ -122,18 +122,20 @@ class Comparison:
 
     def fits(self, node: PreparedNode) -> bool:
         """Tell whether a node has the same processor, programs and images as these cells."""
-        cell = self.baseline_cell
-        if (node.arch, node.facts.cpu) != (cell.arch, cell.cpu):
+        baseline = self.baseline_cell
+        if (node.arch, node.facts.cpu) != (baseline.arch, baseline.cpu):
             return False
-        for name, own in self.cells.items():
+        for name, cell in self.cells.items():
             treatment = self.treatments[name]
             runtime = node.runtime(treatment.env)
-            if not isinstance(runtime, Runtime) or runtime.identity != own.image:
+            if not isinstance(runtime, Runtime) or runtime.identity != cell.image:
                 return False
             program = node.program(treatment.workload, treatment.env)
-            if isinstance(program, Unavailable) or own.programs != program.origin:
+            if isinstance(program, Unavailable) or cell.programs != program.origin:
                 return False
-            if program.binary != own.binary and program.build_key != (treatment.build_key or None):
+            if program.inputs != cell.inputs:  # They include scripts that lie on the node.
+                return False
+            if program.binary != cell.binary and program.build_key != (treatment.build_key or None):
                 return False
         return True
 

@@ -99,13 +99,10 @@ def refuse_impossible(study: Study, earlier: ResultsLookup, own_cluster: bool = 
         name = min(unknown)
         message = f"The study has no such benchmark. {suggest(name, names)}"
         raise study.error(("cluster", "needs", name), message)
-    if not own_cluster or not (cluster.batch or (slurm.current_job() and cluster.allocation)):
+    if not own_cluster or not _runs_in_batch_jobs(study):
         return
-    in_slurm_allocation = slurm.uses_slurm_allocation(cluster)
-    limit = (
-        slurm.time_limit() if in_slurm_allocation or not cluster.batch else cluster.batch.walltime
-    )
-    sizes = {} if in_slurm_allocation else job_sizes(study)
+    limit = wall_time(study)
+    sizes = {} if slurm.uses_slurm_allocation(cluster) else job_sizes(study)
     if sizes:
         _refuse_mislabelled_jobs(study)
     planned = list(estimates(study, earlier))
@@ -121,6 +118,21 @@ def refuse_impossible(study: Study, earlier: ResultsLookup, own_cluster: bool = 
             message = f"{each.label} does not fit a job of {size}. Raise `nodes` in the cluster."
             raise study.error(each.workload.place, message)
         _refuse_long_round(each, limit)
+
+
+def wall_time(study: Study) -> float:
+    """Return the seconds after which a study's nodes are taken away. Without a scheduler, never."""
+    cluster = study.config.cluster
+    if not _runs_in_batch_jobs(study):
+        return math.inf
+    if cluster.batch and not slurm.uses_slurm_allocation(cluster):
+        return cluster.batch.walltime
+    return slurm.time_limit()
+
+
+def _runs_in_batch_jobs(study: Study) -> bool:
+    cluster = study.config.cluster
+    return bool(cluster.batch or (slurm.current_job() and cluster.allocation))
 
 
 def _refuse_mislabelled_jobs(study: Study) -> None:

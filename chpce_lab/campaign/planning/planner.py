@@ -12,6 +12,7 @@ from chpce_lab.campaign.planning.comparisons import (
     Treatment,
     sweep_label,
 )
+from chpce_lab.campaign.planning.estimates import wall_time
 from chpce_lab.campaign.planning.layouts import (
     fit_environments,
     is_coordinated,
@@ -51,7 +52,7 @@ def plan_run(study: Study, nodes: Sequence[PreparedNode], earlier: ResultsLookup
         reason = next(n for n in run_plan.notes if n.startswith(f"{unplanned[0].name} is left"))
         raise runs_nowhere(study, unplanned[0], reason)
     if len(study.environments) == 1:
-        pair_sweeps(run_plan, earlier)
+        pair_sweeps(run_plan, earlier, wall_time(study))
     cells = [cell for comparison in run_plan.comparisons for cell in comparison.cells.values()]
     run_plan.skipped = list(dict.fromkeys(run_plan.skipped))
     run_plan.notes = [*dict.fromkeys(run_plan.notes), *warn_of_programs(cells)]

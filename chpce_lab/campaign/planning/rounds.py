@@ -63,10 +63,10 @@ class RoundPlan:
         # The baseline needs no rounds of its own, unless it is the only treatment.
         self._compared = [name for name in cells if name != self._baseline] or [self._baseline]
         self._tries_left = {
-            name: self._analyses_at[-1] - self.rounds(name) for name in self._compared
+            name: self._analyses_at[-1] - self.paired_rounds(name) for name in self._compared
         }
 
-    def rounds(self, name: str) -> int:
+    def paired_rounds(self, name: str) -> int:
         """Return in how many rounds a treatment and the baseline both succeeded."""
         return len(self._successes[name].keys() & self._successes[self._baseline].keys())
 
@@ -99,7 +99,7 @@ class RoundPlan:
         """Return the rounds up to the next interim analysis. The first block has warm-ups."""
         needs = {}
         for name in self.active:
-            have = self.rounds(name)
+            have = self.paired_rounds(name)
             goal = min(n for n in self._analyses_at if n > have)
             needs[name] = min(goal - have, self._tries_left[name], most_rounds)
         block = []
@@ -124,7 +124,7 @@ class RoundPlan:
     def run_interim_analysis(self, table_rows: int) -> None:
         """Test the treatments that are due for it, and stop those whose verdict is decided."""
         for name in self.active:
-            if name == self._baseline or self.rounds(name) not in self._analyses_at[:-1]:
+            if name == self._baseline or self.paired_rounds(name) not in self._analyses_at[:-1]:
                 continue
             if is_decided := self._is_decided(name, table_rows):
                 self.settled.add(name)
@@ -132,7 +132,9 @@ class RoundPlan:
                 self._cells[name].benchmark,
                 "decided" if is_decided else "not decided",
             )
-            log.info("%s in %s after %d rounds: %s.", benchmark, name, self.rounds(name), state)
+            log.info(
+                "%s in %s after %d rounds: %s.", benchmark, name, self.paired_rounds(name), state
+            )
 
     def _add_trial(self, name: str, trial: Mapping[str, Any]) -> None:
         self._seen_rounds.add(trial["round"])

@@ -1,9 +1,11 @@
 """Pairing the values of a sweep in shared rounds, in a study that has only one environment."""
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from statistics import fmean, median
 
 from chpce_lab.campaign.planning.comparisons import Comparison, ResultsLookup
 from chpce_lab.campaign.planning.rounds import RoundPlan
@@ -16,7 +18,7 @@ MOST_PAIRED_VALUES = 100
 log = logging.getLogger(__name__)
 
 
-def pair_sweeps(run_plan: RunPlan, earlier: ResultsLookup) -> None:
+def pair_sweeps(run_plan: RunPlan, earlier: ResultsLookup, wall_time: float) -> None:
     """Join the comparisons that differ only in their first swept parameter, or else in threads."""
     by_benchmark: dict[str, list[Comparison]] = defaultdict(list)
     for comparison in run_plan.comparisons:
@@ -28,11 +30,17 @@ def pair_sweeps(run_plan: RunPlan, earlier: ResultsLookup) -> None:
         for comparison in comparisons:
             groups[_position(comparison, along)].append(comparison)
         for group in groups.values():
-            if 1 < len(group) <= MOST_PAIRED_VALUES and not _ran_unpaired(group, earlier(name)):
+            if not 1 < len(group) <= MOST_PAIRED_VALUES or _ran_unpaired(group, earlier(name)):
+                run_plan.comparisons += group
+            elif wall_time < math.inf and _first_round_seconds(group, earlier(name)) > wall_time:
+                run_plan.comparisons += group
+                run_plan.notes.append(
+                    f"A round with every {along} of {name} may not fit the wall time, so they run "
+                    "unpaired. To pair them, raise `walltime` or lower `timeout`."
+                )
+            else:
                 log.info("%s: %d values of %s share rounds.", name, len(group), along)
                 run_plan.comparisons.append(_joined(group, along, earlier(name)))
-            else:
-                run_plan.comparisons += group
     baselines = {
         c.id: each.baseline_cell.id for each in run_plan.comparisons for c in each.cells.values()
     }
@@ -64,8 +72,22 @@ def _position(comparison: Comparison, along: str) -> Hashable:
 def _ran_unpaired(group: Sequence[Comparison], earlier: BenchmarkResults | None) -> bool:
     """Tell whether the store holds the sweep without shared rounds. Resuming keeps that design."""
     rounds = [earlier.good_rounds(each.baseline_cell.id) for each in group] if earlier else []
-    cells_in_round = Counter(key for own in rounds for key in own)
+    cells_in_round = Counter(key for of_cell in rounds for key in of_cell)
     return sum(map(bool, rounds)) > 1 and max(cells_in_round.values()) == 1
+
+
+def _first_round_seconds(group: Sequence[Comparison], earlier: BenchmarkResults | None) -> float:
+    """Estimate a round and its warm-up from any stored trials, or else from a `timeout` given."""
+    seconds = defaultdict(list)
+    for trial in earlier.trials if earlier else ():
+        seconds[trial["cell"]].append(trial["seconds"])
+    known = []
+    for each in group:
+        if measured := seconds.get(each.baseline_cell.id):
+            known.append(median(measured))
+        elif "timeout" in each.benchmark.parameters.model_fields_set:
+            known.append(each.benchmark.parameters.timeout)
+    return fmean(known or [0]) * len(group) * (1 + group[0].study.config.warmup)
 
 
 def _joined(

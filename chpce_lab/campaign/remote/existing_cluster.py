@@ -5,7 +5,7 @@ from typing import Any
 
 from distributed import Client, Security
 
-from chpce_lab.campaign.remote.ssh import study_file
+from chpce_lab.campaign.remote.ssh import cluster_file
 from chpce_lab.campaign.remote.worker_script import mismatch, versions
 from chpce_lab.errors import ClusterError
 from chpce_lab.study import Study
@@ -17,7 +17,7 @@ def connect(study: Study) -> Client:
     """Return a client of the scheduler at the study's `address:`."""
     cluster, security = study.config.cluster, None
     if tls := cluster.tls:
-        files = {key: study_file(study, name, "tls", key) for key, name in tls if name}
+        files = {key: cluster_file(study, name, "tls", key) for key, name in tls if name}
         security = Security(
             require_encryption=True,
             tls_ca_file=files["ca"],

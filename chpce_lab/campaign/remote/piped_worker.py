@@ -76,7 +76,7 @@ class PipedWorker(WorkerProvider):
         if self._reader.is_alive():
             return ""
         stderr = b"".join(self._stderr).decode(errors="replace")
-        return self._command.explain(stderr) or "its worker ended without a word."
+        return self._command.explain(stderr) or "its worker ended without a message."
 
     def close(self) -> None:
         if self._process and self._process.stdin:

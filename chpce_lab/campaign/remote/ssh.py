@@ -29,7 +29,7 @@ def ssh_commands(study: Study, hosts: Sequence[str]) -> list[RemoteCommand]:
     }
     argv = ["ssh", "-T", "-x", *(f"-o{name}={value}" for name, value in options.items())]
     if cluster.ssh_config:
-        argv += ["-F", study_file(study, cluster.ssh_config, "ssh_config")]
+        argv += ["-F", cluster_file(study, cluster.ssh_config, "ssh_config")]
     types = {host: name for name, each in cluster.node_types.items() for host in each.hosts}
     return [
         RemoteCommand(
@@ -42,7 +42,7 @@ def ssh_commands(study: Study, hosts: Sequence[str]) -> list[RemoteCommand]:
     ]
 
 
-def study_file(study: Study, name: str, *place: str) -> str:
+def cluster_file(study: Study, name: str, *place: str) -> str:
     """Return the path of a file that `cluster:` names."""
     path = study.folder / expanded(name)
     if not path.is_file():

@@ -31,7 +31,7 @@ class Site:
 
     @property
     def exchange(self) -> Path:
-        """Where an instance that is not alone and its node see each other's files at once."""
+        """A folder that the node and the instance share live, in trials with several instances."""
         return self.temporary / "launch"
 
 
@@ -45,7 +45,7 @@ class Launch:
     variables: Mapping[str, str]
     """All environment variables. They may be secret, so never put them in a command line."""
     cpus: tuple[int, ...] = ()
-    """Confine the command to these logical CPUs. Empty where the launcher binds, or nothing."""
+    """The logical CPUs to confine it to. Empty if the launcher binds, or nothing is bound."""
     timeout: float = 60
     output_limit: int = 2**20
     temporary: Path | None = None

@@ -1,4 +1,4 @@
-"""A block of rounds: one job, run in several environments in a given order."""
+"""Running a block's trials on one node, in the given order."""
 
 import secrets
 import time
@@ -21,13 +21,16 @@ _PROBE_WORD = "chpce-probe"
 
 @dataclass(frozen=True)
 class Block:
-    """Rounds that run back to back on one node. Each lists its environments in order."""
+    """Rounds that run back to back on one node. Each lists its treatments' names in order.
+
+    A treatment is an environment, or one value of a sweep.
+    """
 
     job: Job
     environments: Mapping[str, EnvSpec]
     rounds: tuple[tuple[str, ...], ...]
     own_jobs: Mapping[str, Job] = field(default_factory=dict)
-    """For the environments that run another program, or the same in another way."""
+    """For the treatments that do not run `job`."""
 
 
 def run_block(block: Block) -> Iterator[Outcome]:
@@ -56,7 +59,7 @@ def probe_environment(spec: EnvSpec) -> Runtime:
     """Describe an environment, after a command has really run in it."""
     argv: tuple[str, ...] = ("/bin/echo", _PROBE_WORD)
     if "LD_PRELOAD" in spec.settings.env:
-        # Only the loader's complaint from inside counts, and a runtime's own program has one too.
+        # The runtime's own binary may also print a preload error, so capture only that from inside.
         argv = ("/bin/sh", "-c", f"/bin/echo {_PROBE_WORD} 2>&1")
     job = Job((Step(argv),), timeout=120, bind=False)
     with open_site(job) as site:

@@ -35,7 +35,7 @@ _SECONDS = 600
 class ImageFiles:
     """The files that a container sees: those of its image, and those that are mounted in it.
 
-    An unpacked image is read from outside. A SIF file is asked by running `sh` and `cat` in it.
+    An unpacked image is read from outside. A SIF file is inspected by running `sh` and `cat` in it.
     """
 
     def __init__(self, spec: EnvSpec, inputs: Prepared) -> None:
@@ -92,7 +92,7 @@ class ImageFiles:
         return None
 
     def file(self, path: str) -> Path:
-        """Return where the node can read a file. One in a SIF file is copied to the cache."""
+        """Return where the node can read a file. From a SIF image, it is copied to the cache."""
         if mounted := self.mounted(path):
             return mounted
         if image := self._container.image:

@@ -77,9 +77,9 @@ def prepare_for_image(
     inputs = prepare_inputs(program)
     image = ImageFiles(spec, inputs)
     if program.is_installed and choice != "node":
-        prepared = _of_either(program, inputs, image, choice == "image", portable)
+        prepared = _prepare_from_either(program, inputs, image, choice == "image", portable)
     else:
-        prepared = _of_node(program, portable)
+        prepared = _prepare_from_node(program, portable)
     is_outside = spec.settings.structure == "outside" or Path(program.launcher or "").name == "srun"
     if prepared.image_file or choice == "image":
         # A launcher outside the container runs on the node, and needs the node's search paths.
@@ -92,7 +92,7 @@ def prepare_for_image(
     return _with_launcher_inside(program, prepared, image, portable)
 
 
-def _of_either(
+def _prepare_from_either(
     program: Program, inputs: Prepared, image: ImageFiles, wants_image: bool, portable: bool
 ) -> Prepared:
     """Return the image's program if that is wanted, or if the node has none."""
@@ -113,7 +113,7 @@ def _of_either(
     if found and not is_nodes_file and (wants_image or not on_node):
         reason = "`programs: image` is set" if wants_image else "the node does not have it"
         log_decision(log, f"Using the program {found} of {image.name}: {reason}.")
-        return _of_image(program, inputs, image, found)
+        return _prepare_from_image(program, inputs, image, found)
     if not found and wants_image:
         where = "in the image" if os.sep in name else "on the image's PATH"
         raise Unavailable(
@@ -123,10 +123,12 @@ def _of_either(
     if not on_node:
         raise Unavailable(f"{name} is found neither on the node nor in the image", program.remedy)
     also_in_image = bool(hidden or (found and not is_nodes_file))
-    return replace(_of_node(program, portable), also_in_image=also_in_image)
+    return replace(_prepare_from_node(program, portable), also_in_image=also_in_image)
 
 
-def _of_image(program: Program, inputs: Prepared, image: ImageFiles, path: str) -> Prepared:
+def _prepare_from_image(
+    program: Program, inputs: Prepared, image: ImageFiles, path: str
+) -> Prepared:
     file = image.file(path)
     scripts = [s for s in program.scripts if s.startswith("/") and os.path.isfile(s)]  # noqa: PTH113
     return replace(
@@ -140,7 +142,7 @@ def _of_image(program: Program, inputs: Prepared, image: ImageFiles, path: str) 
     )
 
 
-def _of_node(program: Program, portable: bool) -> Prepared:
+def _prepare_from_node(program: Program, portable: bool) -> Prepared:
     prepared = prepare_program(replace(program, mpi=False), portable)
     hints = [prepared.failure_hint]
     if isinstance(program.executable, str):

@@ -3,7 +3,7 @@
 import pytest
 
 from chpce_lab import LabError
-from chpce_lab.campaign.ab.study import AbRequest, save_study, write_study
+from chpce_lab.campaign.ab.study import AbRequest, build_study, save_study
 from chpce_lab.study import load_study
 from chpce_runners.system.facts import node_facts
 from chpce_runners.system.variables import CONTROLLED
@@ -17,7 +17,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def study_of(*commands, **options):
-    study, _ = write_study(AbRequest(commands, **options), "ab")
+    study, _ = build_study(AbRequest(commands, **options), "ab")
     load_study(study)
     return study
 

@@ -4,7 +4,7 @@ import pytest
 
 import chpce_lab as lab
 from chpce_lab.analysis import gate
-from chpce_lab.campaign.planning import sweeps
+from chpce_lab.campaign.planning import planner, sweeps
 from chpce_lab.report import Page, overview
 from chpce_lab.report.content.sentences import about_sweeps
 from support.commands import chpce, script_study
@@ -136,3 +136,10 @@ def test_the_report_gives_a_sweeps_verdicts_and_names_what_has_none(run, tmp_pat
     overview.show_overheads(page)
     (saved,) = (tmp_path / "out").rglob("*sweep-verdicts.csv")
     assert len(saved.read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize(("wall_time", "rounds"), [(100, 1), (50, 3)])
+def test_a_round_that_may_outlast_a_batch_job_is_not_paired(run, monkeypatch, wall_time, rounds):
+    monkeypatch.setattr(planner, "wall_time", lambda study: wall_time)
+    store = run(swept(entry={"n": [1, 2, 3], "timeout": "20s"}, repeats=1))
+    assert store.trials()["round"].nunique() == rounds

@@ -19,7 +19,7 @@ class Arrangement:
 
 
 def is_plain(spec: EnvSpec) -> bool:
-    """Tell whether, on one node, a launcher in one instance can do all that is asked."""
+    """Tell whether it needs no coordination: one container, no `affinity`, `smt` or `structure`."""
     asked = spec.settings
     arranged = asked.affinity or asked.smt or asked.structure not in (None, "inside")
     return asked.containers == 1 and not arranged

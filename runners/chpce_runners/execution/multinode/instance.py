@@ -34,13 +34,19 @@ class Instance:
     """One instance of an environment. Creating it starts nothing, so dry runs use it too."""
 
     def __init__(
-        self, spec: EnvSpec, site: Site, job: Job, plan: Arrangement, pinning: Pinning, link: Link
+        self,
+        spec: EnvSpec,
+        site: Site,
+        job: Job,
+        arrangement: Arrangement,
+        pinning: Pinning,
+        link: Link,
     ) -> None:
         self._environment = spec.at(site, resident=True)
-        self._site, self._job, self._plan, self._pinning, self._link = (
+        self._site, self._job, self._arrangement, self._pinning, self._link = (
             site,
             job,
-            plan,
+            arrangement,
             pinning,
             link,
         )
@@ -68,7 +74,7 @@ class Instance:
             bind_memory(self._pinning.memory_nodes)
         self._environment.open()
         if own := self._environment.endpoint():
-            if self._plan.outside:
+            if self._arrangement.outside:
                 raise Unavailable(
                     "ranks in a network of their own cannot reach a launcher outside",
                     "Use the node's network, or let the launcher run inside.",
@@ -91,7 +97,7 @@ class Instance:
             self._environment.pause()
         return again
 
-    def is_replicate(self) -> bool:
+    def serves_several_trials(self) -> bool:
         """Tell whether the instance serves several trials, and so counts as one replicate."""
         return self._environment.rounds_per_instance > 1
 
@@ -122,17 +128,19 @@ class Instance:
         start = launcher.guarded(start) if len(rank_hosts) > 1 else start
         argv = (*self._launcher_command(rank_hosts), "/bin/sh", "-c", start)
         launch = replace(own, argv=argv, variables={**own.variables, **scripts})
-        return self._execute(self._host, launch, self._shown(step, trial, rank_hosts))
+        return self._execute(
+            self._launcher_environment, launch, self._shown(step, trial, rank_hosts)
+        )
 
     def run_daemon(self, step: Step, trial: str, seconds: float, command: str) -> StepResult:
         """Run the MPI daemon that the launcher asked its remote shell to start here."""
         launch = replace(self._for_launcher(step, trial, seconds), argv=("/bin/sh", "-c", command))
-        return self._execute(self._host, launch, launch)
+        return self._execute(self._launcher_environment, launch, launch)
 
     def planned(self, step: Step, trial: str, rank_hosts: Sequence[RankHost]) -> list[str]:
         """Return a step's command line without running it."""
         if step.mpi:
-            return self._host.command(self._shown(step, trial, rank_hosts))
+            return self._launcher_environment.command(self._shown(step, trial, rank_hosts))
         return self._environment.command(self._launch(step, trial))
 
     @property
@@ -142,9 +150,9 @@ class Instance:
         return launcher
 
     @property
-    def _host(self) -> Environment[Any]:
+    def _launcher_environment(self) -> Environment[Any]:
         """Where the launcher and its daemons run."""
-        if self._plan.outside:
+        if self._arrangement.outside:
             return BareMetal(self._environment.settings, self._site)
         return self._environment
 
@@ -164,13 +172,13 @@ class Instance:
 
     def _launcher_command(self, rank_hosts: Sequence[RankHost]) -> list[str]:
         if len(rank_hosts) == 1:
-            return self._launcher.command(self._plan.ranks_each, None)
+            return self._launcher.command(self._arrangement.ranks_each, None)
         return self._launcher.command_across(self._hosts(rank_hosts))
 
     def _hosts(self, rank_hosts: Sequence[RankHost]) -> Hosts:
         labels = tuple(map(label, range(len(rank_hosts))))
         nodes, links = tuple(s.node for s in rank_hosts), tuple(s.link for s in rank_hosts)
-        return Hosts(labels, nodes, links, self._plan.ranks_each, str(self.shell.path))
+        return Hosts(labels, nodes, links, self._arrangement.ranks_each, str(self.shell.path))
 
     def _rank_variables(self) -> dict[str, str]:
         oversubscribed = is_oversubscribed(self._environment.settings, self._job.layout)
@@ -182,11 +190,13 @@ class Instance:
     def _script(self, step: Step, trial: str) -> str:
         launch, environment = self._launch(step, trial), self._environment
         # Hydra leaves the topology in /tmp, which a rank that has entered a container lacks.
-        first = ['[ -e "$HWLOC_XMLFILE" ] || unset HWLOC_XMLFILE'] if self._plan.outside else []
+        first = (
+            ['[ -e "$HWLOC_XMLFILE" ] || unset HWLOC_XMLFILE'] if self._arrangement.outside else []
+        )
         if self._shared_memory:
             first += [f"mkdir -p -m 700 {self._shared_memory}"]
             first += [f": > {shlex.quote(str(self.shell.started))}"]
-        masks = self._pinning.ranks or ([self._pinning.cpus] if self._plan.outside else [])
+        masks = self._pinning.ranks or ([self._pinning.cpus] if self._arrangement.outside else [])
         rank_cpus = [environment.cpus_inside(mask) for mask in masks]
         script = start_script(
             environment.inside(launch),
@@ -196,7 +206,7 @@ class Instance:
             rank_cpus if all(rank_cpus) else (),
             first,
         )
-        if not self._plan.outside:
+        if not self._arrangement.outside:
             return script
         entering, users = replace(launch, argv=("/bin/sh", "-c", script)), user_variables()
         changed = {n: v for n, v in environment.hand_over(entering).items() if users.get(n) != v}
@@ -205,7 +215,7 @@ class Instance:
     def _shown(self, step: Step, trial: str, rank_hosts: Sequence[RankHost]) -> Launch:
         """Return the launch as it is recorded: with the first rank's command after the launcher."""
         launch = self._launch(step, trial)
-        rank = self._environment.command(launch) if self._plan.outside else launch.argv
+        rank = self._environment.command(launch) if self._arrangement.outside else launch.argv
         variables = {**launch.variables, **self._rank_variables()}
         return replace(
             launch, argv=(*self._launcher_command(rank_hosts), *rank), variables=variables
@@ -218,7 +228,7 @@ class Instance:
         finished = host.execute(launch)
         return StepResult(
             finished,
-            monitor.conditions(ours and self._plan.containers == 1),
+            monitor.conditions(ours and self._arrangement.containers == 1),
             explain_failure(self._environment, self._job, finished),
             tuple(host.command(shown)),
             storable(shown.variables),

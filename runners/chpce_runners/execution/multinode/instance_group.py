@@ -57,7 +57,7 @@ class InstanceGroup:
 
     def serves_several_trials(self) -> bool:
         """Tell whether the instances are reused from trial to trial."""
-        return any(self._on_all(Instance.is_replicate))
+        return any(self._on_all(Instance.serves_several_trials))
 
     def resume(self) -> None:
         """Undo `pause`."""
@@ -148,16 +148,18 @@ class InstanceGroup:
         return [instances[0].planned(step, ANY_TRIAL, rank_hosts) for step in self.job.steps]
 
     def _link(self) -> Link:
-        plan = arrange(self._spec, self.job.layout, launcher_of(self.job))
-        alone = self.job.layout.nodes * plan.containers == 1
+        arrangement = arrange(self._spec, self.job.layout, launcher_of(self.job))
+        alone = self.job.layout.nodes * arrangement.containers == 1
         return Link() if alone else find_link(self._spec.settings.fabric)
 
     def _instances(self, job_id: str, addresses: tuple[str, ...]) -> dict[int, Instance]:
         spec, job, link = self._spec, self.job, self._link()
-        plan, instances = arrange(spec, job.layout, launcher_of(job)), {}
-        for number, pinning in enumerate(divide_node(spec.settings, job.layout, job.bind, plan)):
+        arrangement, instances = arrange(spec, job.layout, launcher_of(job)), {}
+        for number, pinning in enumerate(
+            divide_node(spec.settings, job.layout, job.bind, arrangement)
+        ):
             place = replace(
-                self.site.place, job=job_id, container=number, containers=plan.containers
+                self.site.place, job=job_id, container=number, containers=arrangement.containers
             )
             place = replace(place, cpus=pinning.cpus, memory_nodes=pinning.memory_nodes)
             if link.address:
@@ -165,7 +167,7 @@ class InstanceGroup:
             name = f"{self.site.name}-{place.index}"
             temporary = self.site.temporary / name.removeprefix(self.site.work.name + "-")
             site = replace(self.site, name=name, temporary=temporary, place=place)
-            instances[place.index] = Instance(spec, site, job, plan, pinning, link)
+            instances[place.index] = Instance(spec, site, job, arrangement, pinning, link)
         return instances
 
     def _start(self, index: int, method: Callable[..., StepResult], *arguments: Any) -> None:

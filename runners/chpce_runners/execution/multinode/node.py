@@ -81,7 +81,7 @@ class NodeBlock:
 
     def __init__(self, part: BlockPart, held: ExitStack) -> None:
         site = _site(next(iter(part.jobs.values())), part.name, Place(node=part.node), 0)
-        self._owns_work = part.node == 0 or not _is_ours(site)
+        self._owns_work = part.node == 0 or not _made_by_another_node(site)
         place = replace(site.place, shares_work=not self._owns_work)
         self.groups = {
             env: InstanceGroup(
@@ -133,7 +133,7 @@ def _site(job: Job, name: str, place: Place, env: int) -> Site:
     return replace(site, name=f"{name}-{env}", temporary=temporary, place=place)
 
 
-def _is_ours(site: Site) -> bool:
+def _made_by_another_node(site: Site) -> bool:
     try:
         return site.work.lstat().st_uid == os.geteuid()
     except OSError:

@@ -9,11 +9,13 @@ from chpce_runners.system.facts import node_facts
 from chpce_runners.topology import Pinning, pin
 
 
-def divide_node(settings: Settings, layout: Layout, bind: bool, plan: Arrangement) -> list[Pinning]:
+def divide_node(
+    settings: Settings, layout: Layout, bind: bool, arrangement: Arrangement
+) -> list[Pinning]:
     """Return each instance's part: by `affinity`, or else by the study's binding."""
     if not (settings.affinity or bind):
-        return [Pinning(())] * plan.containers
-    shape = plan.containers, plan.ranks_each, layout.threads_per_rank
+        return [Pinning(())] * arrangement.containers
+    shape = arrangement.containers, arrangement.ranks_each, layout.threads_per_rank
     return pin(settings.affinity, settings.smt, *shape)
 
 
@@ -25,8 +27,8 @@ def is_oversubscribed(settings: Settings, layout: Layout) -> bool:
 
 def check_node(spec: EnvSpec, layout: Layout, launcher: Launcher | None) -> int:
     """Return the instances on this node. Raises Unavailable if it cannot hold them as asked."""
-    plan = arrange(spec, layout, launcher)
-    divide_node(spec.settings, layout, False, plan)
-    if layout.nodes * plan.containers > 1:
+    arrangement = arrange(spec, layout, launcher)
+    divide_node(spec.settings, layout, False, arrangement)
+    if layout.nodes * arrangement.containers > 1:
         find_link(spec.settings.fabric)
-    return plan.containers
+    return arrangement.containers

@@ -10,7 +10,7 @@ from chpce_runners.system.processes import Finished
 
 @dataclass(frozen=True)
 class RankHost:
-    """What the launcher's instance must know about an instance."""
+    """An instance, as the launcher sees it."""
 
     link: Link
     node: str
@@ -20,7 +20,7 @@ class RankHost:
 
 @dataclass(frozen=True)
 class StepResult:
-    """One instance's command, after its end."""
+    """The result of one instance's command."""
 
     finished: Finished
     conditions: Conditions

@@ -1,7 +1,7 @@
 """Running one block of rounds on one node, or across several."""
 
 import secrets
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 
 from chpce_lab.campaign.execution.coordinator import coordinate
@@ -24,10 +24,12 @@ def run_rounds(
     peers: Sequence[PreparedNode] = (),
     jobs: Sequence[Mapping[str, Job]] = (),
     instrument: str = "",
+    slots: Sequence[tuple[str, Trial]] = (),
 ) -> Generator[tuple[str, Trial], None, None]:
     """Yield each treatment's name and its stored trial. Closing the generator ends the block.
 
-    `jobs` replaces the treatments' own jobs, with one mapping for each node.
+    `jobs` replaces the treatments' own jobs, with one mapping for each node. `slots` gives the
+    trials' positions where `rounds` are only these nodes' part of larger rounds.
     """
     nodes = [node, *peers]
     names = [name for name in comparison.cells if any(name in each.order for each in rounds)]
@@ -37,18 +39,24 @@ def run_rounds(
     if not names:
         return
     with closing(_outcomes(comparison, nodes, jobs, rounds)) as outcomes:
-        for planned in rounds:
-            round_id = secrets.token_hex(8)
-            for position, name in enumerate(planned.order):
-                trial = Trial(
-                    id=f"{round_id}-{position}",
-                    kind=planned.kind,
-                    instrument=instrument,
-                    round=round_id,
-                    round_size=len(planned.order),
-                    position=position,
-                )
-                yield name, recorder.add(comparison, node, name, next(outcomes), trial, peers)
+        for name, trial in slots or trial_slots(rounds, instrument):
+            yield name, recorder.add(comparison, node, name, next(outcomes), trial, peers)
+
+
+def trial_slots(rounds: Sequence[Round], instrument: str = "") -> Iterator[tuple[str, Trial]]:
+    """Yield each treatment's name, with a trial that so far has only its position in a round."""
+    for planned in rounds:
+        round_id = secrets.token_hex(8)
+        for position, name in enumerate(planned.order):
+            trial = Trial(
+                id=f"{round_id}-{position}",
+                kind=planned.kind,
+                instrument=instrument,
+                round=round_id,
+                round_size=len(planned.order),
+                position=position,
+            )
+            yield name, trial
 
 
 def command_lines(comparison: Comparison, node: PreparedNode, name: str) -> list[list[str]]:
