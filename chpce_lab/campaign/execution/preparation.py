@@ -101,7 +101,8 @@ def _allocator_for(study: Study, run_plan: RunPlan, node_set: NodeSet) -> Alloca
     if run_plan.comparisons and idle:
         run_plan.notes.append(
             f"{', '.join(idle)} will stay idle. Such a node matches no node type, or differs from "
-            "its type's first node in processor, program or image. `chpce doctor STUDY` shows each node."
+            "its type's first node in processor, program or image. "
+            "`chpce doctor STUDY` shows each node."
         )
     if not study.config.cluster.exclusive:
         run_plan.notes.append(
