@@ -13,7 +13,7 @@ test: env
 
 # Three even on two cores, since some of these tests mostly wait.
 test-slow: env .venv/playwright
-	$(PYTEST) --numprocesses 3 -m slow
+	$(PYTEST) --numprocesses 3 -m slow --durations 10
 
 lint: env
 	$(BIN)/ruff check .

@@ -53,9 +53,11 @@ class Counters:
 
     Examples
     --------
-    >>> with Counters("cache", "page_faults") as counted:  # doctest: +SKIP
-    ...     solve()
-    >>> counted["page_faults"]  # doctest: +SKIP
+    ::
+
+        with Counters("cache", "page_faults") as counted:
+            solve()
+        counted["page_faults"]
     """
 
     def __init__(self, *events: str, multiplex: bool = True) -> None:
@@ -212,9 +214,11 @@ def region(name: str) -> Iterator[None]:
 
     Examples
     --------
-    >>> with region("solve"):  # doctest: +SKIP
-    ...     solve()
-    >>> read_profile(save_regions())  # doctest: +SKIP
+    ::
+
+        with region("solve"):
+            solve()
+        read_profile(save_regions())
     """
     if not name.strip() or not name.isprintable() or "=>" in name:
         raise LabError(f"{name!r} cannot name a region. Use one line of text without '=>'.")

@@ -11,11 +11,22 @@ from support import ROOT
 pytestmark = pytest.mark.slow
 
 
-def test_each_runs_on_the_sample_and_shows_results(tmp_path, monkeypatch):
+def code(path):
+    cells = nbformat.read(path, 4).cells if path.exists() else []
+    return [cell.source for cell in cells if cell.cell_type == "code"]
+
+
+def test_each_is_still_shipped_or_runs_on_the_sample_and_shows_results(tmp_path, monkeypatch):
     monkeypatch.setenv("CHPCE_STORE", str(ROOT / "data/sample"))
-    notebooks = {p.stem: nbformat.read(p, 4) for p in sorted(RELEASED.glob("notebooks/*.ipynb"))}
-    assert len(notebooks) == 12
-    # One kernel runs them all, which saves eleven starts. None sees another's variables.
+    released = sorted(RELEASED.glob("notebooks/*.ipynb"))
+    assert len(released) == 12
+    # The report's tests run the shipped notebooks on the sample, but for the explorer's.
+    notebooks = {
+        path.stem: nbformat.read(path, 4)
+        for path in released
+        if path.stem == "00_explore" or code(path) != code(ROOT / "notebooks" / path.name)
+    }
+    # One kernel runs them all, which saves their starts. None sees another's variables.
     together = nbformat.v4.new_notebook()
     for notebook in notebooks.values():
         together.cells += [nbformat.v4.new_code_cell("%reset -f"), *notebook.cells]

@@ -115,4 +115,15 @@ def debian_root(folder, *packages):
     argv = ["mmdebstrap", "--variant=essential", *options, "bookworm", folder, sources]
     done = subprocess.run(argv, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
+    # The compilers and Perl are a third of the image, which each runtime copies.
+    for pattern in (
+        "lib/gcc",
+        "lib/*/perl",
+        "lib/*/lib?san.*",
+        "lib/*/*.a",
+        "share/perl",
+        "include",
+    ):
+        for path in Path(folder, "usr").glob(pattern):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
     return folder

@@ -47,7 +47,9 @@ def counters(
 
     Examples
     --------
-    >>> counters("results", "micro-stream", threads=2)["value"].sum("rank")  # doctest: +SKIP
+    ::
+
+        counters("results", "micro-stream", threads=2)["value"].sum("rank")
     """
     if source not in (None, *SOURCES):
         raise SelectionError(f"There is no source {source!r}. {suggest(str(source), SOURCES)}")
@@ -98,7 +100,9 @@ def profile(store: StoreLike, benchmark: str, /, metric: str = TIME, **select: A
 
     Examples
     --------
-    >>> profile("results", "hpcc", phase="HPL")["exclusive"].median("rep")  # doctest: +SKIP
+    ::
+
+        profile("results", "hpcc", phase="HPL")["exclusive"].median("rep")
     """
     selection = select_series(
         store, benchmark, select, lambda instrument: instrument not in ("papi", "perf")
