@@ -1,0 +1,1 @@
+"""Why one environment is slower than another: observations, suspects and experiments."""
