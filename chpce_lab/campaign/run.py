@@ -13,6 +13,7 @@ from chpce_lab.campaign.execution.driver_lock import driver_lock
 from chpce_lab.campaign.execution.loop import RunLoop
 from chpce_lab.campaign.execution.preparation import prepare_campaign
 from chpce_lab.campaign.execution.recorder import TrialRecorder
+from chpce_lab.campaign.nodes.node_set import NodeSet
 from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.progress import ProgressBar, Watcher
 from chpce_lab.campaign.remote.pool import Stopped
@@ -82,22 +83,36 @@ def run(
     study = study if isinstance(study, Study) else load_study(study)
     root, stop = expanded(store).absolute(), stop or threading.Event()
     shown = ProgressBar() if progress is True else progress or Watcher()
+    with suppress(Stopped):
+        run_study(study, root, shown, stop, client)
+    create_folder(root)
+    results = open_store(store)
+    if netcdf:
+        results.write_netcdf()
+    return results
+
+
+def run_study(
+    study: Study,
+    root: Path,
+    shown: Watcher,
+    stop: threading.Event,
+    client: Client | None = None,
+    lent: NodeSet | None = None,
+) -> RunPlan:
+    """Run what the store lacks of a study, and return its plan. `lent` is from `NodeSet.lend`."""
     watcher = LoggingWatcher(shown)
-    with driver_lock(root, study.name), RunLog(study, root) as run_log, shown, suppress(Stopped):
+    with driver_lock(root, study.name), RunLog(study, root) as run_log, shown:
         if is_store(root):
             _apply_new_rules(study, root, watcher)
-        with prepare_campaign(study, root, client, watcher.note, stop) as campaign:
+        with prepare_campaign(study, root, client, watcher.note, stop, lent) as campaign:
             for message in [*campaign.run_plan.programs, *plan_warnings(study, campaign.run_plan)]:
                 watcher.note(message)
             with Writer(root) as writer:
                 run_log.open()
                 writer.add_study(_study_record(study, campaign.run_plan, writer.id))
                 RunLoop(campaign, TrialRecorder(writer), watcher, stop).run()
-    create_folder(root)
-    results = open_store(store)
-    if netcdf:
-        results.write_netcdf()
-    return results
+    return campaign.run_plan
 
 
 def plan_warnings(study: Study, run_plan: RunPlan) -> list[str]:

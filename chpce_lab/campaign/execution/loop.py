@@ -57,12 +57,15 @@ class RunLoop:
             comparison.plan.run_interim_analysis(self._table_rows)
         self._watcher.begin(self._run_plan)
         with ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="chpce-block") as threads:
+            is_idle = False
             try:
                 self._dispatch(threads)
                 self._instrument(threads)
+                is_idle = self._may_continue()
             finally:
                 self._finishing.set()
-                self._node_set.end_work()
+                if not (is_idle and self._node_set.lender):
+                    self._node_set.end_work()
         self._record_early_stops()
 
     def _dispatch(self, threads: ThreadPoolExecutor) -> None:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -62,12 +62,17 @@ def prepare_campaign(
     client: Client | None = None,
     note: Notify = lambda _: None,
     stop: threading.Event | None = None,
+    lent: NodeSet | None = None,
 ) -> Iterator[Campaign]:
-    """Connect to the nodes, prepare the programs and plan the run. The store is only read."""
+    """Connect to the nodes, prepare the programs and plan the run. The store is only read.
+
+    `lent` are nodes that are already connected, from `NodeSet.lend`.
+    """
     earlier = earlier_results(root)
-    refuse_impossible(study, earlier, own_cluster=client is None)
+    if not lent:
+        refuse_impossible(study, earlier, own_cluster=client is None)
     try:
-        with open_node_set(study, client, note, stop) as node_set:
+        with nullcontext(lent) if lent else open_node_set(study, client, note, stop) as node_set:
             nodes = node_set.prepared_nodes()
             _on_each(node_set, lambda node: node.facts)  # Fetches and caches them in parallel.
             run_plan = plan_run(study, nodes, earlier)

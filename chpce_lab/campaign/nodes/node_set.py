@@ -18,10 +18,25 @@ from chpce_runners.errors import Unavailable
 
 
 class NodeSet:
-    """A study's nodes, which may change during a run. Each is prepared on first use."""
+    """A study's nodes, which may change during a run. Each is prepared on first use.
 
-    def __init__(self, study: Study, cluster: Pool, own: Pool | None, note: Notify) -> None:
+    Attributes
+    ----------
+    lender : NodeSet or None
+        The set whose nodes these are, if they outlive this study. See `lend`.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        cluster: Pool,
+        own: Pool | None,
+        note: Notify,
+        lender: "NodeSet | None" = None,
+        arch: str = "",
+    ) -> None:
         self._study, self._cluster, self._own, self._note = study, cluster, own, note
+        self.lender, self._arch = lender, arch
         self._pools = [cluster, *([own] if own else [])]
         self._prepared: dict[Node, list[PreparedNode]] = {}
         self._env_hosts: dict[str, tuple[PreparedNode, Runtime | Unavailable]] = {}
@@ -49,6 +64,13 @@ class NodeSet:
         """When the Slurm allocation ends, on the monotonic clock. Infinite outside one."""
         return self._cluster.ends
 
+    def lend(self, study: Study, arch: str = "") -> "NodeSet":
+        """Return these nodes, or those of one type, for another study with the same `cluster`.
+
+        They stay connected after its run, and nothing is probed or built twice.
+        """
+        return NodeSet(study, self._cluster, self._own, self._note, self, arch)
+
     def prepared_nodes(self) -> list[PreparedNode]:
         """Return the cluster's nodes, by type. Raises StudyError if a type has no node."""
         found = [prepared for node in self.nodes for prepared in self.prepared_on(node)]
@@ -61,13 +83,18 @@ class NodeSet:
                 f"No node is of this type: the cluster has {families}. "
                 "Name its `hosts:`, remove it, or run on a cluster that has such nodes.",
             )
+        found = [prepared for prepared in found if self._arch in ("", prepared.arch)]
         return sorted(found, key=lambda prepared: types.index(prepared.arch) if types else 0)
 
     def prepared_on(self, node: Node) -> list[PreparedNode]:
         """Return a node as its own type, and as each type that it emulates."""
         if node not in self._prepared:
             self._announce_waits(node)
-            self._prepared[node] = prepare_node(self._study, node, self._env_hosts)
+            self._prepared[node] = (
+                [each.for_study(self._study, self._env_hosts) for each in lender.prepared_on(node)]
+                if (lender := self.lender)
+                else prepare_node(self._study, node, self._env_hosts)
+            )
         return self._prepared[node]
 
     def own_hosts(self, hosts: Sequence[str]) -> list[PreparedNode]:
@@ -84,7 +111,7 @@ class NodeSet:
 
     def keep_only(self, archs: set[str]) -> None:
         """Cancel the batch jobs of other node types, unless an emulated type may need them."""
-        if archs <= self._study.config.cluster.real_types().keys():
+        if not self.lender and archs <= self._study.config.cluster.real_types().keys():
             self._cluster.keep_only(archs)
 
     def end_work(self) -> None:

@@ -55,6 +55,12 @@ class PreparedNode:
         moved.remote = share
         return moved
 
+    def for_study(self, study: Study, env_hosts: EnvHosts) -> "PreparedNode":
+        """Return a copy for another study, which shares what is probed and prepared."""
+        other = copy.copy(self)
+        other._study, other._env_hosts = study, env_hosts
+        return other
+
     def modules(self, workload: Workload) -> tuple[str, ...]:
         """Return the environment modules to load for a workload."""
         return (*self.node_type.modules, *workload.benchmark.parameters.modules)
