@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from chpce_lab.errors import EntryError
 from chpce_lab.fields import Count, Duration, Modules, Share, Size, Strict, Words
 from chpce_lab.model import Key, Metric, Reading, Value
-from chpce_runners.jobs import Layout, Outcome, Step
+from chpce_runners.jobs import Layout, Outcome, Step, Turns
 from chpce_runners.programs import Program
 from chpce_runners.system.facts import NodeFacts
 
@@ -152,6 +152,11 @@ class Benchmark(ABC, Generic[P]):
     """A function of the node side that replaces the usual trial. See `Job.procedure`."""
     hpcc_sections: ClassVar[bool] = False
     """The program marks its sections as HPCC does, so instruments measure each separately."""
+    turns: ClassVar[Turns] = "never"
+    """How it takes turns under `interleave: slices`. See docs/slices.md.
+
+    `stop and continue` suits an unmodified program whose only metric is its wall time.
+    """
 
     def __init__(self, parameters: P) -> None:
         self.parameters = parameters
@@ -159,6 +164,16 @@ class Benchmark(ABC, Generic[P]):
     def in_env(self, env: str) -> Self:
         """Return the benchmark as one environment runs it, after `by_env`."""
         return type(self)(self.parameters.in_env(env)) if env in self.parameters.by_env else self
+
+    def why_not_sliced(self) -> str:
+        """Say why it cannot take turns with these parameters, although its class can.
+
+        Returns
+        -------
+        str
+            The reason as a clause, such as `it writes to the disk`; or empty text.
+        """
+        return ""
 
     @abstractmethod
     def metrics(self) -> Mapping[str, Metric]:

@@ -154,6 +154,7 @@ class Command(Benchmark[CommandParameters]):
 
     parameters_type = CommandParameters
     optional = False
+    turns = "stop and continue"
 
     def metrics(self) -> Mapping[str, Metric]:
         rules = self.parameters.metrics

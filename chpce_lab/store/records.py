@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from chpce_runners.jobs import Design
 from chpce_runners.system.cache import digest
 
-TrialKind = Literal["warm-up", "timed", "instrumented"]
+TrialKind = Literal["warm-up", "timed", "instrumented", "check"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +121,11 @@ class Trial:
     conditions: Mapping[str, float | None] = field(default_factory=dict)
     values: Sequence[Sequence[Any]] = ()
     """Long form: `[metric, value]` or `[metric, value, {key: position}]`."""
+    design: Design = "rounds"
+    fallback: str = ""
+    """Why its comparison has ordinary rounds, although the study asked for slices."""
+    evidence: Mapping[str, float] = field(default_factory=dict)
+    """Figures that tell whether slices are valid for it."""
 
 
 @dataclass(frozen=True, kw_only=True)

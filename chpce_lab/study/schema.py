@@ -66,6 +66,7 @@ class StudyConfig(Strict):
     nodes: CountList = (1,)
     repeats: Repeats = Repeats(min=20, max=20)
     warmup: Annotated[int, Field(ge=0, le=100)] = 1
+    interleave: Literal["rounds", "slices"] = "rounds"
     budget: Duration | None = None
     margin: Share = 0.03
     control: bool = False

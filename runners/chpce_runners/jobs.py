@@ -2,11 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from chpce_runners.programs import Prepared
 from chpce_runners.system.conditions import Conditions
 
 OUTPUT_LIMIT = 8 * 2**20
+
+Design = Literal["rounds", "slices"]
+"""Whether a round's trials run one after another, or are alive together and take turns."""
+Turns = Literal["on command", "stop and continue", "never"]
+"""How a program can take turns in a sliced round."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,8 @@ class Job:
         Further paths of the host that a container must see.
     procedure
         For timing an environment itself: `procedure(spec, site, job, number)` is the trial.
+    turns
+        How it takes turns in a sliced round.
     """
 
     steps: tuple[Step, ...]
@@ -95,6 +103,7 @@ class Job:
     variables: Mapping[str, str] = field(default_factory=dict)
     readable: tuple[str, ...] = ()
     procedure: Callable[..., "Outcome"] | None = None
+    turns: Turns = "never"
 
 
 @dataclass(frozen=True)
@@ -117,3 +126,7 @@ class Outcome:
     instance: str = ""
     """Names the environment instance where several rounds share it."""
     conditions: Conditions = field(default_factory=Conditions)
+    evidence: Mapping[str, float] = field(default_factory=dict)
+    """Figures that tell whether slices are valid for it. docs/store.md lists them."""
+    refusal: str = ""
+    """Why slices are not valid for it, if the node can tell."""

@@ -45,6 +45,7 @@ class TrialRecorder:
             exit_code=outcome.exit_code,
             truncated=outcome.truncated,
             conditions=vars(outcome.conditions),
+            evidence=outcome.evidence,
         )
         if outcome.status == "ok" and trial.kind != "instrumented":
             treatment = comparison.treatments[name]

@@ -55,6 +55,7 @@ def trial_slots(rounds: Sequence[Round], instrument: str = "") -> Iterator[tuple
                 round=round_id,
                 round_size=len(planned.order),
                 position=position,
+                design=planned.design,
             )
             yield name, trial
 
@@ -80,7 +81,8 @@ def _outcomes(
     if not comparison.coordinated:
         common = next(iter(jobs[0].values()))
         own = {name: job for name, job in jobs[0].items() if job != common}
-        return nodes[0].remote.stream(run_block, Block(common, specs, orders, own), modules=modules)
+        block = Block(common, specs, orders, own, rounds[0].design)
+        return nodes[0].remote.stream(run_block, block, modules=modules)
     block_name = f"chpce-{secrets.token_hex(4)}"
     parts = [BlockPart(block_name, number, own_jobs, specs) for number, own_jobs in enumerate(jobs)]
     streams = [

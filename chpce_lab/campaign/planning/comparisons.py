@@ -118,6 +118,7 @@ class Comparison:
             variables=task.variables,
             readable=task.readable,
             procedure=type(treatment.benchmark).procedure,
+            turns=treatment.benchmark.turns,
         )
 
     def fits(self, node: PreparedNode) -> bool:

@@ -13,6 +13,7 @@ from chpce_lab.analysis.stats.stopping import interim_analyses, settled
 from chpce_lab.store.records import Cell, TrialKind
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study.loader import Study
+from chpce_runners.jobs import Design
 
 # A treatment is given up after this many failures, if it has not succeeded once.
 GIVE_UP_AFTER = 3
@@ -28,6 +29,7 @@ class Round:
 
     kind: TrialKind
     order: tuple[str, ...]
+    design: Design = "rounds"
 
 
 @dataclass(frozen=True)

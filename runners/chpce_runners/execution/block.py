@@ -10,8 +10,9 @@ from typing import Any
 from chpce_runners.environments import Environment, EnvSpec, Runtime, Site
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.scratch import ANY_TRIAL, Scratch, open_folders, open_site, plan_site
+from chpce_runners.execution.slices.round import run_together
 from chpce_runners.execution.trial import plan_launch, run_trial
-from chpce_runners.jobs import Job, Outcome, Step
+from chpce_runners.jobs import Design, Job, Outcome, Step
 from chpce_runners.system.facts import filesystem_of
 from chpce_runners.system.interruption import uninterrupted
 from chpce_runners.system.preloading import preload_identity, refuse_ignored
@@ -31,10 +32,15 @@ class Block:
     rounds: tuple[tuple[str, ...], ...]
     own_jobs: Mapping[str, Job] = field(default_factory=dict)
     """For the treatments that do not run `job`."""
+    design: Design = "rounds"
 
 
 def run_block(block: Block) -> Iterator[Outcome]:
     """Yield each trial's outcome. The next trial starts only when the caller asks for it."""
+    return _run_sliced(block) if block.design == "slices" else _run_ordinary(block)
+
+
+def _run_ordinary(block: Block) -> Iterator[Outcome]:
     with open_site(block.job) as site, ExitStack() as closing:
         filesystems = {site.work: filesystem_of(site.work)}
         holders = {name: _InstanceHolder(spec, site) for name, spec in block.environments.items()}
@@ -53,6 +59,35 @@ def run_block(block: Block) -> Iterator[Outcome]:
                 job.program.check_unchanged()
             holder = holders[name]
             yield replace(holder.run(job, number), filesystem=filesystems[holder.site.work])
+
+
+def _run_sliced(block: Block) -> Iterator[Outcome]:
+    jobs = {name: block.own_jobs.get(name, block.job) for name in block.environments}
+    with ExitStack() as closing:
+        # A site names its container and holds its files, so those that are alive together need two.
+        sites = {name: closing.enter_context(open_site(job)) for name, job in jobs.items()}
+        filesystems = {name: filesystem_of(site.work) for name, site in sites.items()}
+        for number, names in enumerate(block.rounds, start=1):
+            trials = [(block.environments[name].at(sites[name]), jobs[name]) for name in names]
+            for name, outcome in zip(names, _in_new_instances(trials, number), strict=True):
+                yield replace(outcome, filesystem=filesystems[name])
+
+
+def _in_new_instances(trials: list[tuple[Environment[Any], Job]], number: int) -> list[Outcome]:
+    for _, job in trials:
+        if job.program:
+            job.program.check_unchanged()
+    started, closing = time.time(), ExitStack()
+    try:
+        for environment, _ in trials:
+            closing.callback(environment.close)
+            environment.open()
+        return run_together(trials, number)
+    except (Unavailable, OSError) as error:
+        return [Outcome("failed", started, reason=str(error))] * len(trials)
+    finally:
+        with uninterrupted():
+            closing.close()
 
 
 def probe_environment(spec: EnvSpec) -> Runtime:

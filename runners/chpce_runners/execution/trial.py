@@ -74,7 +74,7 @@ def explain_failure(environment: Environment[Any], job: Job, finished: Finished)
     return " ".join(filter(None, [environment.explain(finished), hint]))
 
 
-def _execute(environment: Environment[Any], job: Job, launch: Launch) -> Finished:
+def execute(environment: Environment[Any], job: Job, launch: Launch) -> Finished:
     """Run a launch. If it fails, remove the files that its MPI launcher left."""
     started, ok = time.time(), False
     try:
@@ -96,7 +96,7 @@ def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
             launch = plan_launch(environment, job, step, scratch)
             launch = replace(launch, timeout=max(deadline - time.monotonic(), 0.001))
             monitor = ConditionMonitor()
-            finished = _execute(environment, job, launch)
+            finished = execute(environment, job, launch)
             if step.measured or not finished.ok:
                 reported = step, launch, finished, monitor.conditions(environment.runs_as_child)
             if not finished.ok:
@@ -104,12 +104,25 @@ def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
         assert reported, "a job needs a measured step"
         files = collect_files(scratch, job)
     step, launch, finished, conditions = reported
+    outcome = report(environment, job, step, launch, finished, files, started)
+    return replace(outcome, conditions=conditions)
+
+
+def report(
+    environment: Environment[Any],
+    job: Job,
+    step: Step,
+    launch: Launch,
+    finished: Finished,
+    files: Mapping[str, Capture],
+    started: float,
+) -> Outcome:
+    """Return a trial's outcome, with the command line and variables of the reported step."""
     explanation = explain_failure(environment, job, finished)
     return replace(
         outcome_of(job, step, finished, explanation, files, started),
         argv=generalise(environment.command(launch), environment.site.name),
         variables=storable(launch.variables),
-        conditions=conditions,
     )
 
 

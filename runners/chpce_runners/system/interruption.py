@@ -1,6 +1,7 @@
 """Stopping the node's work from outside, without cutting a clean-up short."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,6 +35,9 @@ def interrupt_on_signals() -> None:
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Hold back an interruption until the block has ended."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Only the main thread is interrupted.
+        return
     _state.critical_sections += 1
     try:
         yield

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,6 +64,40 @@ class Finished:
         return (errors[:1] or causes[:1] or last or [""])[0][:300]
 
 
+class RemoteControl:
+    """Lets one thread follow and end the commands that another runs, beside further commands.
+
+    Their orphans cannot be told from the other commands' processes, so its owner must end them.
+    """
+
+    def __init__(self) -> None:
+        self.ended, self._closed_at_end = os.pipe()
+        """Becomes readable when the thread leaves `attached`."""
+        self.requests, self._request = os.pipe()
+
+    @contextmanager
+    def attached(self) -> Iterator[None]:
+        """Put this thread's commands under the control."""
+        token = _control.set(self)
+        try:
+            yield
+        finally:
+            _control.reset(token)
+            os.close(self._closed_at_end)
+
+    def time_out(self) -> None:
+        """End the command that runs now, or else the next, as its time limit would."""
+        os.write(self._request, b".")
+
+    def close(self) -> None:
+        """Release its descriptors, after the thread has left `attached`."""
+        for descriptor in (self.ended, self.requests, self._request):
+            os.close(descriptor)
+
+
+_control: ContextVar[RemoteControl | None] = ContextVar("control", default=None)
+
+
 def run_process(
     argv: Sequence[str],
     *,
@@ -100,7 +135,7 @@ def run_process(
     'hello'
     """
     log_command(log, argv)
-    earlier_children = orphans.children()
+    earlier_children, control = orphans.children(), _control.get()
     try:
         with _affinity(cpus):
             started = time.perf_counter()
@@ -117,14 +152,15 @@ def run_process(
         return Finished(127, stderr=f"cannot start {argv[0]}: {error.strerror}".encode())
     with process, _Follower(process, output_limit) as follower:
         try:
-            in_time = follower.wait(timeout)
+            in_time = follower.wait(timeout, control)
         finally:
             if follower.ended is None:
                 _signal_group(process.pid, signal.SIGTERM)
                 follower.wait(_GRACE_SECONDS)
             _signal_group(process.pid, signal.SIGKILL)
             ended = follower.join()
-            orphans.end_children(spare=earlier_children)
+            if not control:
+                orphans.end_children(spare=earlier_children)
         follower.drain()
     return Finished(
         process.returncode,
@@ -164,11 +200,18 @@ class _Follower:
         self.ended = time.perf_counter()
         os.close(pipe)
 
-    def wait(self, seconds: float) -> bool:
+    def wait(self, seconds: float, control: RemoteControl | None = None) -> bool:
         """Read until the process exits or the time is up; return whether it exited."""
         deadline = time.monotonic() + seconds
+        requests = Capture(2)
+        if control:
+            self._selector.register(control.requests, selectors.EVENT_READ, requests)
         while self.ended is None and (left := deadline - time.monotonic()) > 0:
             self._read(min(left, 3600))
+            if control and requests.content():
+                break
+        if control:
+            self._selector.unregister(control.requests)
         return self.ended is not None
 
     def join(self) -> float:
