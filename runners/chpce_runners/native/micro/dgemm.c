@@ -3,7 +3,7 @@
  * Built without OpenMP: under OMP_PROC_BIND its runtime binds the main thread to one core as it
  * loads, and every thread of a pthread BLAS would inherit that core.
  */
-#include "micro.h"
+#include "turns.h"
 
 #include <dlfcn.h>
 #include <float.h>
@@ -46,7 +46,7 @@ static int blas_threads(void)
 /* Positive entries: nothing cancels, so the check's rounding error has a simple bound. */
 static double *random_numbers(long count, uint64_t seed)
 {
-    double *numbers = allocate((size_t)count * sizeof(double));
+    double *numbers = allocate_in_turns((size_t)count * sizeof(double));
     for (long i = 0; i < count; i++)
         numbers[i] = 0.5 + 0x1p-53 * (double)(int64_t)(next_random(&seed) >> 11);
     return numbers;
@@ -80,6 +80,28 @@ static KERNEL double *times_vector(const double *matrix, const double *x, long n
     return y;
 }
 
+#ifdef TURNS
+/* Up to this order, a pass is short enough to feel all that another side has evicted. */
+#define SMALL_ORDER 512
+
+static void begin_turn(const double *a, const double *b, double *c, long n, long block, long pass)
+{
+    next_turn();
+    size_t bytes = (size_t)(n * n) * sizeof(double);
+    if (!fits_cache(3 * bytes))
+        return;
+    /* The first call also starts the threads of the BLAS. */
+    if (n <= SMALL_ORDER || pass == 0) {
+        dgemm_multiply(a, b, c, (int)n, block ? block : n);
+        untimed_passes++;
+    } else {
+        warm(a, bytes);
+        warm(b, bytes);
+        warm(c, bytes);
+    }
+}
+#endif
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -89,28 +111,32 @@ int main(int argc, char **argv)
     long n = number_argument("n", 1, 1000000), block = number_argument("block", 0, n);
     long passes = number_argument("passes", 1, MOST_PASSES);
     enum statistic statistic = statistic_argument();
+    IN_TURNS(start_turns());
     allow_oversubscription(threads);
 
     double *a = random_numbers(n * n, 1), *b = random_numbers(n * n, 2);
     double *c = random_numbers(n * n, 3), *x = random_numbers(n, 4);
     double *before = times_vector(c, x, n), *seconds = allocate((size_t)passes * sizeof(double));
     for (long pass = 0; pass < passes; pass++) {
+        IN_TURNS(if (starts_turn(pass, passes)) begin_turn(a, b, c, n, block, pass));
         double start = now();
         dgemm_multiply(a, b, c, (int)n, block ? block : n);
         seconds[pass] = now() - start;
     }
+    IN_TURNS(end_turns());
 
     /* Freivalds' check: C x must have grown by A (B x) in each pass. */
     double *after = times_vector(c, x, n), *growth = times_vector(a, times_vector(b, x, n), n);
-    double additions = 4.0 * (double)n + (double)passes * (double)n;
+    double additions = 4.0 * (double)n + (double)(passes + untimed_passes) * (double)n;
     long wrong = 0;
     for (long i = 0; i < n; i++) {
-        double expected = before[i] + (double)passes * growth[i];
+        double expected = before[i] + (double)(passes + untimed_passes) * growth[i];
         wrong += !(fabs(after[i] - expected) <= additions * DBL_EPSILON * expected);
     }
 
     report_start(1, 1, blas_threads(), threads);
     double operations = 2.0 * (double)n * (double)n * (double)n;
-    report_value("dgemm", 1e-9 * operations / summarise(statistic, seconds, passes), "GFLOP/s", "");
+    report_value("dgemm", 1e-9 * operations / summarise_passes(statistic, seconds, passes),
+                 "GFLOP/s", "");
     return report_end(wrong, "rows of the product");
 }

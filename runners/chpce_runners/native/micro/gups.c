@@ -1,6 +1,6 @@
 /* Random updates of a large table. Each thread has its own part, as each rank has in HPCC's
  * StarRandomAccess, so no update is lost in a race and the check is exact. */
-#include "micro.h"
+#include "turns.h"
 
 struct part {
     uint64_t *words, random;
@@ -37,12 +37,31 @@ static KERNEL int gups_check(const uint64_t *table, uint64_t words, long updates
 
 #define EACH_PART _Pragma("omp parallel for schedule(static)") for (int t = 0; t < team; t++)
 
+#ifdef TURNS
+static void touch_in_turns(struct part *parts, int team, size_t bytes)
+{
+    for (size_t piece = 0; in_turns && piece < MOST_TOUCH_TURNS; piece++) {
+        next_turn();
+        EACH_PART touch_piece(parts[t].words, bytes, piece, MOST_TOUCH_TURNS);
+    }
+}
+
+static void begin_turn(const struct part *parts, int team, size_t bytes)
+{
+    next_turn();
+    if (fits_cache((size_t)team * bytes)) {
+        EACH_PART warm(parts[t].words, bytes);
+    }
+}
+#endif
+
 int main(int argc, char **argv)
 {
     (void)argc;
     take_arguments("gups", argv, (const char *[]){"threads", "table_size", "updates", "passes",
                                                   "statistic", NULL});
     long threads = number_argument("threads", 1, INT_MAX);
+    IN_TURNS(start_turns());
     int team = team_size();
     uint64_t words = (uint64_t)number_argument("table_size", 8L * team, MOST_BYTES) / 8 / team;
     long updates = number_argument("updates", 1, INT_MAX);
@@ -53,6 +72,7 @@ int main(int argc, char **argv)
     double *seconds = allocate((size_t)passes * sizeof(double));
     for (int t = 0; t < team; t++)
         parts[t] = (struct part){allocate(words * sizeof(uint64_t)), seed_of(t)};
+    IN_TURNS(touch_in_turns(parts, team, words * sizeof(uint64_t)));
     report_start(1, 1, team, threads);
     EACH_PART {
         for (uint64_t i = 0; i < words; i++)
@@ -60,16 +80,18 @@ int main(int argc, char **argv)
     }
 
     for (long pass = 0; pass < passes; pass++) {
+        IN_TURNS(if (starts_turn(pass, passes)) begin_turn(parts, team, words * sizeof(uint64_t)));
         double start = now();
         EACH_PART gups_update(&parts[t], words, updates);
         seconds[pass] = now() - start;
     }
+    IN_TURNS(end_turns());
 
     int right = 0;
 #pragma omp parallel for schedule(static) reduction(+ : right)
     for (int t = 0; t < team; t++)
         right += gups_check(parts[t].words, words, passes * updates, seed_of(t));
-    double time = summarise(statistic, seconds, passes);
+    double time = summarise_passes(statistic, seconds, passes);
     report_value("gups", 1e-9 * team * (double)updates / time, "GUP/s", "");
     return report_end(team - right, "parts of the table");
 }

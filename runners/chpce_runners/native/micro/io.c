@@ -1,5 +1,5 @@
 /* File throughput by access pattern, file size and record size. Each thread has its own file. */
-#include "micro.h"
+#include "turns.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -96,6 +96,16 @@ static void flush(struct file *file)
         fail("fsync", "check the filesystem and its free space");
 }
 
+#ifdef TURNS
+/* Frees the blocks in this side's turn, or another side's fsync would pay for that. */
+static void empty_files(void)
+{
+    for (int t = 0; in_turns && t < team; t++)
+        if (ftruncate(files[t].descriptor, 0) == 0)
+            flush(&files[t]);
+}
+#endif
+
 static KERNEL void io_write(struct file *file)
 {
     for (int i = 0; i < records; i++) {
@@ -167,6 +177,7 @@ static void choose_order(enum pattern pattern)
 static double time_access(enum pattern pattern, enum direction direction)
 {
     generation += direction == WRITE;
+    IN_TURNS(next_turn());
     choose_order(pattern);
     for (int t = 0; drop_cache && t < team; t++)
         if (pattern != SEQUENTIAL || direction != WRITE) /* that pass starts empty */
@@ -188,6 +199,7 @@ static void measure(long file_size)
             seconds[pattern][READ][pass] = time_access(pattern, READ);
             EACH_FILE io_check(&files[t]);
         }
+        IN_TURNS(empty_files());
         for (int t = 0; t < team; t++)
             close(files[t].descriptor);
     }
@@ -197,7 +209,7 @@ static void measure(long file_size)
     double megabytes = 1e-6 * team * records * (double)record_size;
     for (enum pattern pattern = SEQUENTIAL; pattern < PATTERNS; pattern++)
         for (enum direction direction = WRITE; direction < DIRECTIONS; direction++) {
-            double time = summarise(statistic, seconds[pattern][direction], passes);
+            double time = summarise_passes(statistic, seconds[pattern][direction], passes);
             report_value(metrics[pattern][direction], megabytes / time, "MB/s", keys);
         }
     munmap(seconds, time_bytes);
@@ -240,6 +252,7 @@ int main(int argc, char **argv)
         largest = record_sizes[r] > largest ? record_sizes[r] : largest;
     }
 
+    IN_TURNS(start_turns());
     team = team_size();
     files = allocate((size_t)team * sizeof *files);
     EACH_FILE make_buffers(&files[t], (size_t)largest);
@@ -254,6 +267,7 @@ int main(int argc, char **argv)
             measure(file_sizes[f]);
             munmap(order, (size_t)records * sizeof *order);
         }
+    IN_TURNS(end_turns());
 
     long wrong = 0;
     for (int t = 0; t < team; t++)

@@ -2,7 +2,7 @@
 #ifndef CHPCE_MESSAGES_H
 #define CHPCE_MESSAGES_H
 
-#include "micro.h"
+#include "turns.h"
 
 #include <mpi.h>
 
@@ -18,11 +18,16 @@ static unsigned char stamp;
 static enum statistic statistic;
 static double *pass_seconds;
 
+#ifdef TURNS
+#include "message_turns.h"
+#endif
+
 static inline void start_messages(int *argc, char ***argv)
 {
     long ranks_asked = number_argument("ranks", 2, INT_MAX);
     statistic = statistic_argument();
     pass_seconds = allocate(MOST_PASSES * sizeof(double));
+    IN_TURNS(start_turns());
     MPI_Init(argc, argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
@@ -42,6 +47,7 @@ static inline double budget_argument(void)
 
 static inline int end_messages(void)
 {
+    IN_TURNS(end_rank_turns());
     long wrong = 0;
     MPI_Reduce(&wrong_messages, &wrong, 1, MPI_LONG, MPI_SUM, 0, MPI_COMM_WORLD);
     int status = rank == 0 ? report_end(wrong, "messages") : 0;
@@ -97,6 +103,7 @@ static inline void check_body(const unsigned char *in, int size, int partner)
  */
 static inline double time_exchange(void (*exchange)(void), double budget)
 {
+    IN_TURNS(if (in_turns) return time_in_turns(exchange, budget));
     double deadline = now() + budget;
     long passes = 0;
     for (int exchanges = 1;;) {

@@ -1,5 +1,5 @@
 /* Memory bandwidth, by the four kernels of McCalpin's STREAM. */
-#include "micro.h"
+#include "turns.h"
 
 #include <float.h>
 #include <math.h>
@@ -74,6 +74,23 @@ static KERNEL long stream_check(const double *a, const double *b, const double *
     return wrong;
 }
 
+#ifdef TURNS
+/* A turn is one kernel. Where the arrays fit the caches, it is whole passes instead, after an
+ * untimed one that refills them. */
+static void before_kernel(int kernel, long pass, long passes, double *a, double *b, double *c,
+                          long n)
+{
+    if (!fits_cache(3 * (size_t)n * sizeof(double))) {
+        next_turn();
+    } else if (kernel == 0 && starts_turn(pass, passes)) {
+        next_turn();
+        for (int k = 0; k < KERNELS; k++)
+            kernels[k].run(a, b, c, n);
+        untimed_passes++;
+    }
+}
+#endif
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -83,23 +100,27 @@ int main(int argc, char **argv)
     long n = number_argument("array_size", 1024, MOST_BYTES) / (long)sizeof(double);
     long passes = number_argument("passes", 1, MOST_PASSES);
     enum statistic statistic = statistic_argument();
+    IN_TURNS(start_turns());
 
     size_t bytes = (size_t)n * sizeof(double);
-    double *a = allocate(bytes), *b = allocate(bytes), *c = allocate(bytes);
+    double *a = allocate_in_turns(bytes), *b = allocate_in_turns(bytes);
+    double *c = allocate_in_turns(bytes);
     double *seconds = allocate(KERNELS * (size_t)passes * sizeof(double));
     report_start(1, 1, team_size(), threads);
     stream_fill(a, b, c, n);
 
     for (long pass = 0; pass < passes; pass++)
         for (int k = 0; k < KERNELS; k++) {
+            IN_TURNS(before_kernel(k, pass, passes, a, b, c, n));
             double start = now();
             kernels[k].run(a, b, c, n);
             seconds[k * passes + pass] = now() - start;
         }
+    IN_TURNS(end_turns());
 
     for (int k = 0; k < KERNELS; k++) {
-        double time = summarise(statistic, seconds + k * passes, passes);
+        double time = summarise_passes(statistic, seconds + k * passes, passes);
         report_value(kernels[k].name, 1e-9 * kernels[k].arrays * (double)bytes / time, "GB/s", "");
     }
-    return report_end(stream_check(a, b, c, n, passes), "array elements");
+    return report_end(stream_check(a, b, c, n, passes + untimed_passes), "array elements");
 }
