@@ -200,6 +200,10 @@ class Benchmark(ABC, Generic[P]):
             What the node finds or builds.
         """
 
+    def program_for_slices(self, study_folder: Path) -> Program:
+        """Return the program of a study with `interleave: slices`; by default `program`."""
+        return self.program(study_folder)
+
     def layout(self, threads: int) -> Layout:
         """Divide the total parallelism: over ranks under MPI, otherwise over threads.
 

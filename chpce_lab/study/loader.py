@@ -129,7 +129,8 @@ def _check(document: StudyDocument, folder: Path, default_name: str) -> Study:
         if CONTROL in environments:
             raise EntryError(("control",), f"This adds an environment {CONTROL!r}. Rename yours.")
         environments[CONTROL], by_env_keys[CONTROL] = environments[baseline], by_env_keys[baseline]
-    workloads = tuple(read_workloads(config.benchmarks, config.threads, folder, by_env_keys))
+    entries, sliced = config.benchmarks, config.interleave == "slices"
+    workloads = tuple(read_workloads(entries, config.threads, folder, by_env_keys, sliced))
     _refuse_too_many_trials(config, len(environments), workloads)
     name = config.name or default_name
     return Study(name, baseline, environments, workloads, config, folder, document)

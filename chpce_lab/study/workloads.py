@@ -57,7 +57,11 @@ class _OwnThreads(Strict):
 
 
 def read_workloads(
-    entries: Any, threads: tuple[int, ...], study_folder: Path, envs: ByEnvKeys | None = None
+    entries: Any,
+    threads: tuple[int, ...],
+    study_folder: Path,
+    envs: ByEnvKeys | None = None,
+    sliced: bool = False,
 ) -> list[Workload]:
     """Return every benchmark at every combination of its swept values."""
     workloads: list[Workload] = []
@@ -69,7 +73,8 @@ def read_workloads(
         names.add(name)
         if not isinstance(entry, dict | None):
             raise EntryError(place, f"Expected settings like {{n: 2000}}, but found {entry!r}.")
-        workloads += _read_entry(name, dict(entry or {}), place, threads, study_folder, envs or {})
+        given = dict(entry or {})
+        workloads += _read_entry(name, given, place, threads, study_folder, envs or {}, sliced)
     if not workloads:
         raise EntryError(("benchmarks",), "This is empty. Name a benchmark, such as micro-stream.")
     return workloads
@@ -97,6 +102,7 @@ def _read_entry(
     threads: tuple[int, ...],
     study_folder: Path,
     envs: ByEnvKeys,
+    sliced: bool,
 ) -> Iterator[Workload]:
     tool = _tool_of(name, entry, place)
     kind = BENCHMARKS[tool]
@@ -119,7 +125,8 @@ def _read_entry(
         programs: dict[str, Program] = {}
         for env in envs if by_env else [""]:
             with errors_at((*place, "by_env", keys[env]) if env in keys else place):
-                program = benchmark.in_env(env).program(study_folder)
+                own = benchmark.in_env(env)
+                program = (own.program_for_slices if sliced else own.program)(study_folder)
             # Reuse an equal program, so that its inputs are held in memory only once.
             known = (each for each in (*programs.values(), *last.values()) if each == program)
             programs[env] = next(known, program)

@@ -30,6 +30,7 @@ class Micro(Benchmark[P]):
     """Its name in `native/micro/` and in its output."""
     flags: ClassVar[tuple[str, ...]] = ()
     blas: ClassVar[bool] = False
+    turns = "on command"
 
     @abstractmethod
     def arguments(self, layout: Layout) -> Mapping[str, Argument]:
@@ -40,11 +41,17 @@ class Micro(Benchmark[P]):
         return [{}]
 
     def program(self, study_folder: Path) -> Program:
+        return self._program()
+
+    def program_for_slices(self, study_folder: Path) -> Program:
+        return self._program("-DTURNS")
+
+    def _program(self, *flags: str) -> Program:
         mpi = self.parameters if isinstance(self.parameters, MpiParameters) else None
         native = Native(
             f"micro-{self.source}",
             (f"micro/{self.source}.c",),
-            (*self.flags, "-lm"),
+            (*flags, *self.flags, "-lm"),
             tuned=True,
             mpi=mpi is not None,
             blas=self.blas,

@@ -73,6 +73,17 @@ class FileIO(Micro[FileIOParameters]):
             for direction in ("write", "read")
         }
 
+    def why_not_sliced(self) -> str:
+        if self.parameters.direct:
+            return ""
+        if not self.parameters.fsync:
+            return "without `fsync`, its data would be written back during the other turns"
+        if self.parameters.page_cache == "keep":
+            return (
+                "with `page_cache: keep`, the sides would evict each other's cached files"
+            )
+        return ""
+
     def positions(self) -> Sequence[Mapping[str, Key]]:
         return [
             {"file_size": file, "record_size": record}

@@ -9,6 +9,7 @@ from typing import Any
 
 from chpce_runners.environments import Environment
 from chpce_runners.execution.scratch import collect_files, open_scratch
+from chpce_runners.execution.slices.on_command import OnCommand
 from chpce_runners.execution.slices.side import Side
 from chpce_runners.execution.trial import plan_launch, report
 from chpce_runners.jobs import Job, Outcome, Turns
@@ -16,7 +17,7 @@ from chpce_runners.system import orphans
 from chpce_runners.system.conditions import ConditionMonitor
 from chpce_runners.system.interruption import uninterrupted
 
-_SIDES: Mapping[Turns, type[Side]] = {}
+_SIDES: Mapping[Turns, type[Side]] = {"on command": OnCommand}
 
 
 def run_together(

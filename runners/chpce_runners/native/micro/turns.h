@@ -179,7 +179,6 @@ static inline void *allocate_in_turns(size_t bytes)
  * other sides do not share, so turns use a summary of all passes in its place. */
 static inline double summarise_passes(enum statistic statistic, double *seconds, long count)
 {
-    if (in_turns && getenv("DUMP")) { printf("passes"); for (long i = 0; i < count; i++) printf(" %.9g", seconds[i]); printf("\n"); } /*TEMP*/
     if (!in_turns || statistic == MEAN)
         return summarise(statistic, seconds, count);
     return summarise(MEDIAN, seconds, count);
