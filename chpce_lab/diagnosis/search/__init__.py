@@ -1,0 +1,1 @@
+"""Finding which differences cause a gap. This works on plain arrays, and runs nothing."""
