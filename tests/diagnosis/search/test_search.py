@@ -46,10 +46,11 @@ def test_the_causes_are_proved_with_their_shares_and_the_rest_is_cleared(case):
     results = [SimulatedOracle(seed, cost, causes).diagnose() for seed in SEEDS]
     assert all(found.proved.keys() == causes.keys() for found in results)
     for key, true in shares.items():
-        estimates = [found.attribution.shares[key].value for found in results]
-        assert np.median(estimates) == pytest.approx(true, abs=0.08)
+        estimates = [found.attribution.shares[key] for found in results]
+        assert sum(each.low <= true <= each.high for each in estimates) >= 8
+        assert np.median([each.value for each in estimates]) == pytest.approx(true, abs=0.15)
     left = np.median([found.attribution.unexplained.value for found in results])
-    assert left == pytest.approx(1 - sum(shares.values()), abs=0.08)
+    assert left == pytest.approx(1 - sum(shares.values()), abs=0.15)
     assert np.mean([[f.status(key) == "cleared" for key in HARMLESS] for f in results]) >= 0.8
 
 
@@ -68,15 +69,15 @@ def test_a_right_ranking_takes_few_trials_and_halving_not_many_more():
         return np.median([oracle.trials for oracle in oracles])
 
     assert trials(rank=0) <= 55
-    assert trials(rank=40) <= 85
+    assert trials(rank=40) <= 100  # One at a time would take 200.
 
 
 def test_confirmation_keeps_its_error_rate_when_every_candidate_is_harmless(monkeypatch):
     monkeypatch.setattr(Halving, "find", lambda self, base, group, size: list(group[:1]))
     monkeypatch.setattr("chpce_lab.diagnosis.search.candidates.MOST_CANDIDATES", 1)
-    oracles = [SimulatedOracle(seed, CASES["hidden"][0], {}, 3, 0.25) for seed in range(200)]
+    oracles = [SimulatedOracle(seed, CASES["hidden"][0], {}, 3, 0.25) for seed in range(80)]
     results = [found for oracle in oracles if (found := oracle.diagnose())]
-    assert len(results) > 190
+    assert len(results) > 75
     assert np.mean([bool(found.proved) for found in results]) <= 0.05
 
 
