@@ -1,6 +1,7 @@
 """The `environments:` part of a study."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from chpce_lab.study.cluster import read_hosts
 from chpce_lab.study.document import KeyPath
 from chpce_lab.study.sweeps import expand_sweeps
 from chpce_lab.study.validation import check_name, field_types
+from chpce_runners.changes import borrowed_files, check_change
 from chpce_runners.environments import RUNTIMES, EnvSpec
 from chpce_runners.system.preloading import holds_paths
 
@@ -22,7 +24,7 @@ def read_environments(entries: Mapping[str, Any], study_folder: Path) -> dict[st
             if full_name in specs or (full_name != name and full_name in entries):
                 raise EntryError(place, f"Two environments are called {full_name}. Rename one.")
             specs[check_name(full_name, place)] = spec
-    return specs
+    return {env: _with_sources(spec, specs, entry_of(env, entries)) for env, spec in specs.items()}
 
 
 def entry_of(env: str, written: Iterable[str]) -> str:
@@ -63,6 +65,21 @@ def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, En
         )
         for choice, made in expand_sweeps(kind, _as_text(settings), place)
     ]
+
+
+def _with_sources(spec: EnvSpec, specs: Mapping[str, EnvSpec], entry: str) -> EnvSpec:
+    """Check an env's `changes`, and add the envs from which they take libraries."""
+    place = ("environments", entry, "changes")
+    for position, change in enumerate(spec.settings.changes):
+        try:
+            check_change(change)
+        except ValueError as error:
+            raise EntryError((*place, position), str(error)) from None
+    names = [file.env for file in borrowed_files(spec.settings.changes) if file.env]
+    if unknown := next((name for name in names if name not in specs), None):
+        message = f"{unknown!r} is not among the environments. {suggest(unknown, specs)}"
+        raise EntryError(place, message)
+    return replace(spec, sources={name: specs[name] for name in names})
 
 
 def _check_variables(variables: Any, place: KeyPath) -> None:

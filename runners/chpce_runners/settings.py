@@ -13,6 +13,8 @@ class Settings:
 
     env: dict[str, str] = field(default_factory=dict)
     """Environment variables for the trial. They win over the thread counts and binding."""
+    changes: tuple[str, ...] = ()
+    """Made just before the program starts, such as `set NAME=1`, so that they win over wrappers."""
     mpi: str | None = None
     """The MPI to build with: `openmpi`, `mpich`, or the path of an installation's mpicc."""
     fabric: str | None = None

@@ -145,7 +145,8 @@ def chosen_settings(spec: EnvSpec) -> dict[str, Any]:
 
 
 def _default_settings(spec: EnvSpec) -> dict[str, Any]:
-    names = {field.name for field in fields(spec.settings)} - {"programs", *chosen_settings(spec)}
+    omitted = {"programs", "changes", *chosen_settings(spec)}
+    names = {field.name for field in fields(spec.settings)} - omitted
     return {name: to_jsonable_python(getattr(spec.settings, name)) for name in sorted(names)}
 
 

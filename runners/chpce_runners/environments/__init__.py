@@ -1,9 +1,11 @@
 """The ways to run a command."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from chpce_runners.environments.base import Environment, Launch, Runtime, Settings, Site
+from chpce_runners.changes import changes_files
+from chpce_runners.environments.base import Environment, Launch, Option, Runtime, Settings, Site
 from chpce_runners.environments.container.base import Container, ContainerSettings, Mount
 from chpce_runners.errors import Unavailable
 from chpce_runners.registry import Registry
@@ -23,6 +25,7 @@ __all__ = [
     "ExternalRuntime",
     "Launch",
     "Mount",
+    "Option",
     "Place",
     "Runtime",
     "Settings",
@@ -55,11 +58,14 @@ class EnvSpec:
     settings: Settings
     hosts: tuple[str, ...] = ()
     """SSH hosts of its own, where it runs instead of on the baseline's nodes."""
+    sources: Mapping[str, "EnvSpec"] = field(default_factory=dict)
+    """The other environments from which its `changes` take libraries."""
 
     def at(self, site: Site, resident: bool = False) -> Environment[Any]:
         """Return an instance that is not yet open."""
         settings = replace(self.settings, env=expanded(self.settings.env))
-        site = replace(site, readable=(*site.readable, *preloaded_files(settings.env)))
+        files = *preloaded_files(settings.env), *changes_files(settings.changes)
+        site = replace(site, readable=(*site.readable, *files))
         return RUNTIMES[self.runtime](settings, site, resident)
 
 

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from chpce_runners.environments.base import Launch, Runtime
+from chpce_runners.environments.base import Launch, Option, Runtime
 from chpce_runners.environments.container import devices
 from chpce_runners.environments.container.base import IO_FOLDER, ContainerSettings, Mount
 from chpce_runners.environments.container.detached import run_detaching, supervised_tree
@@ -24,7 +24,7 @@ from chpce_runners.environments.container.external import (
 )
 from chpce_runners.environments.container.roots import BindRoot, below, make_mount_points
 from chpce_runners.errors import Unavailable
-from chpce_runners.system.cache import file_digest, remove_tree
+from chpce_runners.system.cache import cached, digest, file_digest, file_stamp, remove_tree
 from chpce_runners.system.facts import read_text
 from chpce_runners.system.logs import log_decision
 from chpce_runners.system.processes import run_process
@@ -51,6 +51,8 @@ class ApptainerSettings(ContainerSettings):
 
     instance: bool = False
     """Start an instance before each trial, and run the trial in it."""
+    unpack: bool = False
+    """Unpack a SIF file once, into the node's cache, and run that folder."""
 
 
 class Apptainer(ExternalRuntime[ApptainerSettings]):
@@ -60,6 +62,19 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
     program = "apptainer"
     package = "Apptainer"
     own_complaint = r"^(FATAL|ERROR) *:  .*|^Error for command .*"
+    declared_options: ClassVar[Mapping[str, Option]] = {
+        "set": Option("--env={}"),
+        "cpus": Option("--cpuset-cpus={}"),
+        "cpu-quota": Option("--cpus={}"),
+        "cpu-weight": Option("--cpu-shares={}"),
+        "memory-limit": Option("--memory={}", ("--memory-swap=",)),
+        "memory-nodes": Option("--cpuset-mems={}"),
+        "seccomp": Option(aliases=("--security=seccomp:",)),
+        "network": Option(aliases=("--net", "-n")),
+        "share-namespaces": Option("--sharens", by_hand=True),
+        "unpack": Option("--unsquash", setting="unpack"),
+        "bind": Option("--bind={}", ("-B=",), by_hand=True),
+    }
     remedies: ClassVar[Mapping[str, str]] = {
         r"capabilit": "Root lacks a capability here. Set `args: [--userns]`.",
         r"user namespace|setgroups|[ug]id_map": USER_NAMESPACES,
@@ -183,10 +198,16 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
 
     def _sif_mount(self) -> str:
         """Apptainer picks one of three ways, of very different speed, and tells only its log."""
+        if self.settings.unpack:
+            return "SIF file, unpacked once"
         options = [*_privilege_options(), *self.settings.args, str(self._root)]
         debug = run_process([self.tool, "--debug", "exec", *options, "true"], timeout=600).stderr
         ways = (way for sign, way in _SIF_MOUNTS.items() if re.search(sign, debug))
         return next(ways, "SIF file")
+
+    def _unpack(self, folder: Path) -> None:
+        argv = [self.tool, "--quiet", "build", "--sandbox", str(folder / "root"), str(self._sif)]
+        self.checked(run_process(argv, timeout=3600), "unpack the SIF file")
 
     def _mounted(self, kind: str) -> str:
         return f"{kind}, under an overlay folder" if self.settings.io == "image" else kind
@@ -206,6 +227,9 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
 
     @property
     def _root(self) -> Path:
+        if self._sif and self.settings.unpack:
+            key = digest(str(self._sif), file_stamp(self._sif))
+            return cached("sif", key, self._unpack) / "root"
         return self._sif or (self.image.root if self.image else self.site.temporary / "root")
 
     @property

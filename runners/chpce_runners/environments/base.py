@@ -66,6 +66,37 @@ class Runtime:
     """Its processor may lack some of the node's instructions, so no env gets a tuned build."""
 
 
+@dataclass(frozen=True)
+class Option:
+    """How a runtime is told one thing, such as a CPU quota. Remedies and experiments use it.
+
+    Parameters
+    ----------
+    flag
+        Its option as one word, with `{}` for the value: `--cpus={}`.
+    aliases
+        How its other options for the same purpose begin: `--cpu-quota=`.
+    setting
+        The key of its entry in a study that does the same, if it has one.
+    by_hand
+        The option is for the user's own command line, and does not work in a study's `args`.
+    """
+
+    flag: str = ""
+    aliases: tuple[str, ...] = ()
+    setting: str = ""
+    by_hand: bool = False
+
+    def word(self, value: object) -> str:
+        """Return the option with a value; empty text if the runtime has none."""
+        return self.flag.replace("{}", str(value))
+
+    def matches(self, word: str, value: str = "") -> bool:
+        """Tell whether a word is this option, with a value that begins as given."""
+        starts = filter(None, (self.flag.partition("{}")[0], *self.aliases))
+        return any(word.startswith(start + value) for start in starts)
+
+
 S = TypeVar("S", bound=Settings)
 
 
@@ -95,6 +126,8 @@ class Environment(ABC, Generic[S]):
     admits_ranks: ClassVar[bool] = True
     """A launcher on the node can start ranks in one shared instance through `command`."""
     most_nodes: ClassVar[int | None] = None
+    declared_options: ClassVar[Mapping[str, Option]] = {}
+    """Its own options, by their purpose. docs/extending.md lists the purposes."""
 
     def __init__(self, settings: S, site: Site, resident: bool = False) -> None:
         self.settings = settings

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from chpce_runners.environments.base import Launch, Runtime
+from chpce_runners.environments.base import Launch, Option, Runtime
 from chpce_runners.environments.container import devices
 from chpce_runners.environments.container.base import ContainerSettings, Mount
 from chpce_runners.environments.container.external import USER_NAMESPACES, ExternalRuntime
@@ -43,6 +43,12 @@ class Charliecloud(ExternalRuntime[CharliecloudSettings]):
     program = "ch-run"
     package = "Charliecloud (charliecloud-runtime)"
     own_complaint = r"^\S*ch-run(\[\d+\]: error)?: .*"
+    declared_options: ClassVar[Mapping[str, Option]] = {
+        "set": Option("--set-env={}"),
+        "unset": Option("--unset-env={}"),
+        "share-namespaces": Option("--join", by_hand=True),
+        "bind": Option("--bind={}", ("-b=",), by_hand=True),
+    }
     remedies: ClassVar[Mapping[str, str]] = {r"namespace|[ug]id_map|setgroups": USER_NAMESPACES}
 
     @property

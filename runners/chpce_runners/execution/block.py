@@ -9,6 +9,7 @@ from typing import Any
 
 from chpce_runners.environments import Environment, EnvSpec, Runtime, Site
 from chpce_runners.errors import Unavailable
+from chpce_runners.execution.borrowing import borrow_libraries
 from chpce_runners.execution.scratch import ANY_TRIAL, Scratch, open_folders, open_site, plan_site
 from chpce_runners.execution.slices.round import run_together
 from chpce_runners.execution.trial import plan_launch, run_trial
@@ -93,7 +94,8 @@ def _in_new_instances(trials: list[tuple[Environment[Any], Job]], number: int) -
 def probe_environment(spec: EnvSpec) -> Runtime:
     """Describe an environment, after a command has really run in it."""
     argv: tuple[str, ...] = ("/bin/echo", _PROBE_WORD)
-    if "LD_PRELOAD" in spec.settings.env:
+    borrow_libraries(spec, run_once)
+    if "LD_PRELOAD" in spec.settings.env or spec.settings.changes:
         # The runtime's own binary may also print a preload error, so capture only that from inside.
         argv = ("/bin/sh", "-c", f"/bin/echo {_PROBE_WORD} 2>&1")
     job = Job((Step(argv),), timeout=120, bind=False)

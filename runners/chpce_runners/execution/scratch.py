@@ -109,6 +109,14 @@ def generalise(argv: Sequence[str], site_name: str) -> tuple[str, ...]:
     )
 
 
+def specialise(argv: Sequence[str], scratch: Scratch) -> tuple[str, ...]:
+    """Undo `generalise`, for one trial."""
+    return tuple(
+        word.replace(ANY_SITE, scratch.work.parent.name).replace(ANY_TRIAL, scratch.work.name)
+        for word in argv
+    )
+
+
 @contextmanager
 def open_folders(*folders: Path) -> Iterator[None]:
     """Make private folders, and remove them afterwards."""

@@ -7,8 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from chpce_runners.changes import rank_prefix, trial_prefix
 from chpce_runners.environments import Environment, Launch
-from chpce_runners.execution.scratch import Scratch, collect_files, generalise, open_scratch
+from chpce_runners.execution.scratch import (
+    Scratch,
+    collect_files,
+    generalise,
+    open_scratch,
+    specialise,
+)
 from chpce_runners.jobs import Job, Outcome, Step
 from chpce_runners.programs import Prepared
 from chpce_runners.system.capture import Capture
@@ -36,6 +43,7 @@ def plan_launch(environment: Environment[Any], job: Job, step: Step, scratch: Sc
         variables = job.program.launcher.usable_variables(variables)
     elif bind:
         cpus = tuple(cpu for core in cores[: layout.threads] for cpu in core)
+    argv = (*trial_prefix(environment.settings.changes), *argv)
     return replace(launch, argv=argv, variables=variables, cpus=cpus)
 
 
@@ -59,8 +67,9 @@ def rank_launch(
         **job.variables,
         **environment.settings.env,
     }
+    changing = specialise(rank_prefix(environment.settings.changes), scratch)
     limits = job.timeout, job.output_limit
-    return Launch((*step.wrapper, *argv), cwd, variables, (), *limits, scratch.temporary)
+    return Launch((*changing, *step.wrapper, *argv), cwd, variables, (), *limits, scratch.temporary)
 
 
 def explain_failure(environment: Environment[Any], job: Job, finished: Finished) -> str:

@@ -2,11 +2,13 @@
 
 import secrets
 import signal
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
-from chpce_runners.environments.base import Launch, Runtime
+from chpce_runners.environments.base import Launch, Option, Runtime
 from chpce_runners.environments.chpce.engine import (
     ENGINE_FAILED,
     CHPCeSettings,
@@ -39,6 +41,15 @@ class CHPCe(Container[CHPCeSettings]):
     """One container per launch, which the launcher and all its ranks share."""
 
     settings_type = CHPCeSettings
+    declared_options: ClassVar[Mapping[str, Option]] = {
+        "set": Option("--env={}", by_hand=True),
+        "cpus": Option("--cpus={}", setting="cpus", by_hand=True),
+        "cpu-quota": Option("--cpu-limit={}", setting="cpu_limit", by_hand=True),
+        "memory-limit": Option("--memory-limit={}", setting="memory_limit", by_hand=True),
+        "memory-nodes": Option("--memory-nodes={}", setting="memory_nodes", by_hand=True),
+        "network": Option(setting="network"),
+        "bind": Option("--bind={}", by_hand=True),
+    }
     _held: HeldInstance | None = None
 
     def inspect(self) -> Runtime:

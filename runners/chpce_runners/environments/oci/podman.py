@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+from chpce_runners.environments.base import Option
 from chpce_runners.environments.container.external import USER_NAMESPACES
 from chpce_runners.environments.oci.runtime import EngineInfo, OciRuntime
 from chpce_runners.system.facts import read_text
@@ -26,6 +27,10 @@ class Podman(OciRuntime):
     own_complaint = r"^Error: .*(OCI|unknown (shorthand )?flag).*"
     nvidia_option = "--device=nvidia.com/gpu=all"
     remove_options = ("--force", "--time=0")
+    declared_options: ClassVar[Mapping[str, Option]] = {
+        **OciRuntime.declared_options,
+        "unset": Option("--unsetenv={}"),
+    }
     remedies: ClassVar[Mapping[str, str]] = {
         r"cgroups in hybrid mode": "crun refuses this node's control groups. Install runc.",
         r"newuidmap|subuid|insufficient UIDs": (

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from chpce_runners.environments.base import Launch, Runtime
+from chpce_runners.environments.base import Launch, Option, Runtime
 from chpce_runners.environments.container import devices
 from chpce_runners.environments.container.base import ContainerSettings
 from chpce_runners.environments.container.detached import run_detaching, supervised_tree
@@ -73,6 +73,23 @@ class OciRuntime(ExternalRuntime[OciSettings]):
 
     settings_type = OciSettings
     runs_as_child = False
+    declared_options: ClassVar[Mapping[str, Option]] = {
+        "set": Option("--env={}", ("-e=",)),
+        "cpus": Option("--cpuset-cpus={}"),
+        "cpu-quota": Option("--cpus={}", ("--cpu-quota=", "--cpu-period=")),
+        "cpu-weight": Option("--cpu-shares={}", ("-c=",)),
+        "memory-limit": Option("--memory={}", ("-m=", "--memory-swap=")),
+        "memory-nodes": Option("--cpuset-mems={}"),
+        "io-limit": Option(aliases=("--device-read-", "--device-write-")),
+        "shm-size": Option("--shm-size={}"),
+        "rlimit": Option("--ulimit={}"),
+        "seccomp": Option("--security-opt=seccomp={}"),
+        "numa-calls": Option("--cap-add=SYS_NICE"),
+        "rdma": Option("--device=/dev/infiniband"),
+        "network": Option("--network={}", ("--net=",), setting="network"),
+        "bind": Option("--volume={}", ("-v=",), by_hand=True),
+        "platform": Option("--platform=linux/{}", by_hand=True),
+    }
     nvidia_option: ClassVar[str]
     """Has NVIDIA's container toolkit add the devices and the driver's libraries."""
     remove_options: ClassVar[tuple[str, ...]]

@@ -5,11 +5,12 @@ import logging
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import ClassVar
 
-from chpce_runners.environments.base import Environment, Launch, Runtime, Site
+from chpce_runners.environments.base import Environment, Launch, Option, Runtime, Site
 from chpce_runners.environments.qemu import (
     cpu_features,
     disks,
@@ -51,6 +52,10 @@ class Qemu(Environment[QemuSettings]):
     runs_as_child = False
     divides_nodes = False
     most_nodes = 2
+    declared_options: ClassVar[Mapping[str, Option]] = {
+        "cpu-model": Option("-cpu {}", setting="cpu", by_hand=True),
+        "acceleration": Option("-accel kvm", setting="kvm", by_hand=True),
+    }
 
     def __init__(self, settings: QemuSettings, site: Site, resident: bool = False) -> None:
         super().__init__(settings, site, resident)

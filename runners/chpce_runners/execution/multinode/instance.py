@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from chpce_runners.changes import trial_prefix
 from chpce_runners.environments import Environment, EnvSpec, Launch, Site
 from chpce_runners.environments.baremetal import BareMetal
 from chpce_runners.errors import Unavailable
@@ -70,6 +71,11 @@ class Instance:
 
     def open(self) -> str:
         """Open the environment. Return its address if it has a network of its own."""
+        if trial_prefix(self._environment.settings.changes):
+            raise Unavailable(
+                "`changes` cannot limit a trial of several instances as a whole",
+                "Use the runtime's own option for the quota, the memory limit or /dev/shm.",
+            )
         if self._pinning.memory_nodes:
             bind_memory(self._pinning.memory_nodes)
         self._environment.open()

@@ -1,0 +1,80 @@
+/* Namespaces and control groups. All of them end with the command. */
+#include "change.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/wait.h>
+
+static struct options limited;
+
+/* An ordinary user gets other namespaces only together with a user namespace. */
+static void enter_namespaces(int flags)
+{
+    unsigned user = geteuid(), group = getegid();
+    if (!(flags & CLONE_NEWUSER) && !unshare(flags))
+        return;
+    if (unshare(flags | CLONE_NEWUSER) || !write_text("/proc/self/setgroups", "deny") ||
+        !write_text("/proc/self/uid_map", format("%u %u 1", user, user)) ||
+        !write_text("/proc/self/gid_map", format("%u %u 1", group, group)))
+        fail("cannot make a user namespace");
+}
+
+void unshare_namespaces(char *names)
+{
+    enter_namespaces((has_word(names, "user") ? CLONE_NEWUSER : 0) |
+                     (has_word(names, "ipc") ? CLONE_NEWIPC : 0) |
+                     (has_word(names, "uts") ? CLONE_NEWUTS : 0));
+}
+
+void set_shm_size(char *bytes)
+{
+    enter_namespaces(CLONE_NEWNS);
+    /* The first call keeps the new mount from spreading to the node. */
+    if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) ||
+        mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, format("size=%s", bytes)))
+        fail("cannot mount a /dev/shm of %s bytes", bytes);
+}
+
+void set_cpu_quota(char *cores)
+{
+    if (!(limited.limits[CPU] = atof(cores) * 1000 + 0.5))
+        refuse("a CPU quota of %s cores is too small", cores);
+}
+
+void set_memory_limit(char *bytes)
+{
+    limited.limits[MEMORY] = strtoull(bytes, NULL, 10);
+}
+
+static pid_t command;
+
+static void pass_on(int number)
+{
+    kill(command, number);
+}
+
+/* Returns in a child that is in the new groups. The parent stays outside, to remove them. */
+void enter_limits(void)
+{
+    if (!limited.limits[CPU] && !limited.limits[MEMORY])
+        return;
+    static struct groups groups;
+    make_groups(&limited, &groups);
+    open_groups(&groups);
+    if ((command = fork()) < 0)
+        fail("cannot start the command");
+    if (!command) {
+        if (!enter_groups())
+            fail("cannot enter the control group");
+        return;
+    }
+    signal(SIGTERM, pass_on);
+    signal(SIGINT, pass_on);
+    int status;
+    while (waitpid(command, &status, 0) < 0)
+        if (errno != EINTR)
+            fail("cannot wait for the command");
+    remove_groups();
+    _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
