@@ -79,9 +79,7 @@ class FileIO(Micro[FileIOParameters]):
         if not self.parameters.fsync:
             return "without `fsync`, its data would be written back during the other turns"
         if self.parameters.page_cache == "keep":
-            return (
-                "with `page_cache: keep`, the sides would evict each other's cached files"
-            )
+            return "with `page_cache: keep`, the sides would evict each other's cached files"
         return ""
 
     def positions(self) -> Sequence[Mapping[str, Key]]:

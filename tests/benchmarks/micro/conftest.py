@@ -37,12 +37,13 @@ WRAPPED = {
 class Trial:
     """One small benchmark, built and ready. `fault` links faults.c in and picks one of them."""
 
-    def __init__(self, name, threads=1, fault=None, **parameters):
+    def __init__(self, name, threads=1, fault=None, sliced=False, **parameters):
         kind = BENCHMARKS[f"micro-{name}"]
         unresolved = kind(kind.parameters_type(**SMALL[name] | parameters))
         self.layout = unresolved.layout(threads)
         self.benchmark = kind(unresolved.resolve(node_facts(), self.layout))
-        program = self.benchmark.program(Path())
+        build = self.benchmark.program_for_slices if sliced else self.benchmark.program
+        program = build(Path())
         try:
             find_compilers(program.mpi)
         except Unavailable as error:
@@ -51,15 +52,21 @@ class Trial:
         self.steps = self.benchmark.task(self.prepared.executable, self.layout).steps
         self.variables = {"MICRO_FAULT": fault} if fault else {}
 
-    def outcome(self, **variables):
+    @property
+    def job(self):
         # Unbound, so that tests which run side by side do not all take the first core.
-        job = Job(self.steps, self.prepared, self.layout, bind=False, timeout=60)
+        turns = self.benchmark.turns
+        return Job(self.steps, self.prepared, self.layout, bind=False, timeout=60, turns=turns)
+
+    def outcome(self, **variables):
         spec = EnvSpec("baremetal", Settings(env=self.variables | variables))
-        (outcome,) = run_block(Block(job, {"here": spec}, (("here",),)))
+        (outcome,) = run_block(Block(self.job, {"here": spec}, (("here",),)))
         return outcome
 
     def reading(self, **variables):
-        outcome = self.outcome(**variables)
+        return self.read(self.outcome(**variables))
+
+    def read(self, outcome):
         assert outcome.status == "ok", outcome.reason
         return self.benchmark.read({name: raw.decode() for name, raw in outcome.outputs.items()})
 

@@ -1,4 +1,6 @@
 /* Linked into a micro benchmark with --wrap, this damages the work that MICRO_FAULT names. */
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -10,13 +12,25 @@ static int fault(const char *name)
     return chosen && strcmp(chosen, name) == 0;
 }
 
-/* "ticks": each reading is 1 ms after the last. "slowing": the k-th pair is k^2 ms apart. */
+/* "ticks": each reading is 1 ms after the last. "slowing": the k-th pair is k^2 ms apart.
+ * "logged": readings go to stderr. "dies" and "hangs": at the third reading, but not on rank 0. */
 int __real_clock_gettime(clockid_t clock, struct timespec *time);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 {
     static long readings, milliseconds;
-    if (!fault("ticks") && !fault("slowing"))
-        return __real_clock_gettime(clock, time);
+    if (!fault("ticks") && !fault("slowing")) {
+        const char *rank = getenv("OMPI_COMM_WORLD_RANK") ?: getenv("PMI_RANK");
+        if (++readings == 3 && (!rank || atoi(rank) > 0)) {
+            if (fault("dies"))
+                raise(SIGKILL);
+            while (fault("hangs"))
+                pause();
+        }
+        int status = __real_clock_gettime(clock, time);
+        if (fault("logged"))
+            fprintf(stderr, "clock %ld.%09ld\n", (long)time->tv_sec, time->tv_nsec);
+        return status;
+    }
     long pair = readings++ / 2 + 1;
     milliseconds += fault("ticks") ? 1 : pair * pair;
     *time = (struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000};
