@@ -65,7 +65,7 @@ static inline struct pass time_pass(void (*exchange)(void), int exchanges, doubl
 
 /* Every side has the same number of turns, so that they measure the same thing at the same time.
  * Each turn gives one time: the statistic of its passes. */
-static inline double time_in_turns(void (*exchange)(void), double budget)
+static KERNEL double time_in_turns(void (*exchange)(void), double budget)
 {
     long turns = (long)fmin(fmax(budget / TURN_SECONDS, 3), MOST_TURNS), taken = 0;
     long wanted = (long)fmin(fmax((double)(PASS_BYTES / size), 1), MOST_EXCHANGES);
