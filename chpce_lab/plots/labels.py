@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
+from chpce_lab.analysis.table.sizes import size_text
 from chpce_lab.analysis.table.wording import counted, label
-from chpce_lab.plots.traits import traits
+from chpce_lab.analysis.traits import traits
 
 _BARE = ("benchmark", "metric", "env", "arch", "phase", "event", "quantity")
 _COUNTS = {"threads": "thread", "ranks": "rank", "nodes": "node", "containers": "container"}
@@ -55,19 +56,6 @@ def shortened(name: object, longest: int = _LONGEST_NAME) -> str:
     """Cut out the middle of a long name, since names tend to differ at their ends."""
     text, half = " ".join(str(name).split()), (longest - 1) // 2
     return text if len(text) <= longest else f"{text[:half]}…{text[-half:]}"
-
-
-def size_text(size: float) -> str:
-    """Return bytes in the largest unit that leaves a whole number.
-
-    >>> size_text(8), size_text(65536), size_text(2_000_000)
-    ('8 B', '64 KiB', '2 MB')
-    """
-    units = {"GiB": 2**30, "GB": 10**9, "MiB": 2**20, "MB": 10**6, "KiB": 2**10, "kB": 10**3}
-    for unit, factor in units.items():
-        if size and size % factor == 0:
-            return f"{size // factor:.0f} {unit}"
-    return f"{label(size)} B"
 
 
 def in_bytes(tool: object, dimension: Hashable) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
-from chpce_lab.plots.traits import traits
+from chpce_lab.analysis.traits import traits
 
 START_UP, APPLICATION = "start-up", "applications"
 SUBSYSTEMS = (START_UP, "compute", "memory", "interconnect", "disk", APPLICATION)

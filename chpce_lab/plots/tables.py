@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 200
 _LONGEST_UNWRAPPED, _WRAPPED_SHARE = 40, 0.6
-_NUMERIC = re.compile(r"([+-]?\d[\d.,]*(e[+-]?\d+)?%?( to .*| ±.*)?)?")
+_NUMERIC = re.compile(r"([+-]?\d[\d.,]*(e[+-]?\d+)?%?( to .*| ±.*| times as .*)?)?")
 _NUMBER = "text-align: right; white-space: nowrap"
 # The `ignore` classes keep JupyterLab from reading dollar signs as a formula.
 _HTML = Template(
@@ -63,6 +63,8 @@ class Table:
         The columns whose fractions are shown as percentages.
     changes : tuple of str
         The columns that are shown as percentages with a sign.
+    texts : mapping of str to sequence of str, optional
+        What to show in place of a column's values. The CSV file keeps the values.
 
     Examples
     --------
@@ -79,6 +81,7 @@ class Table:
     """The columns whose fractions are shown as percentages."""
     changes: tuple[str, ...] = ()
     """The same, with a sign."""
+    texts: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def html(self) -> str:
         """Render the table as HTML.
@@ -144,6 +147,7 @@ class Table:
 
     def _texts(self) -> pd.DataFrame:
         values = self.data.astype(object).mask(self.data.isna(), "").rename(columns=str)
+        values = values.assign(**{name: list(own) for name, own in self.texts.items()})
         for at, name in enumerate(values.columns):
             values.iloc[:, at] = [self._text(name, value) for value in values.iloc[:, at]]
         return values.reset_index(drop=True)

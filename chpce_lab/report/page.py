@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from chpce_lab.analysis.traits import traits
 from chpce_lab.plots.subsystems import APPLICATION, subsystem
-from chpce_lab.plots.traits import traits
 from chpce_lab.report.content.hints import how_to_measure
 from chpce_lab.report.metric_selection import MetricSelection
 from chpce_lab.report.selection.arrays import beside_baseline, without_holes

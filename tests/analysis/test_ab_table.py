@@ -20,15 +20,23 @@ def said(overhead, low, high, verdict, **others):
     [
         ((0.1, 0.08, 0.12, "slower"), "1.10", "95% interval 1.08 to 1.12: slower"),
         ((0.02, 0.001, 0.04, "slower"), "1.020", "95% interval 1.001 to 1.040: slower"),
-        ((-0.5, -0.52, -0.48, "faster"), "0.50", "95% interval 0.48 to 0.52: faster"),
-        ((-0.998, -0.9985, -0.997, "faster"), "0.0020", "95% interval 0.0015 to 0.0030: faster"),
         ((0.0, -0.02, 0.01, "equivalent"), "1.00", "95% interval 0.98 to 1.01: equivalent"),
         ((0.05, -0.1, 0.2, "undecided"), "1.05", "95% interval 0.90 to 1.20: undecided"),
-        ((249, nan, nan, "undecided"), "250", "no interval from 3 rounds: undecided"),
     ],
 )
 def test_times(row, times, rest):
     assert said(*row) == f"b takes {times} times as long as a; {rest}"
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ((-0.998, -0.9985, -0.997, "faster"), "500 times as fast as a; 95% interval 330 to 670"),
+        ((249, nan, nan, "undecided"), "250 times as slow as a; no interval from 3 rounds"),
+    ],
+)
+def test_large_factors(row, expected):
+    assert said(*row) == f"b is {expected}: {row[-1]}"
 
 
 def test_a_lower_rate_is_a_ratio_below_one_and_is_slower():

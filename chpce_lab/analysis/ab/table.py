@@ -7,7 +7,7 @@ import pandas as pd
 from chpce_lab.analysis.ab.run import AbRun
 from chpce_lab.analysis.comparison import compare
 from chpce_lab.analysis.stats.stopping import MIN_ROUNDS
-from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table import phrases, wording
 from chpce_lab.analysis.table.missing import with_missing
 from chpce_lab.analysis.table.wording import Row, counted
 from chpce_lab.errors import LabError
@@ -51,33 +51,33 @@ def sentence(row: Row, dims: list[str]) -> str:
     """Return a row as a ratio to its baseline, with the interval and the verdict."""
     env, against, metric = row["env"], row["against"], row["metric"]
     where = f" at {wording.describe(row, dims)}" if dims else ""
-    sign = 1 if row["better"] == "lower" else -1
+    verdict, sign = phrases.verdict(row), 1 if row["better"] == "lower" else -1
     ratio = 1 + sign * row["overhead"]
-    if not math.isfinite(ratio):
-        reason = row["note"] or f"{against}'s {metric} is zero"
-        return f"{env} has no ratio to {against}{where} ({reason}): {row['verdict']}"
+    if not 0 < ratio < math.inf:
+        reason = row["note"] or f"{against if ratio else env}'s {metric} is zero"
+        return f"{env} has no ratio to {against}{where} ({reason}): {verdict}"
     low, high = sorted(1 + sign * row[end] for end in ("low", "high"))
     times, *ends = _in_digits(ratio, low, high)
-    if metric == "wall_time":
+    bounds = " to ".join(ends)
+    if phrases.is_large(ratio):
+        claim, bounds = f"{env} is {phrases.amount(row)} as {against}", phrases.interval(row)
+        claim += "" if metric == "wall_time" else f" in {metric}"
+    elif metric == "wall_time":
         claim = f"{env} takes {times} times as long as {against}"
     else:
         claim = f"{env}'s {metric} is {times} times {against}'s ({row['better']} is better)"
     if math.isnan(low):
-        interval = f"no interval from {counted(row['rounds'], 'round')}"
-    else:
-        interval = f"95% interval {ends[0]} to {ends[1]}"
-    doubt = ", not confirmed" if wording.verdict(row).endswith("?") else ""
-    return f"{claim}{where}; {interval}: {row['verdict']}{doubt}"
+        return f"{claim}{where}; no interval from {counted(row['rounds'], 'round')}: {verdict}"
+    return f"{claim}{where}; 95% interval {bounds}: {verdict}"
 
 
 def _in_digits(ratio: float, low: float, high: float) -> list[str]:
-    """Give three digits, and more where an end of the interval would otherwise read as 1.
+    """Give two decimals, and more where an end of the interval would otherwise read as 1.
 
-    >>> _in_digits(1.104, 1.08, 1.123), _in_digits(1.02, 1.002, 1.04), _in_digits(53.2, 48, 61)
-    (['1.10', '1.08', '1.12'], ['1.020', '1.002', '1.040'], ['53.2', '48.0', '61.0'])
+    >>> _in_digits(1.104, 1.08, 1.123), _in_digits(1.02, 1.002, 1.04)
+    (['1.10', '1.08', '1.12'], ['1.020', '1.002', '1.040'])
     """
-    size = math.floor(math.log10(ratio)) if ratio > 0 else 0
-    decimals = min(max(2 - size if size >= 0 else 1 - size, 0), _MOST_DECIMALS)
+    decimals = 2
     while decimals < _MOST_DECIMALS and any(round(e, decimals) == 1 != e for e in (low, high)):
         decimals += 1
     return [f"{value:.{decimals}f}" for value in (ratio, low, high)]

@@ -25,6 +25,7 @@ from chpce_lab.analysis.diagnostics.records import cells_behind, trials_behind
 from chpce_lab.analysis.diagnostics.rows import row_warnings
 from chpce_lab.analysis.table.columns import BETWEEN_STORES
 from chpce_lab.analysis.table.missing import with_missing
+from chpce_lab.analysis.table.sizes import size_dimensions
 from chpce_lab.errors import LabError
 from chpce_lab.quantities import parse_share
 from chpce_lab.store.programs import describe_programs, warn_of_programs
@@ -79,7 +80,8 @@ def compare(
         One row for each comparison; docs/statistics.md lists the columns. Its `attrs` hold the
         sentences `method` and `noise_floor`, and three lists of sentences: `warnings`, `missing`
         (the warnings that fail the gate) and `programs` (whose program ran). `swept` maps
-        each benchmark that was compared along its sweep to that dimension.
+        each benchmark that was compared along its sweep to that dimension, and `sizes` each
+        benchmark to its dimensions that count bytes.
 
     Notes
     -----
@@ -123,7 +125,8 @@ def compare(
 
     batches = [batch for contrast in contrasts for batch in with_a_headline(line_up(contrast))]
     table = verdict_table(batches, summary)
-    table.attrs["along"] = along
+    sizes = size_dimensions(contrast.others for contrast in contrasts)
+    table.attrs = {"along": along, "sizes": sizes}
 
     missing = list(dict.fromkeys([*before.missing, *after.missing, *absent]))
     if table.empty:
@@ -160,6 +163,7 @@ def compare(
         "warnings": missing + program_warnings + warnings,
         "programs": programs,
         "swept": swept,
+        "sizes": sizes,
         "gate_warnings": program_warnings,
     }
     return with_missing(table, missing)

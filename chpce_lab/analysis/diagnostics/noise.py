@@ -6,7 +6,8 @@ import pandas as pd
 from chpce_lab.analysis.stats import patterns
 from chpce_lab.analysis.stats.arrays import Floats
 from chpce_lab.analysis.stats.overhead import logarithms
-from chpce_lab.analysis.table.wording import counted, interval, some_rows
+from chpce_lab.analysis.table.phrases import span
+from chpce_lab.analysis.table.wording import counted, some_rows
 
 # The chance of a false warning of each pattern, anywhere in the table.
 _FALSE_ALARMS = 0.005
@@ -43,7 +44,7 @@ def noise_floor(table: pd.DataFrame) -> str:
         return ""
     size = control["overhead"].abs()
     worst = size.idxmax()
-    bounds = interval(control.loc[[worst]].to_dict("records")[0]) or "no interval"
+    bounds = span(control.loc[[worst]].to_dict("records")[0]) or "no interval"
     text = f"{size.max():.2%} ({bounds})"
     if len(control) > 1:
         typical = f"{size.median():.2%} (median of {counted(len(control), 'row')})"

@@ -8,7 +8,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table.cells import cells, legend
 from chpce_lab.analysis.table.missing import missing_results
+from chpce_lab.analysis.table.sentences import opening_sentences
+from chpce_lab.analysis.table.sizes import readable_rows
 
 _MARKDOWN_SPECIAL = re.compile(r"([\\`*_\[\]<>|~&$#@])")
 _ATTRS_LOST = (
@@ -64,20 +67,24 @@ def to_markdown(
     Returns
     -------
     str
-        The gate's result, the rows, their legend, the method and the warnings.
+        The gate's result, a sentence for each environment, the rows, the method and the warnings.
     """
     shown, hidden = wording.shown_rows(table, all_metrics)
-    rows = shown.to_dict("records")
-    blocks = []
+    rows = readable_rows(shown)
+    # The sentences of `ab` come with a block of code, which says what its environments stand for.
+    meanings = "\n".join(f"    {line}" for line in wording.env_meanings(table))
+    blocks = [*map(_escaped, table.attrs.get("sentences", [])), meanings]
     if gate_failures is not None:
         blocks += [f"**Gate {'failed' if gate_failures else 'passed'}.**", _bullets(gate_failures)]
+    if "sentences" not in table.attrs:
+        blocks.append(_bullets(opening_sentences(table)))
     if rows:
         named = [name for name in ("benchmark", "variant") if any(map(wording.label, shown[name]))]
         keys = [*named, "metric", *wording.telling_dimensions(shown)]
         blocks.append(_grid(rows, keys, table.attrs.get("summary", "median")))
     texts = [table.attrs.get("method", ""), table.attrs.get("noise_floor", ""), hidden]
-    texts += table.attrs.get("programs", [])
-    blocks += [_bullets(wording.legend(rows)), *map(_escaped, texts)]
+    texts += [*table.attrs.get("programs", []), *table.attrs.get("go_on", [])]
+    blocks += [_bullets(legend(rows)), *map(_escaped, texts)]
     if warnings := _warnings(table):
         blocks += ["**Warnings**", _bullets(warnings)]
     return "\n\n".join(block for block in blocks if block)
@@ -89,16 +96,15 @@ def _warnings(table: pd.DataFrame) -> list[str]:
 
 
 def _grid(rows: Sequence[wording.Row], keys: list[str], summary: str) -> str:
-    numbers = ["baseline", "value", "rounds", "overhead", "95% interval"]
+    numbers = ["baseline", "value", "rounds", "overhead (95% interval)"]
     lines = [
         [*map(_escaped, keys), "units", *numbers, "verdict"],
         ["---"] * (len(keys) + 1) + ["---:"] * len(numbers) + ["---"],
     ]
     for row in rows:
-        cells = [wording.coordinate(row, key) for key in [*keys, "units"]]
-        cells += wording.cells(row, summary)
-        lines.append([_escaped(cell) for cell in cells])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+        position = [wording.coordinate(row, key) for key in [*keys, "units"]]
+        lines.append([_escaped(cell) for cell in position + cells(row, summary)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _bullets(items: list[str]) -> str:

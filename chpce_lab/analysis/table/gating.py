@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from chpce_lab.analysis.table import phrases
 from chpce_lab.analysis.table.missing import missing_results
 from chpce_lab.analysis.table.wording import some_rows
 from chpce_lab.errors import LabError, suggest
@@ -38,7 +39,7 @@ def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = Fa
     >>> seconds = xr.Variable(("env", "rep"), times, {"units": "s", "better": "lower"})
     >>> ds = xr.Dataset({"elapsed": seconds}, {"env": ["baremetal", "vm"]}, {"paired": 1})
     >>> gate(compare(ds))
-    ['Confirmed slowdown past the margin: elapsed vm.']
+    ['Confirmed slowdown past the margin: elapsed vm. It is slower: +10.0% (+9.1% to +11.0%).']
     >>> gate(compare(ds, margin="20%"))
     []
     """
@@ -68,8 +69,17 @@ def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = Fa
         doubtful = required & (slower | (judged["verdict"] == "undecided"))
         failures["A slowdown past the margin is not ruled out"] = doubtful & ~already_failed
     return reasons + [
-        f"{text}: {some_rows(judged, rows)}." for text, rows in failures.items() if rows.any()
+        f"{text}: {some_rows(judged, rows)}.{_largest(judged[rows])}"
+        for text, rows in failures.items()
+        if rows.any()
     ]
+
+
+def _largest(failed: pd.DataFrame) -> str:
+    row = phrases.leading_rows(failed.to_dict("records"))[0]
+    if not phrases.amount(row):
+        return ""
+    return f" {'The worst' if len(failed) > 1 else 'It'} is {phrases.phrase(row)}."
 
 
 def lacks_rounds(table: pd.DataFrame) -> "pd.Series[bool]":

@@ -1,7 +1,7 @@
-"""The words and number formats that the terminal, Markdown and warnings share."""
+"""The names of rows, and the number formats, that tables, sentences and warnings share."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from chpce_lab.analysis.table.columns import CELL_COLUMNS, COLUMNS
+from chpce_lab.analysis.table.sizes import readable_rows
 
 Row = Mapping[Hashable, Any]
 
@@ -54,7 +55,7 @@ def some_rows(table: pd.DataFrame, chosen: ArrayLike) -> str:
     """Name a few of the rows in a mask, like `hpcc hpl docker threads=2`, and count the rest."""
     columns = ["benchmark", "variant", "metric", *telling_dimensions(table)]
     positions = np.flatnonzero(chosen)
-    first = table[columns].iloc[positions[: _EXAMPLES + 1]].to_dict("records")
+    first = readable_rows(table[columns].iloc[positions[: _EXAMPLES + 1]])
     return _abbreviated([describe(row, columns) for row in first], len(positions))
 
 
@@ -102,72 +103,11 @@ def number(value: float) -> str:
     return f"{value:.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
-def measurement(row: Row, side: str, summary: str) -> str:
-    """Return `baseline` or `value`, with its spread if the summary is one with error bars."""
-    spread = row[f"{side}_spread"]
-    plain = summary == "median" or math.isnan(spread)
-    return number(row[side]) if plain else f"{number(row[side])} ±{number(float(f'{spread:.2g}'))}"
-
-
-def interval(row: Row) -> str:
-    """Return a row's interval, or nothing if it has none."""
-    return "" if math.isnan(row["low"]) else f"{percent(row['low'])} to {percent(row['high'])}"
-
-
-def verdict(row: Row) -> str:
-    """Return the verdict with the signs that qualify it: see LEGEND."""
-    if row["verdict"] in ("slower", "faster"):
-        signs = ("!" if row["beyond_margin"] else "") + ("" if row["confirmed"] else "?")
-        return f"{row['verdict']}{signs}"
-    if row["rounds"] == 0:
-        return "no data"
-    needed = row["rounds_needed"]
-    if math.isnan(needed):
-        return str(row["verdict"])
-    return f"undecided ~{needed:.0f}" if needed < 1000 else "undecided ~999+"
-
-
-def marks(row: Row) -> str:
-    """Return the letters that qualify a row: see LEGEND."""
-    flags = {
-        "c": row["control"],
-        "e": row["emulated"],
-        "o": row["oversubscribed"],
-        "u": row["rounds"] > 0 and not row["paired"],
-    }
-    return "".join(letter for letter, holds in flags.items() if holds)
-
-
-def cells(row: Row, summary: str) -> list[str]:
-    """Return a row's baseline, value, rounds, overhead, interval and verdict as text."""
-    return [
-        measurement(row, "baseline", summary),
-        measurement(row, "value", summary),
-        f"{row['rounds']} (-{row['dropped']})" if row["dropped"] else str(row["rounds"]),
-        percent(row["overhead"]),
-        interval(row),
-        f"{verdict(row)} ({marks(row)})" if marks(row) else verdict(row),
-    ]
-
-
-LEGEND = {
-    "?": "not confirmed: chance could explain it in a table of this size",
-    "!": "the whole interval is past the margin",
-    "~": "about this many rounds in all would settle it",
-    "c": "control, a second copy of the baseline",
-    "e": "emulated",
-    "o": "oversubscribed",
-    "u": "unpaired",
-    "(-n)": "values dropped by the 1.5 IQR rule, from the two summaries only",
-}
-
-
-def legend(rows: Sequence[Row]) -> list[str]:
-    """Return the meaning of each sign that these rows use."""
-    used = {sign for row in rows for sign in verdict(row) if not sign.isalpha()}
-    used.update(*(marks(row) for row in rows))
-    used.update("(-n)" for row in rows if row["dropped"])
-    return [f"{sign} {meaning}" for sign, meaning in LEGEND.items() if sign in used]
+def env_meanings(table: pd.DataFrame) -> list[str]:
+    """Return a line on what each environment of an `ab` table stands for."""
+    names = table.attrs.get("names", {})
+    width = max(map(len, names), default=0)
+    return [f"{name + ':':{width + 1}} {label(meaning)}" for name, meaning in names.items()]
 
 
 def shown_rows(table: pd.DataFrame, all_metrics: bool) -> tuple[pd.DataFrame, str]:

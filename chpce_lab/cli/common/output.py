@@ -73,14 +73,8 @@ class VerdictOutput:
         if self.as_json:
             print(analysis.to_json(table, failures), flush=True)
         elif self.as_markdown:
-            evidence = analysis.to_markdown(table, failures, all_metrics=self.all_metrics)
-            names = "\n".join(f"    {line}" for line in _names(table))  # A block of code.
-            blocks = [*table.attrs.get("sentences", []), names, evidence]
-            print("\n\n".join(filter(None, blocks)), flush=True)
+            print(analysis.to_markdown(table, failures, all_metrics=self.all_metrics), flush=True)
         else:
-            if sentences := table.attrs.get("sentences"):
-                console.print(Text("\n".join(sentences), style="bold"), soft_wrap=True)
-                console.print(Text("\n".join(["", *_names(table), ""])), soft_wrap=True)
             shown = table.copy(deep=False)
             warnings = table.attrs.get("warnings", [])
             shown.attrs["warnings"] = [text for text in warnings if text not in gate_warnings]
@@ -94,12 +88,3 @@ class VerdictOutput:
             text = Text.assemble(("Gate warning: ", "bold yellow"), warning)
             (console if passed_on_screen else errors).print(text)
         return not failures
-
-
-def _names(table: "pd.DataFrame") -> list[str]:
-    """Return a line on what each environment of an `ab` table stands for."""
-    from chpce_lab.analysis.table.wording import label
-
-    names = table.attrs.get("names", {})
-    width = max(map(len, names), default=0)
-    return [f"{name + ':':{width + 1}} {label(meaning)}" for name, meaning in names.items()]

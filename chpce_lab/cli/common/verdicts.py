@@ -1,6 +1,8 @@
 """The verdict table in a terminal."""
 
-from collections.abc import Iterator, Sequence
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pandas as pd
 from rich.cells import cell_len, set_cell_size
@@ -8,65 +10,125 @@ from rich.console import Console
 from rich.text import Text
 
 from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table.cells import cells, legend
+from chpce_lab.analysis.table.sentences import opening_sentences
+from chpce_lab.analysis.table.sizes import readable_rows
 from chpce_lab.analysis.table.wording import Row
 
+LinesUnder = Callable[[Row], Iterable[str]]
+
 _COLOURS = {"slower": "red", "faster": "cyan", "equivalent": "green", "undecided": "yellow"}
-_HEADINGS = ("base", "value", "n", "overhead", "95% interval", "verdict")
-_NARROWEST_NAMES = 11
+_HEADINGS = ("base", "value", "n", "overhead (95% interval)", "verdict")
+# The columns are laid out for the usual cells, if space is short. Longer ones push the line out.
+_USUAL_ESTIMATE, _USUAL_VERDICT = len("+10.0% (-10.0% to +30.0%)"), len("undecided ~100")
+_NARROWEST_NAMES = 7
+_KEPT_TOGETHER = re.compile(r"\S+ times as \w+|\w+, not confirmed|=\d+ [kKMG]?i?B\b")
 
 
-def print_verdicts(table: pd.DataFrame, console: Console, *, all_metrics: bool = False) -> None:
-    """Print a table from `compare`: headline and confirmed rows, the method and the warnings."""
+def print_verdicts(
+    table: pd.DataFrame,
+    console: Console,
+    *,
+    all_metrics: bool = False,
+    under: LinesUnder | None = None,
+) -> None:
+    """Print a table from `compare`: its sentences, its rows, the method and the warnings.
+
+    `under` is given each row that is shown, and returns the texts to print below it.
+    """
+
+    def paragraph(text: str, style: str = "", indent: str = "") -> Text:
+        # Text, unlike str, is never read as markup: names come from the user.
+        return Text(_wrapped(text, console.width, hanging=indent), style=style)
+
+    sentences = table.attrs.get("sentences") or opening_sentences(table)
+    for block, style in ((sentences, "bold"), (wording.env_meanings(table), "")):
+        if block:
+            console.print(
+                Text("\n").join(paragraph(text, style, "  ") for text in block), end="\n\n"
+            )
     shown, hidden = wording.shown_rows(table, all_metrics)
     if len(shown):
-        console.print(Text("\n").join(_lines(shown, console.width)))
-        console.print()
-    notes = [*wording.legend(shown.to_dict("records")), hidden, table.attrs.get("method")]
-    # Text, unlike str, is never read as markup: names come from the user.
-    for note in filter(None, notes):
-        console.print(Text(note, style="dim"))
+        console.print(Text("\n").join(_lines(shown, console.width, under)), end="\n\n")
+    for note in filter(
+        None, [*legend(shown.to_dict("records")), hidden, table.attrs.get("method")]
+    ):
+        console.print(paragraph(note, "dim"))
     for fact in filter(None, [*table.attrs.get("programs", []), table.attrs.get("noise_floor")]):
-        console.print(Text(fact))
+        console.print(paragraph(fact))
     for warning in table.attrs.get("warnings", []):
-        console.print(Text.assemble(("Warning: ", "bold yellow"), warning))
+        text = paragraph(f"Warning: {warning}")
+        text.stylize("bold yellow", 0, len("Warning:"))
+        console.print(text)
+    for advice in table.attrs.get("go_on", []):
+        # Not broken into lines, so that its command can be copied.
+        console.print(Text(advice), soft_wrap=True)
 
 
-def _lines(shown: pd.DataFrame, width: int) -> Iterator[Text]:
+def _wrapped(text: str, width: int, indent: str = "", hanging: str = "") -> str:
+    """Break text into lines, but not within a verdict, a factor or a size."""
+    joined = _KEPT_TOGETHER.sub(lambda found: found[0].replace(" ", "\0"), text)
+    lines = textwrap.wrap(
+        joined, width, initial_indent=indent, subsequent_indent=hanging, break_on_hyphens=False
+    )
+    return "\n".join(lines).replace("\0", " ")
+
+
+def _lines(shown: pd.DataFrame, width: int, under: LinesUnder | None) -> Iterator[Text]:
     """Group the rows under a title per metric, to leave the width to the numbers.
 
     A Rich table has no cell that spans columns, and would cut digits in a narrow terminal.
     """
-    rows = shown.to_dict("records")
-    cells = [wording.cells(row, shown.attrs.get("summary", "median")) for row in rows]
-    widths = [max(map(len, column)) for column in zip(_HEADINGS, *cells, strict=True)]
-    available = width - sum(widths) - len(widths)
+    rows = readable_rows(shown)
+    texts = [cells(row, shown.attrs.get("summary", "median")) for row in rows]
+    *widths, estimates, verdicts = (max(map(len, c)) for c in zip(_HEADINGS, *texts, strict=True))
+    room = width - sum(widths) - len(_HEADINGS)
     in_name, in_title = wording.telling_dimensions(shown), []
-    if max(cell_len(_name(row, in_name)) for row in rows) > available:
+    if max(cell_len(_name(row, in_name)) for row in rows) > room - estimates - verdicts:
         in_name, in_title = in_name[:1], in_name[1:]
-    name_width = min(max(cell_len(_name(row, in_name)) for row in rows), available)
-    if name_width == available < _NARROWEST_NAMES:
-        # Too narrow for most names, so put every name on a line of its own.
-        name_width = 0
-    gap = " " * (2 if available - name_width >= len(widths) else 1)
+    names = [_name(row, in_name) for row in rows]
+    spare = room - estimates - verdicts - max(map(cell_len, names))
+    if spare < 0:
+        estimates, verdicts = min(estimates, _USUAL_ESTIMATE), min(verdicts, _USUAL_VERDICT)
+        columns = list(zip(*texts, strict=True))
+        usual = (sorted(map(len, column))[len(rows) * 9 // 10] for column in columns)
+        widths = list(map(max, usual, map(len, _HEADINGS[: len(widths)])))
+        room = width - sum(widths) - len(_HEADINGS)
+    most = max(room - estimates - verdicts, _NARROWEST_NAMES)
+    # A name that is too long gets a line of its own.
+    name_width = max((size for size in map(cell_len, names) if size <= most), default=2)
+    gap = " " * (2 if spare >= len(_HEADINGS) else 1)
 
-    def line(name: str, texts: Sequence[str]) -> str:
-        numbers = (text.rjust(w) for text, w in zip(texts[:-1], widths, strict=False))
-        return gap.join([set_cell_size(name, name_width), *numbers, texts[-1]])
+    def line(name: str, own: Sequence[str]) -> str:
+        *numbers, estimate, verdict = own
+        start = gap.join([*map(str.rjust, numbers, widths), ""])
+        # A long number takes its room from the name's padding, so that the rest stays in line.
+        excess = len(start) - sum(widths) - len(widths) * len(gap)
+        start = set_cell_size(name, max(name_width - excess, cell_len(name))) + gap + start
+        for rest in (estimate.ljust(estimates) + gap + verdict, f"{estimate} {verdict}"):
+            if cell_len(start + rest) <= width:
+                return start + rest
+        if cell_len(start + estimate) > width:
+            start = f"{start.rstrip()}\n{' ' * max(width - len(estimate), 0)}"
+        indent = min(cell_len(start) + estimates + len(gap), width - len(verdict))
+        return f"{start}{estimate}".rstrip() + f"\n{' ' * indent}{verdict}"
 
-    sections: dict[tuple[str, str], list[Text]] = {}
-    for row, texts in zip(rows, cells, strict=True):
-        section = sections.setdefault(_title(row, in_title), [])
-        name = _name(row, in_name)
-        if cell_len(name) > name_width:
-            section.append(Text(name))
-            name = ""
-        section.append(Text(line(name, texts)))
+    sections: dict[str, list[Text]] = {}
+    for row, original, name, own in zip(rows, shown.to_dict("records"), names, texts, strict=True):
+        title = _wrapped(_title(row, in_title), width, hanging="    ")
+        section = sections.setdefault(title, [])
+        fits = cell_len(name) <= name_width
+        section += [] if fits else [Text(_wrapped(name.strip(), width, "  ", "  "))]
+        section.append(Text(line(name if fits else "", own)))
         style = _COLOURS[row["verdict"]] + (" bold" if row["confirmed"] else "")
-        section[-1].stylize(style, -len(texts[-1]))
+        section[-1].stylize(style, -len(own[-1]))
+        remarks = under(original) if under else ()
+        section += [Text(_wrapped(text, width, " " * 4, " " * 6)) for text in remarks]
 
     yield Text.assemble((line("", _HEADINGS), "bold"))
-    for (title, facts), section in sections.items():
-        yield Text.assemble((title, "bold"), (f" ({facts})", "dim"))
+    for title, section in sections.items():
+        name, bracket, facts = title.rpartition("(")
+        yield Text.assemble((name, "bold"), (bracket + facts, "dim"))
         yield from section
 
 
@@ -74,6 +136,6 @@ def _name(row: Row, dims: list[str]) -> str:
     return f"  {wording.describe(row, dims)}"
 
 
-def _title(row: Row, dims: list[str]) -> tuple[str, str]:
+def _title(row: Row, dims: list[str]) -> str:
     facts = ", ".join(filter(None, [wording.label(row["units"]), f"{row['better']} is better"]))
-    return wording.describe(row, ["benchmark", "variant", "metric", *dims]), facts
+    return f"{wording.describe(row, ['benchmark', 'variant', 'metric', *dims])} ({facts})"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.stats.arrays import Floats
+from chpce_lab.analysis.table import phrases, wording
 from chpce_lab.analysis.table.wording import Row
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots import labels
@@ -20,9 +22,9 @@ from chpce_lab.plots.style import INK, MUTED, Style, Styles, house_style, styles
 
 MOST_ROWS = 60
 _ROW_INCHES = 0.2
-# Past this overhead the axis turns logarithmic, so that small overheads stay readable.
-_LINEAR_UP_TO = 1.0
-_LOG_TICKS = (0.1, 0.3, 1, 3, 10, 100, 1e3, 1e4, 1e5)
+# With a large factor the axis turns logarithmic, so that small overheads stay readable.
+_FACTOR_TICKS = (1.1, 1.3, 2, 4, 10, 100, 1e3, 1e4, 1e5, 1e6)
+_ENDS = ("low", "overhead", "high")
 
 
 @house_style()
@@ -74,9 +76,6 @@ def forest(
         f"Bars: 95% intervals from {points.count_text(shown['rounds'])} rounds.",
         "A marker without a bar has too few rounds for one." if shown["low"].isna().any() else "",
         f"Band: the margin, ±{' or '.join(f'{100 * margin:.3g}%' for margin in margins)}.",
-        "A rate's overhead is the share lost, and ends at +100%."
-        if ((shown["better"] == "higher") & (shown["overhead"] > 0.5)).any()
-        else "",
         *points.flag_notes(shown),
         f"{len(shown)} of {len(data)} rows, each environment's confirmed and largest first; "
         "the data file has all."
@@ -89,18 +88,24 @@ def forest(
         f"{title} against {wording.some_of(map(labels.shortened, data['against']))}",
         {},
         notes,
-        (6.6 + 0.07 * longest, 0.75 + _ROW_INCHES * len(lines)),
+        (7.4 + 0.07 * longest, 0.75 + _ROW_INCHES * len(lines)),
     )
     (panel,) = add_panels(plot, 1, 1)
-    _overhead_axis(panel, shown)
-    _draw_margins(panel, {y: row["margin"] for y, (_, row) in enumerate(lines) if row})
+    rows = {y: row for y, (_, row) in enumerate(lines) if row}
+    factors = (
+        phrases.cost_factor(row[end], row["better"]) for row in rows.values() for end in _ENDS
+    )
+    as_factors = any(map(phrases.is_large, factors))
+    places = {y: _places(row, as_factors) for y, row in rows.items()}
+    _overhead_axis(panel, np.ravel(list(places.values())), max(margins), as_factors)
+    _draw_margins(panel, places)
     beside = panel.get_yaxis_transform()
     for y, (text, row) in enumerate(lines):
         weight = "normal" if row else "bold"
         name = labels.literal(text)
         panel.text(-0.015, y, name, ha="right", va="center", weight=weight, transform=beside)
         if row:
-            _draw_row(panel, y, row, styles[str(row["env"])])
+            _draw_row(panel, y, row, places[y], styles[str(row["env"])])
     panel.set(yticks=[], ylim=(len(lines) - 0.3, -0.5))
     sns.despine(ax=panel, left=True)
     return plot
@@ -108,18 +113,8 @@ def forest(
 
 def by_importance(table: pd.DataFrame) -> pd.DataFrame:
     """Return a verdict table with its confirmed rows first, and the largest overheads first."""
-    return table.sort_values(
-        ["confirmed", "overhead"], ascending=False, key=lambda column: column.astype(float).abs()
-    )
-
-
-def verdict_text(row: Row) -> str:
-    """Return a row's verdict, saying whether a difference is confirmed."""
-    if row["rounds"] == 0:
-        return "no data"
-    if row["verdict"] not in ("slower", "faster"):
-        return str(row["verdict"])
-    return f"{row['verdict']}, {'confirmed' if row['confirmed'] else 'not confirmed'}"
+    order = [(not row["confirmed"], -phrases.distance(row)) for row in table.to_dict("records")]
+    return table.iloc[sorted(range(len(table)), key=order.__getitem__)]
 
 
 def _lines(
@@ -137,41 +132,64 @@ def _lines(
     return lines
 
 
-def _draw_margins(panel: Axes, margins: Mapping[int, float]) -> None:
-    bands = [[(-x, y - 0.5), (x, y - 0.5), (x, y + 0.5), (-x, y + 0.5)] for y, x in margins.items()]
+class _Places(NamedTuple):
+    """Where a row's numbers and its margin lie on the axis."""
+
+    low: float
+    overhead: float
+    high: float
+    margin_low: float
+    margin_high: float
+
+
+def _places(row: Row, as_factors: bool) -> _Places:
+    """On an axis of factors, a time and a rate that are as many times as slow lie together."""
+    overheads = [*(row[end] for end in _ENDS), -row["margin"], row["margin"]]
+    if not as_factors:
+        return _Places(*overheads)
+    factors = (phrases.cost_factor(overhead, row["better"]) for overhead in overheads)
+    return _Places(*(f - 1 if f >= 1 else 1 - 1 / f if f else -math.inf for f in factors))
+
+
+def _draw_margins(panel: Axes, places: Mapping[int, _Places]) -> None:
+    bands = [
+        [(low, y - 0.5), (high, y - 0.5), (high, y + 0.5), (low, y + 0.5)]
+        for y, (*_, low, high) in places.items()
+    ]
     panel.add_collection(PolyCollection(bands, color="#dfe8ef", lw=0, zorder=0), autolim=False)
 
 
-def _draw_row(panel: Axes, y: int, row: Row, style: Style) -> None:
+def _draw_row(panel: Axes, y: int, row: Row, at: _Places, style: Style) -> None:
     beside = panel.get_yaxis_transform()
-    ends = np.clip([row["low"], row["high"]], *panel.get_xlim())
+    ends = np.clip([at.low, at.high], *panel.get_xlim())
     dashes = "--" if row["emulated"] else "-"
     panel.plot(ends, [y, y], color=style.colour, lw=1.4, ls=dashes, gid="interval")
-    panel.plot([row["overhead"]], [y], gid="overhead", **style.look(row["oversubscribed"]))
+    panel.plot([at.overhead], [y], gid="overhead", **style.look(row["oversubscribed"]))
     font = {"weight": "bold", "color": INK} if row["confirmed"] else {"color": MUTED}
-    remarks = [verdict_text(row), *(flag for flag in ("emulated", "control") if row[flag])]
-    text = f"{wording.percent(row['overhead'])}  {', '.join(remarks)}"
+    flags = ", ".join(flag for flag in ("emulated", "control") if row[flag])
+    text = f"{phrases.verdict(row)}: {phrases.amount(row)}" + (f" ({flags})" if flags else "")
     panel.text(1.015, y, text, va="center", size=8.5, transform=beside, fontdict=font)
 
 
-def _overhead_axis(panel: Axes, table: pd.DataFrame) -> None:
-    reach = table[["low", "overhead", "high"]].to_numpy(dtype=float).ravel()
-    reach, margin = reach[np.isfinite(reach)], table["margin"].max()
+def _overhead_axis(panel: Axes, places: Floats, margin: float, as_factors: bool) -> None:
+    reach = places[np.isfinite(places)]
     low, high = min(reach.min(), -1.5 * margin), max(reach.max(), 1.5 * margin)
-    label = "overhead (lower is better)"
-    if max(-low, high) > _LINEAR_UP_TO:
-        panel.set_xscale("symlog", linthresh=_LOG_TICKS[0], linscale=0.6)
-        decades = sum(math.log10(max(abs(end) / _LOG_TICKS[0], 1)) for end in (low, high))
-        sizes = [size for size in _LOG_TICKS if decades < 2.2 or size not in (0.3, 3)]
-        sizes = sizes[1::2] if decades > 4.5 else sizes
-        panel.set_xticks([0, *sizes, *(-size for size in sizes)])
+    if as_factors:
+        linear = _FACTOR_TICKS[0] - 1
+        panel.set_xscale("symlog", linthresh=linear, linscale=0.6)
+        decades = sum(math.log10(max(abs(end) / linear, 1)) for end in (low, high))
+        ticks = [tick for tick in _FACTOR_TICKS if decades < 2.2 or tick not in (1.3, 4)]
+        ticks = [tick - 1 for tick in (ticks[1:] if decades > 5.5 else ticks)]
+        panel.set_xticks([0, *ticks, *(-tick for tick in ticks)])
         panel.xaxis.set_minor_locator(NullLocator())
         panel.set_xlim(1.3 * low, 1.3 * high)
-        label += f", logarithmic beyond ±{_LOG_TICKS[0]:.0%}"
+        panel.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{1 + abs(x):,.8g}"))
+        panel.set_xlabel("times as slow (left of 1: times as fast), logarithmic")
     else:
         panel.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
         panel.set_xlim(low - 0.04 * (high - low), high + 0.04 * (high - low))
-    panel.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{100 * x:+,.8g}%" if x else "0"))
-    panel.set_xlabel(label)
+        percents = FuncFormatter(lambda x, _: f"{100 * x:+,.8g}%" if x else "0")
+        panel.xaxis.set_major_formatter(percents)
+        panel.set_xlabel("overhead (lower is better)")
     panel.axvline(0, color=MUTED, lw=0.8, zorder=1)
     panel.grid(axis="x")

@@ -1,13 +1,13 @@
 """A verdict table at a glance: one tile for each environment and subsystem."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.patches import Rectangle
 
-from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table import phrases, wording
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots import labels
 from chpce_lab.plots.drawing import points
@@ -15,20 +15,20 @@ from chpce_lab.plots.drawing.canvas import Plot, add_panels, new_plot
 from chpce_lab.plots.style import INK, MUTED, house_style
 from chpce_lab.plots.subsystems import START_UP, in_display_order, subsystems
 
-# A tile shows the first of these that any of its rows has.
 # Orange against blue suits colour-blind readers.
 _FACES = {
-    "slower": "#f3b57c",
-    "slower?": "#fbe9d7",
-    "faster": "#9cc7e6",
-    "faster?": "#e1eef8",
-    "undecided": "#ececec",
-    "equivalent": "#d5ecdf",
+    phrases.SLOWER: "#f3b57c",
+    phrases.MAYBE_SLOWER: "#fbe9d7",
+    phrases.FASTER: "#9cc7e6",
+    phrases.MAYBE_FASTER: "#e1eef8",
+    phrases.UNDECIDED: "#ececec",
+    phrases.EQUIVALENT: "#d5ecdf",
 }
 _NOTES = {
-    "equivalent": "Equivalent: every 95% interval lies within the margin.",
-    "undecided": "Undecided: the range is what the 95% intervals leave open.",
+    phrases.EQUIVALENT: "Equivalent: every 95% interval lies within the margin.",
+    phrases.UNDECIDED: "Undecided: the range is what the 95% intervals leave open.",
 }
+_TILE_INCHES, _TILE_CHARACTERS = 1.5, 28
 _FAR_SLOWER, _FAR_FACE = 0.2, "#b84a00"
 
 
@@ -64,20 +64,18 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
     columns = in_display_order(data["subsystem"])
     notes = [
         *(text for verdict, text in _NOTES.items() if (data["verdict"] == verdict).any()),
-        "A bold number is the largest overhead." if set(data["verdict"]) - set(_NOTES) else "",
-        "That of a rate is the share lost, and ends at +100%."
-        if ((rows["better"] == "higher") & (rows["overhead"] > 0.5)).any()
-        else "",
-        "A question mark: past the margin, but not confirmed."
-        if data["verdict"].str.endswith("?").any()
+        "A single amount is that of the largest difference."
+        if set(data["verdict"]) - set(_NOTES)
         else "",
         f"Each result is from {points.count_text(rows['rounds'])} rounds.",
         "* Oversubscribed, more threads than cores." if data["oversubscribed"].any() else "",
     ]
     against = wording.some_of(map(labels.shortened, rows["against"]))
-    width = max(0.4 + 0.075 * max(map(len, names)) + 1.25 * len(columns), 5.2)
-    size = (width, 0.45 + 0.44 * len(names))
-    plot = new_plot(data.drop(columns="row"), f"Verdicts against {against}", {}, notes, size)
+    width = max(0.4 + 0.075 * max(map(len, names)) + _TILE_INCHES * len(columns), 5.2)
+    size = (width, 0.45 + 0.56 * len(names))
+    plot = new_plot(
+        data.drop(columns=["row", "text"]), f"Verdicts against {against}", {}, notes, size
+    )
     (panel,) = add_panels(plot, 1, 1)
     for tile in data.to_dict("records"):
         x, y = columns.index(tile["subsystem"]), names.index(tile["row"])
@@ -85,11 +83,13 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
         far &= tile["subsystem"] != START_UP
         face = _FAR_FACE if far else _FACES[tile["verdict"]]
         panel.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fc=face, ec="white", lw=3))
-        word, detail = _texts(tile)
         centred: dict[str, Any] = {"ha": "center", "va": "center"}
-        panel.text(x, y - 0.15, word, weight="bold", color="white" if far else INK, **centred)
-        faint = MUTED if tile["verdict"] in ("undecided", "equivalent") else INK
-        panel.text(x, y + 0.22, detail, size=7.5, color="white" if far else faint, **centred)
+        word = tile["verdict"] + ("*" if tile["oversubscribed"] else "")
+        bold = {"weight": "bold", "size": 7.5 if "," in word else 9}
+        panel.text(x, y - 0.24, word, color="white" if far else INK, **bold, **centred)
+        colour = "white" if far else MUTED if tile["verdict"] in _NOTES else INK
+        for line, text in enumerate(_details(tile)):
+            panel.text(x, y + 0.05 + 0.23 * line, text, size=7.5, color=colour, **centred)
     panel.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(names) - 0.5, -0.5))
     panel.set_xticks(range(len(columns)), map(labels.literal, columns))
     panel.set_yticks(range(len(names)), map(labels.literal, names))
@@ -99,13 +99,8 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
 
 
 def shown_verdicts(table: pd.DataFrame) -> "pd.Series[str]":
-    """Return the verdict to show for each row.
-
-    A difference that is not confirmed gets a question mark if its whole interval is past the
-    margin. Otherwise it is shown as undecided, since one row in twenty differs by chance.
-    """
-    doubtful = (table["verdict"] + "?").where(table["beyond_margin"], "undecided")
-    return table["verdict"].where(table["confirmed"] | (table["verdict"] == "equivalent"), doubtful)
+    """Return the verdict to show for each row."""
+    return pd.Series(map(phrases.verdict, table.to_dict("records")), table.index, dtype=str)
 
 
 def emulation(rows: pd.DataFrame) -> str:
@@ -124,7 +119,7 @@ def notable_rows(table: pd.DataFrame) -> pd.DataFrame:
 def tiles(table: pd.DataFrame, tools: Mapping[str, str]) -> pd.DataFrame:
     """Return the worst row of each env, arch and subsystem, and how many share its verdict."""
     parts = subsystems(table["benchmark"], table["metric"], tools)
-    table = table.assign(subsystem=parts, verdict=shown_verdicts(table))
+    table = table.assign(subsystem=parts)
     # A start-up tile shows an amount, so its rows must share the headline metric's unit.
     table = table[table["headline"] | (table["subsystem"] != START_UP)]
     table = table.assign(added=table["value"] - table["baseline"])
@@ -139,33 +134,32 @@ def tiles(table: pd.DataFrame, tools: Mapping[str, str]) -> pd.DataFrame:
         emulated = bool(mark := emulation(of_env))
         name += "" if mark in name else f" ({mark})"
         for part, rows in of_env.groupby("subsystem", sort=False):
-            verdict = next(word for word in _FACES if (rows["verdict"] == word).any())
-            alike = rows[rows["verdict"] == verdict]
-            size = alike["added" if part == START_UP else "overhead"].abs()
-            worst = alike.iloc[int(size.argmax())]
+            alike = phrases.leading_rows(rows.to_dict("records"))
+            worst = max(alike, key=lambda row: abs(row["added"])) if part == START_UP else alike[0]
+            verdict = phrases.verdict(worst)
+            text = phrases.widest(alike) if verdict == phrases.UNDECIDED else phrases.amount(worst)
             found.append(
                 {
                     column: worst[column]
                     for column in [*kept, "added", "units", "margin", "oversubscribed"]
                 }
-                | {"lowest": alike["low"].min(), "highest": alike["high"].max()}
+                | {"verdict": verdict, "text": text}
+                | {"lowest": np.fmin.reduce([row["low"] for row in alike])}
+                | {"highest": np.fmax.reduce([row["high"] for row in alike])}
                 | {"emulated": emulated, "alike": len(alike), "results": len(rows), "row": name}
             )
     return pd.DataFrame(found)
 
 
-def _texts(tile: wording.Row) -> tuple[str, str]:
-    star = "*" if tile["oversubscribed"] else ""
-    share = f"{tile['alike']} of {tile['results']}"
-    if tile["verdict"] == "equivalent":
-        return f"equivalent{star}", f"within ±{100 * tile['margin']:.3g}%"
-    if tile["verdict"] == "undecided":
-        if math.isnan(tile["lowest"]):
-            return f"undecided{star}", "too few runs"
-        return f"undecided{star}", f"{tile['lowest']:+.0%} to {tile['highest']:+.0%}"
-    size = wording.percent(tile["overhead"])
-    if tile["subsystem"] == START_UP:
-        # Against a baseline of about nothing, a percentage would be huge and say little.
+def _details(tile: wording.Row) -> list[str]:
+    """Return the one or two lines below a tile's verdict."""
+    text = tile["text"] or "too few runs"
+    if tile["verdict"] == phrases.EQUIVALENT:
+        text = f"within ±{100 * tile['margin']:.3g}%"
+    elif tile["subsystem"] == START_UP and tile["verdict"] != phrases.UNDECIDED:
+        # Against a baseline of about nothing, a factor alone would say little.
         added = float(f"{tile['added']:.3g}")
-        size = f"{added:+,g} {labels.literal(tile['units'])}"
-    return f"{size}{star}", f"{tile['verdict']} in {share}"
+        return [text, f"{added:+,g} {labels.literal(tile['units'])}"]
+    if len(text) > _TILE_CHARACTERS:
+        return text.replace(" to ", "\nto ").splitlines()
+    return [text, f"in {tile['alike']} of {tile['results']}"] if tile["results"] > 1 else [text]

@@ -6,12 +6,11 @@ import pandas as pd
 import xarray as xr
 
 from chpce_lab.analysis.descriptive.scaling import share_of_peak
-from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table import phrases, wording
+from chpce_lab.analysis.traits import matches, traits
 from chpce_lab.plots import Table
 from chpce_lab.plots.drawing import points
-from chpce_lab.plots.figures.forest import verdict_text
 from chpce_lab.plots.labels import position_text
-from chpce_lab.plots.traits import matches, traits
 
 _VALUES_ARE = {"median": "Medians", "iqr": "Medians within 1.5 IQR", "mean": "Means"}
 
@@ -89,14 +88,15 @@ def verdict_table(table: pd.DataFrame, tools: Mapping[str, str]) -> Table:
     rows = table.to_dict("records")
     shown = table.assign(
         at=[position_text({d: r[d] for d in others}, tools.get(r["benchmark"])) for r in rows],
-        verdict=[verdict_text(row) for row in rows],
+        verdict=[phrases.verdict(row) for row in rows],
         remark=[_remark(row) for row in rows],
     )
     names = ["benchmark", "metric", "env", "against", "at", "units", "baseline", "value", "rounds"]
     changes = ("overhead", "low", "high")
     shown = shown[[*names, *changes, "verdict", "remark"]]
+    texts = {name: [phrases.amount(row, name) for row in rows] for name in changes}
     note = "Low and high are the ends of the overhead's 95% interval."
-    return Table(shown.loc[:, (shown != "").any()], "Every verdict", note, changes=changes)
+    return Table(shown.loc[:, (shown != "").any()], "Every verdict", note, texts=texts)
 
 
 def _remark(row: wording.Row) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from chpce_lab.analysis.table.sizes import size_text
 from chpce_lab.plots import Table
-from chpce_lab.plots.labels import size_text
 from chpce_lab.report.selection.scope import Scope
 from chpce_lab.store.records import Cell, Context
 

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from analysis.builders import dataset, noisy, planted
 from chpce_lab.analysis import compare, gate, to_json, to_markdown
-from chpce_lab.analysis.table import wording
+from chpce_lab.analysis.table.cells import cells
 from chpce_lab.cli.common.verdicts import print_verdicts
 
 AWKWARD = ["a|b", "*x*_y_", "<b>&amp;", "[/red]", "[a](b)", "`c`\\", "{rows}", "容器 é", '"q"']
@@ -62,19 +62,53 @@ def test_no_number_or_name_is_cut_or_wrapped(width, summary):
     assert max(map(cell_len, lines)) <= width
     squeezed = [" ".join(line.split()) for line in lines]
     for row in table.to_dict("records"):
-        assert any(" ".join(wording.cells(row, summary)) in line for line in squeezed)
+        assert " ".join(cells(row, summary)) in " ".join(squeezed)
+        assert all(any(cell in line for line in squeezed) for cell in cells(row, summary))
         assert any(line.startswith(row["env"]) for line in squeezed)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_any_table_fits_the_terminal(seed):
+    rng = np.random.default_rng(seed)
+    width = int(rng.choice([40, 60, 80, 80, 100]))
+    costs = {"e" * rng.integers(1, 100) + str(n): 10 ** rng.uniform(-4, 4) for n in range(3)}
+    ds = dataset(planted((2, 7), rng.choice([0.01, 1]), **costs), benchmark="容器" * 30)
+    ds = ds.expand_dims({f"parameter_{n}": ["x" * 20, "y"] for n in range(rng.integers(4))})
+    table = compare(ds, summary=rng.choice(["median", "mean"]))
+    text = printed(table, width, under=lambda row: ["Suspect: " + "word " * 30])
+    assert max(map(cell_len, text.splitlines())) <= width
+    assert text.count("Suspect:") == len(table)
+    for row in table.to_dict("records"):
+        assert cells(row, "median")[3] in text or len(cells(row, "median")[3]) > width
+
+
+def test_the_terminal_opens_with_a_sentence_for_each_environment():
+    text = printed(compare(dataset(planted(vm=1.2, chpce=1, gpu=0.1))), 200)
+    assert [line.split(":")[0] for line in text.split("\n\n")[0].splitlines()] == [
+        "vm is slower than baremetal",
+        "chpce is equivalent to baremetal, within ±3%",
+        "gpu is faster than baremetal",
+    ]
+
+
+def test_sizes_have_units_in_text_and_stay_numbers_in_data():
+    ds = dataset(planted((2, 12), vm=1.2), tool="micro-p2p").rename(case="size")
+    table = compare(ds.assign_coords(size=[8, 2**20]))
+    for text in (printed(table), to_markdown(table), *gate(table)):
+        assert ("1 MiB" in text, "8 B" in text, "1048576" in text) == (True, True, False)
+    assert [row["size"] for row in json.loads(to_json(table))["rows"]] == [8, 2**20]
+    own = dataset(planted((2, 12), vm=1.2)).assign_coords(case=("case", [1024, 4096], {"units": "B"}))
+    assert "case=4 KiB is equivalent to case=1 KiB" in printed(compare(own, along="case"))
+
+
 @pytest.mark.parametrize(
-    ("cost", "shape", "sign"),
-    [(1.2, 20, "slower!"), (1.03, 20, "slower"), (1.2, (9, 6), "slower!?"), (1.2, 3, "~6")],
+    ("cost", "shape", "verdict"),
+    [(1.2, 20, "slower"), (1.2, (9, 6), "slower, not confirmed"), (1.2, 3, "undecided ~6")],
 )
-def test_the_table_tells_confirmed_from_beyond_the_margin(cost, shape, sign):
-    text = printed(compare(dataset(planted(shape, vm=cost))))
-    assert text.splitlines()[2].split()[-1] == sign
-    assert ("? not confirmed" in text) == ("?" in sign)
-    assert ("! the whole interval" in text) == ("!" in sign)
+def test_the_table_says_whether_a_difference_is_confirmed(cost, shape, verdict):
+    text = printed(compare(dataset(planted(shape, vm=cost))), 100)
+    assert text.split("\n\n")[1].splitlines()[2].endswith(f"  {verdict}")
+    assert ("not confirmed: chance" in text) == ("not confirmed" in verdict)
 
 
 def test_minor_rows_are_hidden_unless_confirmed():

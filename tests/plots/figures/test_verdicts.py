@@ -53,7 +53,7 @@ def test_a_tile_is_its_subsystems_worst_result():
         "disk": "undecided",
         "start-up": "slower",
     }
-    assert {"+50.0%", "slower in 1 of 2", "+8 ms"} <= {t.get_text() for t in plot.axes[0].texts}
+    assert {"+50.0%", "in 1 of 2", "+8 ms"} <= {t.get_text() for t in plot.axes[0].texts}
 
 
 @pytest.mark.parametrize("draw", [plots.forest, plots.verdict_map])
@@ -65,14 +65,14 @@ def test_a_table_without_overheads_is_refused(draw):
 @pytest.mark.parametrize(
     ("table", "expected"),
     [
-        ({"slowdowns": {"a": 1, "b": 1}}, "a and b are equivalent to baremetal, within ±3%."),
-        ({"slowdowns": {"a": 1.2}}, "a is slower than baremetal. Overhead: +20.0% (95% interval"),
-        ({"slowdowns": {"a": 0.8}}, "a is faster than baremetal. Overhead: -20.0%"),
-        ({"slowdowns": {"a": 1}, "noise": 0.5}, "confirmed, nor ruled out"),
+        ({"slowdowns": {"a": 1}}, "a is equivalent to baremetal, within ±3%: "),
+        ({"slowdowns": {"a": 1.2}}, "a is slower than baremetal: +20.0% (95% interval"),
+        ({"slowdowns": {"a": 0.8}}, "a is faster than baremetal: -20.0%"),
+        ({"slowdowns": {"a": 1}, "noise": 0.5}, "a is undecided against baremetal: "),
         ({"slowdowns": {"a": 1.2}, "rounds": 3}, "+20.0%, from too few runs for an interval"),
         (
             {"slowdowns": {"a": 1.2}, "rounds": 6, "sizes": 4},
-            "a looks slower than baremetal in 4 of 4 results, not confirmed.",
+            "a is slower, not confirmed, against baremetal in 4 of 4 results",
         ),
     ],
 )
@@ -95,7 +95,7 @@ def test_an_emulators_rows_stay_out_of_the_sentence_on_the_real_ones():
     emulated = verdicts({"a": 1}, noise=0.9).assign(emulated=True)
     sentences = about_envs(pd.concat([real, emulated], ignore_index=True), {})
     assert sentences == about_envs(real, {}) + about_envs(emulated, {})
-    assert sentences[1].startswith("For a (emulated),")
+    assert sentences[1].startswith("a (emulated) is")
 
 
 def test_start_up_is_told_as_what_it_adds():
@@ -105,7 +105,8 @@ def test_start_up_is_told_as_what_it_adds():
     ]
 
 
-def test_a_rate_that_is_nearly_lost_is_also_told_as_a_factor():
-    table = verdicts({"vm": 1.995}).assign(better="higher")
-    assert about_envs(table, {})[0].endswith("or 200 times as slow.")
-    assert all("ends at +100%" in draw(table).note for draw in (plots.forest, plots.verdict_map))
+def test_a_time_and_a_rate_that_are_as_many_times_as_slow_are_drawn_together():
+    time = verdicts({"vm": 200})
+    rate = time.assign(better="higher", overhead=0.995, low=0.99, high=0.999, metric="rate")
+    plot = plots.forest(pd.concat([time, rate], ignore_index=True))
+    assert np.ravel(drawn(plot, "overhead")) == pytest.approx([199, 199], rel=1e-3)

@@ -1,0 +1,160 @@
+"""How a row's verdict and overhead are worded, wherever they are shown.
+
+An overhead is a percentage up to a factor of 2, and a factor from there on. A rate cannot lose
+more than 100%, so as a percentage a hundredfold slowdown would look like a twofold one.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from chpce_lab.analysis.table.wording import Row, percent
+
+SLOWER, FASTER, EQUIVALENT, UNDECIDED = "slower", "faster", "equivalent", "undecided"
+MAYBE_SLOWER, MAYBE_FASTER = "slower, not confirmed", "faster, not confirmed"
+NO_DATA = "no data"
+VERDICTS = (SLOWER, MAYBE_SLOWER, FASTER, MAYBE_FASTER, UNDECIDED, NO_DATA, EQUIVALENT)
+
+_LARGE = 2
+_MOST_DIGITS = 4
+_SIZE_UNITS = ("B", "kB", "KB", "MB", "GB", "KiB", "MiB", "GiB", "bytes")
+
+
+def verdict(row: Row) -> str:
+    """Return a row's verdict, which is one of VERDICTS."""
+    if row["rounds"] == 0:
+        return NO_DATA
+    if row["verdict"] in (SLOWER, FASTER) and not row["confirmed"]:
+        return MAYBE_SLOWER if row["verdict"] == SLOWER else MAYBE_FASTER
+    return str(row["verdict"])
+
+
+def change(overhead: float, better: str, units: str = "") -> str:
+    """Return an overhead as a percentage, or as a factor if it is large.
+
+    Examples
+    --------
+    >>> change(0.052, "lower"), change(6.1, "lower"), change(0.99545, "higher")
+    ('+5.2%', '7.1 times as slow', '220 times as slow')
+    >>> change(-2, "higher"), change(3, "lower", "MB")
+    ('3.0 times as fast', '4.0 times as large')
+    """
+    return _change(overhead, {"better": better, "units": units}, 2)
+
+
+def amount(row: Row, column: str = "overhead") -> str:
+    """Return a row's `overhead`, `low` or `high`, or nothing if it has none."""
+    return _change(row[column], row, _digits(row))
+
+
+def interval(row: Row) -> str:
+    """Return a row's interval as it reads after `amount`, or nothing if it has none."""
+    factor, *ends = (cost_factor(row[name], row["better"]) for name in ("overhead", "low", "high"))
+    if math.isnan(row["low"]) or factor in (0, math.inf):
+        return ""
+    digits = _digits(row)
+    if is_large(factor) and all(0 < end < math.inf and (end > 1) == (factor > 1) for end in ends):
+        return " to ".join(_times(end, digits) for end in sorted(max(e, 1 / e) for e in ends))
+    return span(row)
+
+
+def span(row: Row) -> str:
+    """Return a row's interval as it reads by itself, or nothing if it has none."""
+    if math.isnan(row["low"]):
+        return ""
+    return f"{amount(row, 'low')} to {amount(row, 'high')}"
+
+
+def estimate(row: Row, name: str = "") -> str:
+    """Return a row's overhead with its interval, which may be given a name.
+
+    Examples
+    --------
+    >>> estimate({"overhead": 0.9, "low": 0.875, "high": 0.92, "better": "higher"})
+    '10 times as slow (8.0 to 13)'
+    >>> estimate({"overhead": 0.3, "low": -0.1, "high": 2.0, "better": "lower"}, "95% interval")
+    '+30.0% (95% interval -10.0% to 3.0 times as slow)'
+    """
+    ends = interval(row)
+    return f"{amount(row)} ({f'{name} {ends}'.strip()})" if ends else amount(row)
+
+
+def phrase(row: Row) -> str:
+    """Return a row's verdict and estimate, like `slower: +10.0% (+9.1% to +11.0%)`."""
+    return ": ".join(filter(None, [verdict(row), estimate(row)]))
+
+
+def cost_factor(overhead: float, better: str) -> float:
+    """Return how many times as slow an overhead is. Below 1 is a gain."""
+    if better == "lower":
+        return 1 + overhead
+    return math.inf if overhead >= 1 else 1 / (1 - overhead)
+
+
+def is_large(factor: float) -> bool:
+    """Tell whether a cost factor is worded as a factor."""
+    return round(factor, 9) >= _LARGE or round(factor, 9) <= 1 / _LARGE
+
+
+def leading_rows(rows: Sequence[Row]) -> list[Row]:
+    """Return the rows whose verdict stands for all of them, the largest change first.
+
+    That is the worst verdict. One row in twenty differs by chance, though, so a difference that
+    is neither confirmed nor past the margin leads only if it is the most common open verdict.
+    """
+    words = [verdict(row) for row in rows]
+    clear = {w for w, r in zip(words, rows, strict=True) if r["confirmed"] or r["beyond_margin"]}
+    counts = Counter(word for word in words if word != EQUIVALENT)
+    if clear:
+        leading = min(clear, key=VERDICTS.index)
+    else:
+        leading = max(
+            counts, key=lambda word: (counts[word], word == UNDECIDED), default=EQUIVALENT
+        )
+    alike = [row for row, word in zip(rows, words, strict=True) if word == leading]
+    return sorted(alike, key=distance, reverse=True)
+
+
+def distance(row: Row) -> float:
+    """Return how far a row is from its baseline, on one scale for times, rates and gains."""
+    factor = cost_factor(row["overhead"], row["better"])
+    return -1 if math.isnan(factor) else abs(math.log(factor)) if factor > 0 else math.inf
+
+
+def widest(rows: Sequence[Row]) -> str:
+    """Return the range that these rows' intervals cover together, or nothing if they have none."""
+    bounded = [row for row in rows if not math.isnan(row["low"])]
+    if not bounded:
+        return ""
+    best = min(bounded, key=lambda row: cost_factor(row["low"], row["better"]))
+    worst = max(bounded, key=lambda row: cost_factor(row["high"], row["better"]))
+    return f"{amount(best, 'low')} to {amount(worst, 'high')}"
+
+
+def _change(overhead: float, row: Row, digits: int) -> str:
+    factor, is_lower = cost_factor(overhead, row["better"]), row["better"] == "lower"
+    if factor in (0, math.inf):
+        return "down to 0" if (factor == 0) == is_lower else "up from 0"
+    if not is_large(factor):
+        return percent(overhead)
+    is_size = is_lower and row.get("units") in _SIZE_UNITS
+    worse, improved = ("large", "small") if is_size else ("slow", "fast")
+    return f"{_times(max(factor, 1 / factor), digits)} times as {worse if factor > 1 else improved}"
+
+
+def _digits(row: Row) -> int:
+    """Return two digits, or more if the interval's ends would otherwise read the same, or as 1."""
+    ends = [cost_factor(row[end], row["better"]) for end in ("low", "high")]
+    if not all(0 < end < math.inf for end in ends) or ends[0] == ends[1]:
+        return 2
+    for digits in range(2, _MOST_DIGITS):
+        if len({_times(max(end, 1 / end), digits) for end in (1, *ends)}) == 3:
+            return digits
+    return _MOST_DIGITS
+
+
+def _times(factor: float, digits: int) -> str:
+    rounded = float(f"{factor:.{digits}g}")
+    if rounded >= 1e7:
+        return f"{rounded:.{digits}g}"
+    return f"{rounded:,.{max(digits - 1 - math.floor(math.log10(rounded)), 0)}f}"
