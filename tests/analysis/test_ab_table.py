@@ -31,12 +31,12 @@ def test_times(row, times, rest):
 @pytest.mark.parametrize(
     ("row", "expected"),
     [
-        ((-0.998, -0.9985, -0.997, "faster"), "500 times as fast as a; 95% interval 330 to 670"),
-        ((249, nan, nan, "undecided"), "250 times as slow as a; no interval from 3 rounds"),
+        ((-0.998, -0.9985, -0.997, "faster"), "is 500 times as fast as a; 95% interval 330 to 670"),
+        ((249, nan, nan, "undecided"), "takes 250 times as long as a; no interval from 3 rounds"),
     ],
 )
 def test_large_factors(row, expected):
-    assert said(*row) == f"b is {expected}: {row[-1]}"
+    assert said(*row) == f"b {expected}: {row[-1]}"
 
 
 def test_a_lower_rate_is_a_ratio_below_one_and_is_slower():

@@ -143,7 +143,9 @@ def test_reload_fills_an_empty_explorer_and_keeps_the_choices(tmp_path):
 def test_imported_results_are_compared_unpaired(tmp_path):
     explorer = explore(imported_store(tmp_path / "store"))
     explorer.figure_tab.mode.value = True
-    assert "kvm (unpaired) looks slower than native" in explorer.figure_tab.pane.value
+    assert (
+        "kvm (unpaired) is slower, not confirmed, against native" in explorer.figure_tab.pane.value
+    )
 
 
 def test_a_mistyped_name_is_refused(store):

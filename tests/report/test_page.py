@@ -82,7 +82,7 @@ def test_sentences_follow_the_data_and_the_baseline(store, shown):
     Page(store, baseline="vm", envs="chpce", threads=1).find("micro-dgemm").draw()
     (_, title), (_, sentence) = shown
     assert title == "micro-dgemm: dgemm"
-    assert sentence.startswith("chpce (emulated baseline) is faster than vm. Overhead: -2")
+    assert sentence.startswith("chpce (emulated baseline) is faster than vm: -2")
 
 
 def test_an_absent_figure_names_the_study_that_would_fill_it(store, shown):

@@ -61,7 +61,10 @@ def sentence(row: Row, dims: list[str]) -> str:
     bounds = " to ".join(ends)
     if phrases.is_large(ratio):
         claim, bounds = f"{env} is {phrases.amount(row)} as {against}", phrases.interval(row)
-        claim += "" if metric == "wall_time" else f" in {metric}"
+        if metric != "wall_time":
+            claim += f" in {metric}"
+        elif ratio > 1:
+            claim = f"{env} takes {phrases.amount(row).split()[0]} times as long as {against}"
     elif metric == "wall_time":
         claim = f"{env} takes {times} times as long as {against}"
     else:

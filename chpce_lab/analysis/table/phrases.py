@@ -16,7 +16,7 @@ NO_DATA = "no data"
 VERDICTS = (SLOWER, MAYBE_SLOWER, FASTER, MAYBE_FASTER, UNDECIDED, NO_DATA, EQUIVALENT)
 
 _LARGE = 2
-_MOST_DIGITS = 4
+_DIGITS = (2, 3)
 _SIZE_UNITS = ("B", "kB", "KB", "MB", "GB", "KiB", "MiB", "GiB", "bytes")
 
 
@@ -143,14 +143,10 @@ def _change(overhead: float, row: Row, digits: int) -> str:
 
 
 def _digits(row: Row) -> int:
-    """Return two digits, or more if the interval's ends would otherwise read the same, or as 1."""
-    ends = [cost_factor(row[end], row["better"]) for end in ("low", "high")]
-    if not all(0 < end < math.inf for end in ends) or ends[0] == ends[1]:
-        return 2
-    for digits in range(2, _MOST_DIGITS):
-        if len({_times(max(end, 1 / end), digits) for end in (1, *ends)}) == 3:
-            return digits
-    return _MOST_DIGITS
+    """Return two digits, or more if the estimate, its interval's ends and 1 would read alike."""
+    factors = [cost_factor(row[name], row["better"]) for name in ("overhead", "low", "high")]
+    sizes = [1, *(max(factor, 1 / factor) for factor in factors if 0 < factor < math.inf)]
+    return max(_DIGITS, key=lambda digits: len({f"{size:.{digits}g}" for size in sizes}))
 
 
 def _times(factor: float, digits: int) -> str:

@@ -68,7 +68,8 @@ def test_the_command_gates_on_it(store):
     failed = gate("--fail-on", "slower")
     assert failed.returncode == 1
     reasons = json.loads(failed.stdout)["gate"]["reasons"]
-    assert reasons == ["Confirmed slowdown past the margin: wait elapsed planted."]
+    (reason,) = reasons
+    assert reason.startswith("Confirmed slowdown past the margin: wait elapsed planted. It is slow")
     assert gate("--fail-on", "undecided", "--select", "env=unchanged").returncode == 0
     mistyped = gate("--baseline", "baremetl")
     assert mistyped.returncode == 2

@@ -97,7 +97,9 @@ def test_sizes_have_units_in_text_and_stay_numbers_in_data():
     for text in (printed(table), to_markdown(table), *gate(table)):
         assert ("1 MiB" in text, "8 B" in text, "1048576" in text) == (True, True, False)
     assert [row["size"] for row in json.loads(to_json(table))["rows"]] == [8, 2**20]
-    own = dataset(planted((2, 12), vm=1.2)).assign_coords(case=("case", [1024, 4096], {"units": "B"}))
+    own = dataset(planted((2, 12), vm=1.2)).assign_coords(
+        case=("case", [1024, 4096], {"units": "B"})
+    )
     assert "case=4 KiB is equivalent to case=1 KiB" in printed(compare(own, along="case"))
 
 

@@ -63,7 +63,7 @@ def test_markdown_opens_with_the_sentences_and_keeps_commands_as_text():
     options = "--metric", r"(?P<rate>\d+)", "--better", "higher", "--markdown"
     blocks = chpce("ab", *commands, *options).stdout.split("\n\n")
     assert blocks[:2] == [
-        "b's rate is 2.00 times a's (higher is better); 95% interval 2.00 to 2.00: faster",
+        "b is 2.0 times as fast as a in rate; 95% interval 2.0 to 2.0: faster",
         "c's rate is 1.00 times a's (higher is better); 95% interval 1.00 to 1.00: equivalent",
     ]
     assert blocks[2].startswith("    a: echo 100 | cat  (by sh -c)\n")

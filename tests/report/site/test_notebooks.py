@@ -39,7 +39,9 @@ def test_imported_results_are_drawn_and_called_unpaired(tmp_path):
     assert {"perf-cache-misses", "perf-misses-by-threads", "perf-events"} <= figures(site, "06")
     assert {"tau-time-shares", "tau-mpi-calls", "tau-mpi-ranks"} <= figures(site, "07")
     assert not figures(site, "10")
-    assert "kvm (unpaired) looks slower than native" in Html(site / "index.html").text
+    assert (
+        "kvm (unpaired) is slower, not confirmed, against native" in Html(site / "index.html").text
+    )
     assert "hpcc-HPL_Tflops-runs" in figures(site, "02")
     assert "micro-p2p-latency-size" in figures(site, "04")
     assert "do not record the nodes" in Html(site / "01_testbed_startup/index.html").text
@@ -76,5 +78,5 @@ def test_the_sample_fills_the_pages_with_its_own_numbers(tmp_path):
 def test_the_findings_name_equivalence_and_failures(tmp_path):
     build_report(full_store(tmp_path / "store"), tmp_path / "report", only=["findings"])
     findings = Html(tmp_path / "report/index.html").text
-    assert "chpce and docker-host are equivalent to baremetal" in findings
+    assert all(f"{env} is equivalent to baremetal" in findings for env in ("chpce", "docker-host"))
     assert "14 failed" in findings
