@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
@@ -25,4 +26,8 @@ def private_node(tmp_path_factory):
         patch.delenv("CHPCE_IMAGES", raising=False)
         patch.setenv("CHPCE_NODE_LOCK", str(base / "node.lock"))
         patch.setenv("CHPCE_CFLAGS", "-Werror")
+        # An activated conda environment's compiler cannot link with the system's Open MPI.
+        own = os.path.dirname(sys.executable)
+        if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
+            patch.setenv("PATH", os.pathsep.join(p for p in os.get_exec_path() if p != own))
         yield
