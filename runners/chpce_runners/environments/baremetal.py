@@ -8,6 +8,7 @@ class BareMetal(Environment[Settings]):
 
     kind = "bare metal"
     divides_nodes = False
+    slicing = "inside"
 
     @property
     def starts_anywhere(self) -> bool:

@@ -128,6 +128,11 @@ class Environment(ABC, Generic[S]):
     most_nodes: ClassVar[int | None] = None
     declared_options: ClassVar[Mapping[str, Option]] = {}
     """Its own options, by their purpose. docs/extending.md lists the purposes."""
+    slicing: ClassVar[Literal["inside", "outside", "never"]] = "never"
+    """Where a sliced round stops a program: inside the instance, or with all of `command`.
+
+    `inside` needs the node's kernel, and `site.temporary` shared with the node.
+    """
 
     def __init__(self, settings: S, site: Site, resident: bool = False) -> None:
         self.settings = settings

@@ -32,6 +32,7 @@ class CommandPrefix(Environment[CommandSettings]):
     """Runs commands through the study's `prefix`."""
 
     settings_type = CommandSettings
+    slicing = "outside"  # A wrapper such as valgrind acts only on the program that it starts.
 
     def inspect(self) -> Runtime:
         # An edited wrapper is another environment, whose results must not be pooled with the old.

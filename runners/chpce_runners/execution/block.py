@@ -11,6 +11,7 @@ from chpce_runners.environments import Environment, EnvSpec, Runtime, Site
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.borrowing import borrow_libraries
 from chpce_runners.execution.scratch import ANY_TRIAL, Scratch, open_folders, open_site, plan_site
+from chpce_runners.execution.slices.probe import ProbedSide
 from chpce_runners.execution.slices.round import run_together
 from chpce_runners.execution.trial import plan_launch, run_trial
 from chpce_runners.jobs import Design, Job, Outcome, Step
@@ -34,11 +35,14 @@ class Block:
     own_jobs: Mapping[str, Job] = field(default_factory=dict)
     """For the treatments that do not run `job`."""
     design: Design = "rounds"
+    probe: bool = False
+    """Its ordinary trials gather `Outcome.evidence`."""
 
 
 def run_block(block: Block) -> Iterator[Outcome]:
     """Yield each trial's outcome. The next trial starts only when the caller asks for it."""
-    return _run_sliced(block) if block.design == "slices" else _run_ordinary(block)
+    is_ordinary = block.design == "rounds" and not block.probe
+    return _run_ordinary(block) if is_ordinary else _run_in_turns(block)
 
 
 def _run_ordinary(block: Block) -> Iterator[Outcome]:
@@ -62,19 +66,23 @@ def _run_ordinary(block: Block) -> Iterator[Outcome]:
             yield replace(holder.run(job, number), filesystem=filesystems[holder.site.work])
 
 
-def _run_sliced(block: Block) -> Iterator[Outcome]:
+def _run_in_turns(block: Block) -> Iterator[Outcome]:
     jobs = {name: block.own_jobs.get(name, block.job) for name in block.environments}
     with ExitStack() as closing:
         # A site names its container and holds its files, so those that are alive together need two.
         sites = {name: closing.enter_context(open_site(job)) for name, job in jobs.items()}
         filesystems = {name: filesystem_of(site.work) for name, site in sites.items()}
-        for number, names in enumerate(block.rounds, start=1):
+        alone = [(name,) for names in block.rounds for name in names]
+        for number, names in enumerate(alone if block.probe else block.rounds, start=1):
             trials = [(block.environments[name].at(sites[name]), jobs[name]) for name in names]
-            for name, outcome in zip(names, _in_new_instances(trials, number), strict=True):
+            outcomes = _in_new_instances(trials, number, block.probe)
+            for name, outcome in zip(names, outcomes, strict=True):
                 yield replace(outcome, filesystem=filesystems[name])
 
 
-def _in_new_instances(trials: list[tuple[Environment[Any], Job]], number: int) -> list[Outcome]:
+def _in_new_instances(
+    trials: list[tuple[Environment[Any], Job]], number: int, probe: bool
+) -> list[Outcome]:
     for _, job in trials:
         if job.program:
             job.program.check_unchanged()
@@ -83,7 +91,7 @@ def _in_new_instances(trials: list[tuple[Environment[Any], Job]], number: int) -
         for environment, _ in trials:
             closing.callback(environment.close)
             environment.open()
-        return run_together(trials, number)
+        return run_together(trials, number, ProbedSide if probe else None)
     except (Unavailable, OSError) as error:
         return [Outcome("failed", started, reason=str(error))] * len(trials)
     finally:

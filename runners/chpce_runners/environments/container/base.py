@@ -98,6 +98,7 @@ class Container(Environment[C]):
 
     settings_type = ContainerSettings
     kind = "container"
+    slicing = "inside"
 
     @property
     def on_host(self) -> bool:

@@ -11,13 +11,14 @@ from chpce_runners.environments import Environment
 from chpce_runners.execution.scratch import collect_files, open_scratch
 from chpce_runners.execution.slices.on_command import OnCommand
 from chpce_runners.execution.slices.side import Side
+from chpce_runners.execution.slices.stopped import StoppedSide
 from chpce_runners.execution.trial import plan_launch, report
 from chpce_runners.jobs import Job, Outcome, Turns
 from chpce_runners.system import orphans
 from chpce_runners.system.conditions import ConditionMonitor
 from chpce_runners.system.interruption import uninterrupted
 
-_SIDES: Mapping[Turns, type[Side]] = {"on command": OnCommand}
+_SIDES: Mapping[Turns, type[Side]] = {"stop and continue": StoppedSide, "on command": OnCommand}
 
 
 def run_together(

@@ -1,5 +1,6 @@
 """One trial of a sliced round, and the steps through which the round drives it."""
 
+import select
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -69,6 +70,13 @@ class Background:
     def fileno(self) -> int:
         """Return a descriptor for `select`, which becomes readable when the launch has ended."""
         return self._control.ended
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the launch is over."""
+        events = select.poll()
+        events.register(self, select.POLLIN)
+        return bool(events.poll(0))
 
     def time_out(self) -> None:
         """End the launch as its time limit would."""

@@ -1,0 +1,116 @@
+"""An ordinary trial behind the gate, which shows whether slices would hide a cost."""
+
+import os
+import re
+import statistics
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from chpce_runners.execution.slices.stopped import SLICE_SECONDS, StoppedSide
+from chpce_runners.system import orphans
+from chpce_runners.system.facts import control_groups_of, node_facts, read_text
+from chpce_runners.system.processes import Finished
+
+_FIRST_LOOK_SECONDS = 0.02
+# Values for /proc/PID/clear_refs. Without the second, pages in the TLB would not be marked again.
+_CLEAR_ACCESSED_BITS, _FLUSH_TLB = "1", "4"
+
+
+class ProbedSide(StoppedSide):
+    """Runs to its end in one turn, and is looked at in ever longer intervals."""
+
+    def take_turn(self) -> None:
+        self._quotas, self._working_sets = list[float](), list[float]()
+        self._fuse = _is_on_fuse(self._gate.pid, self.launch.cwd)
+        self._free_memory = _free_memory()
+        self._note_quotas([self._gate.pid])
+        began, pause = time.monotonic(), _FIRST_LOOK_SECONDS
+        self._gate.give_turn(0, -1)
+        while True:
+            left = self._time_left - (time.monotonic() - began)
+            answered = self._gate.has_answered(self._running, min(pause, left))
+            if answered or pause >= left or self._running.has_ended:
+                return self._end_turn(answered)
+            self._look()
+            pause *= 2
+
+    def finish(self) -> Finished:
+        finished = super().finish()
+        if turn := self._last:
+            # The first looks see the program load, and the later ones see it work.
+            later = self._working_sets[len(self._working_sets) // 2 :]
+            self.evidence = {
+                "seconds": turn.seconds,
+                "waiting": turn.waiting,
+                "io_bytes": turn.disk_bytes + len(finished.stdout) + len(finished.stderr),
+                "cpu_quota": min(self._quotas, default=0),
+                "fuse": int(self._fuse),
+                "memory": turn.memory,
+                "free_memory": self._free_memory,
+                "working_set": statistics.median(later or [turn.memory]),
+                "cache": _last_cache(self.job.layout.threads),
+            }
+        return finished
+
+    def _look(self) -> None:
+        parents = orphans.parents()
+        processes = _descendants(self._gate.pid, parents)
+        self._note_quotas(processes)
+        # A runtime's helper may lie below another filesystem, where no mount shows it.
+        helpers = set(_descendants(os.getpid(), parents)) - set(processes)
+        self._fuse |= any("fuse" in read_text(Path(f"/proc/{pid}/comm")) for pid in helpers)
+        if touched := _touched_bytes(processes):
+            self._working_sets.append(touched)
+
+    def _note_quotas(self, processes: list[int]) -> None:
+        groups = {group for pid in processes for group in control_groups_of(pid, "cpu")}
+        # A quota of as many CPUs as the trial may use is never reached.
+        cpus = len(self.launch.cpus) or sum(map(len, node_facts().cores))
+        self._quotas += [quota for quota in map(_quota, groups) if quota and quota < cpus]
+
+
+def _descendants(ancestor: int, parents: dict[int, int]) -> list[int]:
+    found = [ancestor]
+    for known in found:
+        found += [pid for pid, parent in parents.items() if parent == known]
+    return found[1:]
+
+
+def _quota(group: Path) -> float | None:
+    """Return a control group's CPU limit in cores."""
+    names = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    words = " ".join(read_text(group / name) for name in names).split()
+    return int(words[0]) / int(words[1]) if len(words) == 2 and words[0].isdigit() else None
+
+
+def _is_on_fuse(pid: int, folder: Path) -> bool:
+    """Tell whether a process has its root or its working folder on a FUSE filesystem."""
+    lines = read_text(Path(f"/proc/{pid}/mounts")).splitlines()
+    kinds = {Path(point): kind for _, point, kind, *_ in map(str.split, lines)}
+    holder = next((path for path in (folder, *folder.parents) if path in kinds), Path("/"))
+    return any(kinds.get(path, "").startswith("fuse") for path in (holder, Path("/")))
+
+
+def _touched_bytes(processes: list[int]) -> int:
+    """Return the size of the pages that these processes use within one slice."""
+    for pid in processes:
+        for order in (_CLEAR_ACCESSED_BITS, _FLUSH_TLB):
+            with suppress(OSError):  # Then every page that was ever used counts.
+                Path(f"/proc/{pid}/clear_refs").write_text(order)
+    time.sleep(SLICE_SECONDS)
+    maps = "".join(read_text(Path(f"/proc/{pid}/smaps")) for pid in processes)
+    return 1024 * sum(map(int, re.findall(r"\nReferenced: +(\d+)", maps)))
+
+
+def _free_memory() -> int:
+    found = re.search(r"MemAvailable: +(\d+)", read_text(Path("/proc/meminfo")))
+    return min(1024 * int(found[1]), node_facts().memory) if found else node_facts().memory
+
+
+def _last_cache(threads: int) -> int:
+    """Return the bytes of last-level cache that this many threads can use; 0 if it is unknown."""
+    facts = node_facts()
+    one = max(facts.caches.values(), default=0)
+    share = facts.last_cache_total * min(threads, len(facts.cores)) // len(facts.cores)
+    return max(one, share)
