@@ -7,7 +7,7 @@ from typing import Any, Literal
 from chpce_runners.jobs import Design
 from chpce_runners.system.cache import digest
 
-TrialKind = Literal["warm-up", "timed", "instrumented", "check"]
+TrialKind = Literal["warm-up", "timed", "instrumented", "probe", "check"]
 
 
 @dataclass(frozen=True, kw_only=True)

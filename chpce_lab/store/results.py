@@ -23,6 +23,11 @@ def from_record(kind: type[T], record: Record, **overrides: Any) -> T:
     return kind(**{name: value for name, value in record.items() if name in known} | overrides)
 
 
+def _is_ordinary_and_timed(trial: Record) -> bool:
+    in_whole_round = bool(trial["round"]) and trial["status"] != "superseded"
+    return in_whole_round and trial["kind"] == "timed" and trial.get("design") != "slices"
+
+
 class BenchmarkResults:
     """The cells, contexts and trials of one benchmark. Trials stay dicts, for speed."""
 
@@ -49,6 +54,7 @@ class BenchmarkResults:
         if lost := len(trials) - len(self.trials):
             self.damage.append(f"{lost} trials of {benchmark} refer to damaged records")
         self._supersede_broken_rounds()
+        self._supersede_sliced_rounds()
         self._number_repetitions()
 
     @cached_property
@@ -100,6 +106,22 @@ class BenchmarkResults:
             if sizes[trial["round"]] < trial["round_size"]:
                 trial["status"] = "superseded"
                 trial["reason"] = trial["reason"] or "its round was broken off"
+
+    def _supersede_sliced_rounds(self) -> None:
+        """Keep one design for each cell: once it has had a fallback or ordinary rounds, those."""
+        if not (sliced := [trial for trial in self.trials if trial.get("design") == "slices"]):
+            return
+        ordinary = {
+            trial["round"]
+            for trial in self.trials
+            if trial.get("fallback") or _is_ordinary_and_timed(trial)
+        }
+        cells = {trial["cell"] for trial in self.trials if trial["round"] in ordinary}
+        replaced = {trial["round"] for trial in sliced if trial["cell"] in cells}
+        for trial in sliced:
+            if trial["round"] in replaced:
+                trial["status"] = "superseded"
+                trial["reason"] = trial["reason"] or "ordinary rounds replaced the sliced ones"
 
     def _number_repetitions(self) -> None:
         """Set each trial's `rep`: its round's number, or without a round, the next in its cell."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from chpce_lab.campaign.execution.instrumented import run_instrumented
 from chpce_lab.campaign.execution.preparation import Campaign
 from chpce_lab.campaign.execution.recorder import TrialRecorder
+from chpce_lab.campaign.execution.sliced import run_in_slices
 from chpce_lab.campaign.execution.trials import run_rounds, trial_slots
 from chpce_lab.campaign.placement.allocator import Allocation
 from chpce_lab.campaign.planning.rounds import Round
@@ -40,6 +41,8 @@ def run_on_allocation(
     if allocation.env_hosts:
         return _run_on_separate_hosts(allocation, recorder, rounds)
     first, *peers = allocation.prepared_nodes
+    if (choice := allocation.comparison.choice) and not choice.fallback:
+        return run_in_slices(allocation.comparison, first, recorder, rounds)
     return run_rounds(allocation.comparison, first, recorder, rounds, peers)
 
 

@@ -53,6 +53,9 @@ class TrialRecorder:
             trial = replace(
                 trial, values=values, status="ok" if values else "invalid", reason=reason
             )
+        if comparison.choice and trial.kind != "instrumented":
+            # Before it is stored, so that no kill can part a fallback from its evidence.
+            trial = comparison.choice.judged(name, trial, outcome.refusal)
         context = _context(comparison, node, name, outcome, peers)
         with self._lock:
             self._writer.add_trial(comparison.cells[name], context, trial, outcome.outputs)

@@ -81,7 +81,7 @@ def _outcomes(
     if not comparison.coordinated:
         common = next(iter(jobs[0].values()))
         own = {name: job for name, job in jobs[0].items() if job != common}
-        block = Block(common, specs, orders, own, rounds[0].design)
+        block = Block(common, specs, orders, own, rounds[0].design, rounds[0].kind == "probe")
         return nodes[0].remote.stream(run_block, block, modules=modules)
     block_name = f"chpce-{secrets.token_hex(4)}"
     parts = [BlockPart(block_name, number, own_jobs, specs) for number, own_jobs in enumerate(jobs)]

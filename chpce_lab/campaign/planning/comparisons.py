@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chpce_lab.benchmarks.base import Benchmark
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
@@ -16,6 +16,9 @@ from chpce_runners.environments import EnvSpec, Runtime
 from chpce_runners.errors import Unavailable
 from chpce_runners.jobs import Job, Layout
 from chpce_runners.programs import Prepared
+
+if TYPE_CHECKING:
+    from chpce_lab.campaign.planning.slices.choice import DesignChoice
 
 ResultsLookup = Callable[[str], BenchmarkResults | None]
 """Returns the stored results of the benchmark with a given name, or None without a store."""
@@ -50,6 +53,8 @@ class Comparison:
     """Whether the driver coordinates each trial. Otherwise one node runs the block alone."""
     along: str = "env"
     """What the treatments differ in: `env`, `threads` or a swept parameter."""
+    choice: "DesignChoice | None" = None
+    """Whether its rounds are sliced, if the study asks for that. It may replace `plan`."""
 
     @property
     def baseline(self) -> str:

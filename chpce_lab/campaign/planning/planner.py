@@ -23,6 +23,7 @@ from chpce_lab.campaign.planning.layouts import (
 )
 from chpce_lab.campaign.planning.rounds import RoundPlan
 from chpce_lab.campaign.planning.run_plan import RunPlan
+from chpce_lab.campaign.planning.slices.choice import choose_designs
 from chpce_lab.campaign.planning.sweeps import pair_sweeps
 from chpce_lab.errors import LabError
 from chpce_lab.store.programs import describe_programs, warn_of_programs
@@ -53,6 +54,7 @@ def plan_run(study: Study, nodes: Sequence[PreparedNode], earlier: ResultsLookup
         raise runs_nowhere(study, unplanned[0], reason)
     if len(study.environments) == 1:
         pair_sweeps(run_plan, earlier, wall_time(study))
+    choose_designs(run_plan, earlier)
     cells = [cell for comparison in run_plan.comparisons for cell in comparison.cells.values()]
     run_plan.skipped = list(dict.fromkeys(run_plan.skipped))
     run_plan.notes = [*dict.fromkeys(run_plan.notes), *warn_of_programs(cells)]

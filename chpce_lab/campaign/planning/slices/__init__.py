@@ -1,0 +1,1 @@
+"""Choosing between sliced and ordinary rounds. docs/slices.md has the rules."""
