@@ -41,6 +41,13 @@ class Better(StrEnum):
     HIGHER = "higher"
 
 
+class Interleave(StrEnum):
+    """How the commands share a round."""
+
+    SLICES = "slices"
+    ROUNDS = "rounds"
+
+
 def ab(
     commands: Annotated[
         list[str], Argument(metavar="COMMAND...", help="Each in quotes. The first is the baseline.")
@@ -77,6 +84,10 @@ def ab(
         ),
     ] = None,
     better: Annotated[Better, Option(help="Which way --metric is better.")] = Better.LOWER,
+    interleave: Annotated[
+        Interleave,
+        Option(help="Take turns every 10 ms where that is valid, or run one after another."),
+    ] = Interleave.SLICES,
     store: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the trials there, as a new benchmark.")
     ] = None,
@@ -111,6 +122,7 @@ def ab(
                 mpi,
                 metric,
                 better.value,
+                interleave.value,
             )
             with run_ab(request, store, save_study, True, analysis.wait_until_idle) as run:
                 passed = analysis.call(_show, run, summary.value, output)

@@ -74,6 +74,16 @@ class BenchmarkResults:
             found[cell.workload_key].append(cell)
         return dict(found)
 
+    @cached_property
+    def unsliced(self) -> dict[str, str]:
+        """The cells whose sliced rounds do not count, each with the reason of any fallback.
+
+        They have had a fallback, or a timed ordinary round.
+        """
+        rounds = {t["round"]: "" for t in self.trials if _is_ordinary_and_timed(t)}
+        rounds |= {t["round"]: t["fallback"] for t in self.trials if t.get("fallback")}
+        return {t["cell"]: rounds[t["round"]] for t in self.trials if t["round"] in rounds}
+
     def good_rounds(self, cell: str) -> dict[str, Record]:
         """Return a cell's successful counted trials by their round."""
         return {t["round"]: t for t in self.counted.get(cell, ()) if t["status"] == "ok"}
@@ -108,16 +118,10 @@ class BenchmarkResults:
                 trial["reason"] = trial["reason"] or "its round was broken off"
 
     def _supersede_sliced_rounds(self) -> None:
-        """Keep one design for each cell: once it has had a fallback or ordinary rounds, those."""
+        # Independent of the trials' order, so that merged stores also count one design.
         if not (sliced := [trial for trial in self.trials if trial.get("design") == "slices"]):
             return
-        ordinary = {
-            trial["round"]
-            for trial in self.trials
-            if trial.get("fallback") or _is_ordinary_and_timed(trial)
-        }
-        cells = {trial["cell"] for trial in self.trials if trial["round"] in ordinary}
-        replaced = {trial["round"] for trial in sliced if trial["cell"] in cells}
+        replaced = {trial["round"] for trial in sliced if trial["cell"] in self.unsliced}
         for trial in sliced:
             if trial["round"] in replaced:
                 trial["status"] = "superseded"

@@ -33,6 +33,7 @@ _OF_CONTEXT = (
 )
 _CONDITIONS = tuple(field.name for field in fields(Conditions))
 _POSITION = ("benchmark", "env", "arch", "threads")
+_IF_ABSENT = {"source": "", "design": "rounds", "fallback": ""}
 
 TRIAL_COLUMNS = (
     "trial",
@@ -51,6 +52,8 @@ TRIAL_COLUMNS = (
     "variables",
     *_CONDITIONS,
     *_OF_PROGRAM,
+    "design",
+    "fallback",
 )
 PROGRESS_COLUMNS = ("study", *_POSITION, "sweep", "rounds", "wanted", "failed", "state", "note")
 
@@ -63,9 +66,7 @@ def trial_table(all_results: Iterable[BenchmarkResults]) -> pd.DataFrame:
         contexts = {key: _context_columns(context) for key, context in results.contexts.items()}
         for trial in results.trials:
             shared = cells[trial["cell"]] | contexts[trial["context"]]
-            rows.append(
-                {"source": ""} | trial | shared | trial["conditions"] | {"trial": trial["id"]}
-            )
+            rows.append(_IF_ABSENT | trial | shared | trial["conditions"] | {"trial": trial["id"]})
     table = pd.DataFrame(rows, columns=TRIAL_COLUMNS)
     table = table.astype(
         {"rep": "Int64", "exit_code": "Int64"} | dict.fromkeys(_CONDITIONS, "float")

@@ -35,6 +35,7 @@ def ab(
     mpi: bool = False,
     metric: str | None = None,
     better: str = "lower",
+    interleave: str = "slices",
     summary: str = "median",
     store: str | os.PathLike[str] | None = None,
     save_study: str | os.PathLike[str] | None = None,
@@ -65,6 +66,9 @@ def ab(
         compared instead of the time.
     better : {"lower", "higher"}
         Which way `metric` is better.
+    interleave : {"slices", "rounds"}
+        With slices the commands are alive together and take turns every 10 ms, wherever that
+        hides no cost. With rounds, each runs to its end before the next starts.
     summary : {"median", "iqr", "mean"}
         How the columns `baseline` and `value` are summarized.
     store : path, optional
@@ -96,7 +100,7 @@ def ab(
 
     envs = [env] if isinstance(env, str) else env
     request = AbRequest(
-        commands, envs, repeats, budget, warmup, margin, threads, mpi, metric, better
+        commands, envs, repeats, budget, warmup, margin, threads, mpi, metric, better, interleave
     )
     with run_ab(request, store, save_study, progress) as finished:
         return ab_table(finished, summary)

@@ -53,6 +53,7 @@ class AbProgress(Watcher):
         )
         self._task = self._line.add_task("preparing", total=None)
         self._rounds: set[str] = set()
+        self._design = study.config.interleave
         self._warmups_left = study.config.warmup
         self._checked: set[str] = set()
         self.round_seconds = 0.0
@@ -91,6 +92,8 @@ class AbProgress(Watcher):
                 trial = replace(trial, status="failed", reason=missing[0])
         if trial.status != "ok":
             raise CommandFailed(self._failure(env, trial))
+        if trial.design != self._design and trial.kind == "timed":
+            self._design, self._rounds = trial.design, set()  # A fallback counts from the start.
         self._seconds += trial.seconds
         if trial.position == trial.round_size - 1:
             self.round_seconds, self._seconds = self._seconds, 0.0

@@ -38,6 +38,7 @@ class AbRequest:
     mpi: bool = False
     metric: str | None = None
     better: str = "lower"
+    interleave: str = "slices"
 
 
 def build_study(request: AbRequest, name: str) -> tuple[dict[str, Any], dict[str, str]]:
@@ -65,6 +66,7 @@ def build_study(request: AbRequest, name: str) -> tuple[dict[str, Any], dict[str
         "repeats": dict(_OPEN_ENDED) if request.repeats is None else request.repeats,
         "budget": _BUDGET if request.budget is None and request.repeats is None else request.budget,
         "warmup": request.warmup,
+        "interleave": request.interleave,
         "margin": request.margin,
     }
     if request.threads is None:

@@ -87,6 +87,7 @@ def _texts(store: Store) -> Iterator[str]:
         yield from (f"{c.parameters} {c.settings}" for c in results.cells.values())
         yield from (f"{c.argv} {c.variables}" for c in results.contexts.values())
         yield from (f"{t['reason']} {t.get('source', '')}" for t in results.trials)
+        yield from results.unsliced.values()
 
 
 def _vocabulary() -> Iterator[str]:

@@ -86,6 +86,7 @@ def _of_trial(trial: Record, results: BenchmarkResults) -> dict[str, Any]:
         **{name: trial.get(name, "") for name in ("rep", "status", "reason", "round", "source")},
         **{name: node.get(name, "") for name in ("host", "cpu", "kernel")},
         "trial": trial["id"],
+        "round design": trial.get("design", "rounds"),
         "started": datetime.fromtimestamp(trial["started"], UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
     }
 

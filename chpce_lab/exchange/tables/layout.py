@@ -3,7 +3,10 @@
 LABELS = ("benchmark", "env", "arch", "threads", "ranks", "nodes", "rep")
 MEASUREMENT = ("metric", "value", "unit", "better", "headline")
 OF_TRIAL = ("status", "reason", "parameters", "emulated")
-PROVENANCE = ("trial", "round", "started", "host", "cpu", "kernel", "runtime", "settings", "source")
+PROVENANCE = (
+    *("trial", "round", "started", "host", "cpu", "kernel", "runtime", "settings", "source"),
+    "round design",
+)
 REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "date", "timestamp")
 """Free-text columns that people add. Like the provenance, they are ignored on import."""
 SYNONYMS = {"units": "unit", "environment": "env", "repetition": "rep", "repeat": "rep"}

@@ -49,7 +49,7 @@ def choose_designs(run_plan: RunPlan, earlier: ResultsLookup) -> None:
                     f"{comparison.label} goes on in ordinary rounds, which the store already has. "
                     "For slices, use a new store."
                 )
-        elif "slices" in _counted_designs(comparison, results):
+        elif _has_sliced_rounds(comparison, results):
             _start_again(comparison)
 
 
@@ -105,12 +105,9 @@ class DesignChoice:
     def _resume(self, earlier: BenchmarkResults | None) -> None:
         names = {cell.id: name for name, cell in self._comparison.cells.items()}
         stored = [t for t in earlier.trials if t["cell"] in names] if earlier else []
-        designs = _counted_designs(self._comparison, earlier)
-        self.fallback = (
-            obstacles.known_in_advance(self._comparison)
-            or next((trial["fallback"] for trial in stored if trial.get("fallback")), "")
-            or (_HAS_ORDINARY_ROUNDS if "rounds" in designs else "")
-        )
+        unsliced = earlier.unsliced if earlier else {}
+        reasons = (unsliced[cell] or _HAS_ORDINARY_ROUNDS for cell in names if cell in unsliced)
+        self.fallback = obstacles.known_in_advance(self._comparison) or next(reasons, "")
         for trial in stored:
             if not (self.fallback or trial["status"] == "superseded"):
                 self._partial[trial["round"]][names[trial["cell"]]] = trial
@@ -120,7 +117,7 @@ class DesignChoice:
                 self.fallback = self._add_round(trials)
         if self.fallback:
             log.info("%s has ordinary rounds: %s.", self._comparison.label, self.fallback)
-            if "slices" in designs:
+            if _has_sliced_rounds(self._comparison, earlier):
                 _start_again(self._comparison)
 
     def _add(self, name: str, trial: Mapping[str, Any], refusal: str) -> str:
@@ -206,10 +203,10 @@ def _checks_due(sliced_rounds: int) -> int:
     return math.isqrt(sliced_rounds // 2)
 
 
-def _counted_designs(comparison: Comparison, results: BenchmarkResults | None) -> set[str]:
+def _has_sliced_rounds(comparison: Comparison, results: BenchmarkResults | None) -> bool:
     counted = results.counted if results else {}
     cells = comparison.cells.values()
-    return {t.get("design", "rounds") for cell in cells for t in counted.get(cell.id, ())[:1]}
+    return any(t.get("design") == "slices" for cell in cells for t in counted.get(cell.id, ()))
 
 
 def _start_again(comparison: Comparison) -> None:
