@@ -84,6 +84,11 @@ class BenchmarkResults:
         rounds |= {t["round"]: t["fallback"] for t in self.trials if t.get("fallback")}
         return {t["cell"]: rounds[t["round"]] for t in self.trials if t["round"] in rounds}
 
+    def design(self, cell: str) -> str:
+        """Return `slices` or `rounds`, which all counted trials of a cell share."""
+        trials = self.counted.get(cell)
+        return str(trials[0].get("design", "rounds")) if trials else "rounds"
+
     def good_rounds(self, cell: str) -> dict[str, Record]:
         """Return a cell's successful counted trials by their round."""
         return {t["round"]: t for t in self.counted.get(cell, ()) if t["status"] == "ok"}

@@ -114,6 +114,8 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
         labels[flag] = for_each_metric(np.any([s.per_row(flag, False) == 1 for s in sides], axis=0))
     for column, side in zip(CELL_COLUMNS, sides, strict=True):
         labels[column] = for_each_metric(side.per_row("cell", ""))
+    for column, of_rows in _designs(base, other).items():
+        labels[column] = for_each_metric(of_rows)
 
     baseline, values = base.values(names), other.values(names)
     wanted = (count(baseline) + count(values)) > 0
@@ -142,6 +144,16 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
         value_boots=np.where(unmatched, NO_ID, np.take_along_axis(boots, column_of, axis=1)),
         rules=of_wanted_rows(np.where(rules[:, 1:] > 0, rules, base_rules).astype(np.int64)),
     )
+
+
+def _designs(base: _Side, other: _Side) -> dict[str, NDArray[Any]]:
+    first, second = (side.per_row("round design", "rounds") for side in (base, other))
+    agreed = np.where((first == second) | (first == ""), second, "mixed")
+    earlier, own = (side.per_row("why not sliced", "") for side in (base, other))
+    return {
+        "round design": np.where(second == "", first, agreed),
+        "why not sliced": np.where(own == "", earlier, own),
+    }
 
 
 def _labels(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashable]) -> pd.DataFrame:

@@ -38,6 +38,10 @@ def row_warnings(table: pd.DataFrame) -> list[str]:
         "Anything that changed between their runs is counted as overhead.": (
             measured & ~table["paired"]
         ),
+        "One side of {rows} ran in slices and the other in ordinary rounds, whose values can "
+        "differ. Run both with `interleave: rounds`.": (
+            measured & (table["round design"] == "mixed")
+        ),
         "Oversubscribed: more threads than cores in {rows}. That measures the scheduler too.": (
             table["oversubscribed"] & headline
         ),

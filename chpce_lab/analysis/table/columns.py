@@ -32,6 +32,8 @@ TRAILING = (
     "emulated",
     "oversubscribed",
     "note",
+    "round design",
+    "why not sliced",
 )
 # A table has one of these two, as its last column. See missing.py.
 COMPLETE, MISSING = "results complete", "missing results"

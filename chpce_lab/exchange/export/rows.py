@@ -36,7 +36,7 @@ def _rows(store: Store, results: BenchmarkResults) -> Iterator[dict[str, Any]]:
     variants = _variant_numbers(store, results)
     for key, trials in results.counted.items():
         cell = results.cells[key]
-        shared = _of_cell(cell, results.swept, variants.get(key, 0))
+        shared = _of_cell(cell, results.swept, variants.get(key, 0), results.design(key))
         for trial in trials:
             own = shared | _of_trial(trial, results)
             if trial["status"] != "ok":
@@ -67,8 +67,10 @@ def _variant_numbers(store: Store, results: BenchmarkResults) -> dict[str, int]:
     return numbers
 
 
-def _of_cell(cell: Cell, swept: Sequence[str], variant: int) -> dict[str, Any]:
+def _of_cell(cell: Cell, swept: Sequence[str], variant: int, design: str) -> dict[str, Any]:
     parameters = {**cell.parameters, "older_variant": variant or None}
+    if design == "slices":
+        parameters["interleave"] = design  # So an import keeps them apart from ordinary rounds.
     fixed = {*layout.LABELS, *layout.MEASUREMENT, *layout.OF_TRIAL, *layout.PROVENANCE}
     return {
         **{name: _plain(cell.parameters.get(name)) for name in swept if name not in fixed},
@@ -86,7 +88,7 @@ def _of_trial(trial: Record, results: BenchmarkResults) -> dict[str, Any]:
         **{name: trial.get(name, "") for name in ("rep", "status", "reason", "round", "source")},
         **{name: node.get(name, "") for name in ("host", "cpu", "kernel")},
         "trial": trial["id"],
-        "round design": trial.get("design", "rounds"),
+        "round_design": trial.get("design", "rounds"),
         "started": datetime.fromtimestamp(trial["started"], UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
     }
 

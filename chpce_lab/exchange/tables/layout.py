@@ -5,7 +5,7 @@ MEASUREMENT = ("metric", "value", "unit", "better", "headline")
 OF_TRIAL = ("status", "reason", "parameters", "emulated")
 PROVENANCE = (
     *("trial", "round", "started", "host", "cpu", "kernel", "runtime", "settings", "source"),
-    "round design",
+    "round_design",
 )
 REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "date", "timestamp")
 """Free-text columns that people add. Like the provenance, they are ignored on import."""

@@ -91,6 +91,8 @@ class DenseGrid:
         coords: dict[str, Any] = {name: axis.labels for name, axis in axes.items()}
         for name, (values, fill_value) in self._cell_coordinates().items():
             coords[name] = _scatter(self.axes, cell_index, values, fill_value)
+        for name, values in self._designs().items():
+            coords[name] = _scatter(self.axes, cell_index, values, "")
         for name in ("round", "instance"):
             values = [trial[name] for trial in self._trials]
             coords[name] = _scatter({**self.axes, "rep": self._reps}, trial_index, values, "")
@@ -107,6 +109,13 @@ class DenseGrid:
             "min_rounds": ([rule.min_rounds for rule in rules], 0),
             "max_rounds": ([rule.max_rounds for rule in rules], 0),
         }
+
+    def _designs(self) -> dict[str, list[str]]:
+        """Return the coordinates that only a study with `interleave: slices` has."""
+        designs = [self._results.design(cell.id) for cell in self.cells]
+        reasons = [self._results.unsliced.get(cell.id, "") for cell in self.cells]
+        asked_for_slices = "slices" in designs or any(reasons)
+        return {"round design": designs, "why not sliced": reasons} if asked_for_slices else {}
 
     def _variable(self, metric: str, trial_index: NDArray[np.int64]) -> xr.Variable:
         found, spec = self._found[metric], self._metrics[metric]
