@@ -46,21 +46,23 @@ def remedy(
     advice
         One sentence.
     change
-        What the study's lines do. Without one, they add the runtime's option to `args:`.
+        What the study's lines do, if a study can do it.
     purpose, value
-        Which of the runtime's declared options does the same, and its value.
+        Which of the runtime's declared options does the same, and its value. None leaves it out.
 
     Returns
     -------
     Remedy
     """
-    flag = slow.option(purpose).word(value)
-    if not change and flag and not slow.option(purpose).by_hand:
-        change = Change(add_args=(flag,))
-    if change and change.drop_args and not change.add_args:
+    option = slow.option(purpose)
+    if change and change.add_args:
+        shown = shlex.join(change.add_args)
+    elif change and change.drop_args:
         shown = f"leave out {shlex.join(change.drop_args)}"
+    elif value is None:
+        shown = option.flag and f"leave out {option.word('').rstrip('= ')}"
     else:
-        shown = shlex.join(change.add_args if change and change.add_args else filter(None, [flag]))
+        shown = option.flag.replace("{}", shlex.quote(str(value)))
     return Remedy(advice, _study_lines(slow, change) if change else "", shown)
 
 

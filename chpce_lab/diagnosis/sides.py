@@ -73,12 +73,34 @@ class Side:
         declared = RUNTIMES[self.runtime].declared_options if self.runtime in RUNTIMES else {}
         return declared.get(purpose, Option())
 
-    def without(self, purpose: str, value: str = "") -> Change | None:
+    def without(self, purpose: str, start: str = "") -> Change | None:
         """Return the change that removes the study's own option for a purpose, if it has one.
 
-        `value` is how the option's value begins, such as `nofile=` for an rlimit.
+        `start` is how the option's value begins, such as `nofile=` for an rlimit.
         """
         option = self.option(purpose)
-        dropped = tuple(word for word in self.args if option.matches(word, value))
-        reset = {option.setting: None} if option.setting in self.settings else {}
+        dropped = tuple(word for word in self.args if option.matches(word, start))
+        is_set = option.setting in self.settings
+        reset = {option.setting: self._default(option.setting)} if is_set else {}
         return Change(settings=reset, drop_args=dropped) if dropped or reset else None
+
+    def changed(self, purpose: str, value: object, start: str = "") -> Change | None:
+        """Return the change that gives the runtime's option for a purpose a value.
+
+        The value None removes the option. The result is None if the study cannot do it, or if it
+        would change nothing.
+        """
+        option, removal = self.option(purpose), self.without(purpose, start)
+        dropped = removal.drop_args if removal else ()
+        if value is None or not (option.setting or (option.flag and not option.by_hand)):
+            return removal
+        if not option.setting:
+            word = option.word(value)
+            return None if word in self.args else Change(add_args=(word,), drop_args=dropped)
+        present = self.settings.get(option.setting, self._default(option.setting))
+        if present == value and not dropped:
+            return None
+        return Change(settings={option.setting: value}, drop_args=dropped)
+
+    def _default(self, setting: str) -> object:
+        return getattr(RUNTIMES[self.runtime].settings_type, setting)

@@ -41,8 +41,9 @@ _ACTIONS = {
     "cpu-quota": (_NUMBER, "0.5"),
     "memory-limit": (r"[1-9]\d{5,17}", "1073741824"),
     "shm-size": (r"[1-9]\d{3,17}", "67108864"),
+    "loopback": (r"[1-9]\d{1,5}", "1500"),
 }
-WHOLE_TRIAL = ("cpu-quota", "memory-limit", "shm-size")
+WHOLE_TRIAL = ("cpu-quota", "memory-limit", "shm-size", "loopback")
 """These act once, before the MPI launcher. The others act on each rank."""
 
 

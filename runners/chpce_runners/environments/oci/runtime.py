@@ -84,6 +84,7 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         "shm-size": Option("--shm-size={}"),
         "rlimit": Option("--ulimit={}"),
         "seccomp": Option("--security-opt=seccomp={}"),
+        "oci-runtime": Option("--runtime={}"),
         "numa-calls": Option("--cap-add=SYS_NICE"),
         "rdma": Option("--device=/dev/infiniband"),
         "network": Option("--network={}", ("--net=",), setting="network"),

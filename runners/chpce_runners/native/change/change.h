@@ -30,6 +30,7 @@ double time_filter_step(void);
 /* isolation.c */
 void unshare_namespaces(char *names);
 void set_shm_size(char *bytes);
+void use_own_loopback(char *mtu);
 void set_cpu_quota(char *cores);
 void set_memory_limit(char *bytes);
 void enter_limits(void);

@@ -1,9 +1,12 @@
 /* Namespaces and control groups. All of them end with the command. */
 #include "change.h"
 
+#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 static struct options limited;
@@ -34,6 +37,15 @@ void set_shm_size(char *bytes)
     if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) ||
         mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, format("size=%s", bytes)))
         fail("cannot mount a /dev/shm of %s bytes", bytes);
+}
+
+void use_own_loopback(char *mtu)
+{
+    enter_namespaces(CLONE_NEWNET);
+    int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (ioctl(control, SIOCSIFMTU, &(struct ifreq){.ifr_name = "lo", .ifr_mtu = atoi(mtu)}) ||
+        ioctl(control, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}))
+        fail("cannot start a loopback interface with the MTU %s", mtu);
 }
 
 void set_cpu_quota(char *cores)

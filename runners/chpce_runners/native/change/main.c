@@ -22,6 +22,7 @@ static const struct {
     {"cpu-quota", set_cpu_quota},
     {"memory-limit", set_memory_limit},
     {"shm-size", set_shm_size},
+    {"loopback", use_own_loopback},
 };
 
 static void make(char *change)

@@ -8,7 +8,9 @@ from chpce_lab.diagnosis.changes import Change, actions
 from chpce_lab.diagnosis.observation import is_hidden, values_differ
 from chpce_lab.diagnosis.remedies import Remedy, remedy
 from chpce_lab.diagnosis.sides import Side
+from chpce_runners.system.variables import is_secret
 
+_ANY = re.compile(".*", re.DOTALL)
 # Shells, launchers, schedulers and runtimes give these new values in each trial.
 _BY_NATURE = re.compile(
     r"_|PWD|OLDPWD|SHLVL|HOSTNAME|HOST|INVOCATION_ID|JOURNAL_STREAM|SSH_(CLIENT|CONNECTION|TTY)"
@@ -36,25 +38,40 @@ class Variables(Cause):
     """Each variable is a difference of its own."""
 
     def differences(self, fast: Side, slow: Side) -> Iterator[Difference]:
-        if not fast.main.variables and not fast.main.name:
-            return
-        if not slow.main.variables and not slow.main.name:
-            return
-        for name in sorted({*fast.main.variables, *slow.main.variables}):
-            wanted, found = fast.main.variables.get(name), slow.main.variables.get(name)
-            if values_differ(wanted, found) and not _BY_NATURE.fullmatch(name):
-                yield variable_difference(name, fast, slow)
+        for name in differing_variables(fast, slow):
+            yield variable_difference(name, fast, slow)
 
 
-def variable_difference(name: str, fast: Side, slow: Side) -> Difference:
-    """Return the difference in one environment variable."""
+def differing_variables(fast: Side, slow: Side, names: re.Pattern[str] = _ANY) -> list[str]:
+    """Return the environment variables that differ, among those whose names match."""
+    ours, theirs = fast.main.variables, slow.main.variables
+    if not (ours or fast.main.name) or not (theirs or slow.main.name):
+        return []
+    return [
+        name
+        for name in sorted({*ours, *theirs})
+        if names.fullmatch(name) and not _BY_NATURE.fullmatch(name)
+        if values_differ(ours.get(name), theirs.get(name))
+    ]
+
+
+def variable_difference(
+    name: str, fast: Side, slow: Side, effect: str = "", score: float = 0, evidence: str = ""
+) -> Difference:
+    """Return the difference in one environment variable.
+
+    A kind that has seen the variable's `effect`, such as a thread count, gives its own `score` and
+    `evidence`. Its difference then replaces the plain one.
+    """
     wanted, found = fast.main.variables.get(name), slow.main.variables.get(name)
     undo, impose = _setting(name, wanted), _setting(name, found)
     return Difference(
-        what=name,
+        what=f"{effect} ({name})" if effect else name,
+        covers=(f"variable:{name}",) if effect else (),
+        evidence=evidence,
         fast=_shown(wanted),
         slow=_shown(found),
-        score=_score(name, slow),
+        score=score or _score(name, slow),
         undo=undo,
         impose=impose,
         untestable="" if undo or impose else "its values may be secret, and so were not stored",
@@ -65,7 +82,7 @@ def variable_difference(name: str, fast: Side, slow: Side) -> Difference:
 def _setting(name: str, value: str | None) -> Change | None:
     if value is None:
         return actions(f"unset {name}")
-    return None if is_hidden(value) else actions(f"set {name}={value}")
+    return None if is_hidden(value) or is_secret(name) else actions(f"set {name}={value}")
 
 
 def _shown(value: str | None) -> str:

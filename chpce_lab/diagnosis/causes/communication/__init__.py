@@ -1,0 +1,1 @@
+"""Causes in how ranks and other processes reach each other."""

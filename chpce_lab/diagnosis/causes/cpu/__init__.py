@@ -1,0 +1,1 @@
+"""Causes in which CPUs the workload gets, and what they can do."""

@@ -1,0 +1,1 @@
+"""Causes in where the workload keeps its files."""

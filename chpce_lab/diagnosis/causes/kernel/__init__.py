@@ -1,0 +1,1 @@
+"""Causes in how the kernel treats the workload."""

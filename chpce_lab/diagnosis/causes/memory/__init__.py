@@ -1,0 +1,1 @@
+"""Causes in how much memory the workload gets, and of what kind."""

@@ -1,0 +1,1 @@
+"""Causes in the program, its libraries and its environment variables."""
