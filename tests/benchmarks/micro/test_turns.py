@@ -24,7 +24,6 @@ MPI = ["p2p", "alltoallv"]
 # On a loaded machine, threads and ranks that spin would wait for each other's time slices.
 YIELDING = {"OMP_WAIT_POLICY": "passive", "OMPI_MCA_mpi_yield_when_idle": "1"}
 LOGGED = {**YIELDING, "MICRO_FAULT": "logged"}
-SUMMARY = 6.5
 
 
 @pytest.fixture
@@ -79,13 +78,31 @@ def test_the_sides_alternate_and_pass_their_checks(sliced, name):
         assert all(run % 2 == 0 for run in runs)
 
 
-def test_arrays_beyond_the_caches_take_turns_kernel_by_kernel(sliced):
-    trial = sliced("stream")
-    prefix = ("env", "CHPCE_CACHE_BYTES=1")
-    spec = EnvSpec("command", RUNTIMES["command"].settings_type(prefix=prefix, env=LOGGED))
+# Each is enough for three parts on two threads, which do not divide it evenly.
+LONG = {"stream": {"array_size": 8 * (3 * 2**20 + 1001)}, "gups": {"updates": 3 * 2**16 + 1}}
+
+
+def beyond_the_caches(memory_nodes, fault):
+    prefix = ("env", "CHPCE_CACHE_BYTES=1", f"CHPCE_MEMORY_NODES={memory_nodes}")
+    variables = {**YIELDING, "MICRO_FAULT": fault}
+    return EnvSpec("command", RUNTIMES["command"].settings_type(prefix=prefix, env=variables))
+
+
+@pytest.mark.parametrize(("name", "kernels"), [("stream", 4), ("gups", 1)])
+@pytest.mark.parametrize(("memory_nodes", "parts"), [(1, 3), (2, 1)])
+def test_a_long_pass_runs_in_parts_on_one_memory_node(sliced, name, kernels, memory_nodes, parts):
+    trial, spec = sliced(name, passes=2, **LONG[name]), beyond_the_caches(memory_nodes, "logged")
     outcomes = sliced_round(trial.job, spec, spec)
     assert [trial.read(outcome).problem for outcome in outcomes] == ["", ""]
-    assert set(changes_of_side(outcomes)) <= {2, 4}
+    assert changes_of_side(outcomes) == [2] * (2 * 2 * kernels * parts)
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_a_pass_takes_as_long_as_all_its_parts(sliced, name):
+    trial = sliced(name, passes=1, **LONG[name])
+    specs = beyond_the_caches(1, "ticks"), beyond_the_caches(2, "ticks")
+    in_parts, whole = (trial.read(outcome).values for outcome in sliced_round(trial.job, *specs))
+    assert [3 * part.value for part in in_parts] == pytest.approx([each.value for each in whole])
 
 
 @pytest.mark.parametrize("name", ["stream", "dgemm", "p2p"])
@@ -111,24 +128,22 @@ def test_a_waiting_side_uses_no_processor_time(sliced, name):
 
 
 @pytest.mark.parametrize(
-    ("statistic", "milliseconds"), [("best", SUMMARY), ("median", SUMMARY), ("mean", 7.5)]
+    ("statistic", "milliseconds"), [("best", 1), ("median", 6.5), ("mean", 7.5)]
 )
-def test_the_summary_of_passes_of_1_4_9_and_16_ms(sliced, statistic, milliseconds):
+def test_passes_of_1_4_9_and_16_ms_are_summed_up_as_in_an_ordinary_round(
+    sliced, statistic, milliseconds
+):
     trial = sliced("dgemm", passes=4, statistic=statistic)
     outcome, _ = sliced_round(trial.job, bare("slowing"), bare())
-    assert trial.read(outcome).values[0].value == pytest.approx(2 / milliseconds)
-
-
-def test_the_same_build_reports_the_best_pass_in_an_ordinary_round(sliced):
-    reading = sliced("dgemm", passes=4).reading(MICRO_FAULT="slowing")
-    assert reading.values[0].value == pytest.approx(2)
+    for reading in trial.read(outcome), trial.reading(MICRO_FAULT="slowing"):
+        assert reading.values[0].value == pytest.approx(2 / milliseconds)
 
 
 def test_many_passes_share_turns(sliced):
     trial = sliced("stream", array_size=1024, passes=512)
     outcomes = sliced_round(trial.job, bare("logged"), bare("logged"))
     assert [trial.read(outcome).problem for outcome in outcomes] == ["", ""]
-    assert set(changes_of_side(outcomes)) <= {16, 32}
+    assert set(changes_of_side(outcomes)) == {16}
 
 
 @pytest.mark.parametrize(

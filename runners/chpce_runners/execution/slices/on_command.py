@@ -30,10 +30,12 @@ class OnCommand(Side):
         self._selector = self.closing.enter_context(selectors.PollSelector())
         self._listener = self.closing.enter_context(socket.socket(socket.AF_UNIX))
         _listen(self._listener, folder, self.job.layout.ranks)
+        facts = node_facts()
         variables = {
             **self.launch.variables,
             "CHPCE_TURNS": str(folder),
-            "CHPCE_CACHE_BYTES": str(node_facts().last_cache_total or 2**26),
+            "CHPCE_CACHE_BYTES": str(facts.last_cache_total or 2**26),
+            "CHPCE_MEMORY_NODES": str(len(facts.numa) or 1),
         }
         self._command = self.start(replace(self.launch, variables=variables))
         self._selector.register(self._listener, selectors.EVENT_READ)

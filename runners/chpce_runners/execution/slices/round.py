@@ -68,7 +68,12 @@ def run_together(
 
 
 def _give_turns(sides: Sequence[Side]) -> None:
+    last = None
     while waiting := [side for side in sides if not side.finished]:
         random.shuffle(waiting)
+        # A second turn in a row would find its data still in the caches.
+        if waiting[0] is last:
+            waiting.append(waiting.pop(0))
         for side in waiting:
             side.take_turn()
+        last = waiting[-1]

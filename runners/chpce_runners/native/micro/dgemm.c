@@ -136,7 +136,6 @@ int main(int argc, char **argv)
 
     report_start(1, 1, blas_threads(), threads);
     double operations = 2.0 * (double)n * (double)n * (double)n;
-    report_value("dgemm", 1e-9 * operations / summarise_passes(statistic, seconds, passes),
-                 "GFLOP/s", "");
+    report_value("dgemm", 1e-9 * operations / summarise(statistic, seconds, passes), "GFLOP/s", "");
     return report_end(wrong, "rows of the product");
 }

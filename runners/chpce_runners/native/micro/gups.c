@@ -40,18 +40,37 @@ static KERNEL int gups_check(const uint64_t *table, uint64_t words, long updates
 #ifdef TURNS
 static void touch_in_turns(struct part *parts, int team, size_t bytes)
 {
-    for (size_t piece = 0; in_turns && piece < MOST_TOUCH_TURNS; piece++) {
+    size_t pieces = touch_turns((size_t)team * bytes);
+    for (size_t piece = 0; piece < pieces; piece++) {
         next_turn();
-        EACH_PART touch_piece(parts[t].words, bytes, piece, MOST_TOUCH_TURNS);
+        EACH_PART touch_piece(parts[t].words, bytes, piece, pieces);
     }
 }
 
-static void begin_turn(const struct part *parts, int team, size_t bytes)
+/* Updates for each thread, which take about a millisecond. */
+#define FEWEST_UPDATES (1L << 16)
+
+/* Returns the time of a pass. A turn is a share of its updates. Where the table fits the caches, a
+ * turn is whole passes instead, after the table has been read back into them. */
+static double time_in_turns(struct part *parts, int team, uint64_t words, long updates,
+                            int new_turn)
 {
-    next_turn();
-    if (fits_cache((size_t)team * bytes)) {
-        EACH_PART warm(parts[t].words, bytes);
+    size_t bytes = words * sizeof(uint64_t);
+    int cached = fits_cache((size_t)team * bytes);
+    long turns = cached ? 1 : parts_of_pass(updates, FEWEST_UPDATES);
+    double seconds = 0;
+    for (long turn = 0; turn < turns; turn++) {
+        if (new_turn || turns > 1)
+            next_team_turn();
+        if (new_turn && cached) {
+            EACH_PART warm(parts[t].words, bytes);
+        }
+        long share = updates * (turn + 1) / turns - updates * turn / turns;
+        double start = now();
+        EACH_PART gups_update(&parts[t], words, share);
+        seconds += now() - start;
     }
+    return seconds;
 }
 #endif
 
@@ -80,10 +99,13 @@ int main(int argc, char **argv)
     }
 
     for (long pass = 0; pass < passes; pass++) {
-        IN_TURNS(if (starts_turn(pass, passes)) begin_turn(parts, team, words * sizeof(uint64_t)));
+#ifdef TURNS
+        seconds[pass] = time_in_turns(parts, team, words, updates, starts_turn(pass, passes));
+#else
         double start = now();
         EACH_PART gups_update(&parts[t], words, updates);
         seconds[pass] = now() - start;
+#endif
     }
     IN_TURNS(end_turns());
 
@@ -91,7 +113,7 @@ int main(int argc, char **argv)
 #pragma omp parallel for schedule(static) reduction(+ : right)
     for (int t = 0; t < team; t++)
         right += gups_check(parts[t].words, words, passes * updates, seed_of(t));
-    double time = summarise_passes(statistic, seconds, passes);
+    double time = summarise(statistic, seconds, passes);
     report_value("gups", 1e-9 * team * (double)updates / time, "GUP/s", "");
     return report_end(team - right, "parts of the table");
 }

@@ -209,7 +209,7 @@ static void measure(long file_size)
     double megabytes = 1e-6 * team * records * (double)record_size;
     for (enum pattern pattern = SEQUENTIAL; pattern < PATTERNS; pattern++)
         for (enum direction direction = WRITE; direction < DIRECTIONS; direction++) {
-            double time = summarise_passes(statistic, seconds[pattern][direction], passes);
+            double time = summarise(statistic, seconds[pattern][direction], passes);
             report_value(metrics[pattern][direction], megabytes / time, "MB/s", keys);
         }
     munmap(seconds, time_bytes);

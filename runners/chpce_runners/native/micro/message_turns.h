@@ -88,5 +88,5 @@ static KERNEL double time_in_turns(void (*exchange)(void), double budget)
         spent += now() - start;
         MPI_Allreduce(MPI_IN_PLACE, &spent, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     }
-    return summarise_passes(statistic, turn_seconds, taken);
+    return summarise(statistic, turn_seconds, taken);
 }

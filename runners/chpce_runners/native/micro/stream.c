@@ -9,7 +9,22 @@
 #define SCALAR 0.4143
 
 /* Every loop has the same static schedule, so a thread works on the pages that it touched first. */
+#ifndef TURNS
 #define EACH_ELEMENT _Pragma("omp parallel for schedule(static)") for (long i = 0; i < n; i++)
+#else
+/* Each thread takes this part of its share. */
+static long part, parts = 1;
+
+static inline long part_edge(long n, long edge)
+{
+    long all = parts * omp_get_num_threads(), before = parts * omp_get_thread_num() + edge;
+    return before == all ? n : n / all * before / 8 * 8;
+}
+
+#define EACH_ELEMENT \
+    _Pragma("omp parallel") \
+    for (long i = part_edge(n, part), end = part_edge(n, part + 1); i < end; i++)
+#endif
 
 static KERNEL void stream_copy(double *a, double *b, double *c, long n)
 {
@@ -75,19 +90,31 @@ static KERNEL long stream_check(const double *a, const double *b, const double *
 }
 
 #ifdef TURNS
-/* A turn is one kernel. Where the arrays fit the caches, it is whole passes instead, after an
- * untimed one that refills them. */
-static void before_kernel(int kernel, long pass, long passes, double *a, double *b, double *c,
-                          long n)
+/* Elements for each thread, which take about a millisecond. */
+#define SMALLEST_PART (1L << 19)
+
+/* Returns a kernel's time. A turn is a part of it. Where the arrays fit the caches, a turn is whole
+ * passes instead, after an untimed one that refills them. */
+static double time_in_turns(int kernel, int new_turn, double *a, double *b, double *c, long n)
 {
-    if (!fits_cache(3 * (size_t)n * sizeof(double))) {
-        next_turn();
-    } else if (kernel == 0 && starts_turn(pass, passes)) {
+    int cached = fits_cache(3 * (size_t)n * sizeof(double));
+    if (cached && kernel == 0 && new_turn) {
         next_turn();
         for (int k = 0; k < KERNELS; k++)
             kernels[k].run(a, b, c, n);
         untimed_passes++;
     }
+    double seconds = 0;
+    parts = cached ? 1 : parts_of_pass(n / omp_get_max_threads(), SMALLEST_PART);
+    for (part = 0; part < parts; part++) {
+        if (!cached)
+            next_team_turn();
+        double start = now();
+        kernels[kernel].run(a, b, c, n);
+        seconds += now() - start;
+    }
+    part = 0;
+    return seconds;
 }
 #endif
 
@@ -111,15 +138,18 @@ int main(int argc, char **argv)
 
     for (long pass = 0; pass < passes; pass++)
         for (int k = 0; k < KERNELS; k++) {
-            IN_TURNS(before_kernel(k, pass, passes, a, b, c, n));
+#ifdef TURNS
+            seconds[k * passes + pass] = time_in_turns(k, starts_turn(pass, passes), a, b, c, n);
+#else
             double start = now();
             kernels[k].run(a, b, c, n);
             seconds[k * passes + pass] = now() - start;
+#endif
         }
     IN_TURNS(end_turns());
 
     for (int k = 0; k < KERNELS; k++) {
-        double time = summarise_passes(statistic, seconds + k * passes, passes);
+        double time = summarise(statistic, seconds + k * passes, passes);
         report_value(kernels[k].name, 1e-9 * kernels[k].arrays * (double)bytes / time, "GB/s", "");
     }
     return report_end(stream_check(a, b, c, n, passes + untimed_passes), "array elements");

@@ -18,7 +18,6 @@
 #define IN_TURNS(...)
 #define untimed_passes 0
 #define allocate_in_turns allocate
-#define summarise_passes summarise
 #else
 #define IN_TURNS(...) __VA_ARGS__
 
@@ -35,7 +34,8 @@
 
 /* More passes than this share turns. */
 #define MOST_TURNS 256
-#define MOST_TOUCH_TURNS 16
+#define MOST_PARTS 64
+#define MOST_TOUCH_TURNS 128
 
 enum request { WANTS_TURN = 't', HAS_FINISHED = 'f' };
 
@@ -147,11 +147,25 @@ static inline void warm(const void *memory, size_t bytes)
         (void)((const volatile char *)memory)[i];
 }
 
+/* Returns in how many turns this much memory is faulted in. */
+static inline size_t touch_turns(size_t bytes)
+{
+    size_t pieces = (bytes >> 21) + 1;
+    return !in_turns ? 0 : pieces < MOST_TOUCH_TURNS ? pieces : MOST_TOUCH_TURNS;
+}
+
 /* Faults in one of `pieces` pieces of this zeroed memory. */
 static inline void touch_piece(void *memory, size_t bytes, size_t piece, size_t pieces)
 {
-    for (size_t i = bytes * piece / pieces; i < bytes * (piece + 1) / pieces; i += 4096)
-        ((volatile char *)memory)[i] = 0;
+    char *start = (char *)memory + bytes * piece / pieces;
+    char *end = (char *)memory + bytes * (piece + 1) / pieces;
+#ifdef MADV_POPULATE_WRITE /* Linux 5.14 does it without a fault for each page. */
+    char *page = start - (uintptr_t)start % (uintptr_t)sysconf(_SC_PAGESIZE);
+    if (madvise(page, (size_t)(end - page), MADV_POPULATE_WRITE) == 0)
+        return;
+#endif
+    for (volatile char *byte = start; byte < end; byte += 4096)
+        *byte = 0;
 }
 
 /* Allocates like `allocate`, but under turns the sides get their pages piece by piece, so that
@@ -159,8 +173,8 @@ static inline void touch_piece(void *memory, size_t bytes, size_t piece, size_t 
 static inline void *allocate_in_turns(size_t bytes)
 {
     char *memory = allocate(bytes);
-    size_t pieces = bytes >> 22 < MOST_TOUCH_TURNS ? (bytes >> 22) + 1 : MOST_TOUCH_TURNS;
-    for (size_t piece = 0; in_turns && piece < pieces; piece++) {
+    size_t pieces = touch_turns(bytes);
+    for (size_t piece = 0; piece < pieces; piece++) {
         next_turn();
 #ifdef _OPENMP
 #pragma omp parallel
@@ -175,14 +189,26 @@ static inline void *allocate_in_turns(size_t bytes)
     return memory;
 }
 
-/* Reduces the passes' times to the trial's value. The best pass is one moment, whose noise the
- * other sides do not share, so turns use a summary of all passes in its place. */
-static inline double summarise_passes(enum statistic statistic, double *seconds, long count)
+/* Returns in how many turns a pass runs, given its work and the least that is worth a turn.
+ *
+ * A turn also writes back what the one before left in the caches. That shifts no cost between the
+ * sides only if they all write to the same memory, so a node with several keeps passes whole. */
+static inline long parts_of_pass(long work, long least)
 {
-    if (!in_turns || statistic == MEAN)
-        return summarise(statistic, seconds, count);
-    return summarise(MEDIAN, seconds, count);
+    const char *memories = getenv("CHPCE_MEMORY_NODES");
+    long parts = in_turns && memories && atol(memories) == 1 ? work / least : 1;
+    return parts < 1 ? 1 : parts < MOST_PARTS ? parts : MOST_PARTS;
 }
+
+#ifdef _OPENMP
+/* Like `next_turn`, but returns once all threads run again, so that waking them is not timed. */
+static inline void next_team_turn(void)
+{
+    next_turn();
+    if (in_turns)
+        team_size();
+}
+#endif
 
 #endif
 #endif
