@@ -1,0 +1,4 @@
+"""Reading the records of the observer (`native/observer/`) into plain data without secrets.
+
+The keys are the fields of the dataclasses in `chpce_lab.diagnosis.observation`.
+"""
