@@ -23,7 +23,7 @@ _LONGEST_VALUE = 16_000
 _KNOWN_NAME = re.compile(r"PATH|PWD|TMPDIR|LANG|LC_\w+|TZ|LD_\w+|PYTHON\w+|(NCCL|PSM\d?)_\w+")
 _SWITCH = re.compile(r"(?i)\d{0,3}|true|false|yes|no|on|off")
 # The shell's name for the observer, and the scripts that start ranks, which quote other variables.
-_OWN = re.compile(r"_|CHPCE_SCRIPT_\w+")
+_OWN = re.compile(r"_|CHPCE_START_\d+")
 
 
 class VariableFilter:
