@@ -11,6 +11,7 @@ from distributed import Client
 from chpce_lab.analysis.stats.stopping import rounds_to_confirm
 from chpce_lab.campaign.execution.driver_lock import driver_lock
 from chpce_lab.campaign.execution.loop import RunLoop
+from chpce_lab.campaign.execution.observer import build_observers
 from chpce_lab.campaign.execution.preparation import prepare_campaign
 from chpce_lab.campaign.execution.recorder import TrialRecorder
 from chpce_lab.campaign.nodes.node_set import NodeSet
@@ -111,6 +112,8 @@ def run_study(
             with Writer(root) as writer:
                 run_log.open()
                 writer.add_study(_study_record(study, campaign.run_plan, writer.id))
+                if study.config.warmup and campaign.run_plan.most_trials():
+                    build_observers(campaign.node_set.nodes)  # Before the budget's clock starts.
                 RunLoop(campaign, TrialRecorder(writer), watcher, stop).run()
     return campaign.run_plan
 

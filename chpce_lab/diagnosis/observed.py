@@ -5,7 +5,6 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -65,16 +64,18 @@ def observations_of(store: Store, cells: Sequence[Cell]) -> dict[str, Observatio
         for trial in sorted(filter(_is_observed, results.trials), key=lambda t: t["started"])
         if results.cells[trial["cell"]].workload in workloads
     }
-    found, revealed = {}, {}
+    found: dict[str, Observation] = {}
+    revealed: dict[str, str] = {}
     for cell, trial in latest.items():
         try:
             spans = {name: at for name, at in trial["outputs"].items() if name.startswith(OUTPUT)}
             texts = read_outputs(folder.raw_file(trial["raw"]), spans)
-            parts = [json.loads(texts[name]) for name in sorted(texts)]
-            for part in parts:
+            for part in map(json.loads, texts.values()):
                 revealed |= {str(hidden): str(text) for hidden, text in part["revealed"].items()}
             if cell in wanted:
-                found[cell] = _join(parts, trial["seconds"], results.cells[cell].emulated)
+                found[cell] = read_observation(
+                    texts, trial["seconds"], results.cells[cell].emulated
+                )
         except (StoreError, ValueError, LookupError, TypeError, AttributeError) as error:
             log.info("The observation in trial %s cannot be read: %s", trial["id"], error)
     return {cell: _reveal(observation, revealed) for cell, observation in found.items()}
@@ -86,8 +87,26 @@ def _is_observed(trial: Record) -> bool:
     return any(name.startswith(OUTPUT) for name in trial["outputs"])
 
 
-def _join(parts: Sequence[Mapping[str, Any]], seconds: float, emulated: bool) -> Observation:
-    """Join the parts of all nodes."""
+def read_observation(
+    outputs: Mapping[str, str | bytes], seconds: float, emulated: bool = False
+) -> Observation:
+    """Join the parts that a trial's nodes have observed.
+
+    Parameters
+    ----------
+    outputs : mapping of str to str
+        The trial's raw output.
+    seconds : float
+        Its time.
+    emulated : bool
+        Whether its runtime says that it emulates.
+
+    Returns
+    -------
+    Observation
+        With every inherited variable of an unknown name still hidden.
+    """
+    parts = [json.loads(outputs[name]) for name in sorted(outputs) if name.startswith(OUTPUT)]
     ranks = _RANKS.validate_python([rank for part in parts for rank in part["ranks"]])
     if not ranks or not all(rank.processes for rank in ranks):
         raise ValueError("it has no process")

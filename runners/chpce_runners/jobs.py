@@ -49,12 +49,15 @@ class Step:
         Its time and output are the trial's result. False for a setup step.
     wrapper
         A command between the launcher and the program, which runs once per rank.
+    observer_key
+        If set, each rank is observed, and secrets are hashed with this key.
     """
 
     argv: tuple[str, ...]
     mpi: bool = False
     measured: bool = True
     wrapper: tuple[str, ...] = ()
+    observer_key: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import fields, replace
+from functools import partial
 
 from chpce_lab.campaign.execution.node_group import NodeFailure, NodeGroup, NodeStream
 from chpce_runners.errors import Unavailable
@@ -13,6 +14,7 @@ from chpce_runners.execution.multinode.arrangement import launcher_of
 from chpce_runners.execution.multinode.instance_group import InstanceGroup
 from chpce_runners.execution.multinode.node import BlockPart, NodeBlock
 from chpce_runners.execution.multinode.reports import StepResult
+from chpce_runners.execution.observing import run_observed
 from chpce_runners.execution.scratch import generalise, trial_name
 from chpce_runners.execution.trial import outcome_of
 from chpce_runners.jobs import Job, Outcome, Step
@@ -26,18 +28,24 @@ _GRACE_SECONDS = 5.0
 
 
 def coordinate(
-    streams: Sequence[NodeStream], first: BlockPart, order: Iterable[str]
+    streams: Sequence[NodeStream], first: BlockPart, order: Iterable[str], observer_key: str = ""
 ) -> Generator[Outcome, None, None]:
-    """Yield each trial's outcome. The next trial starts only when the caller asks for it."""
+    """Yield each trial's outcome. The next trial starts only when the caller asks for it.
+
+    With an `observer_key`, each treatment's first trial is observed.
+    """
+    unobserved = set(first.jobs) if observer_key else set()
     with ExitStack() as stack:
         nodes = NodeGroup(streams, stack)
-        coordinators = {name: _Coordinator(nodes, name, job) for name, job in first.jobs.items()}
+        coordinators = {name: _Coordinator(nodes, name) for name in first.jobs}
         for number, name in enumerate(order, start=1):
             try:
                 nodes.ask(name, NodeBlock.check_program)
             except NodeFailure as failure:
                 raise Unavailable(str(failure), "") from failure
-            outcome = coordinators[name].run(trial_name(number))
+            run, job = partial(coordinators[name].run, trial=trial_name(number)), first.jobs[name]
+            outcome = run_observed(run, job, observer_key) if name in unobserved else run(job)
+            unobserved.discard(name)
             argv = generalise(outcome.argv, first.name)
             yield replace(outcome, argv=argv, filesystem=nodes.handshakes[0].filesystem)
 
@@ -45,17 +53,17 @@ def coordinate(
 class _Coordinator:
     """Runs one treatment's trials, and keeps its instances between them."""
 
-    def __init__(self, nodes: NodeGroup, name: str, job: Job) -> None:
-        self._nodes, self._name, self._job = nodes, name, job
+    def __init__(self, nodes: NodeGroup, name: str) -> None:
+        self._nodes, self._name = nodes, name
         self._open = False
         self._instance_id = ""
 
-    def run(self, trial: str) -> Outcome:
+    def run(self, job: Job, trial: str) -> Outcome:
         started, ask, name = time.time(), self._nodes.ask, self._name
         try:
             self._make_ready()
-            ask(name, NodeBlock.begin_trial, trial)
-            outcome = replace(self._run_steps(trial), instance=self._instance_id)
+            ask(name, NodeBlock.begin_trial, trial, job.steps)
+            outcome = replace(self._run_steps(job, trial), instance=self._instance_id)
             # A failed trial may have damaged an instance, so the next one gets new ones.
             self._open = outcome.status == "ok" and all(ask(name, InstanceGroup.pause, trial))
         except NodeFailure as failure:
@@ -83,14 +91,14 @@ class _Coordinator:
         replicate = any(ask(name, InstanceGroup.serves_several_trials))
         self._instance_id = secrets.token_hex(8) if replicate else ""
 
-    def _run_steps(self, trial: str) -> Outcome:
-        job, started = self._job, time.time()
+    def _run_steps(self, job: Job, trial: str) -> Outcome:
+        started = time.time()
         deadline = time.monotonic() + job.timeout
         reported: tuple[Step, StepResult] | None = None
         for number, step in enumerate(job.steps):
             seconds = max(deadline - time.monotonic(), 0.001)
             if step.mpi:
-                ended = self._run_mpi(step, trial, seconds)
+                ended = self._run_mpi(job, step, trial, seconds)
             else:
                 prepares = not step.measured and any(s.mpi for s in job.steps[number:])
                 ended = self._run_without_mpi(step, trial, seconds, everywhere=prepares)
@@ -100,7 +108,7 @@ class _Coordinator:
                 break
         assert reported, "a job needs a measured step"
         files: dict[str, Capture] = {}
-        for found in reversed(self._nodes.ask(self._name, NodeBlock.collect, trial)):
+        for found in reversed(self._nodes.ask(self._name, NodeBlock.collect, trial, job.steps)):
             files |= found
         step, ended = reported
         outcome = outcome_of(job, step, ended.finished, ended.explanation, files, started)
@@ -120,7 +128,7 @@ class _Coordinator:
             ended |= self._wait(_LONGEST_WAIT_SECONDS)
         return next((each for each in ended.values() if not each.finished.ok), ended[0])
 
-    def _run_mpi(self, step: Step, trial: str, seconds: float) -> StepResult:
+    def _run_mpi(self, job: Job, step: Step, trial: str, seconds: float) -> StepResult:
         ask, name = self._nodes.ask, self._name
         rank_hosts = [
             host for found in ask(name, InstanceGroup.rank_hosts, step, trial) for host in found
@@ -130,7 +138,7 @@ class _Coordinator:
         )
         if commands:
             ask(name, InstanceGroup.start_daemons, step, trial, seconds, commands)
-            self._release_shells()
+            self._release_shells(job)
         ended: dict[int, StepResult] = {}
         interval = _FIRST_WAIT_SECONDS
         while 0 not in ended and all(each.finished.ok for each in ended.values()):
@@ -142,8 +150,8 @@ class _Coordinator:
         per_node = len(rank_hosts) // len(self._nodes.handshakes)
         return _combine(ended, {index: self._nodes.where(index // per_node) for index in ended})
 
-    def _release_shells(self) -> None:
-        launcher = launcher_of(self._job)
+    def _release_shells(self, job: Job) -> None:
+        launcher = launcher_of(job)
         if launcher and launcher.watches_shell:
             started = [False]
             while False in started and None not in started:

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 
 from chpce_lab.campaign.execution.coordinator import coordinate
+from chpce_lab.campaign.execution.observer import build_observers, hashing_key
 from chpce_lab.campaign.execution.recorder import TrialRecorder
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
 from chpce_lab.campaign.planning.comparisons import Comparison
@@ -78,15 +79,17 @@ def _outcomes(
 ) -> Generator[Outcome, None, None]:
     specs = {name: comparison.spec(name) for name in jobs[0]}
     orders, modules = tuple(r.order for r in rounds), nodes[0].modules(comparison.workload)
+    key = hashing_key() if rounds[0].kind == "warm-up" else ""
     if not comparison.coordinated:
         common = next(iter(jobs[0].values()))
         own = {name: job for name, job in jobs[0].items() if job != common}
-        block = Block(common, specs, orders, own, rounds[0].design, rounds[0].kind == "probe")
+        block = Block(common, specs, orders, own, rounds[0].design, rounds[0].kind == "probe", key)
         return nodes[0].remote.stream(run_block, block, modules=modules)
+    key = key if key and build_observers([node.remote for node in nodes]) else ""
     block_name = f"chpce-{secrets.token_hex(4)}"
     parts = [BlockPart(block_name, number, own_jobs, specs) for number, own_jobs in enumerate(jobs)]
     streams = [
         node.remote.stream(serve_part, part, modules=modules)
         for node, part in zip(nodes, parts, strict=True)
     ]
-    return coordinate(streams, parts[0], (name for order in orders for name in order))
+    return coordinate(streams, parts[0], (name for order in orders for name in order), key)

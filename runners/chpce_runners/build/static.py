@@ -15,7 +15,8 @@ def build_static(native: Native) -> str:
     lack the static C library, though.
     """
     static = _has_static_libc(find_compilers(mpi=False)[0])
-    return str(compile_native(replace(native, flags=("-static",)) if static else native).path)
+    flags = (*native.flags, "-static") if static else native.flags
+    return str(compile_native(replace(native, flags=flags)).path)
 
 
 @cache

@@ -5,11 +5,13 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from chpce_runners.environments import Environment, EnvSpec, Runtime, Site
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.borrowing import borrow_libraries
+from chpce_runners.execution.observing import observer_path, run_observed
 from chpce_runners.execution.scratch import ANY_TRIAL, Scratch, open_folders, open_site, plan_site
 from chpce_runners.execution.slices.probe import ProbedSide
 from chpce_runners.execution.slices.round import run_together
@@ -37,6 +39,8 @@ class Block:
     design: Design = "rounds"
     probe: bool = False
     """Its ordinary trials gather `Outcome.evidence`."""
+    observer_key: str = field(default="", repr=False)
+    """If set, the first round is observed, and secrets are hashed with this key."""
 
 
 def run_block(block: Block) -> Iterator[Outcome]:
@@ -63,7 +67,11 @@ def _run_ordinary(block: Block) -> Iterator[Outcome]:
             if job.program:
                 job.program.check_unchanged()
             holder = holders[name]
-            yield replace(holder.run(job, number), filesystem=filesystems[holder.site.work])
+            if block.observer_key and number <= len(block.rounds[0]) and observer_path():
+                outcome = run_observed(partial(holder.run, number=number), job, block.observer_key)
+            else:
+                outcome = holder.run(job, number)
+            yield replace(outcome, filesystem=filesystems[holder.site.work])
 
 
 def _run_in_turns(block: Block) -> Iterator[Outcome]:

@@ -50,13 +50,15 @@ def observer_path() -> str:
     """Return the observer, or empty text if it cannot be built on this node."""
     try:
         return build_static(_OBSERVER)
-    except Unavailable as refusal:
+    except (Unavailable, OSError) as refusal:
         log_decision(log, f"Trials are not observed: {refusal}")
         return ""
 
 
 def run_observed(run: Callable[[Job], Outcome], job: Job, key: str) -> Outcome:
     """Run a job under the observer, and again without it if it may have caused a failure."""
+    if job.procedure:
+        return run(job)
     steps = tuple(replace(step, observer_key=key) if step.measured else step for step in job.steps)
     outcome = run(replace(job, steps=steps))
     outcome = replace(outcome, argv=tuple(w for w in outcome.argv if Path(w).name != _PROGRAM))
@@ -98,15 +100,8 @@ def watching(environment: Environment[Any], step: Step, work: Path) -> Iterator[
     if step.observer_key:
         is_known = watch.entered_a_group or environment.runs_as_child
         with suppress(OSError):
-            links = (str(link.readlink()) for link in Path("/proc/self/ns").iterdir())
-            outside = Outside(
-                launched,
-                seconds,
-                read_text(Path("/proc/sys/kernel/random/boot_id")).strip(),
-                namespaces_in("".join(links)),
-                watch.summary() if is_known else {},
-                _mounts(environment),
-            )
+            cgroup = watch.summary() if is_known else {}
+            outside = Outside(launched, seconds, *_identity(), cgroup, _mounts(environment))
             path = work / f"{_RECORDS}-outside-{os.getpid()}-{time.time_ns()}"
             path.write_text(json.dumps(vars(outside)))
 
@@ -122,6 +117,8 @@ def take_observation(work: Path, steps: Sequence[Step], node: int = 0) -> dict[s
         outsides = [Outside(**json.loads(text)) for text in texts]
         if not records:
             return {}
+        # srun starts ranks on nodes where no command of ours runs.
+        outsides = outsides or [Outside(records[0].began, 0, *_identity(), {}, [])]
         report = build_report(records, outsides, key, observer_path(), _generalise)
         content = _generalise(json.dumps(report, separators=(",", ":"))).encode()
     except Exception as error:
@@ -135,6 +132,12 @@ def take_observation(work: Path, steps: Sequence[Step], node: int = 0) -> dict[s
     capture = Capture(2 * len(content))
     capture.add(content)
     return {f"{OUTPUT}.{node}.json": capture}
+
+
+def _identity() -> tuple[str, dict[str, int]]:
+    """Return the node's boot id and this process's namespaces."""
+    links = (str(link.readlink()) for link in Path("/proc/self/ns").iterdir())
+    return read_text(Path("/proc/sys/kernel/random/boot_id")).strip(), namespaces_in("".join(links))
 
 
 def _generalise(text: str) -> str:

@@ -9,6 +9,12 @@ from typing import Any
 
 from chpce_runners.changes import rank_prefix, trial_prefix
 from chpce_runners.environments import Environment, Launch
+from chpce_runners.execution.observing import (
+    install_observer,
+    observer_words,
+    take_observation,
+    watching,
+)
 from chpce_runners.execution.scratch import (
     Scratch,
     collect_files,
@@ -69,7 +75,8 @@ def rank_launch(
     }
     changing = specialise(rank_prefix(environment.settings.changes), scratch)
     limits = job.timeout, job.output_limit
-    return Launch((*changing, *step.wrapper, *argv), cwd, variables, (), *limits, scratch.temporary)
+    argv = (*changing, *observer_words(step, scratch.work), *step.wrapper, *argv)
+    return Launch(argv, cwd, variables, (), *limits, scratch.temporary)
 
 
 def explain_failure(environment: Environment[Any], job: Job, finished: Finished) -> str:
@@ -99,19 +106,23 @@ def execute(environment: Environment[Any], job: Job, launch: Launch) -> Finished
 def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
     """Run a job's steps in a fresh scratch folder, up to the first that fails."""
     with open_scratch(environment.site, job, number) as scratch:
+        install_observer(scratch.work, job.steps)
         started, deadline = time.time(), time.monotonic() + job.timeout
         reported: tuple[Step, Launch, Finished, Conditions] | None = None
         for step in job.steps:
             launch = plan_launch(environment, job, step, scratch)
             launch = replace(launch, timeout=max(deadline - time.monotonic(), 0.001))
             monitor = ConditionMonitor()
-            finished = execute(environment, job, launch)
+            with watching(environment, step, scratch.work) as watch:
+                finished = execute(environment, job, launch)
             if step.measured or not finished.ok:
-                reported = step, launch, finished, monitor.conditions(environment.runs_as_child)
+                conditions = monitor.conditions(environment.runs_as_child, watch.throttled)
+                reported = step, launch, finished, conditions
             if not finished.ok:
                 break
         assert reported, "a job needs a measured step"
-        files = collect_files(scratch, job)
+        observation = take_observation(scratch.work, job.steps)
+        files = collect_files(scratch, job) | observation
     step, launch, finished, conditions = reported
     outcome = report(environment, job, step, launch, finished, files, started)
     return replace(outcome, conditions=conditions)

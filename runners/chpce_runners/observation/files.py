@@ -9,8 +9,13 @@ from typing import Any
 from chpce_runners.system.processes import run_process
 
 _MACHINES = {
-    **{"3": "i386", "21": "ppc64le", "22": "s390x", "40": "arm"},
-    **{"62": "x86_64", "183": "aarch64", "243": "riscv64"},
+    "3": "i386",
+    "21": "ppc64le",
+    "22": "s390x",
+    "40": "arm",
+    "62": "x86_64",
+    "183": "aarch64",
+    "243": "riscv64",
 }
 _DELETED = " (deleted)"
 

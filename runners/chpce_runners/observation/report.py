@@ -52,7 +52,9 @@ def build_report(
                 process["started"] = round(process["started"] + startup + record.began - began, 6)
                 own = process["variables"].items()
                 process["variables"] = variables.apply({n: generalise(v) for n, v in own})
-                files += [f for f in (process["executable"], *process["libraries"]) if "digest" in f]
+                files += [
+                    f for f in (process["executable"], *process["libraries"]) if "digest" in f
+                ]
                 _add_outside_view(process, outside)
     find_on_host(files, first.mounts, observer)
     return {

@@ -98,11 +98,12 @@ class CgroupWatch:
     def _find_groups(self, pids: list[int]) -> None:
         for pid in pids:
             membership = read_text(Path(f"/proc/{pid}/cgroup"))
-            is_new = membership not in ("", self._own, *self._memberships)
+            if membership in ("", self._own, *self._memberships):
+                continue
             # An exiting process shows the top groups of version 1, and has no mounts.
-            if is_new and (mounts := read_text(Path(f"/proc/{pid}/mountinfo"))):
-                if self._folder_name in mounts or _is_descendant(pid):
-                    self._memberships.add(membership)
+            mounts = read_text(Path(f"/proc/{pid}/mountinfo"))
+            if mounts and (self._folder_name in mounts or _is_descendant(pid)):
+                self._memberships.add(membership)
 
 
 @contextmanager

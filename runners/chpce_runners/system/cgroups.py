@@ -13,7 +13,9 @@ _FILES = {
     "memory": ("memory.limit_in_bytes", "memory.failcnt", "memory.memsw.failcnt"),
     "pids": ("pids.max",),
     "blkio": tuple(
-        f"blkio.throttle.{way}_{unit}_device" for way in ("read", "write") for unit in ("bps", "iops")
+        f"blkio.throttle.{way}_{unit}_device"
+        for way in ("read", "write")
+        for unit in ("bps", "iops")
     ),
     "": (
         *("cpu.max", "cpu.weight", "cpu.stat", "io.max"),
@@ -87,7 +89,7 @@ def summarize(first: Texts, last: Texts) -> dict[str, Any]:
         *(sum(growth(first, last, p, e) for e in ("high", "max")) for p in paths("memory.events")),
     ]
     io_lines = (line for p in paths("io.max", *_FILES["blkio"]) for line in last[p].splitlines())
-    summary = {
+    summary: dict[str, Any] = {
         "version": 1 if paths(*_FILES["memory"], "cpu.shares") else 2,
         "cpu_weight": next(iter(numbers("cpu.weight") + shares), None),
         "memory_limit": min(numbers("memory.max", "memory.limit_in_bytes"), default=None),

@@ -39,8 +39,11 @@ class ConditionMonitor:
         self._busy, self._stolen = _node_cpu_seconds()
         self._started = time.monotonic()
 
-    def conditions(self, own_cpu_known: bool) -> Conditions:
-        """Return what happened. A workload's CPU time is known only if it ran as our child."""
+    def conditions(self, own_cpu_known: bool, throttled: int = 0) -> Conditions:
+        """Return what happened. A workload's CPU time is known only if it ran as our child.
+
+        `throttled` counts the events in the workload's own control groups.
+        """
         elapsed = time.monotonic() - self._started
         foreign = stolen = None
         if elapsed >= _SHORTEST_TO_JUDGE:
@@ -54,7 +57,7 @@ class ConditionMonitor:
             foreign_cpu=foreign,
             stolen_cpu=stolen,
             swapped_pages=_swapped_pages() - self._swapped,
-            throttled=_throttle_events() - self._throttled,
+            throttled=_throttle_events() - self._throttled + throttled,
         )
 
 

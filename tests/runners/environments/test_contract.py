@@ -20,6 +20,7 @@ from runners.environments.node import (
     trial,
 )
 from support.images import MARKER, MARKER_TEXT
+from support.observing import observe
 from support.runtimes import CONTAINERS, NAMES
 
 pytestmark = pytest.mark.slow
@@ -130,6 +131,22 @@ def test_two_mpi_ranks_form_one_job_with_single_copy_memory(subject, ranks_progr
         assert ranks[0]["cpu"] != ranks[1]["cpu"]
     node_has = shutil.disk_usage("/dev/shm").total
     assert ranks[0]["shm"] >= (2**28 if subject.name == "qemu" else node_has)
+
+
+def test_each_rank_is_observed_from_inside(subject, ranks_program):
+    job = Job((Step((ranks_program.executable,), mpi=True),), ranks_program, Layout(2), timeout=300)
+    observation = observe(subject.run, job)
+    assert [(rank.number, rank.main.name) for rank in observation.ranks] == [
+        (0, "ranks"),
+        (1, "ranks"),
+    ]
+    main = observation.main
+    library = next(file for file in main.libraries if file.soname.startswith("libmpi.so"))
+    assert Path(library.host_path).stat().st_size == library.size
+    assert library.filesystem.type
+    assert ("mnt" in main.own_namespaces) == (subject.name not in ("baremetal", "command"))
+    assert (main.variables["MKL_NUM_THREADS"], main.variables["CHOSEN_2"]) == ("7", "two words")
+    assert not [secret for secret in SECRETS.values() if secret in str(observation)]
 
 
 def test_the_time_limit_ends_everything_and_nothing_is_left_behind(subject, runtimes):

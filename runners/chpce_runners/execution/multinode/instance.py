@@ -18,6 +18,7 @@ from chpce_runners.execution.multinode.pinning import is_oversubscribed
 from chpce_runners.execution.multinode.reports import RankHost, StepResult
 from chpce_runners.execution.multinode.scripts import script_variable, selector, start_script
 from chpce_runners.execution.multinode.shell import RemoteShell, label
+from chpce_runners.execution.observing import watching
 from chpce_runners.execution.scratch import Scratch, open_folders
 from chpce_runners.execution.trial import explain_failure, rank_launch
 from chpce_runners.jobs import Job, Step
@@ -118,7 +119,7 @@ class Instance:
         """Run a step that is not MPI."""
         Scratch.at(self._site, trial).temporary.mkdir(mode=0o700, exist_ok=True)
         launch = replace(self._launch(step, trial), timeout=seconds)
-        return self._execute(self._environment, launch, launch)
+        return self._execute(self._environment, step, trial, launch, launch)
 
     def run_launcher(
         self, step: Step, trial: str, seconds: float, rank_hosts: Sequence[RankHost]
@@ -135,13 +136,13 @@ class Instance:
         argv = (*self._launcher_command(rank_hosts), "/bin/sh", "-c", start)
         launch = replace(own, argv=argv, variables={**own.variables, **scripts})
         return self._execute(
-            self._launcher_environment, launch, self._shown(step, trial, rank_hosts)
+            self._launcher_environment, step, trial, launch, self._shown(step, trial, rank_hosts)
         )
 
     def run_daemon(self, step: Step, trial: str, seconds: float, command: str) -> StepResult:
         """Run the MPI daemon that the launcher asked its remote shell to start here."""
         launch = replace(self._for_launcher(step, trial, seconds), argv=("/bin/sh", "-c", command))
-        return self._execute(self._launcher_environment, launch, launch)
+        return self._execute(self._launcher_environment, step, trial, launch, launch)
 
     def planned(self, step: Step, trial: str, rank_hosts: Sequence[RankHost]) -> list[str]:
         """Return a step's command line without running it."""
@@ -227,14 +228,17 @@ class Instance:
             launch, argv=(*self._launcher_command(rank_hosts), *rank), variables=variables
         )
 
-    def _execute(self, host: Environment[Any], launch: Launch, shown: Launch) -> StepResult:
+    def _execute(
+        self, host: Environment[Any], step: Step, trial: str, launch: Launch, shown: Launch
+    ) -> StepResult:
         launcher = launcher_of(self._job)
         ours = host.runs_as_child and (not launcher or launcher.starts_daemons)
         monitor = ConditionMonitor()
-        finished = host.execute(launch)
+        with watching(self._environment, step, Scratch.at(self._site, trial).work) as watch:
+            finished = host.execute(launch)
         return StepResult(
             finished,
-            monitor.conditions(ours and self._arrangement.containers == 1),
+            monitor.conditions(ours and self._arrangement.containers == 1, watch.throttled),
             explain_failure(self._environment, self._job, finished),
             tuple(host.command(shown)),
             storable(shown.variables),

@@ -1,7 +1,7 @@
 """One node's part in a block of trials that the driver coordinates."""
 
 import os
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from chpce_runners.environments import EnvSpec, Place, Site
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.multinode.instance_group import InstanceGroup
+from chpce_runners.execution.observing import install_observer, take_observation
 from chpce_runners.execution.scratch import (
     ANY_SITE,
     Scratch,
@@ -17,7 +18,7 @@ from chpce_runners.execution.scratch import (
     open_folders,
     plan_site,
 )
-from chpce_runners.jobs import Job
+from chpce_runners.jobs import Job, Step
 from chpce_runners.system import orphans
 from chpce_runners.system.cache import remove_tree
 from chpce_runners.system.capture import Capture
@@ -98,21 +99,28 @@ class NodeBlock:
             held.callback(self.stop, group)
         self.handshake = Handshake(node_facts().host, filesystem_of(site.work), self._owns_work)
 
-    def begin_trial(self, group: InstanceGroup, trial: str) -> None:
+    def begin_trial(self, group: InstanceGroup, trial: str, steps: Sequence[Step]) -> None:
         """Make and fill a trial's working folder, unless another node does."""
         if self._owns_work:
             work = Scratch.at(group.site, trial).work
             work.mkdir(mode=0o700)
             fill_scratch(work, group.job)
+            install_observer(work, steps)
 
     def check_program(self, group: InstanceGroup) -> None:
         """Raise Unavailable if the executable has changed since it was hashed."""
         if group.job.program:
             group.job.program.check_unchanged()
 
-    def collect(self, group: InstanceGroup, trial: str) -> dict[str, Capture]:
+    def collect(
+        self, group: InstanceGroup, trial: str, steps: Sequence[Step]
+    ) -> dict[str, Capture]:
         """Return the trial's output files, unless another node owns the folder."""
-        return collect_files(Scratch.at(group.site, trial), group.job) if self._owns_work else {}
+        if not self._owns_work:
+            return {}
+        scratch = Scratch.at(group.site, trial)
+        observation = take_observation(scratch.work, steps, group.site.place.node)
+        return collect_files(scratch, group.job) | observation
 
     def end_trial(self, group: InstanceGroup, trial: str) -> None:
         """Remove a trial's working folder, unless another node does."""
