@@ -32,8 +32,6 @@ def describe_run(study: Study, store: Path, client: Client | None = None) -> lis
         return list(_without_nodes(study, root))
     with prepare_campaign(study, root, client) as campaign:
         run_plan, lines = campaign.run_plan, []
-        for comparison in run_plan.comparisons:
-            comparison.plan.run_interim_analysis(run_plan.headline_rows())
         waves = list(_waves(campaign))
         allocations = {allocation.comparison: allocation for wave in waves for allocation in wave}
         for comparison in run_plan.comparisons:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from distributed import Client
 
+from chpce_lab.analysis.stats.large_differences import MIN_FACTOR
 from chpce_lab.analysis.stats.stopping import rounds_to_confirm
+from chpce_lab.analysis.table.wording import some_of
 from chpce_lab.campaign.execution.driver_lock import driver_lock
 from chpce_lab.campaign.execution.loop import RunLoop
 from chpce_lab.campaign.execution.observer import build_observers
@@ -37,6 +39,7 @@ def run(
     progress: bool | Watcher = True,
     stop: threading.Event | None = None,
     netcdf: bool = True,
+    repeats: int | None = None,
 ) -> Store:
     """Run a study, or the part of it that the store lacks.
 
@@ -56,6 +59,8 @@ def run(
         Set it from another thread to end the run cleanly.
     netcdf : bool
         Whether to update the store's NetCDF copies. `Store.write_netcdf` can do so later.
+    repeats : int, optional
+        The rounds in all, instead of the study's `repeats`. A finished study goes on validly.
 
     Returns
     -------
@@ -82,6 +87,7 @@ def run(
     ['ok', 'ok']
     """
     study = study if isinstance(study, Study) else load_study(study)
+    study = study.with_repeats(repeats)
     root, stop = expanded(store).absolute(), stop or threading.Event()
     shown = ProgressBar() if progress is True else progress or Watcher()
     with suppress(Stopped):
@@ -111,7 +117,7 @@ def run_study(
                 watcher.note(message)
             with Writer(root) as writer:
                 run_log.open()
-                writer.add_study(_study_record(study, campaign.run_plan, writer.id))
+                writer.add_study(_study_record(study, campaign.run_plan, writer.id, root))
                 if study.config.warmup and campaign.run_plan.most_trials():
                     build_observers(campaign.node_set.nodes)  # Before the budget's clock starts.
                 RunLoop(campaign, TrialRecorder(writer), watcher, stop).run()
@@ -124,9 +130,21 @@ def plan_warnings(study: Study, run_plan: RunPlan) -> list[str]:
     rows, repeats = run_plan.headline_rows(), study.config.repeats
     if rows and (needed := rounds_to_confirm(rows, repeats.min, repeats.max)) > repeats.max:
         found.append(
-            f"With `repeats` at {repeats.max}, no difference in this table can be confirmed, so "
-            "`chpce compare --fail-on` fails on any that is slower or undecided. "
-            f"Set `repeats` to {needed} or more."
+            f"With `repeats` at {repeats.max}, a difference of less than {MIN_FACTOR} times may be "
+            "impossible to confirm in a study of this size, and `chpce compare --fail-on` then "
+            f"fails on any row that is slower or undecided. Set `repeats` to {needed} or more."
+        )
+    if overspent := [
+        comparison.label
+        for comparison in run_plan.comparisons
+        if any(
+            comparison.plan.rules[name].is_overspent(repeats.max) for name in comparison.plan.active
+        )
+    ]:
+        found.append(
+            f"The stored rounds of {some_of(overspent)} have spent their whole error rate, because "
+            "an earlier version kept none back. With more rounds, an interval may be wrong 5.5% "
+            "of the time, not 5%. To avoid that, run into an empty store."
         )
     return found
 
@@ -143,7 +161,7 @@ def _apply_new_rules(study: Study, root: Path, watcher: Watcher) -> None:
             watcher.note(f"The metrics of {name} changed. {count} stored trials were read again.")
 
 
-def _study_record(study: Study, run_plan: RunPlan, run_id: str) -> StudyRun:
+def _study_record(study: Study, run_plan: RunPlan, run_id: str, root: Path) -> StudyRun:
     config = study.config
     types = config.cluster.node_types
     return StudyRun(
@@ -158,4 +176,5 @@ def _study_record(study: Study, run_plan: RunPlan, run_id: str) -> StudyRun:
         max_rounds=config.repeats.max,
         peak_gflops={arch: each.peak_gflops for arch, each in types.items() if each.peak_gflops},
         wants=run_plan.wants,
+        source=os.path.relpath(study.file, root.resolve()) if study.file else "",
     )

@@ -46,11 +46,11 @@ class JobHistory:
 class JobChain:
     """The Slurm jobs that run one study into one store. They share one job name."""
 
-    def __init__(self, study: Study, source: Path, store: Path) -> None:
+    def __init__(self, study: Study, source: Path, store: Path, repeats: int | None = None) -> None:
         if not (batch := study.config.cluster.slurm):
             message = "`chpce submit` needs `cluster: {slurm: {...}}`. Otherwise use `chpce run`."
             raise study.error(("cluster",), message)
-        self._study, self._batch = study, batch
+        self._study, self._batch, self._repeats = study.with_repeats(repeats), batch, repeats
         self._source, self._root = (expanded(path).absolute() for path in (source, store))
         self.logs = self._root / "logs"
         prefix = re.sub(r"[^\w-]", "_", study.name, flags=re.ASCII)[:24]
@@ -77,6 +77,7 @@ class JobChain:
             if name:
                 exports.append(f"export CHPCE_NODE_TYPE{suffix}={shlex.quote(name)}")
         command = [sys.executable, "-c", _MAIN, "submit", self._source, "--store", self._root]
+        command += ["--repeats", self._repeats] if self._repeats else []
         command += ["--link", *astuple(history)]
         return "\n".join([*lines, *exports, f"exec {shlex.join(map(str, command))}", ""])
 

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from chpce_lab.study import Study
 
 INTERRUPTED = 130
+Repeats = Annotated[
+    int | None,
+    Option(min=1, help="Rounds in all, instead of the study's. A finished study goes on validly."),
+]
 
 
 def run(
@@ -24,6 +28,7 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the trials and their exact commands, and run none.")
     ] = False,
+    repeats: Repeats = None,
     verbose: Verbose = 0,
 ) -> None:
     """Run a study, or resume it."""
@@ -31,13 +36,13 @@ def run(
         from chpce_lab.campaign.dry_run import describe_run
         from chpce_lab.study import load_study
 
-        print("\n".join(describe_run(load_study(study), store)))
+        print("\n".join(describe_run(load_study(study).with_repeats(repeats), store)))
         return
     with AnalysisProcess("chpce_lab.store.datasets", "h5netcdf") as analysis:
         from chpce_lab.campaign.run_log import latest_log
         from chpce_lab.study import load_study
 
-        loaded = load_study(study)
+        loaded = load_study(study).with_repeats(repeats)
         _, failed = run_to_the_end(loaded, store, analysis)
         states = analysis.call(_finish, store, loaded.name)
     where = f"--store {shlex.quote(str(store))}"

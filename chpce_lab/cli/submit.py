@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from chpce_lab.cli.common.options import DEFAULT_STORE, StoreFolder, Verbose
+from chpce_lab.cli.run import Repeats
 
 if TYPE_CHECKING:
     from chpce_lab.campaign.submit import JobChain, JobHistory
@@ -19,6 +20,7 @@ def submit(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the job's script, and submit nothing.")
     ] = False,
+    repeats: Repeats = None,
     link: Annotated[tuple[int, int, int] | None, Option(hidden=True)] = None,
     verbose: Verbose = 0,
 ) -> None:
@@ -26,7 +28,7 @@ def submit(
     from chpce_lab.campaign.submit import JobChain, JobHistory
     from chpce_lab.study import load_study
 
-    chain = JobChain(load_study(study), study, store)
+    chain = JobChain(load_study(study), study, store, repeats)
     if link:
         _run_inside(chain, JobHistory(*link), store)
     elif dry_run:

@@ -172,6 +172,8 @@ def _new_study_records(source: Store, target: Path, arch: str) -> list[Record]:
     for (run_id, cell), reason in theirs.settled.items():
         if (run_id, key := ids.get(cell, cell)) not in ours.settled:
             records.append({"type": "settled", "run": run_id, "cell": key, "reason": reason})
+    cuts = {(ids.get(cell, cell), rounds) for cell, rounds in theirs.cuts} - ours.cuts
+    records += [{"type": "cut", "cell": cell, "rounds": rounds} for cell, rounds in sorted(cuts)]
     return records
 
 

@@ -1,6 +1,7 @@
 """The records of a journal. docs/store.md describes them; a change here is a change of format."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,6 +9,8 @@ from chpce_runners.jobs import Design
 from chpce_runners.system.cache import digest
 
 TrialKind = Literal["warm-up", "timed", "instrumented", "probe", "check"]
+# Coordinates of a dataset. The hyphen keeps them apart from any parameter's name.
+STOPPING_RULE, HEADLINE_ROWS, OTHER_ROWS = "stopping-rule", "headline-rows", "other-rows"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,11 +96,13 @@ class Context:
     lab_version: str = ""
     min_rounds: int = 0
     max_rounds: int = 0
+    rule: str = ""
+    """The stopping rule's name, version and analyses. Empty for version 1, and for imports."""
 
     @property
     def id(self) -> str:
-        """A hash of all fields."""
-        return digest(vars(self))
+        """A hash of all fields. An empty `rule` is left out, so that stored ids still hold."""
+        return digest({name: v for name, v in vars(self).items() if v or name != "rule"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,3 +162,15 @@ class StudyRun:
     max_rounds: int = 0
     peak_gflops: Mapping[str, float] = field(default_factory=dict)
     wants: Sequence[PlannedCell] = ()
+    source: str = ""
+    """The study's file, relative to the store."""
+
+
+def count_compared(groups: Iterable[str]) -> int:
+    """Count the cells that are not baselines, given the name of each cell's comparison."""
+    return sum(max(size - 1, 1) for size in Counter(groups).values())
+
+
+def compared_cells(wants: Iterable[PlannedCell]) -> int:
+    """Count the planned cells that get rows in the verdict table."""
+    return count_compared(each.baseline_cell or each.cell for each in wants if each.cell)

@@ -11,6 +11,7 @@ from chpce_lab.paths import expanded
 from chpce_lab.store.folder import open_folder
 from chpce_lab.store.journal import segment_sizes, without_collection
 from chpce_lab.store.raw import read_outputs
+from chpce_lab.store.records import StudyRun
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.studies import Studies
 from chpce_runners.system.cache import digest
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 # Increase this when datasets are built differently, so that older NetCDF files count as stale.
-_DATASET_LAYOUT = 2
+_DATASET_LAYOUT = 3
 # A smaller journal is quicker to read than its NetCDF copy, which takes at least 0.2 s.
 _COPIES_PAY_FROM_BYTES = 2_000_000
 
@@ -190,6 +191,15 @@ class Store:
         from chpce_lab.store.tables import progress_table
 
         return progress_table(self._studies(), self.results)
+
+    def latest_runs(self) -> list[StudyRun]:
+        """Return the record of each study's latest start.
+
+        Returns
+        -------
+        list of StudyRun
+        """
+        return self._studies().current()
 
     def dropped_environments(self) -> set[str]:
         """Return the envs that a study once had, and that no study's latest run has.

@@ -7,6 +7,8 @@ from chpce_lab.store.journal import Record, read_journal
 from chpce_lab.store.records import PlannedCell, StudyRun
 from chpce_lab.store.results import from_record
 
+OUT_OF_TIME = "the time budget is spent"
+
 
 def dropped_cells(runs: Sequence[StudyRun]) -> set[str]:
     """Return the cells that a study once planned, and that no study's latest run plans."""
@@ -23,6 +25,8 @@ class Studies:
         self.damage, self.unfinished = contents.damage, contents.unfinished
         self.runs: list[StudyRun] = []
         self.settled: dict[tuple[str, str], str] = {}
+        self.cuts: set[tuple[str, int]] = set()
+        """Each cell that a budget cut short, with its rounds at the time."""
         for record in contents.records:
             try:
                 self._add_record(record)
@@ -34,6 +38,12 @@ class Studies:
         """Return the latest start of each study."""
         return list({run.name: run for run in self.runs}.values())
 
+    def was_cut(self, cell: str, rounds: int) -> bool:
+        """Tell whether a budget ended a run of this cell at so many rounds."""
+        # The first release recorded only the reason.
+        reasons = (self.settled.get((run.id, cell)) for run in self.current())
+        return (cell, rounds) in self.cuts or OUT_OF_TIME in reasons
+
     def of_benchmark(self, benchmark: str) -> list[StudyRun]:
         """Return the runs that planned a cell of this benchmark."""
         return [run for run in self.runs if any(w.benchmark == benchmark for w in run.wants)]
@@ -44,3 +54,5 @@ class Studies:
             self.runs.append(from_record(StudyRun, record, wants=wants))
         elif record["type"] == "settled":
             self.settled[record["run"], record["cell"]] = record["reason"]
+        elif record["type"] == "cut":
+            self.cuts.add((record["cell"], record["rounds"]))

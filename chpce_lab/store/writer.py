@@ -54,6 +54,10 @@ class Writer:
         record = {"type": "settled", "run": run, "cell": cell, "reason": reason}
         self._append(self.folder.studies, [record])
 
+    def add_cut(self, cell: str, rounds: int) -> None:
+        """Record that the time budget ended a cell's run after so many rounds."""
+        self._append(self.folder.studies, [{"type": "cut", "cell": cell, "rounds": rounds}])
+
     def add_trial(
         self, cell: Cell, context: Context, trial: Trial, outputs: Mapping[str, bytes]
     ) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from chpce_lab.paths import expanded
 from chpce_lab.study.document import MAX_DEPTH, KeyPath, StudyDocument, read_document
 from chpce_lab.study.environments import entry_of, read_environments
 from chpce_lab.study.instruments import read_instruments
-from chpce_lab.study.schema import StudyConfig
+from chpce_lab.study.schema import Repeats, StudyConfig
 from chpce_lab.study.structures import check_structures
 from chpce_lab.study.validation import check_name, validate
 from chpce_lab.study.workloads import Workload, read_workloads
@@ -58,6 +58,22 @@ class Study:
     def config(self) -> StudyConfig:
         """The study's top-level settings, such as `repeats`, `margin` and `cluster`."""
         return self.outline
+
+    @property
+    def file(self) -> Path | None:
+        """The study's file, unless it was given as a dict."""
+        return self.folder / Path(self.document.source).name if self.document.lines else None
+
+    def with_repeats(self, repeats: int | None) -> "Study":
+        """Return the study with so many rounds, or unchanged for None."""
+        if repeats is None:
+            return self
+        try:
+            config = self.config.model_copy(update={"repeats": validate(Repeats, repeats, ())})
+            _refuse_too_many_trials(config, len(self.environments), self.workloads)
+        except EntryError as error:
+            raise StudyError(f"repeats: {error}") from None
+        return replace(self, outline=config)
 
     def error(self, place: KeyPath, message: str) -> StudyError:
         """Return an error whose message names the file, the line and the keys of `place`."""

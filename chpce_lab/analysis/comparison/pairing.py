@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,12 @@ from numpy.typing import NDArray
 
 from chpce_lab.analysis.descriptive.summaries import better_of
 from chpce_lab.analysis.stats.arrays import Bools, Floats, Ints, count
+from chpce_lab.analysis.stats.multiplicity import confirmation_rates
 from chpce_lab.analysis.stats.replicates import NO_ID
+from chpce_lab.analysis.stats.rules import StoppingRule, stored_rule
 from chpce_lab.analysis.table.columns import BETWEEN_STORES, CELL_COLUMNS, COLUMNS
 from chpce_lab.errors import LabError
+from chpce_lab.store.records import HEADLINE_ROWS, OTHER_ROWS, STOPPING_RULE
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,10 @@ class Samples:
         Whether each row is paired.
     baseline_boots, value_boots : ndarray
         [rows, rep], a code for the VM boot of each trial.
-    rules : ndarray
-        [rows, 2], each row's `min_rounds` and `max_rounds`.
+    rules : list of StoppingRule
+        Each row's rule.
+    confirmation_rates : ndarray
+        Each row's share of its study's error rate. NaN for data that come from no store.
     """
 
     labels: pd.DataFrame
@@ -55,7 +61,8 @@ class Samples:
     paired: Bools
     baseline_boots: Ints
     value_boots: Ints
-    rules: Ints
+    rules: list[StoppingRule]
+    confirmation_rates: Floats
 
 
 def line_up(contrast: Contrast) -> list[Samples]:
@@ -88,6 +95,15 @@ class _Side:
 
     def per_row(self, name: str, default: object) -> NDArray[Any]:
         return self._broadcast(name, default, self._row_sizes).ravel()
+
+    def rules(self) -> list[StoppingRule]:
+        ends = (self.per_row(end, 0).astype(int).tolist() for end in ("min_rounds", "max_rounds"))
+        return list(map(stored_rule, self.per_row(STOPPING_RULE, "").tolist(), *ends))
+
+    def study_rows(self) -> Ints:
+        """Return [rows, 2]: how many headline rows and others share each row's error rate."""
+        counts = [self.per_row(name, 0) for name in (HEADLINE_ROWS, OTHER_ROWS)]
+        return np.column_stack(counts).astype(np.int64)
 
     def _broadcast(
         self, name: Hashable, default: object, sizes: dict[Hashable, int]
@@ -131,10 +147,23 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
     column_of = np.where(paired[:, None], partner, np.arange(partner.shape[1]))
     unmatched = column_of == NO_ID
     base_boots, boots = map(of_wanted_rows, _codes(*(s.per_trial("instance", "") for s in sides)))
-    base_rules, rules = (
-        np.column_stack([side.per_row(end, 0) for end in ("min_rounds", "max_rounds")])
-        for side in sides
+    # A baseline also runs beside other treatments, so the side with fewer trials speaks for a row.
+    base_trials, trials = ((side.per_trial("round", "") != "").sum(axis=1) for side in sides)
+    surplus = (base_trials - trials).tolist()
+    rules = list(map(_rule_of_row, base.rules(), other.rules(), surplus)) * len(names)
+    of_baseline, of_others = (side.study_rows() for side in sides)
+    study_rows = np.select(
+        [
+            (base_trials < trials)[:, None] & of_baseline.any(axis=1, keepdims=True),
+            (base_trials > trials)[:, None] & of_others.any(axis=1, keepdims=True),
+        ],
+        [of_baseline, of_others],
+        np.maximum(of_baseline, of_others),
     )
+    if contrast.along not in ("env", contrast.others.attrs.get("sweep")):
+        # The study did not ask this, and its baselines have rows too: at most twice as many.
+        study_rows *= 2
+    rates = [confirmation_rates(*n) if any(n) else (np.nan, np.nan) for n in study_rows.tolist()]
     return Samples(
         labels=labels[wanted].reset_index(drop=True),
         baseline=np.where(unmatched, np.nan, baseline[wanted]),
@@ -142,7 +171,8 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
         paired=paired,
         baseline_boots=np.where(unmatched, NO_ID, base_boots),
         value_boots=np.where(unmatched, NO_ID, np.take_along_axis(boots, column_of, axis=1)),
-        rules=of_wanted_rows(np.where(rules[:, 1:] > 0, rules, base_rules).astype(np.int64)),
+        rules=list(compress(rules, wanted)),
+        confirmation_rates=np.where(labels["headline"][wanted], *of_wanted_rows(np.array(rates)).T),
     )
 
 
@@ -154,6 +184,13 @@ def _designs(base: _Side, other: _Side) -> dict[str, NDArray[Any]]:
         "round design": np.where(second == "", first, agreed),
         "why not sliced": np.where(own == "", earlier, own),
     }
+
+
+def _rule_of_row(of_baseline: StoppingRule, own: StoppingRule, surplus: int) -> StoppingRule:
+    """Return the rule of one side. `surplus` is how many more trials the baseline has."""
+    if not own.max_rounds or (surplus < 0 and of_baseline.max_rounds and own.version > 1):
+        return of_baseline
+    return own
 
 
 def _labels(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashable]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from chpce_lab.analysis.comparison.contrasts import (
     along_dimension,
     between_sources,
 )
+from chpce_lab.analysis.comparison.going_on import invitations
 from chpce_lab.analysis.comparison.method import describe_method
 from chpce_lab.analysis.comparison.pairing import line_up
 from chpce_lab.analysis.comparison.sources import ResultsLike, load
@@ -81,7 +82,8 @@ def compare(
         sentences `method` and `noise_floor`, and three lists of sentences: `warnings`, `missing`
         (the warnings that fail the gate) and `programs` (whose program ran). `swept` maps
         each benchmark that was compared along its sweep to that dimension, and `sizes` each
-        benchmark to its dimensions that count bytes.
+        benchmark to its dimensions that count bytes. `go_on` has the commands that give undecided
+        rows more rounds.
 
     Notes
     -----
@@ -154,6 +156,7 @@ def compare(
         programs = [f"Before: {text}" for text in describe_programs(earlier)]
         programs += [f"Now: {text}" for text in describe_programs(later)]
 
+    go_on = invitations(table, after.store) if after.store and against is None else []
     table = in_reading_order(table, contrasts)
     table.attrs = {
         "along": along,
@@ -164,6 +167,7 @@ def compare(
         "programs": programs,
         "swept": swept,
         "sizes": sizes,
+        "go_on": go_on,
         "gate_warnings": program_warnings,
     }
     return with_missing(table, missing)

@@ -1,41 +1,48 @@
 """From paired or unpaired samples to the numbers and the verdict of each row."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from chpce_lab.analysis.comparison.confirmation import budgets_of
 from chpce_lab.analysis.comparison.pairing import Contrast, Samples
+from chpce_lab.analysis.comparison.stall_columns import stall_columns, stall_notes
 from chpce_lab.analysis.stats.arrays import Bools, Floats, Ints, count
 from chpce_lab.analysis.stats.intervals import Shift, unpaired_shift
-from chpce_lab.analysis.stats.multiplicity import ERROR_RATE, confirmation_rates
 from chpce_lab.analysis.stats.overhead import as_overhead, beyond, has_negatives, inside, logarithms
 from chpce_lab.analysis.stats.replicates import (
     one_per_replicate,
     replicate_of_each_round,
     shares_boots,
 )
-from chpce_lab.analysis.stats.stopping import MIN_ROUNDS, sequential_shift
+from chpce_lab.analysis.stats.rules import MIN_ROUNDS
+from chpce_lab.analysis.stats.sequential import (
+    rounds_to_confirm_from,
+    rounds_to_decide,
+    sequential_shift,
+    shrinkage_needed,
+)
+from chpce_lab.analysis.stats.stalls import find_stalls
 from chpce_lab.analysis.stats.summaries import summarize_array
 from chpce_lab.analysis.table.columns import CELL_COLUMNS, LEADING, TRAILING
 from chpce_lab.analysis.table.wording import dimensions
 
-# With the rounds at which the interval is expected to just fit, half of all rows are decided.
-# Twice as many rounds decide about four in five.
-_POWER_FACTOR = 2
-_FLAGS = ("paired", "beyond_margin", "confirmed", "confirmable", "headline", "control")
+_FLAGS = (
+    *("paired", "beyond_margin", "confirmed", "confirmable", "headline", "control"),
+    *("confirmed in table", "confirmable in table", "stalls matter", "stalls confirmed"),
+)
 
 
 def verdict_table(batches: list[Samples], summary: str) -> pd.DataFrame:
-    """Return the rows of all batches, with confirmation corrected for their total number."""
+    """Return the rows of all batches, each confirmed within its study."""
     if not batches:
         empty = pd.DataFrame(columns=[*LEADING, "env", *TRAILING, *CELL_COLUMNS])
         return empty.astype(dict.fromkeys((*_FLAGS, "emulated", "oversubscribed"), bool))
-    headline_rows = sum(int(batch.labels["headline"].sum()) for batch in batches)
-    other_rows = sum(len(batch.labels) for batch in batches) - headline_rows
-    rates = confirmation_rates(headline_rows, other_rows)
-    return pd.concat([verdict_rows(batch, rates, summary) for batch in batches], ignore_index=True)
+    pairs = zip(batches, budgets_of(batches), strict=True)
+    return pd.concat([verdict_rows(*pair, summary) for pair in pairs], ignore_index=True)
 
 
 def with_a_headline(batches: list[Samples]) -> list[Samples]:
@@ -59,13 +66,10 @@ def in_reading_order(table: pd.DataFrame, contrasts: list[Contrast]) -> pd.DataF
     return table.loc[ranks.sort_values(kind="stable").index, columns].reset_index(drop=True)
 
 
-def verdict_rows(samples: Samples, rates: tuple[float, float], summary: str) -> pd.DataFrame:
-    """Return the labels with their numbers and verdicts. `rates` is from `confirmation_rates`."""
+def verdict_rows(samples: Samples, budgets: Floats, summary: str) -> pd.DataFrame:
+    """Return the labels with their numbers and verdicts. `budgets` is from `budgets_of`."""
     labels = samples.labels
     margin = float(labels["margin"].iloc[0])
-    budgets = np.column_stack(
-        [np.full(len(labels), ERROR_RATE), np.where(labels["headline"], *rates)]
-    )
     half_missing = samples.paired[:, None] & (
         np.isnan(samples.baseline) != np.isnan(samples.values)
     )
@@ -78,15 +82,29 @@ def verdict_rows(samples: Samples, rates: tuple[float, float], summary: str) -> 
     log_ratio, replicates = _log_ratios(samples, budgets)
     for part in log_ratio:
         part[negative] = np.nan
-    overhead, lows, highs = as_overhead(log_ratio, (labels["better"] == "lower").to_numpy())
+    lower_is_better = (labels["better"] == "lower").to_numpy()
+    overhead, lows, highs = as_overhead(log_ratio, lower_is_better)
     low, high = lows[:, 0], highs[:, 0]
+    sides = np.where(negative[:, None], np.nan, [baseline, values])
+    stalls = find_stalls(sides[0], sides[1], samples.paired, lower_is_better, margin)
+    only_typically_equal = inside(low, high, margin) & stalls.past_margin
+    stalls = stalls._replace(matter=stalls.matter | only_typically_equal)
     verdict = np.select(
-        [inside(low, high, margin), low > 0, high < 0],
-        ["equivalent", "slower", "faster"],
+        [only_typically_equal, inside(low, high, margin), low > 0, high < 0],
+        ["undecided", "equivalent", "slower", "faster"],
         "undecided",
     )
     differs = np.isin(verdict, ["slower", "faster"])
-    needed = _rounds_needed(overhead, low, high, margin, rounds, replicates)
+    excludes_zero = beyond(lows, highs, 0)
+    shrinkage = shrinkage_needed(overhead, low, high, margin)
+    is_open = (verdict == "undecided") & ~negative & ~only_typically_equal
+    too_few = np.isnan(lows[:, 1]) & ~np.isnan(overhead) & (verdict != "equivalent")
+    runs = count(baseline), count(values)
+    notes = zip(
+        _notes(samples, rounds, replicates, half_missing.sum(axis=1), negative, low),
+        stall_notes(stalls, *runs),
+        strict=True,
+    )
     of_baseline, of_values = (summarize_array(side, summary) for side in (baseline, values))
     numbers = {
         "baseline": of_baseline.center,
@@ -98,14 +116,19 @@ def verdict_rows(samples: Samples, rates: tuple[float, float], summary: str) -> 
         "high": high,
         "verdict": verdict,
         "beyond_margin": beyond(low, high, margin),
-        "confirmed": differs & beyond(lows[:, 1], highs[:, 1], 0),
+        "confirmed": differs & excludes_zero[:, 1],
         "confirmable": ~np.isnan(lows[:, 1]),
-        "rounds_needed": np.where((verdict == "undecided") & ~negative, needed, np.nan),
+        "rounds_needed": _rounds_needed(samples, is_open, shrinkage, rounds, replicates),
         "replicates": replicates,
         "baseline_spread": of_baseline.spread,
         "value_spread": of_values.spread,
         "dropped": of_baseline.dropped + of_values.dropped,
-        "note": _notes(samples, rounds, replicates, half_missing.sum(axis=1), negative, low),
+        "note": ["; ".join(filter(None, both)) for both in notes],
+        "stopping rule": list(map(str, samples.rules)),
+        "rounds to confirm": _rounds_to_confirm(samples, too_few, budgets[:, 1], rounds),
+        "confirmed in table": differs & excludes_zero[:, 1:].all(axis=1),
+        "confirmable in table": ~np.isnan(lows[:, 2]),
+        **stall_columns(samples, stalls, runs, replicates == rounds, budgets[:, 2]),
     }
     return pd.concat([labels, pd.DataFrame(numbers)], axis=1)
 
@@ -116,14 +139,20 @@ def _log_ratios(samples: Samples, budgets: Floats) -> tuple[Shift, Ints]:
     with_pairs, pairs = sequential_shift(
         (values - baseline)[paired],
         [samples.baseline_boots[paired], samples.value_boots[paired]],
-        samples.rules[paired],
+        list(compress(samples.rules, paired)),
         budgets[paired],
     )
     baseline = _median_per_boot(baseline[~paired], samples.baseline_boots[~paired])
     values = _median_per_boot(values[~paired], samples.value_boots[~paired])
-    without_pairs = unpaired_shift(baseline, values, budgets[~paired])
+    without_pairs = unpaired_shift(baseline, values, (budgets * _shares(samples))[~paired])
     parts = (_interleave(paired, *both) for both in zip(with_pairs, without_pairs, strict=True))
     return Shift(*parts), _interleave(paired, pairs, np.minimum(count(baseline), count(values)))
+
+
+def _shares(samples: Samples) -> Floats:
+    """Return, as [rows, 1], the share of an error rate that each unpaired row has."""
+    runs = np.minimum(count(samples.baseline), count(samples.values)).tolist()
+    return np.array([[rule.share(n)] for rule, n in zip(samples.rules, runs, strict=True)])
 
 
 def _median_per_boot(values: Floats, boots: Ints) -> Floats:
@@ -139,15 +168,24 @@ def _interleave(is_first: Bools, first: NDArray[Any], second: NDArray[Any]) -> N
 
 
 def _rounds_needed(
-    overhead: Floats, low: Floats, high: Floats, margin: float, rounds: Ints, replicates: Ints
+    samples: Samples, is_open: Bools, shrinkage: Floats, rounds: Ints, replicates: Ints
 ) -> Floats:
     """Estimate the total rounds at which the interval would exclude zero or fit the margin."""
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        room = np.maximum(np.abs(overhead), margin - np.abs(overhead))
-        to_shrink = _POWER_FACTOR * rounds * ((high - low) / 2 / room) ** 2
-        to_get_interval = MIN_ROUNDS * rounds / replicates
-    needed = np.maximum(np.ceil(np.where(np.isnan(low), to_get_interval, to_shrink)), rounds + 1)
-    return np.where(np.isfinite(needed), needed, np.nan)
+    needed = np.full(len(rounds), np.nan)
+    for row in np.flatnonzero(is_open & (replicates > 0)).tolist():
+        have = int(rounds[row])
+        if replicates[row] < MIN_ROUNDS and np.isnan(shrinkage[row]):
+            needed[row] = max(np.ceil(MIN_ROUNDS * have / replicates[row]), have + 1)
+        else:
+            needed[row] = rounds_to_decide(samples.rules[row], have, float(shrinkage[row]))
+    return needed
+
+
+def _rounds_to_confirm(samples: Samples, too_few: Bools, rates: Floats, rounds: Ints) -> Floats:
+    needed = np.full(len(rounds), np.nan)
+    for row in np.flatnonzero(too_few).tolist():
+        needed[row] = rounds_to_confirm_from(samples.rules[row], int(rounds[row]), rates[row])
+    return needed
 
 
 def _notes(
@@ -167,6 +205,9 @@ def _notes(
         & (replicates < rounds),
         "rounds with a value missing: {broken}": (broken > 0) & ~no_values & ~no_baseline,
         "all values are identical": measured & constant & (rounds > 1),
+        "went on with its error rate spent": np.array(
+            [rule.is_overspent(n) for rule, n in zip(samples.rules, rounds.tolist(), strict=True)]
+        ),
     }
     return [
         "; ".join(text for text, holds in reasons.items() if holds[row]).format(

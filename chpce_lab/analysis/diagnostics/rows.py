@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from chpce_lab.analysis.stats.stopping import rounds_to_confirm
 from chpce_lab.analysis.table.gating import lacks_rounds
 from chpce_lab.analysis.table.wording import some_rows
 
@@ -12,7 +11,10 @@ def row_warnings(table: pd.DataFrame) -> list[str]:
     headline = table["headline"]
     measured = table["rounds"] > 0
     note = table["note"].astype(str).str
-    needed = rounds_to_confirm(int(headline.sum()), 0, 0)
+    needed = table.loc[headline, "rounds to confirm"].max()
+    stalling = headline & table["stalls matter"]
+    worst = table.loc[stalling, "mean overhead"].astype(float).nlargest(1).index
+    stalls = "".join(text.rpartition("; ")[2] for text in table.loc[worst, "note"])
     findings = {
         "No results on one side of {rows}. chpce status lists failed trials.": (
             headline & ~measured
@@ -25,8 +27,22 @@ def row_warnings(table: pd.DataFrame) -> list[str]:
             headline & note.contains("negative")
         ),
         "Too few runs to confirm a difference in {rows}. "
-        f"A table of this size needs {needed} independent rounds; raise repeats.": (
+        f"That takes {needed:.0f} independent rounds in all; raise repeats.": (
             headline & lacks_rounds(table)
+        ),
+        "Stalls put the mean past the margin in {rows}, so the typical run is not the whole cost. "
+        f"At worst: {stalls}.": stalling,
+        "The error rate was all spent before more rounds were added to {rows}, because an earlier "
+        "version kept none back. Such an interval may be wrong 5.5% of the time, not 5%.": (
+            note.contains("error rate spent")
+        ),
+        "Confirmed within its study, but not among all the studies in this table: {rows}. "
+        "To gate on that study alone, select its benchmarks.": (
+            headline
+            & table["confirmed"]
+            & ~table["confirmed in table"]
+            & ~table["control"]
+            & (table["overhead"] > table["margin"])
         ),
         "Rounds that shared a VM boot count as one replicate in {rows}.": (
             headline & note.contains("shared boots")

@@ -34,6 +34,15 @@ TRAILING = (
     "note",
     "round design",
     "why not sliced",
+    "stopping rule",
+    "rounds to confirm",
+    "confirmed in table",
+    "confirmable in table",
+    "mean overhead",
+    "baseline stalls",
+    "value stalls",
+    "stalls matter",
+    "stalls confirmed",
 )
 # A table has one of these two, as its last column. See missing.py.
 COMPLETE, MISSING = "results complete", "missing results"

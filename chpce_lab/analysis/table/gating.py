@@ -21,8 +21,10 @@ def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = Fa
     table : pandas.DataFrame
         From `compare`, or several such tables joined by `pd.concat`.
     fail_on : {"slower", "undecided"}
-        `slower` fails on a confirmed slowdown, in any row, whose estimate is past the margin.
-        `undecided` also fails unless every headline row is `equivalent` or `faster`.
+        `slower` fails on a confirmed slowdown, in any row, whose estimate is past the margin,
+        and on confirmed stalls that put the mean past it.
+        `undecided` also fails unless every headline row is `equivalent`, or `faster` without
+        such stalls.
     all_metrics : bool
         Treat every row as a headline row.
 
@@ -55,18 +57,21 @@ def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = Fa
         return [*reasons, "There are no rows to judge, other than the control's."]
     required = judged["headline"] | all_metrics | (not judged["headline"].any())
     slower = judged["verdict"] == "slower"
+    slowdown = slower & judged["confirmed"] & (judged["overhead"] > judged["margin"])
+    # With several studies, a slowdown must also survive the correction for all of them.
+    untested = slowdown & judged["beyond_margin"] & ~_flag(judged, "confirmable in table", True)
+    stalls = _flag(judged, "stalls matter", False) & (judged.get("mean overhead", 0) > 0)
     failures = {
-        "Confirmed slowdown past the margin": (
-            slower & judged["confirmed"] & (judged["overhead"] > judged["margin"])
-        ),
+        "Confirmed slowdown past the margin": slowdown & _flag(judged, "confirmed in table", True),
+        "Confirmed stalls put the mean past the margin": _flag(judged, "stalls confirmed", False),
         "No overhead could be computed": required & judged["overhead"].isna(),
         "Too few runs to confirm a slowdown": (
-            required & lacks_rounds(judged) & (judged["verdict"] != "faster")
+            required & (lacks_rounds(judged) | untested) & (judged["verdict"] != "faster")
         ),
     }
     if fail_on == "undecided":
         already_failed = pd.concat(failures, axis=1).any(axis=1)
-        doubtful = required & (slower | (judged["verdict"] == "undecided"))
+        doubtful = required & (slower | stalls | (judged["verdict"] == "undecided"))
         failures["A slowdown past the margin is not ruled out"] = doubtful & ~already_failed
     return reasons + [
         f"{text}: {some_rows(judged, rows)}.{_largest(judged[rows])}"
@@ -80,6 +85,11 @@ def _largest(failed: pd.DataFrame) -> str:
     if not phrases.amount(row):
         return ""
     return f" {'The worst' if len(failed) > 1 else 'It'} is {phrases.phrase(row)}."
+
+
+def _flag(table: pd.DataFrame, name: str, default: bool) -> "pd.Series[bool]":
+    """Return a column that a table saved by an earlier version lacks."""
+    return table.reindex(columns=[name])[name].fillna(default).astype(bool)
 
 
 def lacks_rounds(table: pd.DataFrame) -> "pd.Series[bool]":

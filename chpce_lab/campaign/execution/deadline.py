@@ -1,6 +1,7 @@
 """When a run must end: when its budget is spent, or before its Slurm allocation ends."""
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable
 from time import monotonic
 
@@ -24,6 +25,7 @@ class Deadline:
         )
         self._trials_end = job_ends - cleanup_seconds
         self._round_seconds: dict[Hashable, float] = {}
+        self._used_seconds: defaultdict[Hashable, float] = defaultdict(float)
 
     @property
     def budget_is_spent(self) -> bool:
@@ -38,6 +40,17 @@ class Deadline:
     def record_round(self, comparison: Hashable, seconds: float) -> None:
         """Remember how long a comparison's latest round took."""
         self._round_seconds[comparison] = seconds
+        self._used_seconds[comparison] += seconds
+
+    def times(self, comparison: Hashable) -> tuple[float, float, float]:
+        """Return the seconds of its last round (0 if unknown), of all its rounds, and left."""
+        left = self._budget_ends - monotonic()
+        return self._round_seconds.get(comparison, 0), self._used_seconds[comparison], left
+
+    def end_of_share(self, comparisons: int, nodes: int) -> float:
+        """Return when a block that starts now has had an even share of the budget that is left."""
+        now = monotonic()
+        return now + (self._budget_ends - now) * nodes / max(comparisons, 1)
 
     def allows_a_round(self, comparison: Hashable) -> bool:
         """Tell whether a comparison may start another round."""

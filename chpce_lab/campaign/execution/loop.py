@@ -1,6 +1,7 @@
 """The run loop: which comparison gets its next block, on which nodes, and when all is done."""
 
 import logging
+import math
 import threading
 import time
 from collections import Counter
@@ -13,10 +14,12 @@ from chpce_lab.campaign.execution.deadline import Deadline
 from chpce_lab.campaign.execution.preparation import Campaign, finished_trials
 from chpce_lab.campaign.execution.recorder import TrialRecorder
 from chpce_lab.campaign.placement.allocator import Allocation, measure_capacity
+from chpce_lab.campaign.planning.budget import Prospect, prospects, worth_running
 from chpce_lab.campaign.planning.comparisons import Comparison
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.campaign.remote.node import Node, NodeLost
 from chpce_lab.errors import ClusterError
+from chpce_lab.store.studies import OUT_OF_TIME
 from chpce_runners.errors import Unavailable
 
 _MOST_ROUNDS_IN_A_BLOCK = 1000
@@ -31,7 +34,10 @@ log = logging.getLogger(__name__)
 
 
 class RunLoop:
-    """Gives free nodes to the comparisons that have had the fewest blocks, until all are done."""
+    """Gives free nodes to comparisons until all are done.
+
+    Those with the fewest blocks go first, or with a budget, those that it can still decide.
+    """
 
     def __init__(
         self, campaign: Campaign, recorder: TrialRecorder, watcher: Watcher, stop: threading.Event
@@ -43,7 +49,7 @@ class RunLoop:
         self._deadline = Deadline(self._study.config.budget, self._node_set.ends)
         self._job_is_ending = False
         self._initial_node_count = len(self._node_set.nodes)
-        self._table_rows = self._run_plan.headline_rows()
+        self._compared_cells = self._run_plan.compared_cells()
         self._blocks: Counter[Comparison] = Counter()
         self._losses: Counter[Comparison | str] = Counter()
         """Node losses since the last whole timed round, for each comparison and node name."""
@@ -54,7 +60,6 @@ class RunLoop:
             self._recorder.update_cells(
                 comparison, self._campaign.earlier(comparison.workload.name)
             )
-            comparison.plan.run_interim_analysis(self._table_rows)
         self._watcher.begin(self._run_plan)
         with ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="chpce-block") as threads:
             is_idle = False
@@ -141,9 +146,18 @@ class RunLoop:
         for node in self._node_set.nodes if waiting else ():
             if not (node in known or node.lost or node.name in self._allocator.excluded):
                 running[threads.submit(self._measure_capacity, node)] = node
-        for allocation in self._allocator.allocate(waiting, allocations, self._blocks.__getitem__):
+        for allocation in self._allocator.allocate(waiting, allocations, self._priority):
             self._blocks[allocation.comparison] += 1
             running[threads.submit(self._run_allocation, allocation)] = allocation
+
+    def _priority(self, comparison: Comparison) -> tuple[float, ...]:
+        blocks = self._blocks[comparison]
+        if not self._study.config.budget:
+            return (blocks,)
+        return (*min(self._prospects(comparison).values(), default=(0, 0)), blocks)
+
+    def _prospects(self, comparison: Comparison) -> dict[str, Prospect]:
+        return prospects(comparison.plan, *self._deadline.times(comparison))
 
     def _measure_capacity(self, node: Node) -> None:
         try:
@@ -173,13 +187,21 @@ class RunLoop:
                     f"{comparison.label} keeps losing its nodes before a round is over. {loss} "
                     "Check that it fits their memory and `walltime`. Finished trials are kept."
                 ) from loss
-        comparison.plan.run_interim_analysis(self._table_rows)
+        comparison.plan.run_interim_analysis(self._compared_cells)
         self._watcher.block_ended(comparison)
 
     def _run_block(self, allocation: Allocation) -> None:
         comparison, budget = allocation.comparison, self._study.config.budget
         plan = comparison.plan
-        rounds = plan.next_block(_MOST_ROUNDS_ON_A_BUDGET if budget else _MOST_ROUNDS_IN_A_BLOCK)
+        if budget:
+            rounds = plan.next_block(
+                _MOST_ROUNDS_ON_A_BUDGET, worth_running(self._prospects(comparison))
+            )
+            share_ends = self._deadline.end_of_share(
+                len(self._unfinished()), len(self._node_set.nodes)
+            )
+        else:
+            rounds, share_ends = plan.next_block(_MOST_ROUNDS_IN_A_BLOCK), math.inf
         hosts = ", ".join(node.name for node in allocation.nodes)
         log.info("%s: a block of %d rounds begins on %s.", comparison.label, len(rounds), hosts)
         self._watcher.block(comparison)
@@ -197,7 +219,9 @@ class RunLoop:
                     del self._losses[comparison]
                     for node in allocation.nodes:
                         del self._losses[node.name]
-                out_of_time = not self._deadline.allows_a_round(comparison)
+                out_of_time = not self._deadline.allows_a_round(comparison) or (
+                    trial.kind == "timed" and time.monotonic() > share_ends
+                )
                 if self._stop.is_set() or out_of_time or any(map(plan.given_up, finished)):
                     break
                 finished, began = {}, time.monotonic()
@@ -228,7 +252,9 @@ class RunLoop:
             reasons = dict.fromkeys(plan.settled, "decided")
             for name in plan.active if out_of_time else ():
                 if plan.paired_rounds(name) >= fewest:
-                    reasons[name] = "the time budget is spent"
+                    reasons[name] = OUT_OF_TIME
+            for name in {*plan.active, comparison.baseline} if out_of_time and plan.active else ():
+                self._recorder.record_cut(comparison.cells[name].id, plan.paired_rounds(name))
             if reasons:
                 reasons.setdefault(comparison.baseline, list(reasons.values())[-1])
             for name, reason in reasons.items():

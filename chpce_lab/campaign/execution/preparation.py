@@ -20,7 +20,8 @@ from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.remote.node import Node
 from chpce_lab.errors import ClusterError
 from chpce_lab.store import open_store
-from chpce_lab.store.folder import check_usable, is_store
+from chpce_lab.store.folder import check_usable, is_store, open_folder
+from chpce_lab.store.studies import Studies
 from chpce_lab.study import Study
 from chpce_runners.errors import Unavailable
 
@@ -76,6 +77,7 @@ def prepare_campaign(
             nodes = node_set.prepared_nodes()
             _on_each(node_set, lambda node: node.facts)  # Fetches and caches them in parallel.
             run_plan = plan_run(study, nodes, earlier)
+            run_plan.resume(Studies(open_folder(root)) if is_store(root) else None)
             allocator = _allocator_for(study, run_plan, node_set)
             yield Campaign(study, run_plan, node_set, allocator, root, earlier)
     except Unavailable as refusal:

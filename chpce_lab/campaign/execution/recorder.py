@@ -74,6 +74,11 @@ class TrialRecorder:
         with self._lock:
             self._writer.add_settled(self._writer.id, cell, reason)
 
+    def record_cut(self, cell: str, rounds: int) -> None:
+        """Record that the budget ended a cell's run. Going on from there pays for an analysis."""
+        with self._lock:
+            self._writer.add_cut(cell, rounds)
+
 
 def _context(
     comparison: Comparison,
@@ -102,4 +107,5 @@ def _context(
         lab_version=__version__,
         min_rounds=repeats.min,
         max_rounds=repeats.max,
+        rule=str(comparison.plan.rules[name]),
     )

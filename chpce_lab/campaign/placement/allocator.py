@@ -87,7 +87,7 @@ class Allocator:
         self,
         waiting: Sequence[Comparison],
         taken: Collection[Allocation] = (),
-        priority: Callable[[Comparison], int] = lambda _: 0,
+        priority: Callable[[Comparison], tuple[float, ...]] = lambda _: (),
     ) -> list[Allocation]:
         """Return allocations for as many waiting comparisons as fit beside those `taken`.
 

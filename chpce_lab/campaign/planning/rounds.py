@@ -1,22 +1,28 @@
 """Which rounds a comparison still needs, and in what order their trials run."""
 
 import logging
+import math
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from chpce_lab.analysis.stats.stopping import interim_analyses, settled
-from chpce_lab.store.records import Cell, TrialKind
+from chpce_lab.analysis.stats.multiplicity import confirmation_rates
+from chpce_lab.analysis.stats.rules import MIN_ROUNDS, VERSION, StoppingRule, stored_rule
+from chpce_lab.analysis.stats.stopping import Assessment, assess
+from chpce_lab.store.records import Cell, Context, TrialKind
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study.loader import Study
 from chpce_runners.jobs import Design
 
 # A treatment is given up after this many failures, if it has not succeeded once.
 GIVE_UP_AFTER = 3
+# With no interim analysis to tell, a row is taken as decided at this multiple of the rounds that
+# give it an even chance.
+_PATIENCE = 3
 
 _Headlines = dict[str, float]
 
@@ -35,6 +41,7 @@ class Round:
 @dataclass(frozen=True)
 class _Success:
     headlines: _Headlines
+    has_other_rows: bool
     instance: str
 
 
@@ -52,21 +59,31 @@ class RoundPlan:
         self._config, self._cells = study.config, cells
         # In a sweep, the keys are its values, and the first is the baseline.
         self._baseline = study.baseline if study.baseline in cells else next(iter(cells))
-        self._analyses_at = interim_analyses(study.config.repeats.min, study.config.repeats.max)
+        self._repeats = study.config.repeats
         self._successes: dict[str, dict[str, _Success]] = {name: {} for name in cells}
         self._failures: Counter[str] = Counter()
         self._seen_rounds: set[str] = set()
         self._warm = False
         self._succeeded: set[str] = set()
         self.settled: set[str] = set()
+        self._assessments: dict[str, Assessment] = {}
+        self._last_contexts: dict[str, Context] = {}
         for name, cell in cells.items():
             for trial in earlier.counted.get(cell.id, ()) if earlier else ():
                 self._add_trial(name, trial)
+                assert earlier
+                self._last_contexts[name] = earlier.contexts[trial["context"]]
+        self.rules = {name: self._rule(name, was_cut=False) for name in cells}
         # The baseline needs no rounds of its own, unless it is the only treatment.
         self._compared = [name for name in cells if name != self._baseline] or [self._baseline]
         self._tries_left = {
-            name: self._analyses_at[-1] - self.paired_rounds(name) for name in self._compared
+            name: self._repeats.max - self.paired_rounds(name) for name in self._compared
         }
+
+    def resume(self, was_cut: Collection[str], compared_cells: int) -> None:
+        """Take up the stored rounds. A budget ended the last run of the treatments in `was_cut`."""
+        self.rules |= {name: self._rule(name, was_cut=True) for name in was_cut}
+        self.run_interim_analysis(compared_cells)
 
     def paired_rounds(self, name: str) -> int:
         """Return in how many rounds a treatment and the baseline both succeeded."""
@@ -97,12 +114,27 @@ class RoundPlan:
         warmups = 0 if self._warm else self._config.warmup * len(tries)
         return warmups + sum(tries)
 
-    def next_block(self, most_rounds: int) -> list[Round]:
+    def rounds_to_verdict(self, name: str) -> float | None:
+        """Estimate the further rounds that would decide one of a treatment's undecided rows.
+
+        It is None before the first analysis, and infinite if the plan has no room for them. Only
+        analyses that were paid for are used, so steering a run by it adds none.
+        """
+        if name not in self._assessments:
+            return None
+        have, needed = self.paired_rounds(name), self._assessments[name].rounds_needed
+        if needed > self._repeats.max or (have >= _PATIENCE * needed and not self._stops_early):
+            return math.inf
+        return max(needed - have, 1)
+
+    def next_block(self, most_rounds: int, only: Collection[str] | None = None) -> list[Round]:
         """Return the rounds up to the next interim analysis. The first block has warm-ups."""
         needs = {}
-        for name in self.active:
+        for name in (name for name in self.active if only is None or name in only):
             have = self.paired_rounds(name)
-            goal = min(n for n in self._analyses_at if n > have)
+            goal = min(
+                (n for n in self.rules[name].analyses if n > have), default=self._repeats.max
+            )
             needs[name] = min(goal - have, self._tries_left[name], most_rounds)
         block = []
         for number in range(self._config.warmup if needs and not self._warm else 0):
@@ -123,12 +155,17 @@ class RoundPlan:
             if name in self._tries_left:
                 self._tries_left[name] -= 1
 
-    def run_interim_analysis(self, table_rows: int) -> None:
-        """Test the treatments that are due for it, and stop those whose verdict is decided."""
+    def run_interim_analysis(self, compared_cells: int) -> None:
+        """Test the treatments that are due for it, and stop those whose verdict is decided.
+
+        `compared_cells` counts the cells of the study that share its error rate.
+        """
         for name in self.active:
-            if name == self._baseline or self.paired_rounds(name) not in self._analyses_at[:-1]:
+            rounds = self.paired_rounds(name)
+            if name == self._baseline or rounds not in self.rules[name].analyses[:-1]:
                 continue
-            if is_decided := self._is_decided(name, table_rows):
+            self._assessments[name] = self._assess(name, compared_cells)
+            if is_decided := self._assessments[name].settled and rounds >= self._repeats.min:
                 self.settled.add(name)
             benchmark, state = (
                 self._cells[name].benchmark,
@@ -138,12 +175,30 @@ class RoundPlan:
                 "%s in %s after %d rounds: %s.", benchmark, name, self.paired_rounds(name), state
             )
 
+    @property
+    def _stops_early(self) -> bool:
+        return self._repeats.min < self._repeats.max
+
+    def _rule(self, name: str, was_cut: bool) -> StoppingRule:
+        """Return a new rule, the stored one, or the stored one continued by this run's plan."""
+        plan, last = (self._repeats.min, self._repeats.max), self._last_contexts.get(name)
+        base, own = self._successes[self._baseline], self._successes[name]
+        rounds = own.keys() & base.keys()
+        replicates = min(len({side[key].instance or key for key in rounds}) for side in (base, own))
+        if not last or not last.max_rounds or replicates < MIN_ROUNDS:
+            return StoppingRule(*plan, VERSION)  # There has been no interval, so nothing is spent.
+        rule = stored_rule(last.rule, last.min_rounds, last.max_rounds)
+        if plan == (last.min_rounds, last.max_rounds) and not was_cut:
+            return rule
+        return rule.continued(len(rounds), *plan)
+
     def _add_trial(self, name: str, trial: Mapping[str, Any]) -> None:
         self._seen_rounds.add(trial["round"])
         if trial["status"] == "ok":
-            may_stop_early = len(self._analyses_at) > 1
-            headlines = _headlines(self._cells[name], trial["values"]) if may_stop_early else {}
-            self._successes[name][trial["round"]] = _Success(headlines, trial["instance"])
+            is_analysed = self._stops_early or self._config.budget
+            found = headlines(self._cells[name], trial["values"]) if is_analysed else {}
+            success = _Success(found, len(trial["values"]) > len(found), trial["instance"])
+            self._successes[name][trial["round"]] = success
 
     def _round(self, kind: TrialKind, names: Sequence[str], number: int) -> Round:
         cell = self._cells[self._baseline]
@@ -154,30 +209,30 @@ class RoundPlan:
         random.Random(repr((self._config.seed, where))).shuffle(order)
         return Round(kind, tuple(order))
 
-    def _is_decided(self, name: str, table_rows: int) -> bool:
+    def _assess(self, name: str, compared_cells: int) -> Assessment:
         base, own = self._successes[self._baseline], self._successes[name]
         pairs = [(base[key], success) for key, success in own.items() if key in base]
         rows = sorted({row for pair in pairs for side in pair for row in side.headlines})
         if not rows:
-            return False
+            return Assessment()
         baseline, values = (
             np.array([[pair[side].headlines.get(row, np.nan) for row in rows] for pair in pairs])
             for side in (0, 1)
         )
         metrics = {**self._cells[self._baseline].metrics, **self._cells[name].metrics}
-        return settled(
+        has_others = any(side.has_other_rows for pair in pairs for side in pair)
+        return assess(
             baseline,
             values,
             lower_is_better=[metrics[row.partition("/")[0]]["better"] == "lower" for row in rows],
             margin=self._config.margin,
-            min_rounds=self._config.repeats.min,
-            max_rounds=self._config.repeats.max,
+            rule=self.rules[name],
             instances=[(first.instance, second.instance) for first, second in pairs],
-            table_rows=table_rows,
+            confirmation_rate=confirmation_rates(compared_cells * len(rows), has_others)[0],
         )
 
 
-def _headlines(cell: Cell, values: Sequence[Sequence[Any]]) -> _Headlines:
+def headlines(cell: Cell, values: Sequence[Sequence[Any]]) -> _Headlines:
     """Return a trial's headline values by `metric/keys`. No metric's name holds a slash."""
     found = {}
     for name, value, *rest in values:

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, field
 
 from chpce_lab.campaign.planning.comparisons import Comparison
-from chpce_lab.store.records import PlannedCell
+from chpce_lab.store.records import PlannedCell, compared_cells
+from chpce_lab.store.studies import Studies
 
 
 @dataclass
@@ -21,14 +22,37 @@ class RunPlan:
     programs: list[str] = field(default_factory=list)
     """Which program each environment runs, if an image or `by_env` supplies one."""
 
+    def compared_cells(self) -> int:
+        """Return how many cells share the study's error rate."""
+        return compared_cells(self.wants)
+
     def headline_rows(self) -> int:
-        """Return how many headline rows the verdict table will have."""
-        return sum(
-            (len(comparison.cells) - 1) * math.prod(map(len, metric["headline_at"].values()))
+        """Return into how many parts the error rate is divided for the least favoured headline row.
+
+        It is 0 if nothing is compared in shared rounds.
+        """
+        per_cell = (
+            sum(
+                math.prod(map(len, metric["headline_at"].values()))
+                for metric in comparison.baseline_cell.metrics.values()
+                if metric["headline"]
+            )
             for comparison in self.comparisons
-            for metric in comparison.baseline_cell.metrics.values()
-            if metric["headline"]
+            if len(comparison.cells) > 1
         )
+        return self.compared_cells() * max(per_cell, default=0)
+
+    def resume(self, studies: Studies | None) -> None:
+        """Take up the stored rounds, given the store's journal of studies."""
+        compared = self.compared_cells()
+        for comparison in self.comparisons:
+            plan = comparison.plan
+            was_cut = [
+                name
+                for name, cell in comparison.cells.items()
+                if studies and studies.was_cut(cell.id, plan.paired_rounds(name))
+            ]
+            plan.resume(was_cut, compared)
 
     def most_trials(self) -> int:
         """Return how many trials are still to run if nothing stops early."""

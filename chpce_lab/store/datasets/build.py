@@ -8,6 +8,7 @@ import xarray as xr
 
 from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.store.datasets import dense
+from chpce_lab.store.datasets.study_rows import study_sizes, with_study_rows
 from chpce_lab.store.datasets.variants import (
     matching,
     select_cells,
@@ -30,10 +31,11 @@ def build_datasets(
     order = {planned.env: None for run in reversed(runs) for planned in run.wants}
     env_rank = {env: rank for rank, env in enumerate(order)}
     datasets, sweep = [], _sweep_of(runs[-1], results) if runs else {}
+    sizes = study_sizes(results, runs)
     for number, variant in enumerate(variants):
         variant.cells.sort(key=lambda cell: (env_rank.get(cell.env, len(order)), cell.env))
         for part in _parts(results, variant.cells):
-            dataset = _with_study_settings(part.dataset(), runs)
+            dataset = _with_study_settings(with_study_rows(part.dataset(), sizes), runs)
             dataset.attrs |= {
                 "benchmark": results.benchmark,
                 "tool": variant.cells[0].tool,

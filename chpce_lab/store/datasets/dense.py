@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from chpce_lab.store.journal import Record
-from chpce_lab.store.records import Cell
+from chpce_lab.store.records import STOPPING_RULE, Cell
 from chpce_lab.store.results import BenchmarkResults
 
 MAX_VALUES = 20_000_000
@@ -108,6 +108,7 @@ class DenseGrid:
             "oversubscribed": ([cell.oversubscribed for cell in self.cells], False),
             "min_rounds": ([rule.min_rounds for rule in rules], 0),
             "max_rounds": ([rule.max_rounds for rule in rules], 0),
+            STOPPING_RULE: ([rule.rule for rule in rules], ""),
         }
 
     def _designs(self) -> dict[str, list[str]]:

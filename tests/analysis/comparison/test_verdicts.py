@@ -54,10 +54,12 @@ def test_pairing_follows_round_ids_not_positions():
     assert table.loc[0, ["low", "high"]].tolist() == pytest.approx([0.1, 0.1])
 
 
-def test_outliers_do_not_move_the_verdict():
+def test_outliers_do_not_move_the_interval_but_are_not_equivalent():
     values = noisy(1, seed=1)
     values[[3, 11]] = 1000
-    assert one_row(noisy(1), values).verdict == "equivalent"
+    row = one_row(noisy(1), values)
+    assert -0.01 < row.low < row.high < 0.01
+    assert row.verdict == "undecided"
 
 
 @pytest.mark.parametrize(("rounds", "paired"), [(1, 1), (5, 1), (3, 0)])

@@ -21,7 +21,8 @@ def test_patterns_in_the_values(pattern, word):
     by_env = planted(steady=1, odd=1)
     by_env["odd"] *= pattern
     table = compare(dataset(by_env))
-    assert table.attrs["warnings"] == [warning(table, word)]
+    others = [text for text in table.attrs["warnings"] if word not in text]
+    assert others == ([warning(table, "8 of 20 runs")] if word == "Bimodal" else [])
     assert "elapsed odd." in warning(table, word)
 
 
@@ -30,9 +31,13 @@ def test_patterns_in_the_values(pattern, word):
     [
         np.linspace(1, 1.01, 20),
         np.tile([1.0, 1.1, 1.2, 1.1], 5),
-        noisy(1, seed=5) * np.where(np.arange(20) == 7, 9, 1),
+        noisy(1, seed=5) * np.where(np.arange(20) == 7, 1.4, 1),
     ],
-    ids=["drift within the margin", "a coarse timer", "one outlier"],
+    ids=[
+        "drift within the margin",
+        "a coarse timer",
+        "one outlier that leaves the mean within the margin",
+    ],
 )
 def test_harmless_patterns_are_not_reported(values):
     assert compare(dataset({"baremetal": noisy(1), "vm": values})).attrs["warnings"] == []
@@ -43,7 +48,7 @@ def test_harmless_patterns_are_not_reported(values):
     [
         ({"baremetal": [2] * 8, "vm": [2] * 8}, "enough digits"),
         (planted(vm=-1), "Negative"),
-        (planted((20, 7), vm=2), "needs 10 independent rounds"),
+        (planted((20, 7), vm=1.2), "takes 10 independent rounds"),
         (planted(vm=np.where(np.arange(20) == 3, np.nan, 1)), "biased"),
     ],
 )

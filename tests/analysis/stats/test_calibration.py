@@ -37,7 +37,7 @@ def test_identical_tables_seldom_trip_the_gate(rng, name):
 
 @pytest.mark.parametrize("name", SYNTHETIC)
 def test_power_and_early_stopping(rng, name):
-    assert not missed(figures.power_figures(rng, name, SYNTHETIC[name], 800))
+    assert not missed(figures.power_figures(rng, name, SYNTHETIC[name], CASES))
 
 
 def test_boots_are_the_replicates(rng):

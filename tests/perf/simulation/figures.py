@@ -1,12 +1,11 @@
 """The calibration's figures, each with its target where it has one."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from chpce_lab.analysis import gate
-from chpce_lab.analysis.stats.stopping import interim_analyses, rounds_to_confirm, settled
+from chpce_lab.analysis.stats.stopping import rounds_to_confirm
 
 from .noises import SYNTHETIC, bimodal, drifting, normal
 from .studies import MARGIN, cut_when_settled, judge, run_rounds
@@ -82,19 +81,11 @@ def gate_figures(rng, name, noise, tables):
         yield Figure(title, np.mean(tripped), most=0.05)
 
 
-def rounds_until_settled(baseline, values):
-    rule = {"lower_is_better": [True], "margin": MARGIN, "min_rounds": 6, "max_rounds": 20}
-    is_settled = partial(settled, **rule, table_rows=1)
-    return next(
-        (n for n in interim_analyses(6, 20) if is_settled(baseline[:n, None], values[:n, None])), 20
-    )
-
-
 def power_figures(rng, name, noise, cases):
     found = judge(run_rounds(rng, noise, cases, 20, overhead=0.1))["verdict"] == "slower"
     yield Figure(f"{name}: 10% slowdown found, 3% noise, 20 rounds", found.mean(), least=0.95)
-    quiet = run_rounds(rng, noise, cases // 4, 20, size=0.01)
-    rounds = np.mean([rounds_until_settled(*case) for case in np.moveaxis(quiet, 1, 0)])
+    quiet = cut_when_settled(run_rounds(rng, noise, cases, 20, size=0.01), 6, 20)
+    rounds = np.isfinite(quiet[0]).sum() / cases
     yield Figure(f"{name}: mean rounds to settle, 1% noise", rounds, most=8, form=".1f")
 
 

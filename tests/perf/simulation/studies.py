@@ -4,7 +4,8 @@ import numpy as np
 import xarray as xr
 
 from chpce_lab.analysis import compare
-from chpce_lab.analysis.stats.stopping import interim_analyses
+from chpce_lab.analysis.stats.rules import VERSION, StoppingRule, interim_analyses
+from chpce_lab.store.records import STOPPING_RULE
 
 MARGIN = 0.03
 
@@ -15,9 +16,11 @@ def run_rounds(rng, noise, cases, rounds, overhead=0.0, size=0.03):
     return np.moveaxis(trials, 2, 0) * np.array([1, 1 + overhead])[:, None, None]
 
 
-def judge(times, min_rounds=0, max_rounds=0, paired=1, **coords):
+def judge(times, min_rounds=0, max_rounds=0, paired=1, rule=None, **coords):
+    """Without a `rule`, the study is new and has not gone on."""
+    rule = rule or StoppingRule(min_rounds, max_rounds, VERSION)
     elapsed = xr.Variable(("env", "case", "rep"), times, {"units": "s", "better": "lower"})
-    coords |= {"env": ["baremetal", "other"], "min_rounds": min_rounds, "max_rounds": max_rounds}
+    coords |= {"env": ["baremetal", "other"], STOPPING_RULE: str(rule) if rule.max_rounds else ""}
     return compare(xr.Dataset({"elapsed": elapsed}, coords, {"paired": paired}), margin=MARGIN)
 
 

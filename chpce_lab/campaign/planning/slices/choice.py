@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from chpce_lab.campaign.planning.comparisons import Comparison, ResultsLookup
-from chpce_lab.campaign.planning.rounds import Round, RoundPlan, _headlines
+from chpce_lab.campaign.planning.rounds import Round, RoundPlan, headlines
 from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.planning.slices import obstacles
 from chpce_lab.campaign.planning.slices.agreement import (
@@ -190,7 +190,7 @@ class DesignChoice:
     def _pairs(self, trials: _Trials) -> Iterator[tuple[str, str, Pair]]:
         """Yield each side's name, with each of its headline rows and that row's pair."""
         cells, baseline = self._comparison.cells, self._comparison.baseline
-        values = {name: _headlines(cells[name], trial["values"]) for name, trial in trials.items()}
+        values = {name: headlines(cells[name], trial["values"]) for name, trial in trials.items()}
         base = values.pop(baseline, {})
         for name, own in values.items():
             for row, value in own.items():

@@ -1,0 +1,47 @@
+"""What the verdict table says of stalls."""
+
+import numpy as np
+
+from chpce_lab.analysis.comparison.pairing import Samples
+from chpce_lab.analysis.stats.arrays import Bools, Floats, Ints
+from chpce_lab.analysis.stats.stalls import Stalls, more_stalls_p
+from chpce_lab.analysis.table.wording import percent
+
+
+def stall_columns(
+    samples: Samples, stalls: Stalls, runs: tuple[Ints, Ints], independent: Bools, budgets: Floats
+) -> dict[str, object]:
+    """Return the columns. `runs` counts the baseline's values, and then the other side's.
+
+    Stalls are confirmed with half of a row's budget. The gate has that half to spare, because it
+    never fails on `faster`.
+    """
+    confirmed = np.zeros(len(budgets), dtype=np.bool_)
+    for row in np.flatnonzero(stalls.matter & (stalls.mean_overhead > 0) & independent).tolist():
+        counts = stalls.of_values[row], runs[1][row], stalls.of_baseline[row], runs[0][row]
+        rate = samples.rules[row].rate(int(min(counts[1::2])), budgets[row], confirming=True)
+        confirmed[row] = more_stalls_p(*map(int, counts)) <= rate / 2
+    return {
+        "mean overhead": stalls.mean_overhead,
+        "baseline stalls": stalls.of_baseline,
+        "value stalls": stalls.of_values,
+        "stalls matter": stalls.matter,
+        "stalls confirmed": confirmed,
+    }
+
+
+def stall_notes(stalls: Stalls, baseline_runs: Ints, runs: Ints) -> list[str]:
+    """Return how often each row stalls and what that costs, or "" where it does not matter."""
+    notes = [""] * len(runs)
+    for row in np.flatnonzero(stalls.matter).tolist():
+        mean = stalls.mean_overhead[row]
+        how_often = (
+            f"stalls in {stalls.of_values[row]} of {runs[row]} runs"
+            if mean > 0
+            else f"the baseline stalls in {stalls.of_baseline[row]} of {baseline_runs[row]} runs"
+        )
+        notes[row] = (
+            f"{how_often}, which take {stalls.factor[row]:.3g} times as long "
+            f"and put the mean overhead at {percent(mean)}"
+        )
+    return notes
