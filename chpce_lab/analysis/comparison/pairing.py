@@ -177,9 +177,9 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
 
 
 def _designs(base: _Side, other: _Side) -> dict[str, NDArray[Any]]:
-    first, second = (side.per_row("round design", "rounds") for side in (base, other))
+    first, second = (side.per_row("round-design", "rounds") for side in (base, other))
     agreed = np.where((first == second) | (first == ""), second, "mixed")
-    earlier, own = (side.per_row("why not sliced", "") for side in (base, other))
+    earlier, own = (side.per_row("why-not-sliced", "") for side in (base, other))
     return {
         "round design": np.where(second == "", first, agreed),
         "why not sliced": np.where(own == "", earlier, own),

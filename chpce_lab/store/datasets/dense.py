@@ -116,7 +116,8 @@ class DenseGrid:
         designs = [self._results.design(cell.id) for cell in self.cells]
         reasons = [self._results.unsliced.get(cell.id, "") for cell in self.cells]
         asked_for_slices = "slices" in designs or any(reasons)
-        return {"round design": designs, "why not sliced": reasons} if asked_for_slices else {}
+        # A parameter cannot have a hyphen in its name, and a NetCDF coordinate cannot have a space.
+        return {"round-design": designs, "why-not-sliced": reasons} if asked_for_slices else {}
 
     def _variable(self, metric: str, trial_index: NDArray[np.int64]) -> xr.Variable:
         found, spec = self._found[metric], self._metrics[metric]
