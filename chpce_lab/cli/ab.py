@@ -146,4 +146,4 @@ def _show(run: "AbRun", summary: str, output: VerdictOutput) -> bool:
 
     # On tables this small, Arrow's strings take half as long again.
     with pd.option_context("mode.string_storage", "python"):
-        return output.show(ab_table(run, summary))
+        return output.show(ab_table(run, summary), run.store)

@@ -68,7 +68,7 @@ def compare(
         summary=summary.value,
         all_variants=all_variants,
     )
-    if not output.show(table):
+    if not output.show(table, store, *filter(None, [against])):
         raise typer.Exit(1)
 
 

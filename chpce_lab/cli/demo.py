@@ -21,7 +21,7 @@ def demo(
     from rich.console import Console
 
     from chpce_lab.analysis import compare
-    from chpce_lab.cli.common.verdicts import print_verdicts
+    from chpce_lab.cli.common.verdicts import add_suspects, print_verdicts
     from chpce_lab.errors import LabError
     from chpce_lab.report import build_report
     from chpce_lab.shipped import shipped
@@ -32,7 +32,9 @@ def demo(
     results, failed = run_to_the_end(load_study(shipped("data") / "studies/demo.yml"), store)
     console.print()
     try:
-        print_verdicts(compare(results), console)
+        table = compare(results)
+        add_suspects(table, results.path)
+        print_verdicts(table, console)
     except LabError:
         if (results.progress()["state"] == "done").all():
             raise

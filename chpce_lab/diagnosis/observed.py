@@ -15,7 +15,7 @@ from chpce_lab.store.folder import StoreFolder
 from chpce_lab.store.journal import Record
 from chpce_lab.store.raw import read_outputs
 from chpce_lab.store.records import Cell
-from chpce_runners.execution.observing import OUTPUT
+from chpce_runners.observation import OUTPUT
 
 _RANKS = TypeAdapter(tuple[Rank, ...])
 # These share memory for starting up, not for messages.

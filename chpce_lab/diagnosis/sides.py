@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from chpce_lab.campaign.planning.cells import chosen_settings
 from chpce_lab.diagnosis.changes import Change, split_options
 from chpce_lab.diagnosis.observation import Observation, Process, System
 from chpce_runners.environments import RUNTIMES, EnvSpec, Option
@@ -32,6 +31,9 @@ class Side:
     @classmethod
     def of(cls, name: str, observation: Observation, spec: EnvSpec) -> "Side":
         """Return the side of a study's environment."""
+        # Not at the top: it loads Dask, which `compare` has no other use for.
+        from chpce_lab.campaign.planning.cells import chosen_settings
+
         return cls(name, observation, spec.runtime, chosen_settings(spec))
 
     @property

@@ -22,7 +22,7 @@ from chpce_lab.analysis.diagnostics.conditions import condition_warnings
 from chpce_lab.analysis.diagnostics.noise import noise_floor, noise_warnings
 from chpce_lab.analysis.diagnostics.outdated import dropped_envs, older_variants
 from chpce_lab.analysis.diagnostics.provenance import provenance_warnings
-from chpce_lab.analysis.diagnostics.records import cells_behind, trials_behind
+from chpce_lab.analysis.diagnostics.records import cells_behind, slower_rows, trials_behind
 from chpce_lab.analysis.diagnostics.rows import row_warnings
 from chpce_lab.analysis.table.columns import BETWEEN_STORES
 from chpce_lab.analysis.table.missing import with_missing
@@ -83,7 +83,7 @@ def compare(
         (the warnings that fail the gate) and `programs` (whose program ran). `swept` maps
         each benchmark that was compared along its sweep to that dimension, and `sizes` each
         benchmark to its dimensions that count bytes. `go_on` has the commands that give undecided
-        rows more rounds.
+        rows more rounds. `slower_rows` has the cells that suspects are sought in.
 
     Notes
     -----
@@ -157,6 +157,7 @@ def compare(
         programs += [f"Now: {text}" for text in describe_programs(later)]
 
     go_on = invitations(table, after.store) if after.store and against is None else []
+    slower = slower_rows(table) if later and along in ("env", BETWEEN_STORES) else {}
     table = in_reading_order(table, contrasts)
     table.attrs = {
         "along": along,
@@ -167,6 +168,7 @@ def compare(
         "programs": programs,
         "swept": swept,
         "sizes": sizes,
+        "slower_rows": slower,
         "go_on": go_on,
         "gate_warnings": program_warnings,
     }

@@ -82,6 +82,11 @@ def to_markdown(
         named = [name for name in ("benchmark", "variant") if any(map(wording.label, shown[name]))]
         keys = [*named, "metric", *wording.telling_dimensions(shown)]
         blocks.append(_grid(rows, keys, table.attrs.get("summary", "median")))
+    suspects = table.attrs.get("suspects", {})
+    for row in shown.to_dict("records") if suspects else ():
+        if lines := suspects.get(wording.row_key(row)):
+            blocks += [_escaped(f"{wording.describe(row, keys)}:"), _bullets(lines)]
+    blocks.append(_escaped(wording.about_suspects(table)))
     texts = [table.attrs.get("method", ""), table.attrs.get("noise_floor", ""), hidden]
     texts += [*table.attrs.get("programs", []), *table.attrs.get("go_on", [])]
     blocks += [_bullets(legend(rows)), *map(_escaped, texts)]

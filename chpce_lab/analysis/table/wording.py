@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from chpce_lab.analysis.table.columns import CELL_COLUMNS, COLUMNS
+from chpce_lab.analysis.table.columns import CELL_COLUMNS, COLUMNS, LEADING
 from chpce_lab.analysis.table.sizes import readable_rows
 
 Row = Mapping[Hashable, Any]
@@ -108,6 +108,22 @@ def env_meanings(table: pd.DataFrame) -> list[str]:
     names = table.attrs.get("names", {})
     width = max(map(len, names), default=0)
     return [f"{name + ':':{width + 1}} {label(meaning)}" for name, meaning in names.items()]
+
+
+def row_key(row: Row) -> str:
+    """Return a text that tells a row from all others of its table."""
+    dims = [name for name in row if name not in COLUMNS + CELL_COLUMNS]
+    return describe(row, [*LEADING, *map(str, dims)])
+
+
+def about_suspects(table: pd.DataFrame) -> str:
+    """Return what a reader must know of the table's suspects, if it has any."""
+    if not table.attrs.get("suspects"):
+        return ""
+    text = "Suspects are differences seen in the warm-up, and were not tested."
+    if table.attrs.get("along") != "env":
+        return text
+    return f"{text} To test them: {'add --why' if 'names' in table.attrs else 'chpce why STUDY'}"
 
 
 def shown_rows(table: pd.DataFrame, all_metrics: bool) -> tuple[pd.DataFrame, str]:

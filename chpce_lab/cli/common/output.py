@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -57,14 +58,18 @@ class VerdictOutput:
         if self.as_json and self.as_markdown:
             raise LabError("--json and --markdown both write to standard output. Choose one.")
 
-    def show(self, table: "pd.DataFrame") -> bool:
-        """Print a table from `compare` and the gate's result. Return False if the gate failed."""
+    def show(self, table: "pd.DataFrame", *stores: Path) -> bool:
+        """Print a table from `compare` and the gate's result. Return False if the gate failed.
+
+        `stores` are its results and any that they were compared against, which have the suspects.
+        """
         from rich.console import Console
         from rich.text import Text
 
         from chpce_lab import analysis
-        from chpce_lab.cli.common.verdicts import print_verdicts
+        from chpce_lab.cli.common.verdicts import add_suspects, print_verdicts
 
+        add_suspects(table, *stores)
         failures = None
         if self.fail_on:
             failures = analysis.gate(table, self.fail_on.value, all_metrics=self.all_metrics)

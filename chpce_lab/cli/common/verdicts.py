@@ -2,7 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import pandas as pd
 from rich.cells import cell_len, set_cell_size
@@ -14,8 +15,7 @@ from chpce_lab.analysis.table.cells import cells, legend
 from chpce_lab.analysis.table.sentences import opening_sentences
 from chpce_lab.analysis.table.sizes import readable_rows
 from chpce_lab.analysis.table.wording import Row
-
-LinesUnder = Callable[[Row], Iterable[str]]
+from chpce_lab.store import open_store
 
 _COLOURS = {"slower": "red", "faster": "cyan", "equivalent": "green", "undecided": "yellow"}
 _HEADINGS = ("base", "value", "n", "overhead (95% interval)", "verdict")
@@ -25,17 +25,19 @@ _NARROWEST_NAMES = 7
 _KEPT_TOGETHER = re.compile(r"\S+ times as \w+|\w+, not confirmed|=\d+ [kKMG]?i?B\b")
 
 
-def print_verdicts(
-    table: pd.DataFrame,
-    console: Console,
-    *,
-    all_metrics: bool = False,
-    under: LinesUnder | None = None,
-) -> None:
-    """Print a table from `compare`: its sentences, its rows, the method and the warnings.
+def add_suspects(table: pd.DataFrame, *stores: Path) -> None:
+    """Replace the attr `slower_rows` by `suspects`, which has the lines under each such row."""
+    rows, table.attrs["suspects"] = table.attrs.pop("slower_rows", {}), {}
+    if rows and stores:
+        # The kinds of cause take a while to load.
+        from chpce_lab.diagnosis.suspect_lines import suspect_lines
 
-    `under` is given each row that is shown, and returns the texts to print below it.
-    """
+        opened = [open_store(path) for path in stores]
+        table.attrs["suspects"] = suspect_lines(rows, before=opened[-1], after=opened[0])
+
+
+def print_verdicts(table: pd.DataFrame, console: Console, *, all_metrics: bool = False) -> None:
+    """Print a table from `compare`: its sentences, its rows, the method and the warnings."""
 
     def paragraph(text: str, style: str = "", indent: str = "") -> Text:
         # Text, unlike str, is never read as markup: names come from the user.
@@ -49,10 +51,9 @@ def print_verdicts(
             )
     shown, hidden = wording.shown_rows(table, all_metrics)
     if len(shown):
-        console.print(Text("\n").join(_lines(shown, console.width, under)), end="\n\n")
-    for note in filter(
-        None, [*legend(shown.to_dict("records")), hidden, table.attrs.get("method")]
-    ):
+        console.print(Text("\n").join(_lines(shown, console.width)), end="\n\n")
+    notes = [*legend(shown.to_dict("records")), wording.about_suspects(table), hidden]
+    for note in filter(None, [*notes, table.attrs.get("method")]):
         console.print(paragraph(note, "dim"))
     for fact in filter(None, [*table.attrs.get("programs", []), table.attrs.get("noise_floor")]):
         console.print(paragraph(fact))
@@ -74,7 +75,7 @@ def _wrapped(text: str, width: int, indent: str = "", hanging: str = "") -> str:
     return "\n".join(lines).replace("\0", " ")
 
 
-def _lines(shown: pd.DataFrame, width: int, under: LinesUnder | None) -> Iterator[Text]:
+def _lines(shown: pd.DataFrame, width: int) -> Iterator[Text]:
     """Group the rows under a title per metric, to leave the width to the numbers.
 
     A Rich table has no cell that spans columns, and would cut digits in a narrow terminal.
@@ -114,6 +115,7 @@ def _lines(shown: pd.DataFrame, width: int, under: LinesUnder | None) -> Iterato
         return f"{start}{estimate}".rstrip() + f"\n{' ' * indent}{verdict}"
 
     sections: dict[str, list[Text]] = {}
+    suspects = shown.attrs.get("suspects")
     for row, original, name, own in zip(rows, shown.to_dict("records"), names, texts, strict=True):
         title = _wrapped(_title(row, in_title), width, hanging="    ")
         section = sections.setdefault(title, [])
@@ -122,7 +124,7 @@ def _lines(shown: pd.DataFrame, width: int, under: LinesUnder | None) -> Iterato
         section.append(Text(line(name if fits else "", own)))
         style = _COLOURS[row["verdict"]] + (" bold" if row["confirmed"] else "")
         section[-1].stylize(style, -len(own[-1]))
-        remarks = under(original) if under else ()
+        remarks = suspects.get(wording.row_key(original), ()) if suspects else ()
         section += [Text(_wrapped(text, width, " " * 4, " " * 6)) for text in remarks]
 
     yield Text.assemble((line("", _HEADINGS), "bold"))

@@ -20,6 +20,7 @@ from chpce_runners.environments.container.base import Container
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.scratch import ANY_SITE, ANY_TRIAL
 from chpce_runners.jobs import Job, Outcome, Step
+from chpce_runners.observation import OUTPUT
 from chpce_runners.observation.process import namespaces_in
 from chpce_runners.observation.record import parse_record
 from chpce_runners.observation.report import Outside, build_report
@@ -27,9 +28,6 @@ from chpce_runners.system.capture import Capture
 from chpce_runners.system.cgroup_watch import CgroupWatch, watch_cgroups
 from chpce_runners.system.facts import read_text
 from chpce_runners.system.logs import log_decision
-
-OUTPUT = "chpce-observation"
-"""Begins the name of each node's part of an observation among a trial's outputs."""
 
 # It runs from the scratch folder, which every runtime has without a further mount.
 _PROGRAM = ".chpce-observe"

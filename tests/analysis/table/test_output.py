@@ -10,6 +10,7 @@ from rich.console import Console
 from analysis.builders import dataset, noisy, planted
 from chpce_lab.analysis import compare, gate, to_json, to_markdown
 from chpce_lab.analysis.table.cells import cells
+from chpce_lab.analysis.table.wording import row_key
 from chpce_lab.cli.common.verdicts import print_verdicts
 
 AWKWARD = ["a|b", "*x*_y_", "<b>&amp;", "[/red]", "[a](b)", "`c`\\", "{rows}", "容器 é", '"q"']
@@ -75,7 +76,9 @@ def test_any_table_fits_the_terminal(seed):
     ds = dataset(planted((2, 7), rng.choice([0.01, 1]), **costs), benchmark="容器" * 30)
     ds = ds.expand_dims({f"parameter_{n}": ["x" * 20, "y"] for n in range(rng.integers(4))})
     table = compare(ds, summary=rng.choice(["median", "mean"]))
-    text = printed(table, width, under=lambda row: ["Suspect: " + "word " * 30])
+    keys = map(row_key, table.to_dict("records"))
+    table.attrs["suspects"] = {key: ["Suspect: " + "word " * 30] for key in keys}
+    text = printed(table, width)
     assert max(map(cell_len, text.splitlines())) <= width
     assert text.count("Suspect:") == len(table)
     for row in table.to_dict("records"):
