@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 from chpce_lab.benchmarks.base import Benchmark
 from chpce_lab.store.units import convert
 from chpce_runners.jobs import Outcome
+from chpce_runners.observation import OUTPUT
 
 
 def described_metrics(benchmark: Benchmark[Any]) -> dict[str, dict[str, Any]]:
@@ -24,7 +25,8 @@ def read_values(benchmark: Benchmark[Any], outcome: Outcome, ranks: int) -> tupl
 
     An invalid trial has no values, and the reason in place of the warning.
     """
-    texts = {name: content.decode(errors="replace") for name, content in outcome.outputs.items()}
+    own = ((name, text) for name, text in outcome.outputs.items() if not name.startswith(OUTPUT))
+    texts = {name: content.decode(errors="replace") for name, content in own}
     reading, metrics = benchmark.read(texts), benchmark.metrics()
     if reading.ranks not in (None, ranks):
         return [], (

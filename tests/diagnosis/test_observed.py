@@ -94,7 +94,7 @@ def test_ranks_are_observed_with_their_transport_also_in_several_containers(tmp_
     study = {
         "environments": {
             "baremetal": {},
-            "tcp": {"runtime": "baremetal", "fabric": "tcp"},
+            "tcp": {"runtime": "baremetal", "env": {"OMPI_MCA_btl": "self,tcp"}},
             "split": {"runtime": "chpce", "containers": 2},
         },
         "benchmarks": [{"solver": {"tool": "micro-p2p"}}],

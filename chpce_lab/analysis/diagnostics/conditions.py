@@ -11,7 +11,7 @@ _DISTURBANCES = {
     "foreign_cpu": (0.5, "Busy node: other processes used over half a core"),
     "stolen_cpu": (0.1, "Busy hypervisor: it took over a tenth of a core"),
     "swapped_pages": (256, "Swapping: the node moved pages to or from swap"),
-    "throttled": (0, "Throttling: heat or a CPU quota slowed the node"),
+    "throttled": (0, "Throttling: heat or a CPU quota slowed the work"),
 }
 _NOTES_PER_BENCHMARK = 3
 
@@ -45,8 +45,11 @@ def _disturbances(trials: pd.DataFrame) -> list[str]:
         share = disturbed.groupby(trials["cell"].to_numpy()).transform("mean")
         touched = trials[disturbed & (share >= _SHARE_OF_TRIALS)]
         if len(touched):
+            # A quota is an environment's own, where heat is the node's.
+            envs = touched["env"]
+            only = f" in {some_of(envs)}" if envs.nunique() < trials["env"].nunique() else ""
             warnings.append(
                 f"{text} during {len(touched):,} of {counted(len(trials), 'trial')} "
-                f"({some_of(touched['benchmark'])} on {some_of(touched['host'])})."
+                f"({some_of(touched['benchmark'])}{only} on {some_of(touched['host'])})."
             )
     return warnings

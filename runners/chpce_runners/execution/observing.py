@@ -34,11 +34,6 @@ _PROGRAM = ".chpce-observe"
 _RECORDS = ".chpce-observed"
 # Unoptimised it compiles in half the time, and its own time goes to system calls.
 _OBSERVER = Native("observer", ("observer/*.c",), ("-O0",))
-# A traced process cannot be traced again or gain privileges, and the observer counts as a process.
-_MAY_BE_THE_OBSERVER = re.compile(
-    rb"(?i)ptrace|debugger|not permitted|set[ug]id|effective uid|privileges|temporarily unavailable"
-)
-_KILLED = 128
 
 log = logging.getLogger(__name__)
 
@@ -54,23 +49,17 @@ def observer_path() -> str:
 
 
 def run_observed(run: Callable[[Job], Outcome], job: Job, key: str) -> Outcome:
-    """Run a job under the observer, and again without it if it may have caused a failure."""
+    """Run a job under the observer, and again without it if it fails."""
     if job.procedure:
         return run(job)
     steps = tuple(replace(step, observer_key=key) if step.measured else step for step in job.steps)
     outcome = run(replace(job, steps=steps))
     outcome = replace(outcome, argv=tuple(w for w in outcome.argv if Path(w).name != _PROGRAM))
-    is_observed = any(name.startswith(OUTPUT) for name in outcome.outputs)
-    is_own_failure = (
-        is_observed
-        and 0 < (outcome.exit_code or 0) < _KILLED
-        and not _MAY_BE_THE_OBSERVER.search(outcome.outputs["stderr"])
-    )
-    in_another_step = outcome.exit_code is None or " in the step " in outcome.reason
-    if outcome.status == "failed" and not (is_own_failure or in_another_step):
+    # A traced program gains no privileges, and it may mind its tracer or the observer's file.
+    if outcome.status == "failed" and outcome.exit_code is not None:
         log.info("Not observed, as the trial failed under the observer: %s", outcome.reason)
         return run(job)
-    if not is_observed:
+    if not any(name.startswith(OUTPUT) for name in outcome.outputs):
         log.info("Not observed: the observer left no record.")
     return outcome
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from chpce_lab.diagnosis.observed import read_observation
+from chpce_runners.execution.observing import run_observed
 from chpce_runners.jobs import Job, Layout, Step
 from chpce_runners.system.facts import node_facts
 from runners.environments.leftovers import command_lines, eventually, leftovers
@@ -20,7 +22,6 @@ from runners.environments.node import (
     trial,
 )
 from support.images import MARKER, MARKER_TEXT
-from support.observing import observe
 from support.runtimes import CONTAINERS, NAMES
 
 pytestmark = pytest.mark.slow
@@ -121,10 +122,9 @@ def test_the_trial_really_runs_inside_on_its_one_core(subject):
     assert {int(cpu) for cpu in cpus.split()[1].replace("-", ",").split(",")} <= set(first_core)
 
 
-def test_two_mpi_ranks_form_one_job_with_single_copy_memory(subject, ranks_program):
-    outcome = subject.run(
-        Job((Step((ranks_program.executable,), mpi=True),), ranks_program, Layout(2), timeout=300)
-    )
+def test_two_observed_mpi_ranks_form_one_job_with_single_copy_memory(subject, ranks_program):
+    job = Job((Step((ranks_program.executable,), mpi=True),), ranks_program, Layout(2), timeout=300)
+    outcome = run_observed(subject.run, job, "a key")
     ranks = sorted(map(json.loads, output(outcome).splitlines()), key=lambda rank: rank["rank"])
     assert [(r["size"], r["received"], r["copied"]) for r in ranks] == [(2, 11, 11), (2, 10, 10)]
     if len(node_facts().cores) > 1:
@@ -132,10 +132,8 @@ def test_two_mpi_ranks_form_one_job_with_single_copy_memory(subject, ranks_progr
     node_has = shutil.disk_usage("/dev/shm").total
     assert ranks[0]["shm"] >= (2**28 if subject.name == "qemu" else node_has)
 
-
-def test_each_rank_is_observed_from_inside(subject, ranks_program):
-    job = Job((Step((ranks_program.executable,), mpi=True),), ranks_program, Layout(2), timeout=300)
-    observation = observe(subject.run, job)
+    observation = read_observation(outcome.outputs, outcome.seconds)
+    assert observation.mpi_transport == "shared memory"
     assert [(rank.number, rank.main.name) for rank in observation.ranks] == [
         (0, "ranks"),
         (1, "ranks"),

@@ -115,7 +115,7 @@ def test_a_thousand_processes_leave_a_small_record(run):
 def test_output_status_signals_and_files_are_as_without_it(run, tmp_path):
     script = """echo x >> "$1"; trap 'echo caught' USR1; kill -USR1 $$
         grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd
-        sleep 9 & kill -STOP $!; kill -CONT $!; kill $!; echo it > out; echo broke >&2; exit 3"""
+        sleep 9 & kill -STOP $!; kill -CONT $!; kill $!; echo it > out; echo it >&2"""
     job = shell(script, tmp_path / "runs", collect=("**/*",))
     plain, observed = run(job), run_observed(run, job, "key")
     assert observed.outputs.pop(f"{OUTPUT}.0.json")
@@ -129,7 +129,9 @@ def test_a_program_that_fails_under_the_observer_runs_without_it(run):
         "import ctypes; assert not ctypes.CDLL(None).ptrace(0, 0, 0, 0), 'ptrace'"
     )
     only_true = behind("sh", "-c", '[ "$0" = /bin/true ] && exec "$0"')
-    for job, spec in ((traces_itself, BARE), (Job((Step(("/bin/true",)),)), only_true)):
+    needs_empty_folder = shell('[ -z "$(ls -A)" ]')
+    true = Job((Step(("/bin/true",)),))
+    for job, spec in ((traces_itself, BARE), (needs_empty_folder, BARE), (true, only_true)):
         outcome = run_observed(partial(run, spec=spec), job, "key")
         assert (outcome.status, set(outcome.outputs)) == ("ok", {"stdout", "stderr"})
 

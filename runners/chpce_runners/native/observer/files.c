@@ -123,7 +123,7 @@ static void add_link(struct process *process, char kind, const char *link)
     free(target.bytes);
 }
 
-static void add_mappings(struct process *process)
+void sample_mappings(struct process *process)
 {
     struct text maps = read_file(path_of("/proc/%d/maps", process->pid), WHOLE);
     if (maps.bytes) {
@@ -181,11 +181,12 @@ void sample_files(struct process *process)
     add_link(process, 'c', "cwd");
     add(process, 't', temporary_folder(process), NULL);
     add(process, 'h', "/dev/shm", NULL);
-    add_mappings(process);
+    sample_mappings(process);
     add_descriptors(process);
 }
 
-/* A process has one tracer at most, so debuggers, strace and PRoot must be left alone. */
+/* A process has one tracer at most, so debuggers, strace and PRoot must be left alone. So must a
+ * program that looks for a debugger. */
 bool may_trace_others(int pid)
 {
     struct stat status;
@@ -195,7 +196,7 @@ bool may_trace_others(int pid)
         size_t size = status.st_size < WHOLE ? status.st_size : WHOLE;
         void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
         if (bytes != MAP_FAILED) {
-            found = memmem(bytes, size, "ptrace", 6);
+            found = memmem(bytes, size, "ptrace", 6) || memmem(bytes, size, "TracerPid", 9);
             munmap(bytes, size);
         }
     }

@@ -43,10 +43,35 @@ static int start(char **command, const sigset_t *mask)
     return child;
 }
 
+static void sample_all(void)
+{
+    sample_tree(proc_pid(getpid()));
+}
+
+/* MPI maps its shared memory late in MPI_Init and unmaps it in MPI_Finalize, which may be soon. */
+static void glance(void)
+{
+    for (struct process *each = processes; each; each = each->next)
+        if (!each->ended)
+            sample_mappings(each);
+}
+
+/* Returns when to sample again: soon at first, and later where it was dear. */
+static double sample_and_plan(void (*take_sample)(void), double haste)
+{
+    clock_t before = clock();
+    take_sample();
+    double rest = 10.0 * (clock() - before) / CLOCKS_PER_SEC, age = now();
+    double pause = 0.002 + (age < 20 ? age / 20 : 1) / haste;
+    /* A library is hashed only once, so a dear sample says little about the next. */
+    rest = rest < 10 * pause ? rest : 10 * pause;
+    return age + (pause > rest ? pause : rest);
+}
+
 /* Follows the child to its end, and returns its status. */
 static int follow(int child, const sigset_t *signals)
 {
-    for (double due = 0;;) {
+    for (double due = 0, glance_due = 0;;) {
         siginfo_t event = {0};
         int status;
         /* An exited process still has its counts until it is waited for. */
@@ -58,14 +83,12 @@ static int follow(int child, const sigset_t *signals)
             handle_stop(pid, status);
         else if (pid == child)
             return status;
-        double began = now();
-        if (began >= due) {
-            sample_tree(proc_pid(getpid()));
-            /* Often at first, and never for more than a tenth of the time. */
-            double pause = 0.002 + (began < 20 ? began / 20 : 1), cost = now() - began;
-            due = now() + (pause > 10 * cost ? pause : 10 * cost > 1 + pause ? 1 + cost : 10 * cost);
-        }
-        double left = pid > 0 || now() > due ? 0 : due - now();
+        if (now() >= due)
+            due = sample_and_plan(sample_all, 1);
+        if (now() >= glance_due)
+            glance_due = sample_and_plan(glance, 5);
+        double next = due < glance_due ? due : glance_due;
+        double left = pid > 0 || now() > next ? 0 : next - now();
         struct timespec wait = {left, left > 0 ? (left - (long)left) * 1e9 : 0};
         siginfo_t sent;
         /* The command's own processes signal their whole group, which has reached the child. */

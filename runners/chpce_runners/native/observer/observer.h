@@ -59,6 +59,7 @@ void append_processes(struct text *record);
 
 /* files.c */
 struct text describe_file(const char *path);
+void sample_mappings(struct process *process);
 void sample_files(struct process *process);
 bool may_trace_others(int pid);
 
