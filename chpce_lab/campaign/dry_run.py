@@ -65,6 +65,8 @@ def _describe(allocation: Allocation) -> Iterator[str]:
         yield f"  {name}{host}{stored}"
         for argv in command_lines(comparison, node, name):
             yield f"    {shlex.join(argv)}"
+    if comparison.choice:
+        yield f"  {comparison.choice.describe()}"
     rounds = [each for each in plan.next_block(_ROUNDS_SHOWN) if each.kind == "timed"]
     if rounds and len(comparison.cells) > 1:
         yield f"  next rounds: {'; '.join(', '.join(each.order) for each in rounds)}"

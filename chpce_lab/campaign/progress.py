@@ -149,9 +149,10 @@ class ProgressBar(Watcher):
         self._bar.update(self._task, description=comparison.label)
 
     def trial(self, comparison: Comparison, env: str, trial: Trial) -> None:
-        self._done[comparison] += 1
-        self._bar.advance(self._task)
-        self.failed_trials += trial.status != "ok" and trial.kind != "warm-up"
+        is_planned = trial.kind not in ("probe", "check")
+        self._done[comparison] += is_planned
+        self._bar.advance(self._task, is_planned)
+        self.failed_trials += trial.status != "ok" and trial.kind in ("timed", "instrumented")
         if trial.status == "ok" and trial.reason and trial.reason not in self._warnings:
             self._warnings.add(trial.reason)
             self.note(f"{comparison.label}, in {env}: {trial.reason}")

@@ -38,6 +38,7 @@ class LiveResults(Watcher):
         self._done: Counter[Comparison] = Counter()
         self._expected: Counter[Comparison] = Counter()
         self._series: dict[Comparison, _Series] = {}
+        self._designs: dict[Comparison, str] = {}
         self._notes: dict[object, str] = {}
         self.activity = "probing environments, building programs"
         self.failed = 0
@@ -59,9 +60,9 @@ class LiveResults(Watcher):
     def trial(self, comparison: Comparison, env: str, trial: Trial) -> None:
         """Count a finished trial, and keep its value or the reason why it failed."""
         with self._lock:
-            self._done[comparison] += 1
+            self._done[comparison] += trial.kind not in ("probe", "check")
             if trial.status != "ok":
-                self.failed += trial.kind != "warm-up"
+                self.failed += trial.kind in ("timed", "instrumented")
                 text = f"A trial of {comparison.label} failed in {env}: {trial.reason}"
                 self._notes.setdefault((comparison, env), text)
             elif trial.kind == "timed":
@@ -94,6 +95,9 @@ class LiveResults(Watcher):
         return Markup(_TEMPLATE.render(groups=groups, hidden=hidden))
 
     def _add(self, comparison: Comparison, env: str, trial: Trial) -> None:
+        if self._designs.setdefault(comparison, trial.design) != trial.design:
+            self._designs[comparison] = trial.design
+            self._series.pop(comparison, None)  # Ordinary rounds replace the sliced ones.
         found = [(name, value, dict(*keys)) for name, value, *keys in trial.values]
         if found and comparison not in self._series:
             metrics = comparison.baseline_cell.metrics

@@ -24,6 +24,8 @@ def describe_method(table: pd.DataFrame, summary: str, contrasts: list[Contrast]
         estimate = "ratio (Hodges-Lehmann, with a 95% rank interval; by round unless unpaired)"
     else:
         estimate = "ratio of any two runs (Hodges-Lehmann, with a 95% rank-sum interval)"
+    if (table["round design"] == "slices").all():
+        estimate = estimate.replace("within a round", "within a sliced round")
     margins = some_of(f"{margin * 100:g}%" for margin in table["margin"].unique())
     along = table.attrs["along"]
     baselines = some_of(describe({each.along: each.against}, [each.along]) for each in contrasts)

@@ -83,13 +83,8 @@ def cpu_model(cpuinfo: str) -> str:
 @cache
 def control_groups(controller: str) -> tuple[Path, ...]:
     """Return this process's control group for a controller and its ancestors, v1 and v2."""
-    return control_groups_of(os.getpid(), controller)
-
-
-def control_groups_of(pid: int, controller: str) -> tuple[Path, ...]:
-    """Return the same for any process."""
     folders: list[Path] = []
-    for line in read_text(Path(f"/proc/{pid}/cgroup")).splitlines():
+    for line in read_text(Path("/proc/self/cgroup")).splitlines():
         _, controllers, group = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             relative = Path(group.lstrip("/"))

@@ -6,7 +6,7 @@ aside. So the ordinary rounds after it are fresh data, and their interval is not
 
 import logging
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -51,11 +51,10 @@ def choose_designs(run_plan: RunPlan, earlier: ResultsLookup) -> None:
                 )
         elif _has_sliced_rounds(comparison, results):
             _start_again(comparison)
-
-
-def extra_rounds(sliced_rounds: int) -> int:
-    """Return how many probes and checks go with this many sliced rounds, if all agree."""
-    return 1 + _checks_due(sliced_rounds - 1) if sliced_rounds else 0
+            run_plan.notes.append(
+                f"{comparison.label} has sliced rounds in the store, and ordinary ones will "
+                "replace them. To keep them, set `interleave: slices` or use a new store."
+            )
 
 
 class DesignChoice:
@@ -67,6 +66,7 @@ class DesignChoice:
         self._partial: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
         self._probes: dict[str, obstacles.Evidence] = {}
         self._probe_doubt = ""
+        self._stops: dict[str, Counter[str]] = defaultdict(Counter)
         self._sliced: dict[str, dict[str, list[Pair]]] = {name: {} for name in comparison.cells}
         self._checks: dict[str, dict[str, list[Check]]] = {name: {} for name in comparison.cells}
         self._doubted: set[str] = set()
@@ -92,6 +92,12 @@ class DesignChoice:
                 if is_due and not self._just_checked:
                     return "check"
         return "sliced"
+
+    def describe(self) -> str:
+        """Say what is planned, as far as it is known before the next trial."""
+        if self.fallback:
+            return f"in ordinary rounds: {self.fallback}"
+        return "in slices, if a probe round and a few check rounds besides these agree"
 
     def judged(self, name: str, trial: Trial, refusal: str = "") -> Trial:
         """Take in a trial before it is stored, and return it with the reason of any fallback."""
@@ -142,9 +148,15 @@ class DesignChoice:
             return self._judge_probe(trials)
         if kind == "check":
             return self._judge_check(trials)
-        if kind == "timed":
-            for name, row, pair in self._pairs(trials):
-                self._sliced[name].setdefault(row, []).append(pair)
+        return self._judge_sliced(trials) if kind == "timed" else ""
+
+    def _judge_sliced(self, trials: _Trials) -> str:
+        for name, row, pair in self._pairs(trials):
+            self._sliced[name].setdefault(row, []).append(pair)
+        for name, trial in trials.items() if self._is_stopped else ():
+            self._stops[name].update(trial["evidence"])
+            if reason := obstacles.reads_the_clock(name, self._stops[name], self._config.margin):
+                return reason
         return ""
 
     def _judge_warm_up(self, seconds: Mapping[str, float]) -> str:

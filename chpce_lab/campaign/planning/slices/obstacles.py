@@ -15,6 +15,9 @@ _OF_MARGIN = 1 / 3
 # Bytes in a second. Both are low, so that the time of I/O and of a refill is overestimated.
 _DISK_SPEED, _MEMORY_SPEED = 100e6, 10e9
 _USABLE_MEMORY = 0.8
+_FEWEST_AT_CLOCK = 3
+# An interpreted loop that waits for a deadline spends only about this share in the clock itself.
+_IN_CLOCK = 0.2
 
 
 def known_in_advance(comparison: Comparison) -> str:
@@ -56,6 +59,10 @@ def in_resources(probes: Mapping[str, Evidence]) -> str:
             return f"{name} has a CPU quota of {quota:.3g} cores, which refills while it is stopped"
         if found["fuse"]:
             return f"{name} has its files through a FUSE helper, which would not be stopped"
+        if found["device"]:
+            return f"{name} uses a GPU, RDMA or io_uring, which would work on while it is stopped"
+        if found["shared_files"]:
+            return f"{name} writes files that the other sides could use at the same time"
     needed = sum(found["memory"] for found in probes.values())
     free = min(found["free_memory"] for found in probes.values())
     if needed > _USABLE_MEMORY * free:
@@ -75,10 +82,18 @@ def in_behaviour(probes: Mapping[str, Evidence], margin: float) -> str:
     for name, found in probes.items():
         own, cache = found["working_set"], found["cache"]
         # Alone it would keep much of its data in the cache. In turns it must load them again.
-        is_evicted = own < 2 * cache and together > cache / 2
+        is_evicted = not cache or (own < 2 * cache and together > cache / 2)
         if is_evicted and own / _MEMORY_SPEED > matters * SLICE_SECONDS:
             return f"{name} works on {_mib(own)}, which the other sides would push out of the cache"
     return ""
+
+
+def reads_the_clock(name: str, stops: Evidence, margin: float) -> str:
+    """Return the obstacle if a side was often stopped at the clock, as one that waits for it is."""
+    found, turns = stops["at_clock"], stops["turns"]
+    if found < _FEWEST_AT_CLOCK or found < _OF_MARGIN * margin * _IN_CLOCK * turns:
+        return ""
+    return f"{name} keeps reading the clock, which runs on while it is stopped"
 
 
 def _mib(size: float) -> str:

@@ -33,6 +33,8 @@ class Turn:
     seconds: float
     cpu: float
     """Where the program's only running thread was stopped; -1 if it had several."""
+    at_clock: float
+    """Whether it was stopped while it read the clock."""
     waiting: float
     memory: float
     disk_bytes: float

@@ -7,9 +7,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from chpce_runners.execution.slices import files
 from chpce_runners.execution.slices.stopped import SLICE_SECONDS, StoppedSide
-from chpce_runners.system import orphans
-from chpce_runners.system.facts import control_groups_of, node_facts, read_text
+from chpce_runners.system import cgroups, orphans
+from chpce_runners.system.facts import node_facts, read_text
 from chpce_runners.system.processes import Finished
 
 _FIRST_LOOK_SECONDS = 0.02
@@ -24,6 +25,9 @@ class ProbedSide(StoppedSide):
         self._quotas, self._working_sets = list[float](), list[float]()
         self._fuse = _is_on_fuse(self._gate.pid, self.launch.cwd)
         self._free_memory = _free_memory()
+        self._has_a_queue = self._writes_outside = False
+        self._own = self.environment.site.work, self.environment.site.temporary
+        self._before = self._shared_folder()
         self._note_quotas([self._gate.pid])
         began, pause = time.monotonic(), _FIRST_LOOK_SECONDS
         self._gate.give_turn(0, -1)
@@ -40,18 +44,27 @@ class ProbedSide(StoppedSide):
         if turn := self._last:
             # The first looks see the program load, and the later ones see it work.
             later = self._working_sets[len(self._working_sets) // 2 :]
+            # Of a folder that is too large to go through, any I/O may have changed the rest.
+            unseen = len(self._before) == files.MOST_ENTRIES and turn.disk_bytes > 0
+            shares_files = self._writes_outside or unseen or self._shared_folder() != self._before
             self.evidence = {
                 "seconds": turn.seconds,
                 "waiting": turn.waiting,
                 "io_bytes": turn.disk_bytes + len(finished.stdout) + len(finished.stderr),
                 "cpu_quota": min(self._quotas, default=0),
                 "fuse": int(self._fuse),
+                "device": int(self._has_a_queue),
+                "shared_files": int(shares_files),
                 "memory": turn.memory,
                 "free_memory": self._free_memory,
                 "working_set": statistics.median(later or [turn.memory]),
                 "cache": _last_cache(self.job.layout.threads),
             }
         return finished
+
+    def _shared_folder(self) -> dict[str, int]:
+        is_shared = self.launch.cwd == self.environment.site.run_in
+        return files.change_times(self.launch.cwd, self._own) if is_shared else {}
 
     def _look(self) -> None:
         parents = orphans.parents()
@@ -60,14 +73,18 @@ class ProbedSide(StoppedSide):
         # A runtime's helper may lie below another filesystem, where no mount shows it.
         helpers = set(_descendants(os.getpid(), parents)) - set(processes)
         self._fuse |= any("fuse" in read_text(Path(f"/proc/{pid}/comm")) for pid in helpers)
+        opened = files.open_files(processes)
+        self._has_a_queue |= files.has_a_queue(opened)
+        self._writes_outside |= files.writes_outside(opened, self._own)
         if touched := _touched_bytes(processes):
             self._working_sets.append(touched)
 
     def _note_quotas(self, processes: list[int]) -> None:
-        groups = {group for pid in processes for group in control_groups_of(pid, "cpu")}
+        memberships = {read_text(Path(f"/proc/{pid}/cgroup")) for pid in processes}
+        texts = cgroups.read_control_files(cgroups.control_files("\n".join(memberships)))
         # A quota of as many CPUs as the trial may use is never reached.
         cpus = len(self.launch.cpus) or sum(map(len, node_facts().cores))
-        self._quotas += [quota for quota in map(_quota, groups) if quota and quota < cpus]
+        self._quotas += [cores for cores, _ in cgroups.quotas(texts).values() if cores < cpus]
 
 
 def _descendants(ancestor: int, parents: dict[int, int]) -> list[int]:
@@ -75,13 +92,6 @@ def _descendants(ancestor: int, parents: dict[int, int]) -> list[int]:
     for known in found:
         found += [pid for pid, parent in parents.items() if parent == known]
     return found[1:]
-
-
-def _quota(group: Path) -> float | None:
-    """Return a control group's CPU limit in cores."""
-    names = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-    words = " ".join(read_text(group / name) for name in names).split()
-    return int(words[0]) / int(words[1]) if len(words) == 2 and words[0].isdigit() else None
 
 
 def _is_on_fuse(pid: int, folder: Path) -> bool:

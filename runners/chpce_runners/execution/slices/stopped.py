@@ -17,7 +17,7 @@ class StoppedSide(Side):
     _shared_cpu: ClassVar[int] = -1
     """Where the last turn of any side ended. An unbound program goes on there."""
     _last: Turn | None = None
-    _charged = _credit = _ready_at = 0.0
+    _charged = _credit = _ready_at = _turns = _at_clock = 0.0
 
     def wait_until_ready(self) -> None:
         self._gate = self.closing.enter_context(Gate(self.environment))
@@ -51,6 +51,8 @@ class StoppedSide(Side):
             return
         self._last, self.finished = turn, bool(turn.ended)
         self._charged += turn.seconds
+        self._turns, self._at_clock = self._turns + 1, self._at_clock + turn.at_clock
+        self.evidence = {"turns": self._turns, "at_clock": self._at_clock}
         self._credit = min(self._credit - turn.seconds, 0)
         if turn.cpu >= 0:
             StoppedSide._shared_cpu = int(turn.cpu)

@@ -20,5 +20,7 @@ struct tree {
 /* Returns why this process cannot see its descendants, or NULL. */
 const char *why_no_tree(void);
 void scan(struct tree *tree);
+/* Tells whether a stopped thread was about to learn the time of day. */
+bool is_reading_clock(pid_t thread);
 /* Parents are stopped first and continued last, so that none finds a child stopped. */
 void signal_all(struct tree *tree, int number);

@@ -4,8 +4,9 @@
  *   gate:  "ready", or why it cannot work
  *   agent: "SECONDS CPU": a turn of about that length (0: until the end), on that CPU if it is
  *          free to choose (-1: any)
- *   gate:  "ENDED SECONDS CPU WAITING MEMORY IO UNSTOPPABLE": what the turn took, where it ended,
- *          and so far the share of time spent waiting, the peak bytes, and the bytes of disk I/O
+ *   gate:  "ENDED SECONDS CPU CLOCK WAITING MEMORY IO UNSTOPPABLE": what the turn took, where it
+ *          ended, whether in a read of the clock, and so far the share of time spent waiting, the
+ *          peak bytes, and the bytes of disk I/O
  *   agent: "exit", after the end. The gate then exits as the command did.
  * If the agent is gone, the gate ends every process. So none is ever left stopped.
  */
@@ -171,7 +172,8 @@ static void start(char **command, const sigset_t *mask)
     if ((program = fork()) > 0)
         return;
     if (!program) {
-        setsid();
+        /* In the gate's session, the kernel hangs up on a stopped group if the gate is killed. */
+        setpgid(0, 0);
         sigprocmask(SIG_SETMASK, mask, NULL);
         execvp(command[0], command);
     }
@@ -198,12 +200,12 @@ static void say(const char *text)
     send(agent, text, strlen(text), MSG_NOSIGNAL);
 }
 
-static void report(double seconds, int cpu)
+static void report(double seconds, int cpu, bool at_clock)
 {
     struct rusage used;
     getrusage(RUSAGE_CHILDREN, &used);
     char text[200];
-    snprintf(text, sizeof text, "%d %.9f %d %.4f %.0f %.0f %d", ended, seconds, cpu,
+    snprintf(text, sizeof text, "%d %.9f %d %d %.4f %.0f %.0f %d", ended, seconds, cpu, at_clock,
              waiting_samples / larger(samples, 1), larger(peak_memory, 1024.0 * used.ru_maxrss),
              512.0 * (used.ru_inblock + used.ru_oublock), tree.unstoppable);
     say(text);
@@ -224,13 +226,14 @@ static void take_turn(double length, int cpu, char **command, const sigset_t *ma
         next = larger(SAMPLE_SECONDS, SCANS_IN_A_SAMPLE * scan_seconds);
     sole_thread = tree.running == 1 ? tree.last_thread : 0;
     own_cpu = sole_thread ? tree.last_cpu : -1;
+    pid_t sampled = tree.running ? tree.last_thread : 0;
     double seconds = (ended ? now() : stop()) - began;
     if (ended) {
         bool unstoppable = tree.unstoppable;
         kill_descendants();
         tree.unstoppable = unstoppable;
     }
-    report(seconds, own_cpu);
+    report(seconds, own_cpu, !ended && sampled && is_reading_clock(sampled));
 }
 
 static _Noreturn void exit_like_program(void)

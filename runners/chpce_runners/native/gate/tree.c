@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -128,6 +129,27 @@ void scan(struct tree *tree)
     add_children(tree, getpid(), getpid());
     for (size_t next = 0; next < tree->count; next++)
         visit_process(tree, tree->pids[next]);
+}
+
+/* The clock is read in the vDSO. That makes a system call for CPU time, which turns keep right. */
+bool is_reading_clock(pid_t thread)
+{
+    char line[512];
+    if (!read_file(thread, thread, "syscall", line, sizeof line) || !strchr(line, ' '))
+        return false;
+    unsigned long at = strtoul(strrchr(line, ' '), NULL, 16), from, to;
+    int clock = (int)strtoul(strchr(line, ' '), NULL, 16);
+    bool is_call = line[0] != '-';
+    if (is_call && (clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID))
+        return false;
+    FILE *maps = fdopen(open_file(thread, thread, "maps"), "r");
+    bool found = false;
+    while (maps && !found && fgets(line, sizeof line, maps))
+        found = strstr(line, "[vdso]") && sscanf(line, "%lx-%lx", &from, &to) == 2 && from <= at &&
+                at < to;
+    if (maps)
+        fclose(maps);
+    return found;
 }
 
 void signal_all(struct tree *tree, int number)

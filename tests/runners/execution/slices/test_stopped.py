@@ -109,3 +109,20 @@ def test_a_probe_tells_the_working_set_from_the_memory(node):
     found = node.call(probed, BARE_METAL, python(source)).evidence
     assert found["memory"] > 2**26
     assert 2**22 < found["working_set"] < 2**26
+
+
+def test_a_killed_gate_and_agent_leave_nothing_stopped():
+    require("cc")
+    word = secrets.token_hex(8)
+    endless = python("import os\nos.fork()\nwhile True: pass", word)
+    with start_node({}, start_new_session=True) as node:
+        node.send(sliced, *bare(endless, endless))
+        agent = psutil.Process(node._process.pid)
+        assert eventually(lambda: len(command_lines(word)) == 6)
+        agent.suspend()  # No side gets another turn.
+        gates = [p for p in agent.children(True) if p.name() == "chpce-gate"]
+        programs = [p for gate in gates for p in gate.children(True)]
+        assert eventually(lambda: all(p.status() == "stopped" for p in programs))
+        for process in (*gates, agent):
+            process.kill()
+        assert eventually(lambda: not command_lines(word))

@@ -1,0 +1,63 @@
+"""Finding the files and devices through which a program would act outside its own turns."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from chpce_runners.system.facts import read_text
+
+MOST_ENTRIES = 5000
+
+# Accelerators, RDMA and io_uring work off their queues while the process is stopped.
+_QUEUES = re.compile(r"/dev/(nvidia|kfd|dri/|accel/|infiniband/|hfi1|cxi)|anon_inode:\[io_uring]")
+_NOT_SHARED = (Path("/dev"), Path("/proc"), Path("/sys"))
+
+
+def change_times(folder: Path, own: Sequence[Path]) -> dict[str, int]:
+    """Return when the entries below a folder last changed, for the uppermost `MOST_ENTRIES`."""
+    return dict(islice(_walk(folder, {str(path) for path in own}), MOST_ENTRIES))
+
+
+def _walk(top: Path, skipped: set[str]) -> Iterator[tuple[str, int]]:
+    folders = [str(top)]
+    with suppress(OSError):
+        yield str(top), (found := top.stat()).st_ctime_ns
+        device = found.st_dev
+        for folder in folders:
+            with suppress(OSError), os.scandir(folder) as entries:
+                for entry in (entry for entry in entries if entry.path not in skipped):
+                    found = entry.stat(follow_symlinks=False)
+                    yield entry.path, found.st_ctime_ns
+                    if stat.S_ISDIR(found.st_mode) and found.st_dev == device:
+                        folders.append(entry.path)
+
+
+def open_files(processes: Iterable[int]) -> dict[Path, str]:
+    """Return the target of each open descriptor, by its path in /proc."""
+    found = {}
+    for pid in processes:
+        with suppress(OSError):
+            for link in Path(f"/proc/{pid}/fd").iterdir():
+                with suppress(OSError):
+                    found[link] = str(link.readlink())
+    return found
+
+
+def has_a_queue(files: dict[Path, str]) -> bool:
+    """Tell whether one of the open files is a device that works on its own."""
+    return any(map(_QUEUES.match, files.values()))
+
+
+def writes_outside(files: dict[Path, str], own: Sequence[Path]) -> bool:
+    """Tell whether a named file outside the trial's own folders is open for writing."""
+    for link, target in files.items():
+        is_named = target.startswith("/") and not target.endswith(" (deleted)")
+        if is_named and not any(map(Path(target).is_relative_to, (*own, *_NOT_SHARED))):
+            flags = re.search(r"flags:\s+(\d+)", read_text(link.parents[1] / "fdinfo" / link.name))
+            if flags and int(flags[1], 8) & os.O_ACCMODE != os.O_RDONLY:
+                return True
+    return False

@@ -1,0 +1,35 @@
+"""Small sliced studies of real programs."""
+
+import sys
+
+LOOP = "sum(range(6_000_000))"
+
+
+def python(source):
+    return {"command": [sys.executable, "-S", "-c", f"import os, time\n{source}"]}
+
+
+def only_in_other(source):
+    """Return a benchmark that works everywhere, and in the environment `other` also runs this."""
+    return python(f"{LOOP}\nif 'OTHER' in os.environ:\n    {source}")
+
+
+def sliced_study(benchmarks, other=None, **study):
+    other = {"runtime": "baremetal", "env": {"OTHER": "1"}, **(other or {})}
+    return {
+        "environments": {"baremetal": {}, "other": other},
+        "benchmarks": [{name: entry} for name, entry in benchmarks.items()],
+        "interleave": "slices",
+        "threads": 1,
+        "binding": "none",
+        "repeats": 1,
+        "warmup": 0,
+        "margin": "15%",
+        **study,
+    }
+
+
+def counted(store):
+    """Return how many trials of each design count."""
+    trials = store.trials()
+    return trials[trials["rep"].notna()].groupby("design").size().to_dict()
