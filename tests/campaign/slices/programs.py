@@ -2,7 +2,7 @@
 
 import sys
 
-LOOP = "sum(range(6_000_000))"
+LOOP = "end = time.process_time() + 0.06\nwhile time.process_time() < end: sum(range(50_000))"
 
 
 def python(source):
@@ -11,7 +11,7 @@ def python(source):
 
 def only_in_other(source):
     """Return a benchmark that works everywhere, and in the environment `other` also runs this."""
-    return python(f"{LOOP}\nif 'OTHER' in os.environ:\n    {source}")
+    return python(f"if 'OTHER' in os.environ:\n    {source}\n{LOOP}")
 
 
 def sliced_study(benchmarks, other=None, **study):

@@ -14,8 +14,11 @@ from chpce_lab.campaign.planning.slices.agreement import (
 MIB = 2**20
 HARMLESS = {
     **dict.fromkeys(("waiting", "io_bytes", "cpu_quota", "fuse", "device", "shared_files"), 0),
-    **{"seconds": 1, "memory": 50 * MIB, "free_memory": 1000 * MIB},
-    **{"working_set": MIB / 2, "cache": 32 * MIB},
+    "seconds": 1,
+    "memory": 50 * MIB,
+    "free_memory": 1000 * MIB,
+    "working_set": MIB / 2,
+    "cache": 32 * MIB,
 }
 
 

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import subprocess
-import sys
+from tempfile import gettempdir
 
 import pytest
 
@@ -13,23 +13,22 @@ from chpce_runners.environments.chpce.engine import build_engine
 from chpce_runners.system.facts import filesystem_of, node_facts
 from support import require
 from support.commands import CHPCE, ELAPSED, write_study
-from support.images import make_root
 
 pytestmark = pytest.mark.slow
 
 CACHE = max(node_facts().caches.values(), default=0)
 IO_URING = "import ctypes; ctypes.CDLL(None).syscall(425, 1, ctypes.create_string_buffer(120))"
 CASES = {
-    "sleep": (only_in_other("time.sleep(0.2)"), "other sleeps or waits for"),
-    "disk": (only_in_other("open('out', 'wb').write(bytes(2**24))"), "other has 16 MiB of I/O"),
+    "sleep": (only_in_other("time.sleep(0.1)"), "other sleeps or waits for"),
+    "disk": (only_in_other("open('out', 'wb').write(bytes(2**24))"), "MiB of I/O, which goes on"),
     "timers": ({"command": ["echo", "elapsed 1"], "metrics": ELAPSED}, "its own timers"),
     "cache": (
-        python(f"data = b'x' * {CACHE // 2}\nwhile time.process_time() < 0.2: data.find(b'y')"),
+        python(f"data = b'x' * {CACHE // 2}\nwhile time.process_time() < 0.12: data.find(b'y')"),
         "push out of the cache",
     ),
     "folder": (only_in_other("open('out', 'a')") | {"run_in": "case"}, "other writes files"),
-    "file": (only_in_other(f"log = open(os.environ['LOG'], 'a'); {LOOP}"), "other writes files"),
-    "queue": (only_in_other(f"{IO_URING}; {LOOP}"), "other uses a GPU, RDMA or io_uring"),
+    "file": (only_in_other("log = open(os.environ['LOG'], 'a')"), "other writes files"),
+    "queue": (only_in_other(IO_URING), "other uses a GPU, RDMA or io_uring"),
     "failure": (only_in_other("os._exit(3)"), "other failed in a probe round (exit status 3"),
 }
 
@@ -83,10 +82,11 @@ def test_a_quota_is_the_reason(run, engine, source):
 
 def test_a_fuse_helper_is_the_reason(run, engine, tmp_path):
     require("squashfuse", "mksquashfs", "unshare")
-    make_root(tmp_path / "files", ("true",))
-    (tmp_path / "mounted").mkdir()
+    for name in ("files", "mounted"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "files/mesh").write_text("1 2 3")
     subprocess.run(["mksquashfs", "files", "image", "-quiet", "-no-progress"], check=True)
-    script = 'squashfuse "$0/image" "$0/mounted" && "$@" && umount "$0/mounted"'
+    script = 'squashfuse "$0/image" "$0/mounted"; "$@" < "$0/mounted/mesh"; umount "$0/mounted"'
     wrapper = {"runtime": "command", "prefix": ["unshare", "-m", "sh", "-c", script, str(tmp_path)]}
     store = run(sliced_study({"loop": python(LOOP)}, wrapper))
     assert "other has its files through a FUSE helper" in reasons(store)["loop"]
@@ -94,8 +94,10 @@ def test_a_fuse_helper_is_the_reason(run, engine, tmp_path):
 
 def test_too_little_memory_for_all_sides_is_the_reason(engine, tmp_path):
     study = sliced_study({"large": python("data = b'x' * 300 * 2**20")})
-    limit = [engine, "--memory-limit", str(700 * 2**20), "--", sys.executable, CHPCE]
-    subprocess.run([*limit, "run", write_study(tmp_path, study)], cwd=tmp_path, check=True)
+    limit = [engine, "--memory-limit", str(700 * 2**20), "--cwd", tmp_path]
+    argv = [*limit, "--bind", gettempdir(), gettempdir(), "--", CHPCE, "run", "study.yml"]
+    write_study(tmp_path, study)
+    subprocess.run(argv, check=True)
     store = lab.open_store(tmp_path / "results")
     assert "of memory together, and 700 MiB are free" in reasons(store)["large"]
     assert counted(store) == {"rounds": 2}
@@ -103,9 +105,9 @@ def test_too_little_memory_for_all_sides_is_the_reason(engine, tmp_path):
 
 def test_a_wait_for_the_clock_sets_the_sliced_rounds_aside_and_is_reported_in_full(run):
     require("cc")
-    wait = "end = time.monotonic() + 0.3\n    while time.monotonic() < end: pass"
+    wait = "end = time.monotonic() + 0.2\n    while time.monotonic() < end: pass"
     store = run(sliced_study({"clock": only_in_other(wait)}, repeats=5))
     assert "other keeps reading the clock" in reasons(store)["clock"]
     assert counted(store) == {"rounds": 10}
     assert set(store.trials().query("design == 'slices'")["status"]) == {"superseded"}
-    assert lab.compare(store)["value"].item() > 0.3
+    assert lab.compare(store)["value"].item() > 0.2

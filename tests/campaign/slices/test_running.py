@@ -27,8 +27,11 @@ def _needs_a_compiler():
     require("cc")
 
 
-class Notes(Watcher, list):
-    note = list.append
+class Notes(Watcher):
+    text = ""
+
+    def note(self, message):
+        self.text += message
 
 
 def test_a_study_resumes_in_its_design_and_never_pools_two(run, tmp_path):
@@ -43,7 +46,7 @@ def test_a_study_resumes_in_its_design_and_never_pools_two(run, tmp_path):
 
     notes = Notes()
     assert counted(run(STUDY | {"interleave": "rounds"}, progress=notes)) == {"rounds": 2}
-    assert any("ordinary ones will replace them" in note for note in notes)
+    assert "ordinary ones will replace them" in notes.text
     lines = describe_run(load_study(STUDY | {"repeats": 2}), tmp_path / "results")
     assert "  in ordinary rounds: the store already has ordinary rounds of it" in lines
 

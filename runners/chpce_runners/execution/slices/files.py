@@ -47,6 +47,20 @@ def open_files(processes: Iterable[int]) -> dict[Path, str]:
     return found
 
 
+def uses_fuse(pid: int) -> bool:
+    """Tell whether a process's root, folder, program or open files are on a FUSE filesystem."""
+    folder = Path(f"/proc/{pid}")
+    mounts = re.findall(r"(?m)^\d+ \d+ (\d+):(\d+) .* - fuse", read_text(folder / "mountinfo"))
+    if not (devices := {os.makedev(int(major), int(minor)) for major, minor in mounts}):
+        return False
+    mapped = re.findall(r"(?m)^\S+ \S+ \S+ (\w+):(\w+)", read_text(folder / "maps"))
+    used = {os.makedev(int(major, 16), int(minor, 16)) for major, minor in mapped}
+    for link in (folder / "root", folder / "cwd", *open_files([pid])):
+        with suppress(OSError):
+            used.add(link.stat().st_dev)
+    return not devices.isdisjoint(used)
+
+
 def has_a_queue(files: dict[Path, str]) -> bool:
     """Tell whether one of the open files is a device that works on its own."""
     return any(map(_QUEUES.match, files.values()))

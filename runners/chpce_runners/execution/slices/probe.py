@@ -14,6 +14,7 @@ from chpce_runners.system.facts import node_facts, read_text
 from chpce_runners.system.processes import Finished
 
 _FIRST_LOOK_SECONDS = 0.02
+_MOST_FOR_FUSE = 16
 # Values for /proc/PID/clear_refs. Without the second, pages in the TLB would not be marked again.
 _CLEAR_ACCESSED_BITS, _FLUSH_TLB = "1", "4"
 
@@ -23,7 +24,7 @@ class ProbedSide(StoppedSide):
 
     def take_turn(self) -> None:
         self._quotas, self._working_sets = list[float](), list[float]()
-        self._fuse = _is_on_fuse(self._gate.pid, self.launch.cwd)
+        self._fuse = files.uses_fuse(self._gate.pid)
         self._free_memory = _free_memory()
         self._has_a_queue = self._writes_outside = False
         self._own = self.environment.site.work, self.environment.site.temporary
@@ -73,6 +74,7 @@ class ProbedSide(StoppedSide):
         # A runtime's helper may lie below another filesystem, where no mount shows it.
         helpers = set(_descendants(os.getpid(), parents)) - set(processes)
         self._fuse |= any("fuse" in read_text(Path(f"/proc/{pid}/comm")) for pid in helpers)
+        self._fuse |= any(map(files.uses_fuse, processes[:_MOST_FOR_FUSE]))
         opened = files.open_files(processes)
         self._has_a_queue |= files.has_a_queue(opened)
         self._writes_outside |= files.writes_outside(opened, self._own)
@@ -92,14 +94,6 @@ def _descendants(ancestor: int, parents: dict[int, int]) -> list[int]:
     for known in found:
         found += [pid for pid, parent in parents.items() if parent == known]
     return found[1:]
-
-
-def _is_on_fuse(pid: int, folder: Path) -> bool:
-    """Tell whether a process has its root or its working folder on a FUSE filesystem."""
-    lines = read_text(Path(f"/proc/{pid}/mounts")).splitlines()
-    kinds = {Path(point): kind for _, point, kind, *_ in map(str.split, lines)}
-    holder = next((path for path in (folder, *folder.parents) if path in kinds), Path("/"))
-    return any(kinds.get(path, "").startswith("fuse") for path in (holder, Path("/")))
 
 
 def _touched_bytes(processes: list[int]) -> int:
