@@ -43,6 +43,14 @@ def parents() -> dict[int, int]:
     return {pid: int(stat.rpartition(")")[2].split()[1]) for pid, stat in stats.items() if stat}
 
 
+def descendants(ancestor: int, parents: dict[int, int]) -> list[int]:
+    """Return the processes below one, given the parent of each."""
+    found = [ancestor]
+    for known in found:
+        found += [pid for pid, parent in parents.items() if parent == known]
+    return found[1:]
+
+
 def end_children(spare: Collection[int] = ()) -> None:
     """End all descendants but the spared children. Each pass orphans the next generation."""
     spared = set(spare)

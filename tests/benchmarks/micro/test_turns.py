@@ -169,6 +169,17 @@ def test_a_program_that_cannot_reach_the_node_is_not_sliced(sliced):
     assert "cannot reach" in second.refusal
 
 
+@pytest.mark.parametrize(("helper", "named"), [("yes", "`yes` works beside"), ("sleep 60", "")])
+def test_a_wrappers_helper_is_a_reason_if_it_works(sliced, helper, named):
+    trial = sliced("gups")
+    # The other side's start is time in which the helper runs and its benchmark does not.
+    script = f'{helper} >/dev/null & "$@"; kill $!', 'sleep 0.5; exec "$@"'
+    settings = (RUNTIMES["command"].settings_type(prefix=("sh", "-c", s, "sh")) for s in script)
+    wrapped, other = sliced_round(trial.job, *(EnvSpec("command", each) for each in settings))
+    assert wrapped.refusal.startswith(named) if named else wrapped.refusal == ""
+    assert other.refusal == ""
+
+
 def test_a_temporary_folder_may_be_longer_than_a_sockets_path(sliced, tmp_path, monkeypatch):
     trial = sliced("gups")
     (folder := tmp_path / ("x" * 120)).mkdir()

@@ -15,6 +15,8 @@ _OF_MARGIN = 1 / 3
 # Bytes in a second. Both are low, so that the time of I/O and of a refill is overestimated.
 _DISK_SPEED, _MEMORY_SPEED = 100e6, 10e9
 _USABLE_MEMORY = 0.8
+# Bytes. This much may be a program's output, and no part of its work.
+_LITTLE_IO = 2**16
 _FEWEST_AT_CLOCK = 3
 # An interpreted loop that waits for a deadline spends only about this share in the clock itself.
 _IN_CLOCK = 0.2
@@ -57,6 +59,8 @@ def in_resources(probes: Mapping[str, Evidence]) -> str:
     for name, found in probes.items():
         if quota := found["cpu_quota"]:
             return f"{name} has a CPU quota of {quota:.3g} cores, which refills while it is stopped"
+        if found.get("io_limit") and found["io_bytes"] > _LITTLE_IO:
+            return f"{name} has a limit on its I/O, which refills while it is stopped"
         if found["fuse"]:
             return f"{name} has its files through a FUSE helper, which would not be stopped"
         if found["device"]:

@@ -7,12 +7,15 @@ every container sees. It sends a byte when it has stopped, and gets one when it 
 import os
 import selectors
 import socket
+import struct
 import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from chpce_runners.execution.slices.helpers import Helpers
 from chpce_runners.execution.slices.side import Side
+from chpce_runners.system import orphans
 from chpce_runners.system.facts import node_facts
 from chpce_runners.system.processes import Finished
 
@@ -26,6 +29,7 @@ class OnCommand(Side):
         assert self.launch.temporary
         folder = self.launch.temporary / "turns"
         self._ranks: list[socket.socket] = []
+        self._rank_pids: list[int] = []
         self._seconds_left = self.job.timeout
         self._selector = self.closing.enter_context(selectors.PollSelector())
         self._listener = self.closing.enter_context(socket.socket(socket.AF_UNIX))
@@ -37,16 +41,20 @@ class OnCommand(Side):
             "CHPCE_CACHE_BYTES": str(facts.last_cache_total or 2**26),
             "CHPCE_MEMORY_NODES": str(len(facts.numa) or 1),
         }
+        earlier = set(orphans.descendants(os.getpid(), orphans.parents()))
         self._command = self.start(replace(self.launch, variables=variables))
         self._selector.register(self._listener, selectors.EVENT_READ)
         self._selector.register(self._command, selectors.EVENT_READ)
         self._wait_until_stopped()
+        self._helpers = Helpers(earlier, self._rank_pids)
 
     def take_turn(self) -> None:
         self._continue()
         self._wait_until_stopped()
 
     def finish(self) -> Finished:
+        if name := self._helpers.busiest():
+            self.refusal = f"`{name}` works beside the benchmark, and would not be stopped"
         self._continue()
         ended = self._wait_for_end()
         if ended.ok and not self._ranks:
@@ -82,6 +90,8 @@ class OnCommand(Side):
         rank = self.closing.enter_context(self._listener.accept()[0])
         self._selector.register(rank, selectors.EVENT_READ)
         self._ranks.append(rank)
+        credentials = rank.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII"))
+        self._rank_pids.append(struct.unpack("iII", credentials)[0])
 
     def _wait_for_end(self) -> Finished:
         with selectors.PollSelector() as selector:

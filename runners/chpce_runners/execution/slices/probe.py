@@ -26,7 +26,7 @@ class ProbedSide(StoppedSide):
         self._quotas, self._working_sets = list[float](), list[float]()
         self._fuse = files.uses_fuse(self._gate.pid)
         self._free_memory = _free_memory()
-        self._has_a_queue = self._writes_outside = False
+        self._has_a_queue = self._writes_outside = self._io_limit = False
         self._own = self.environment.site.work, self.environment.site.temporary
         self._before = self._shared_folder()
         self._note_quotas([self._gate.pid])
@@ -53,6 +53,7 @@ class ProbedSide(StoppedSide):
                 "waiting": turn.waiting,
                 "io_bytes": turn.disk_bytes + len(finished.stdout) + len(finished.stderr),
                 "cpu_quota": min(self._quotas, default=0),
+                "io_limit": int(self._io_limit),
                 "fuse": int(self._fuse),
                 "device": int(self._has_a_queue),
                 "shared_files": int(shares_files),
@@ -69,10 +70,10 @@ class ProbedSide(StoppedSide):
 
     def _look(self) -> None:
         parents = orphans.parents()
-        processes = _descendants(self._gate.pid, parents)
+        processes = orphans.descendants(self._gate.pid, parents)
         self._note_quotas(processes)
         # A runtime's helper may lie below another filesystem, where no mount shows it.
-        helpers = set(_descendants(os.getpid(), parents)) - set(processes)
+        helpers = set(orphans.descendants(os.getpid(), parents)) - set(processes)
         self._fuse |= any("fuse" in read_text(Path(f"/proc/{pid}/comm")) for pid in helpers)
         self._fuse |= any(map(files.uses_fuse, processes[:_MOST_FOR_FUSE]))
         opened = files.open_files(processes)
@@ -87,13 +88,7 @@ class ProbedSide(StoppedSide):
         # A quota of as many CPUs as the trial may use is never reached.
         cpus = len(self.launch.cpus) or sum(map(len, node_facts().cores))
         self._quotas += [cores for cores, _ in cgroups.quotas(texts).values() if cores < cpus]
-
-
-def _descendants(ancestor: int, parents: dict[int, int]) -> list[int]:
-    found = [ancestor]
-    for known in found:
-        found += [pid for pid, parent in parents.items() if parent == known]
-    return found[1:]
+        self._io_limit |= bool(cgroups.summarize(texts, texts).get("io_limits"))
 
 
 def _touched_bytes(processes: list[int]) -> int:
