@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from chpce_lab.analysis import compare
     from chpce_lab.campaign.ab import ab
     from chpce_lab.campaign.run import run
+    from chpce_lab.diagnosis.why import why
     from chpce_lab.explorer import explore, start
     from chpce_lab.profiles import read_profile
     from chpce_lab.readers import read
@@ -32,6 +33,7 @@ __all__ = [
     "read_profile",
     "run",
     "start",
+    "why",
 ]
 
 # Loaded on first use, so that `chpce --help` does not wait for Dask, xarray or matplotlib.
@@ -46,6 +48,7 @@ _HOMES = {
     "read_profile": "profiles",
     "run": "campaign",
     "start": "explorer",
+    "why": "diagnosis.why",
 }
 
 

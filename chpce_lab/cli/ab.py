@@ -2,9 +2,10 @@
 
 import shlex
 import sys
+import textwrap
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -25,6 +26,7 @@ from chpce_lab.errors import CommandFailed
 
 if TYPE_CHECKING:
     from chpce_lab.analysis.ab.run import AbRun
+    from chpce_lab.diagnosis.answer.table import Answer
 
 _ANALYSIS_MODULES = (
     "chpce_lab.analysis.ab.table",
@@ -94,6 +96,9 @@ def ab(
     save_study: Annotated[
         Path | None, Option(metavar="FILE", help="Write the study, for chpce run.")
     ] = None,
+    why: Annotated[
+        bool, Option("--why", help="Then find the cause of a slowdown, as chpce why does.")
+    ] = False,
     summary: Summarized = Summary.MEDIAN,
     all_metrics: AllMetrics = False,
     fail_on: FailOn = None,
@@ -125,12 +130,17 @@ def ab(
                 interleave.value,
             )
             with run_ab(request, store, save_study, True, analysis.wait_until_idle) as run:
-                passed = analysis.call(_show, run, summary.value, output)
+                # One JSON object holds both results. People get the verdict without waiting.
+                causes = _find_causes(run, budget).as_dict() if why and as_json else None
+                passed = analysis.call(_show, run, summary.value, output, causes)
+                if why and not as_json:
+                    text = _find_causes(run, budget).text()
+                    print(f"\n{textwrap.indent(text, '    ' if as_markdown else '')}")
     except CommandFailed as failure:
         print(f"Error: {failure}", *getattr(failure, "__notes__", ()), sep="\n", file=sys.stderr)
         raise typer.Exit(1) from None
     except KeyboardInterrupt:
-        print("Stopped before a verdict.", file=sys.stderr)
+        print("Stopped." if why else "Stopped before a verdict.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
     if run.kept:
         where = f"--store {shlex.quote(str(run.store))} --select benchmark={run.benchmark}"
@@ -139,11 +149,21 @@ def ab(
         raise typer.Exit(1)
 
 
-def _show(run: "AbRun", summary: str, output: VerdictOutput) -> bool:
+def _find_causes(run: "AbRun", budget: str | None) -> "Answer":
+    from chpce_lab.diagnosis.why import find_answer
+
+    # The default budget of `ab` would be too short for experiments.
+    return find_answer({**run.study, "budget": budget}, run.store)
+
+
+def _show(run: "AbRun", summary: str, output: VerdictOutput, causes: dict[str, Any] | None) -> bool:
     import pandas as pd
 
     from chpce_lab.analysis.ab.table import ab_table
 
     # On tables this small, Arrow's strings take half as long again.
     with pd.option_context("mode.string_storage", "python"):
-        return output.show(ab_table(run, summary), run.store)
+        table = ab_table(run, summary)
+        if causes:
+            table.attrs["why"] = causes
+        return output.show(table, run.store)

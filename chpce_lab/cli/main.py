@@ -29,6 +29,7 @@ from chpce_lab.cli import (
     schema,
     status,
     submit,
+    why,
 )
 from chpce_lab.cli.common.options import Verbose
 from chpce_lab.errors import LabError
@@ -52,6 +53,7 @@ app.command()(run.run)
 app.command()(submit.submit)
 app.command()(status.status)
 app.command()(compare.compare)
+app.command()(why.why)
 app.command()(explain.explain)
 app.command()(report.report)
 app.command()(lab.lab)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,5 @@ class AbRun:
     budget: float | None
     rounds_wanted: int
     round_seconds: float
+    study: Mapping[str, Any]
+    """As a study file would have it."""

@@ -137,5 +137,12 @@ def run_ab(
             raise
         budget, rounds = study.config.budget, study.config.repeats.min
         yield AbRun(
-            root, store is not None, name, descriptions, budget, rounds, watcher.round_seconds
+            root,
+            store is not None,
+            name,
+            descriptions,
+            budget,
+            rounds,
+            watcher.round_seconds,
+            entries,
         )

@@ -10,6 +10,8 @@ from chpce_lab.analysis.stats.arrays import Floats
 
 Direction = Literal["undo", "impose"]
 """A difference is undone on the slow side, or imposed on the fast side."""
+Ending = Literal["finished", "budget", "failure"]
+"""`failure` means that one of the two sides no longer runs."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Suspect:
 
     key: str
     directions: tuple[Direction, ...]
+    broad: bool = False
+    """Its change undoes others too, so it is tried only on the gap that they leave."""
 
 
 @dataclass(frozen=True)

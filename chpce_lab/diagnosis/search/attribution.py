@@ -10,7 +10,7 @@ from chpce_lab.diagnosis.search.arms import EMPTY_FAST, EMPTY_SLOW, FAST, SLOW, 
 from chpce_lab.diagnosis.search.candidates import Candidates
 from chpce_lab.diagnosis.search.estimates import UNKNOWN, WHOLE, Estimate, share, shift
 
-STARTUP = "(start-up)"
+STARTUP = "start-up"
 """The key of the time outside the program, which is a cause of its own."""
 
 # To be cleared, a difference must surely move less than the first share of the gap in one
@@ -24,7 +24,7 @@ Step = tuple[Arm, Arm]
 
 @dataclass(frozen=True)
 class Attribution:
-    """What some confirming rounds show. Every estimate is a share of the gap."""
+    """What some confirming rounds show. Estimates are shares of the gap, except the last."""
 
     rounds: int = 0
     shares: Mapping[str, Estimate] = field(default_factory=dict)
@@ -36,6 +36,8 @@ class Attribution:
     bounds: Mapping[str, Sequence[Estimate]] = field(default_factory=dict)
     """For each difference, the effects of the groups that it was changed in."""
     unexplained: Estimate = WHOLE
+    log_ratio: Estimate = UNKNOWN
+    """The gap itself in these rounds."""
 
     def clears(self, key: str) -> bool:
         """Tell whether the rounds show that a difference is of little matter."""
@@ -50,6 +52,12 @@ class Design:
         self.steps: dict[str, list[Step]] = {}
         for key, direction in state.found.items():
             base, whole = Arm(direction), state.arm(direction)
+            if key not in whole.changed:
+                # A broad change gets only what is left after those that were found before it.
+                earlier = state.found_by(direction)
+                before = whole.plus(earlier[: earlier.index(key)])
+                self.steps[key] = [(before, before.plus([key]))]
+                continue
             others = replace(whole, changed=whole.changed - {key})
             self.steps[key] = list(dict.fromkeys([(base, base.plus([key])), (others, whole)]))
         self._undone = SLOW.plus(state.found_by("undo"))
@@ -57,7 +65,8 @@ class Design:
         if with_startup:
             # A candidate may be what slows the start, and that time is then its own.
             self.steps[STARTUP] = [(EMPTY_FAST, EMPTY_SLOW.plus(self._undone.changed))]
-        self._remedies = [key for key in state.changeable("undo") if key in state.found]
+        undoable = [*state.changeable("undo"), *state.changeable("undo", broad=True)]
+        self._remedies = [key for key in undoable if key in state.found]
         self._groups: dict[Step, list[str]] = {}
         for direction in state.searched:
             if rest := state.rest(direction):
@@ -65,7 +74,7 @@ class Design:
                 for base in [Arm(direction), *([] if state.closed else [state.arm(direction)])]:
                     self._groups[base, base.plus(rest)] = rest
         self._closed = state.closed
-        self._others = list(dict.fromkeys([*state.rest("undo"), *state.rest("impose")]))
+        self._others = [s.key for s in state.suspects if s.directions and s.key not in state.found]
 
     @property
     def arms(self) -> list[Arm]:
@@ -116,6 +125,7 @@ class Design:
             share(moved((SLOW, SLOW.plus(closes))), gaps) if len(closes) > 1 else UNKNOWN,
             bounds,
             share(left, gaps) if proved else WHOLE,
+            shift(np.log(rounds[SLOW] / rounds[FAST])),
         )
 
 

@@ -28,9 +28,9 @@ class Candidates:
     closed: bool = False
     """The candidates and start-up seem to account for the whole gap."""
 
-    def changeable(self, direction: Direction) -> list[str]:
+    def changeable(self, direction: Direction, broad: bool = False) -> list[str]:
         """Return the differences that can be changed in a direction, the likeliest first."""
-        keys = [each.key for each in self.suspects if direction in each.directions]
+        keys = [s.key for s in self.suspects if direction in s.directions and s.broad == broad]
         return [key for key in keys if (key, direction) not in self.failing]
 
     def found_by(self, direction: Direction) -> list[str]:
@@ -38,7 +38,7 @@ class Candidates:
         return [key for key, own in self.found.items() if own == direction]
 
     def arm(self, direction: Direction) -> Arm:
-        """Return the arm with every candidate changed that can be."""
+        """Return the arm with every candidate changed that can be, except broad ones."""
         return Arm(direction).plus(key for key in self.changeable(direction) if key in self.found)
 
     def rest(self, direction: Direction) -> list[str]:
@@ -61,7 +61,9 @@ class Exploration:
     def run(self, share: float) -> None:
         """Look for causes of about this share of the gap. Raises ArmFailed and OutOfBudget."""
         state = self._state
-        likeliest = next((each for each in state.suspects if each.directions), None)
+        likeliest = next(
+            (each for each in state.suspects if each.directions and not each.broad), None
+        )
         # Undoing comes first, since it also measures the remedy.
         first: Direction = "undo"
         second: Direction = "impose"
@@ -72,6 +74,16 @@ class Exploration:
             self._find_partners_of_others(second, first)
         else:
             self._search(second, share)
+        self._try_broad_changes(share)
+
+    def _try_broad_changes(self, share: float) -> None:
+        state = self._state
+        for suspect in state.suspects:
+            usable = [way for way in suspect.directions if (suspect.key, way) not in state.failing]
+            if suspect.broad and usable and not state.closed and suspect.key not in state.found:
+                base = state.arm(usable[0]).plus(state.found_by(usable[0]))
+                if self._add(base, [suspect.key], share):
+                    state.closed = self._is_closed(share)
 
     def _search(self, direction: Direction, share: float) -> None:
         state = self._state

@@ -9,6 +9,7 @@ from typing import Literal
 from chpce_lab.diagnosis.search.arms import (
     ArmFailed,
     Direction,
+    Ending,
     Oracle,
     OutOfBudget,
     Rounds,
@@ -17,7 +18,7 @@ from chpce_lab.diagnosis.search.arms import (
 from chpce_lab.diagnosis.search.attribution import CLEARED_BELOW, STARTUP, Attribution, Design
 from chpce_lab.diagnosis.search.candidates import Candidates, Exploration
 from chpce_lab.diagnosis.search.estimates import UNKNOWN, Estimate
-from chpce_lab.diagnosis.search.gap import FEWEST_ROUNDS, Gap, startup_cost
+from chpce_lab.diagnosis.search.gap import FEWEST_ROUNDS, Gap, time_startup
 from chpce_lab.diagnosis.search.halving import failing_change
 from chpce_lab.diagnosis.search.screening import Screening
 
@@ -45,8 +46,9 @@ class Findings:
     proved: dict[str, Direction] = field(default_factory=dict)
     startup: Estimate | None = None
     """A first estimate of start-up's share. None if the metric does not include it."""
-    ending: Literal["finished", "budget", "failure"] = "finished"
-    """`failure` means that one of the two sides no longer runs."""
+    startup_seconds: tuple[float, float] = (math.nan, math.nan)
+    """How long the fast and the slow side take to run nothing."""
+    ending: Ending = "finished"
 
     def status(self, key: str) -> Status:
         """Return what is known of a difference, or of STARTUP."""
@@ -107,7 +109,8 @@ class _Search:
 
     def _time_startup(self) -> None:
         self.findings.startup = UNKNOWN
-        cost, (fast, slow) = startup_cost(self._oracle), self._gap.levels
+        cost, self.findings.startup_seconds = time_startup(self._oracle)
+        fast, slow = self._gap.levels
         self.findings.startup = Estimate(*(each / (slow - fast) for each in cost))
         if self.findings.startup.value >= LEAST_SHARE and cost.value > self._margin * fast:
             self._startup = min(cost.value, slow - fast)
@@ -119,7 +122,7 @@ class _Search:
             return
         if not arm.changed:
             raise failure
-        ranking = [*state.found, *state.rest(arm.direction)]
+        ranking = [*state.found, *(s.key for s in state.suspects if s.key not in state.found)]
         key = failing_change(self._oracle, arm, ranking)
         log.info("The program fails with this change: %s %s.", arm.direction, key)
         if key in self.findings.proved:

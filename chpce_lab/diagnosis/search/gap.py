@@ -1,18 +1,19 @@
 """Whether there is a gap, how large it is, and how much of it lies outside the program."""
 
 import math
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from chpce_lab.analysis.stats.arrays import Floats
+from chpce_lab.analysis.stats.stalls import find_stalls
 from chpce_lab.diagnosis.search.arms import (
     EMPTY_FAST,
     EMPTY_SLOW,
     FAST,
     SLOW,
     ArmFailed,
+    Ending,
     Oracle,
     OutOfBudget,
     Rounds,
@@ -35,6 +36,9 @@ class Gap:
     log_ratio: Estimate
     exists: bool
     """The slow side is surely slower, and probably by more than the margin."""
+    ending: Ending = "finished"
+    stall_factor: float = 0.0
+    """How many times as long the slow side's stalls take, if they are the only gap."""
 
     @property
     def levels(self) -> tuple[float, float]:
@@ -49,7 +53,7 @@ def establish_gap(oracle: Oracle, fast: Floats, slow: Floats, margin: float) -> 
     gap, wanted = Gap(fast, slow, UNKNOWN, False), max(len(fast), FEWEST_ROUNDS)
     if len(fast):
         gap = Gap(fast, slow, shift(np.log(slow / fast)), False)
-    with suppress(OutOfBudget, ArmFailed):
+    try:
         for error_rate in _LOOKS:
             added.fill(min(wanted - len(fast), _MOST_ADDED_ROUNDS))
             costs = np.append(fast, added[FAST]), np.append(slow, added[SLOW])
@@ -59,14 +63,23 @@ def establish_gap(oracle: Oracle, fast: Floats, slow: Floats, margin: float) -> 
             if gap.exists or found.high < limit or is_unlikely:
                 break
             wanted *= 2
+    except OutOfBudget:
+        return replace(gap, ending="budget")
+    except ArmFailed:
+        return replace(gap, ending="failure")
+    yes = np.array([True])
+    stalls = find_stalls(gap.fast[None], gap.slow[None], yes, yes, margin)
+    if not gap.exists and stalls.matter.item() and stalls.mean_overhead.item() > 0:
+        return replace(gap, stall_factor=stalls.factor.item())
     return gap
 
 
-def startup_cost(oracle: Oracle) -> Estimate:
-    """Return how much longer the slow side takes to run nothing. NaN if it cannot."""
+def time_startup(oracle: Oracle) -> tuple[Estimate, tuple[float, float]]:
+    """Return how much longer the slow side takes to run nothing, and both sides' times."""
     rounds = Rounds(oracle, [EMPTY_FAST, EMPTY_SLOW], "timing start-up")
     try:
         rounds.fill(FEWEST_ROUNDS)
     except ArmFailed:
-        return UNKNOWN
-    return shift(rounds[EMPTY_SLOW] - rounds[EMPTY_FAST])
+        return UNKNOWN, (math.nan, math.nan)
+    fast, slow = rounds[EMPTY_FAST], rounds[EMPTY_SLOW]
+    return shift(slow - fast), (float(np.median(fast)), float(np.median(slow)))

@@ -1,6 +1,7 @@
 """The search against a simulated machine, with 12% noise and 30 harmless differences."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -60,6 +61,21 @@ def test_a_partner_that_can_only_be_imposed_is_found():
         found = SimulatedOracle(seed, CASES["only together"][0], causes).diagnose()
         assert found.proved == {"a": "undo", "b": "impose"}
         assert found.attribution.unexplained.value == pytest.approx(0, abs=0.05)
+
+
+@pytest.mark.parametrize("hidden", [0, 2])
+def test_a_broad_change_gets_only_what_the_others_leave(hidden):
+    def cost(has):
+        return 1 + ("image" in has) * (2 * ("a" in has) + hidden)
+
+    shares = []
+    for seed in SEEDS:
+        oracle = SimulatedOracle(seed, cost, {"a": ("undo",), "image": ("undo",)}, rank=0)
+        oracle.suspects[0] = replace(oracle.suspects[0], broad=True)
+        found = oracle.diagnose()
+        assert list(found.proved) == (["a", "image"] if hidden else ["a"])
+        shares.append(found.attribution.shares["a"].value)
+    assert np.median(shares) == pytest.approx(2 / (2 + hidden), abs=0.1)
 
 
 def test_a_right_ranking_takes_few_trials_and_halving_not_many_more():

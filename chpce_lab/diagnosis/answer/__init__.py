@@ -1,0 +1,1 @@
+"""The answer of `chpce why`, as a table and as text."""
