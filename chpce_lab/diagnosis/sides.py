@@ -70,6 +70,10 @@ class Side:
         """Return the sum of a field of `Usage`, such as `system_seconds`, over all processes."""
         return float(sum(getattr(process.usage, name) or 0 for process in self.processes))
 
+    def moved(self, name: str) -> int:
+        """Return the sum of a field of /proc/PID/io, such as `read_bytes`, over all processes."""
+        return sum(process.usage.io.get(name, 0) for process in self.processes)
+
     def option(self, purpose: str) -> Option:
         """Return the runtime's option for a purpose, such as `cpu-quota`. It may be empty."""
         declared = RUNTIMES[self.runtime].declared_options if self.runtime in RUNTIMES else {}

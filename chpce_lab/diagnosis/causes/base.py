@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 from chpce_lab.diagnosis.changes import Change
 from chpce_lab.diagnosis.remedies import Remedy
@@ -86,12 +85,6 @@ class Difference:
 
 class Cause(ABC):
     """A kind of cause: how to see it, how to impose or undo it, and its remedy."""
-
-    probe: ClassVar[str] = ""
-    """A command for `sh` that each observed rank runs before the program.
-
-    What it prints is stored, and is `Rank.probes[NAME]` under the kind's registered name.
-    """
 
     @abstractmethod
     def differences(self, fast: Side, slow: Side) -> Iterable[Difference]:

@@ -38,7 +38,7 @@ def rank_prefix(changes: Sequence[str]) -> tuple[str, ...]:
 
 def trial_prefix(changes: Sequence[str]) -> tuple[str, ...]:
     """Return what goes in front of a trial's whole command, with its MPI launcher."""
-    return _command([change for change in changes if split_change(change)[0] in WHOLE_TRIAL])
+    return _command([_word(*each) for each in map(split_change, changes) if each[0] in WHOLE_TRIAL])
 
 
 def _command(words: Sequence[str]) -> tuple[str, ...]:
@@ -47,9 +47,12 @@ def _command(words: Sequence[str]) -> tuple[str, ...]:
 
 def _word(action: str, argument: str) -> str:
     if action == "library":
-        return f"preload {borrowed_file(argument).copy}"
+        return f"preload {borrowed_file(action, argument).copy}"
     if action == "dependency":
-        return f"search {borrowed_file(argument).copy.parent}"
+        return f"search {borrowed_file(action, argument).copy.parent}"
+    if action in ("file", "folder"):
+        file = borrowed_file(action, argument)
+        return f"mount {file.name}={file.copy}"
     if action == "syscall-cost":
         return f"filter {round(int(argument) / _nanoseconds_per_step())}"
     return f"{action} {argument}"

@@ -16,7 +16,8 @@ _RLIMITS = (
     "|sigpending|stack"
 )
 _NAMESPACE = "(user|ipc|uts)"
-_FILE = r"(?P<name>[^/=: ]+)=((?P<env>[^/].*?):)?(?P<path>/.+)@(?P<version>[\w:]+)"
+_SOURCE = r"=((?P<env>[^/].*?):)?(?P<path>/.+)@(?P<version>[\w:]+)"
+_FILE, _MOUNT = rf"(?P<name>(?!\.\.?=)[^/=: ]+){_SOURCE}", rf"(?P<name>/[^=]+){_SOURCE}"
 _FILE_EXAMPLE = "libblas.so.3=baremetal:/usr/lib/libblas.so.3@1"
 
 # Each action's argument, and an example of it.
@@ -42,33 +43,38 @@ _ACTIONS = {
     "memory-limit": (r"[1-9]\d{5,17}", "1073741824"),
     "shm-size": (r"[1-9]\d{3,17}", "67108864"),
     "loopback": (r"[1-9]\d{1,5}", "1500"),
+    "file": (_MOUNT, "/opt/solver=baremetal:/opt/solver@1"),
+    "folder": (_MOUNT, "/data=baremetal:/data@1"),
+    "overlay": (r"/[^,:\\]+", "/data"),
 }
-WHOLE_TRIAL = ("cpu-quota", "memory-limit", "shm-size", "loopback")
+WHOLE_TRIAL = ("cpu-quota", "memory-limit", "shm-size", "loopback", "file", "folder", "overlay")
 """These act once, before the MPI launcher. The others act on each rank."""
+BORROWING = ("library", "dependency", "file", "folder")
 
 
 @dataclass(frozen=True)
 class Borrowed:
-    """A library of another environment, or of the node."""
+    """A library, program or folder of another environment, or of the node."""
 
     name: str
-    """The name by which programs ask for it."""
+    """The name by which programs ask for it, or the path at which it is mounted."""
     env: str
     """Empty for a file of the node."""
     path: str
     """In that environment."""
     version: str
     """Any word that changes with its content, such as its hash."""
+    is_folder: bool = False
 
     @property
     def key(self) -> str:
         """Names its folder in the node's cache."""
-        return digest(self.name, self.env, self.path, self.version)
+        return digest(self.name, self.env, self.path, self.version, self.is_folder)
 
     @property
     def copy(self) -> Path:
         """Where the node has it, once the environment was probed."""
-        return cache_root() / f"library-{self.key}" / self.name
+        return cache_root() / f"borrowed-{self.key}" / ("copy" if "/" in self.name else self.name)
 
     def __str__(self) -> str:
         return f"{self.name}={self.env and f'{self.env}:'}{self.path}@{self.version}"
@@ -94,14 +100,14 @@ def check_change(change: str) -> None:
         shlex.split(argument)
 
 
-def borrowed_file(argument: str) -> Borrowed:
-    """Read the argument of `library` or `dependency`."""
-    match = re.fullmatch(_FILE, argument, re.DOTALL)
+def borrowed_file(action: str, argument: str) -> Borrowed:
+    """Read an entry whose action is one of `BORROWING`."""
+    match = re.fullmatch(_ACTIONS[action][0], argument, re.DOTALL)
     assert match, "the study's changes were checked"
-    return Borrowed(**match.groupdict(""))
+    return Borrowed(**match.groupdict(""), is_folder=action == "folder")
 
 
 def borrowed_files(changes: Iterable[str]) -> list[Borrowed]:
-    """Return the libraries that these changes take from other environments."""
+    """Return what these changes take from other environments."""
     entries = map(split_change, changes)
-    return [borrowed_file(text) for action, text in entries if action in ("library", "dependency")]
+    return [borrowed_file(action, text) for action, text in entries if action in BORROWING]

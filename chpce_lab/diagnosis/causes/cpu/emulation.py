@@ -1,8 +1,10 @@
 """A processor that is emulated."""
 
+import shlex
 from collections.abc import Iterator
 
 from chpce_lab.diagnosis.causes.base import MEASURED, Cause, Difference
+from chpce_lab.diagnosis.changes import actions
 from chpce_lab.diagnosis.remedies import remedy
 from chpce_lab.diagnosis.sides import Side
 
@@ -15,9 +17,11 @@ class Emulation(Cause):
     def differences(self, fast: Side, slow: Side) -> Iterator[Difference]:
         if fast.observation.emulated or not slow.observation.emulated:
             return
-        machine = fast.system.machine
+        machine, impose = fast.system.machine, None
         if slow.main.emulator:
             undo = None
+            if slow.main.emulator.startswith(f"qemu-{machine}"):
+                impose = actions(f"prefix {shlex.quote(slow.main.emulator)}")
             advice = f"Run a program or image that was built for {machine}, without the emulator."
             cure = remedy(slow, advice, None, "platform", _OCI_NAMES.get(machine, machine))
         else:
@@ -29,6 +33,7 @@ class Emulation(Cause):
             slow=slow.main.emulator or "a virtual machine without acceleration",
             score=MEASURED + 0.07,
             undo=undo,
-            untestable="" if undo else "the program cannot be taken out of its emulator",
+            impose=impose,
+            untestable="" if undo or impose else "the program cannot be taken out of its emulator",
             remedy=cure,
         )

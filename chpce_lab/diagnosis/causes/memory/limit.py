@@ -20,7 +20,7 @@ class MemoryLimit(Cause):
         is_tighter = (found or math.inf) < (wanted or math.inf)
         events = slow.main.cgroup.memory_events or 0
         is_felt = is_tighter and events > 2 * (fast.main.cgroup.memory_events or 0)
-        read = sum(process.usage.io.get("read_bytes", 0) for process in slow.processes)
+        read = slow.moved("read_bytes")
         value = wanted and f"{math.ceil(wanted / 2**20)}m"
         undo = slow.changed("memory-limit", value)
         yield Difference(

@@ -1,6 +1,7 @@
-"""The change that gives one side a library of the other."""
+"""The changes that give one side a library or program of the other."""
 
 import re
+from dataclasses import replace
 
 from chpce_lab.diagnosis.causes.software.roles import name_of
 from chpce_lab.diagnosis.changes import Change, actions
@@ -16,24 +17,29 @@ OF_THE_LOADER = re.compile(
 _MOST_DEPENDENCIES = 24
 
 
-def borrowed(file: File, source: Side) -> Borrowed:
-    """Return where a side's file can be had: on the node if it is there, which is quicker."""
-    name = re.sub(r"[/=: ]", "_", name_of(file))
-    env, path = ("", file.path) if file.host_path == file.path else (source.name, file.path)
-    return Borrowed(name, env, path, re.sub(r"\W", "", file.digest) or "0")
-
-
 def borrow(file: File, source: Side, target: Side) -> Change:
     """Return the change that loads a library of `source` in `target`, with what it may need."""
-    present = {name_of(each) for each in target.main.libraries}
+    return actions(f"library {_borrowed(file, source)}", *dependencies(file, source, target))
+
+
+def replacing(old: File, new: File, source: Side) -> str:
+    """Return the entry for `changes:` that mounts a file of `source` in the place of another."""
+    return f"file {replace(_borrowed(new, source), name=old.path)}"
+
+
+def dependencies(file: File, source: Side, target: Side) -> list[str]:
+    """Return the entries for `changes:` that let `target` find the libraries that it lacks."""
+    present = {name_of(file), *map(name_of, target.main.libraries)}
     needed = [
         each
         for each in source.main.libraries
-        if each.soname
-        and each.soname not in {*present, name_of(file)}
-        and not OF_THE_LOADER.match(each.soname)
+        if each.soname and each.soname not in present and not OF_THE_LOADER.match(each.soname)
     ]
-    return actions(
-        f"library {borrowed(file, source)}",
-        *(f"dependency {borrowed(each, source)}" for each in needed[:_MOST_DEPENDENCIES]),
-    )
+    return [f"dependency {_borrowed(each, source)}" for each in needed[:_MOST_DEPENDENCIES]]
+
+
+def _borrowed(file: File, source: Side) -> Borrowed:
+    # A file of the node can be had without starting its environment, in which `cat` may be missing.
+    is_on_node = file.host_path == file.path
+    name, version = re.sub(r"[/=: ]", "_", name_of(file)), re.sub(r"\W", "", file.digest)
+    return Borrowed(name, "" if is_on_node else source.name, file.path, version or "0")

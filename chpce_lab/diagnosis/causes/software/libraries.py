@@ -13,7 +13,9 @@ from chpce_lab.diagnosis.causes.software.roles import (
     described,
     name_of,
     role_of,
+    told_apart,
 )
+from chpce_lab.diagnosis.causes.software.variables import variable_difference
 from chpce_lab.diagnosis.observation import File
 from chpce_lab.diagnosis.remedies import Remedy, remedy
 from chpce_lab.diagnosis.sides import Side
@@ -67,9 +69,7 @@ def _own(side: Side, other: Side) -> dict[str, File]:
 def _swapped(wanted: File, found: File, fast: Side, slow: Side) -> Difference:
     name = name_of(found)
     role = role_of(name)
-    values = [described(file) for file in (wanted, found)]
-    if values[0] == values[1]:
-        values = [f"{described(file)}, build {file.digest[-8:]}" for file in (wanted, found)]
+    values = told_apart(wanted, found)
     difference = Difference(
         what=f"{role} {name}" if role else f"library {name}",
         fast=values[0],
@@ -82,24 +82,26 @@ def _swapped(wanted: File, found: File, fast: Side, slow: Side) -> Difference:
         return difference
     undo = borrow(wanted, fast, slow)
     mount = f"{wanted.host_path or wanted.path}:{found.path}:ro"
+    cure = remedy(slow, difference.remedy.advice, undo, "bind", mount)
+    difference = replace(difference, undo=undo, impose=borrow(found, slow, fast), untestable="")
+    if not _is_chosen_by_search_path(wanted, found, fast, slow):
+        return replace(difference, remedy=cure)
+    variable = variable_difference("LD_LIBRARY_PATH", fast, slow)
     return replace(
         difference,
-        undo=undo,
-        impose=borrow(found, slow, fast),
-        untestable="",
-        remedy=remedy(slow, difference.remedy.advice, undo, "bind", mount),
-        covers=_search_path(wanted, found, fast, slow),
+        evidence="LD_LIBRARY_PATH chooses it",
+        remedy=variable.remedy,
+        covers=("variable:LD_LIBRARY_PATH",),
     )
 
 
-def _search_path(wanted: File, found: File, fast: Side, slow: Side) -> tuple[str, ...]:
-    """Return the key of LD_LIBRARY_PATH if it is what chose one of the two files."""
+def _is_chosen_by_search_path(wanted: File, found: File, fast: Side, slow: Side) -> bool:
     ours, theirs = (
         {PurePosixPath(each) for each in side.main.variables.get("LD_LIBRARY_PATH", "").split(":")}
         for side in (fast, slow)
     )
     folders = {PurePosixPath(file.path).parent for file in (wanted, found)}
-    return ("variable:LD_LIBRARY_PATH",) if folders & (ours ^ theirs) else ()
+    return bool(folders & (ours ^ theirs))
 
 
 def _one_sided(file: File, is_on_slow: bool, fast: Side, slow: Side) -> Difference:

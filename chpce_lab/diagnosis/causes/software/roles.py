@@ -44,3 +44,10 @@ def described(file: File) -> str:
     builds = (build for pattern, build in _BUILDS.items() if re.search(pattern, file.path))
     build = next(builds, "").format(role=role) if role else ""
     return f"{build} ({file.path})" if build else file.path
+
+
+def told_apart(first: File, second: File) -> tuple[str, str]:
+    """Describe two files whose contents differ, with their hashes if nothing else differs."""
+    if described(first) != described(second):
+        return described(first), described(second)
+    return f"{first.path}, build {first.digest[-8:]}", f"{second.path}, build {second.digest[-8:]}"

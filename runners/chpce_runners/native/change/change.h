@@ -30,6 +30,8 @@ double time_filter_step(void);
 /* isolation.c */
 void unshare_namespaces(char *names);
 void set_shm_size(char *bytes);
+void mount_copy(char *assignment);
+void mount_overlay(char *folder);
 void use_own_loopback(char *mtu);
 void set_cpu_quota(char *cores);
 void set_memory_limit(char *bytes);

@@ -7,6 +7,8 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 
 static struct options limited;
@@ -30,13 +32,47 @@ void unshare_namespaces(char *names)
                      (has_word(names, "uts") ? CLONE_NEWUTS : 0));
 }
 
-void set_shm_size(char *bytes)
+static void enter_mount_namespace(void)
 {
     enter_namespaces(CLONE_NEWNS);
-    /* The first call keeps the new mount from spreading to the node. */
-    if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) ||
-        mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, format("size=%s", bytes)))
+    /* This keeps new mounts from spreading to the node. */
+    if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
+        fail("cannot make the mounts private");
+}
+
+void set_shm_size(char *bytes)
+{
+    enter_mount_namespace();
+    if (mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, format("size=%s", bytes)))
         fail("cannot mount a /dev/shm of %s bytes", bytes);
+}
+
+/* It is read-only, as later trials use the same copy. */
+void mount_copy(char *assignment)
+{
+    const char *target = strsep(&assignment, "=");
+    enter_mount_namespace();
+    struct statvfs source;
+    if (statvfs(assignment, &source) || mount(assignment, target, NULL, MS_BIND, NULL))
+        fail("cannot replace %s", target);
+    /* These flags have the same values as their ST_ namesakes, and may be locked. */
+    unsigned long kept = source.f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC);
+    if (mount(NULL, target, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, NULL))
+        fail("cannot make the copy of %s read-only", target);
+}
+
+/* What is written goes to the trial's temporary folder, and ends with it. */
+void mount_overlay(char *folder)
+{
+    const char *temporary = getenv("TMPDIR");
+    char *layers = format("%s/overlay-XXXXXX", temporary ? temporary : "/tmp");
+    if (!mkdtemp(layers) || mkdir(format("%s/upper", layers), 0755) ||
+        mkdir(format("%s/work", layers), 0755))
+        fail("cannot make %s", layers);
+    enter_mount_namespace();
+    char *options = format("lowerdir=%s,upperdir=%s/upper,workdir=%s/work", folder, layers, layers);
+    if (mount("overlay", folder, "overlay", 0, options))
+        fail("cannot mount an overlay on %s", folder);
 }
 
 void use_own_loopback(char *mtu)

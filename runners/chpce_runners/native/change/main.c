@@ -22,6 +22,8 @@ static const struct {
     {"cpu-quota", set_cpu_quota},
     {"memory-limit", set_memory_limit},
     {"shm-size", set_shm_size},
+    {"mount", mount_copy},
+    {"overlay", mount_overlay},
     {"loopback", use_own_loopback},
 };
 

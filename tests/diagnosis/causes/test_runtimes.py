@@ -1,0 +1,69 @@
+"""Causes that a real runtime's own options plant, and the options that remove them."""
+
+import os
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from diagnosis.causes.planting import BARE, Pair, job
+from runners.environments.node import start_node
+from support import require
+from support.images import make_root
+
+pytestmark = pytest.mark.slow
+
+QUOTA, MEMORY = "quota:CPU quota", "memory-limit:memory limit"
+CPUS, SHM = "affinity:allowed CPUs (cpuset or affinity)", "shm:size of /dev/shm"
+SECCOMP, NETWORK = "system-calls:seccomp filter", "network:network path"
+
+
+@pytest.fixture
+def contained(runtimes, workload):
+    if os.geteuid():
+        pytest.skip("only root may make control groups here")
+    with ExitStack() as stack:
+
+        def contained(runtime, work=None, **settings):
+            slow = runtimes.entry(runtime, **settings)
+            node = stack.enter_context(start_node(runtimes.variables))
+            return Pair(node, work or job(workload, "spin", 0.002), slow, BARE)
+
+        yield contained
+
+
+@pytest.mark.parametrize("runtime", ["podman", "docker"])
+def test_oci_options(contained, cpus, runtime):
+    args = ["--cpus", "0.5", f"--cpuset-cpus={cpus[0]}", "--shm-size=1m", "--memory=256m"]
+    pair = contained(runtime, args=[*args, "--ulimit=nofile=99:99"], network="none")
+    flags = {
+        QUOTA: "leave out --cpus=0.5",
+        CPUS: f"leave out --cpuset-cpus={cpus[0]}",
+        MEMORY: "leave out --memory=256m",
+        SHM: f"--shm-size={pair.sides['fast'].main.shm.size}",
+        SECCOMP: "--security-opt=seccomp=unconfined",
+        NETWORK: "--network=host",
+        "rlimit:rlimit nofile": "--ulimit=nofile={}:{}".format(
+            *pair.sides["fast"].main.rlimits["nofile"]
+        ),
+    }
+    assert {key: pair[key].remedy.flag for key in flags} == flags
+    # To the tests' Docker daemon, the host's network is a namespace too.
+    assert pair.left_after_undoing(flags) == [NETWORK] * (runtime == "docker")
+
+
+def test_chpce_s_settings(contained, cpus):
+    pair = contained("chpce", cpu_limit=0.5, cpus=cpus[0], memory_limit="256M", network="none")
+    assert pair[QUOTA].remedy.study == "cpu_limit: null"
+    assert pair.left_after_undoing([QUOTA, CPUS, MEMORY, NETWORK]) == []
+
+
+def test_a_sif_file_is_unpacked(contained, runtimes, workload, tmp_path):
+    require("apptainer")
+    root, image = make_root(tmp_path / "root", ["sh", "echo", workload]), tmp_path / "image.sif"
+    variables = os.environ | runtimes.variables
+    subprocess.run(["apptainer", "-q", "build", image, root], env=variables, check=True)
+    pair = contained("apptainer", image=str(image), args=["--userns"])
+    found = pair["filesystem:filesystem of the image"]
+    assert (found.remedy.study, found.remedy.flag) == ("unpack: true", "--unsquash")
+    assert pair.left_after_undoing([found.key]) == []
