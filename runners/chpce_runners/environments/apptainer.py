@@ -207,6 +207,9 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
 
     def _unpack(self, folder: Path) -> None:
         argv = [self.tool, "--quiet", "build", "--sandbox", str(folder / "root"), str(self._sif)]
+        # Apptainer unpacks in a container, to which it does not pass --userns on.
+        if _privilege_options():
+            argv = ["unshare", "--map-root-user", "--mount", *argv]
         self.checked(run_process(argv, timeout=3600), "unpack the SIF file")
 
     def _mounted(self, kind: str) -> str:

@@ -1,13 +1,14 @@
 """Real MPI ranks, in a network namespace that has only the loopback interface."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 
 from chpce_runners.jobs import Job, Layout, Step
 from chpce_runners.programs import Program, prepare_program
 from diagnosis.causes.planting import Pair, job, wrapper
-from support import ROOT, require
+from support import require
 
 pytestmark = pytest.mark.slow
 
@@ -24,9 +25,7 @@ def offline(script="", mtu=65536):
 @pytest.fixture(scope="session")
 def ranks(build):
     require("mpicc.openmpi")
-    return build(
-        "ranks", source=ROOT / "tests/runners/environments/ranks.c", compiler="mpicc.openmpi"
-    )
+    return build("ranks", source=Path(__file__).with_name("ranks.c"), compiler="mpicc.openmpi")
 
 
 @pytest.fixture

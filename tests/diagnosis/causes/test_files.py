@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from diagnosis.causes.planting import BARE, Pair, job, wrapper
+from diagnosis.causes.planting import job, wrapper
 from support import require
 
 
@@ -16,11 +16,11 @@ def mounting(script):
 
 
 @pytest.fixture
-def data(folder):
+def data(folder, node):
     data = Path(tempfile.mkdtemp(dir=folder))
-    data.chmod(0o777)
     (data / "table").write_text("1 2 3")
-    (data / "table").chmod(0o666)
+    for path in (data, data / "table"):
+        os.chown(path, node.call(os.getuid), node.call(os.getgid))
     return data
 
 
@@ -30,13 +30,13 @@ def test_a_small_dev_shm(plant, workload):
     assert pair.closing(pair.keys[0]) == "undo impose remedy"
 
 
-def test_data_behind_squashfuse_is_replaced_by_a_local_copy(own_node, workload, data):
+def test_data_behind_squashfuse_is_replaced_by_a_local_copy(plant, node, workload, data):
     require("mksquashfs", "squashfuse")
-    if not os.access("/dev/fuse", os.W_OK):
+    if not node.call(os.access, "/dev/fuse", os.W_OK):
         pytest.skip("this user may not use FUSE")
     subprocess.run(["mksquashfs", data, f"{data}.sqfs", "-quiet", "-no-progress"], check=True)
     slow = mounting(f'squashfuse {data}.sqfs {data}; trap "umount {data}" EXIT')
-    pair = Pair(own_node, job(workload, "read", data / "table"), slow, BARE)
+    pair = plant(slow, job(workload, "read", data / "table"))
     (found,) = pair.found
     assert (found.what, found.slow) == (f"filesystem under {data}", "fuse.squashfuse")
     assert pair.closing(found.key) == "undo remedy"

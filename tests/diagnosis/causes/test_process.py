@@ -64,10 +64,10 @@ def test_threads_on_one_cpu_rank_above_harmless_differences(plant, cpus):
     assert pair.closing(CPUS) == ALL
 
 
-def test_the_variable_that_stacks_threads_comes_before_its_effect(plant, cpus):
+def test_the_variable_that_stacks_threads_comes_before_its_effect(plant, workload, cpus):
     bound = f"{TWO_THREADS} export OMP_PROC_BIND=true; exec env"
-    pair = plant(wrapper(f"{bound} GOMP_CPU_AFFINITY={cpus[0]}"), fast=wrapper(bound))
-    print([(s.main.thread_cpus, s.main.threads) for s in pair.sides.values()])
+    slow = wrapper(f"{bound} GOMP_CPU_AFFINITY={cpus[0]}")
+    pair = plant(slow, job(workload, "spin", 0.1), wrapper(bound))
     assert pair.keys == ["affinity:thread binding (GOMP_CPU_AFFINITY)", CPUS]
     assert pair[CPUS].broad
 

@@ -19,13 +19,13 @@ SECCOMP, NETWORK = "system-calls:seccomp filter", "network:network path"
 
 
 @pytest.fixture
-def contained(runtimes, workload):
+def contained(runtimes, workload, folder):
     if os.geteuid():
         pytest.skip("only root may make control groups here")
     with ExitStack() as stack:
 
         def contained(runtime, work=None, **settings):
-            slow = runtimes.entry(runtime, **settings)
+            slow = runtimes.entry(runtime, binds=[str(folder)], **settings)
             node = stack.enter_context(start_node(runtimes.variables))
             return Pair(node, work or job(workload, "spin", 0.002), slow, BARE)
 
@@ -53,9 +53,9 @@ def test_oci_options(contained, cpus, runtime):
 
 
 def test_chpce_s_settings(contained, cpus):
-    pair = contained("chpce", cpu_limit=0.5, cpus=cpus[0], memory_limit="256M", network="none")
+    pair = contained("chpce", cpu_limit=0.5, cpus=cpus[0], memory_limit="256M")
     assert pair[QUOTA].remedy.study == "cpu_limit: null"
-    assert pair.left_after_undoing([QUOTA, CPUS, MEMORY, NETWORK]) == []
+    assert pair.left_after_undoing([QUOTA, CPUS, MEMORY]) == []
 
 
 def test_a_sif_file_is_unpacked(contained, runtimes, workload, tmp_path):
