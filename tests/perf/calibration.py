@@ -2,7 +2,7 @@
 
     python tests/perf/calibration.py [--cases N] [--noise FILE.csv]
 
-Every figure comes from `compare`, `gate` and `settled` as users call them, with a fixed seed.
+Every figure comes from `compare` and `gate` as users call them, with a fixed seed.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import stats
-from simulation import figures
+from simulation import confirmation, figures, going_on, stalls
 from simulation.figures import Figure
 from simulation.noises import SYNTHETIC, normal, recorded
 from simulation.studies import judge, run_rounds
@@ -43,6 +43,9 @@ def figures_of_noise(name, cases, recording):
     found = [
         *figures.error_figures(rng, name, noise, cases),
         *figures.gate_figures(rng, name, noise, cases // CASES_PER_TABLE),
+        *going_on.error_figures(rng, name, noise, cases // 2),
+        *going_on.gate_figures(rng, name, noise, cases // CASES_PER_TABLE),
+        *stalls.verdict_figures(rng, name, noise, cases),
     ]
     if name in SYNTHETIC:
         return [*found, *figures.power_figures(rng, name, noise, cases)]
@@ -57,6 +60,9 @@ def all_figures(cases, recording):
         for found in by_noise:
             yield from found
     yield from figures.boot_figures(rng, cases)
+    yield from going_on.reference_figures(rng, cases // 2)
+    yield from stalls.gate_figures(rng, cases // 10)
+    yield from confirmation.large_difference_figures(rng, cases // CASES_PER_TABLE)
     yield from figures.estimate_figures(rng, cases // 4)
     yield from figures.warning_figures(rng, cases // 40)
     yield from speed_figures(rng)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chpce_lab.analysis import gate
+from chpce_lab.analysis.stats.rules import VERSION, StoppingRule
 from chpce_lab.analysis.stats.stopping import rounds_to_confirm
 
 from .noises import SYNTHETIC, bimodal, drifting, normal
@@ -38,7 +39,7 @@ class Figure(NamedTuple):
         bounds = {"at least": self.least, "at most": self.most}
         target = [f"{word} {x:{self.form}}" for word, x in bounds.items() if np.isfinite(x)]
         outcome = f"{'ok' if self.met else 'MISSED'} ({target[0]})" if target else ""
-        return f"{self.name:<68}{self.value:>8{self.form}}  {outcome}"
+        return f"{self.name:<76}{self.value:>8{self.form}}  {outcome}"
 
 
 def covers(table, overhead):
@@ -48,6 +49,11 @@ def covers(table, overhead):
 def five_percent(cases):
     """The target, plus three standard errors of the simulation."""
     return 0.05 + 3 * np.sqrt(0.05 * 0.95 / cases)
+
+
+def share_failing(tables):
+    """Return the share of tables that fail the gate on something confirmed."""
+    return np.mean([any(text.startswith("Confirmed") for text in gate(t)) for t in tables])
 
 
 def error_figures(rng, name, noise, cases, designs=DESIGNS):
@@ -101,9 +107,11 @@ def boot_figures(rng, cases):
 
 def estimate_figures(rng, cases):
     times = run_rounds(rng, normal, cases, 200)
-    needed = judge(times[..., :10])["rounds_needed"].to_numpy()
+    needed = judge(times[..., :10], 10, 10)["rounds_needed"].to_numpy()
     reached = np.where(np.arange(200) < needed[:, None], times, np.nan)[:, needed <= 200]
-    decided = judge(reached)["verdict"] != "undecided"
+    first = StoppingRule(10, 10, VERSION)
+    rules = [first.continued(10, int(n), int(n)) for n in needed[needed <= 200]]
+    decided = judge(reached, rules=rules)["verdict"] != "undecided"
     yield Figure("undecided at 10 rounds, decided at the estimated rounds", decided.mean())
 
 

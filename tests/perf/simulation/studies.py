@@ -16,11 +16,12 @@ def run_rounds(rng, noise, cases, rounds, overhead=0.0, size=0.03):
     return np.moveaxis(trials, 2, 0) * np.array([1, 1 + overhead])[:, None, None]
 
 
-def judge(times, min_rounds=0, max_rounds=0, paired=1, rule=None, **coords):
-    """Without a `rule`, the study is new and has not gone on."""
-    rule = rule or StoppingRule(min_rounds, max_rounds, VERSION)
+def judge(times, min_rounds=0, max_rounds=0, paired=1, rules=None, **coords):
+    """Without `rules`, one for each case, the study is new and has not gone on."""
+    rules = rules or [StoppingRule(min_rounds, max_rounds, VERSION)] * times.shape[1]
+    texts = [str(rule) if rule.max_rounds else "" for rule in rules]
     elapsed = xr.Variable(("env", "case", "rep"), times, {"units": "s", "better": "lower"})
-    coords |= {"env": ["baremetal", "other"], STOPPING_RULE: str(rule) if rule.max_rounds else ""}
+    coords |= {"env": ["baremetal", "other"], STOPPING_RULE: ("case", texts)}
     return compare(xr.Dataset({"elapsed": elapsed}, coords, {"paired": paired}), margin=MARGIN)
 
 
