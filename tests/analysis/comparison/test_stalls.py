@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from analysis.builders import dataset, noisy, one_row, warning
+from chpce_lab.analysis import compare, gate
+from chpce_lab.analysis.stats.stopping import settled
+
+
+def stalling(stalls=6, factor=10, rounds=40, seed=1):
+    return noisy(1, rounds, seed=seed) * np.where(np.arange(rounds) % 7 == 1, factor, 1) ** (
+        np.arange(rounds) < 7 * stalls
+    )
+
+
+@pytest.mark.parametrize("paired", [0, 1])
+@pytest.mark.parametrize(("better", "power"), [("lower", 1), ("higher", -1)])
+def test_it_says_how_often_a_side_stalls_and_what_that_costs(better, power, paired):
+    by_env = {"baremetal": noisy(1, 40) ** power, "vm": stalling() ** power}
+    table = compare(dataset(by_env, better, paired))
+    row = table.iloc[0]
+    assert (row["verdict"], row["value stalls"], row["baseline stalls"]) == ("undecided", 6, 0)
+    assert (1 + power * row["mean overhead"]) ** power == pytest.approx(2.35, rel=0.01)
+    assert np.isnan(row["rounds_needed"])
+    assert "6 of 40 runs, which take 10 times as long" in warning(table, "Stalls")
+    (reason,) = gate(table)
+    assert "Confirmed stalls" in reason
+    assert "6 " in reason
+
+
+def test_a_stalling_baseline_is_not_equivalent_and_is_no_slowdown():
+    table = compare(dataset({"baremetal": stalling(), "vm": noisy(1, 40)}))
+    assert table["verdict"][0] == "undecided"
+    assert "the baseline stalls in 6 of 40" in warning(table, "Stalls")
+    assert not gate(table)
+
+
+def test_one_stall_could_be_chance_and_fails_only_the_strict_gate():
+    table = compare(dataset({"baremetal": noisy(1, 40), "vm": stalling(1)}))
+    assert not gate(table)
+    assert gate(table, "undecided")
+
+
+def test_stalls_behind_a_faster_typical_run_are_reported():
+    table = compare(dataset({"baremetal": noisy(1, 40), "vm": 0.8 * stalling()}))
+    assert table["verdict"][0] == "faster"
+    assert warning(table, "Stalls")
+    assert gate(table)
+
+
+def test_a_slow_tail_without_outliers_counts_too():
+    rng = np.random.default_rng(0)
+    values = np.exp(rng.permutation(np.linspace(-0.5, 0.5, 2000)))
+    values = np.exp(np.sinh(1.6 * np.log(values)) / 1.6)
+    row = one_row(noisy(1, 2000), values)
+    assert -0.03 < row.low < row.high < 0.03 < values.mean() - 1
+    assert row.verdict == "undecided"
+
+
+def test_stalls_that_leave_the_mean_within_the_margin_change_nothing():
+    table = compare(dataset({"baremetal": noisy(1, 40), "vm": stalling(2, 1.3)}))
+    assert (table["verdict"][0], table["value stalls"][0]) == ("equivalent", 2)
+    assert table.attrs["warnings"] == []
+
+
+@settings(max_examples=25)
+@given(st.integers(1, 5), st.floats(1, 50), st.booleans(), st.integers(0, 99))
+def test_no_equivalent_row_has_its_mean_past_the_margin(stalls, factor, swap, seed):
+    sides = [noisy(1, 40, seed=100 + seed), stalling(stalls, factor, seed=seed)]
+    base, values = sides[::-1] if swap else sides
+    is_equivalent = one_row(base, values).verdict == "equivalent"
+    assert not is_equivalent or abs(values.mean() / base.mean() - 1) <= 0.03
+    rule = {"lower_is_better": [True], "margin": 0.03, "min_rounds": 40, "max_rounds": 40}
+    assert settled(np.c_[base], np.c_[values], **rule) == is_equivalent
