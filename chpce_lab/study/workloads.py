@@ -9,6 +9,7 @@ from chpce_lab.analysis.table.columns import COLUMNS
 from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.benchmarks.base import Benchmark, Override, Strict
 from chpce_lab.errors import EntryError, suggest
+from chpce_lab.store.records import HEADLINE_ROWS, OTHER_ROWS, STOPPING_RULE
 from chpce_lab.study.document import KeyPath
 from chpce_lab.study.schema import CountList
 from chpce_lab.study.sweeps import expand_sweeps
@@ -18,7 +19,7 @@ from chpce_runners.programs import Program
 _DIMENSIONS = ("env", "arch", "threads", "nodes", "ranks", "rep")
 _COORDINATES = (
     *("round", "instance", "cell", "binary", "emulated", "oversubscribed"),
-    *("min_rounds", "max_rounds", "peak_gflops"),
+    *("min_rounds", "max_rounds", "peak_gflops", STOPPING_RULE, HEADLINE_ROWS, OTHER_ROWS),
 )
 # These affect how a trial is run and not its result, so they cannot be a dimension.
 _NOT_SWEPT = ("timeout",)

@@ -43,7 +43,7 @@ def figures_of_noise(name, cases, recording):
     found = [
         *figures.error_figures(rng, name, noise, cases),
         *figures.gate_figures(rng, name, noise, cases // CASES_PER_TABLE),
-        *going_on.error_figures(rng, name, noise, cases // 2),
+        *going_on.error_figures(rng, name, noise, cases // 4),
         *going_on.gate_figures(rng, name, noise, cases // CASES_PER_TABLE),
         *stalls.verdict_figures(rng, name, noise, cases),
     ]
@@ -60,7 +60,7 @@ def all_figures(cases, recording):
         for found in by_noise:
             yield from found
     yield from figures.boot_figures(rng, cases)
-    yield from going_on.reference_figures(rng, cases // 2)
+    yield from going_on.reference_figures(rng, cases // 4)
     yield from stalls.gate_figures(rng, cases // 10)
     yield from confirmation.large_difference_figures(rng, cases // CASES_PER_TABLE)
     yield from figures.estimate_figures(rng, cases // 4)

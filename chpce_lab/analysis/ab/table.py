@@ -43,7 +43,6 @@ def ab_table(run: AbRun, summary: str = "median") -> pd.DataFrame:
         )
     dims = [dim for dim in wording.telling_dimensions(table) if dim != "env"]
     table.attrs["sentences"] = [sentence(row, dims) for row in table.to_dict("records")]
-    table.attrs["go_on"] = []  # Each call measures anew.
     table.attrs["names"] = dict(run.names)
     return table
 

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from chpce_lab.analysis.stats.intervals import MAX_VALUES
+from chpce_lab.analysis.stats.rules import NAME
 from chpce_lab.analysis.table.wording import counted, label
+from chpce_lab.shipped import shipped
 from chpce_lab.store import Store
 
 
@@ -15,11 +17,14 @@ def invitations(table: pd.DataFrame, store: Store) -> list[str]:
     """Return a sentence for each study with open headline rows. It ends in the study's command.
 
     A row is open if it is undecided, or has too few rounds to be confirmed. The command asks for
-    the median of the rounds that they need. Of the studies whose file is unknown, one is named.
+    the median of the rounds that they need. The first release did not record a study's file, so of
+    its studies one is named. A study that never had a file, as in `chpce ab`, gets no sentence.
     """
+    if store.path.resolve().is_relative_to(shipped("data")):
+        return []
     needed = table[["rounds_needed", "rounds to confirm"]].max(axis=1)
     needed = needed.where(table["headline"] & ~table["control"] & table["paired"])
-    sentences, without_file = [], []
+    sentences, without_file, rules = [], [], table["stopping rule"].astype(str)
     for run in store.latest_runs():
         cells = {planned.cell for planned in run.wants}
         of_study = needed[table["value_cell"].isin(cells) & table["baseline_cell"].isin(cells)]
@@ -31,7 +36,7 @@ def invitations(table: pd.DataFrame, store: Store) -> list[str]:
         if (file := (store.path / run.source).resolve()).is_file():
             name = shlex.quote(min(str(file), os.path.relpath(file), key=len))
             sentences.append(f"To decide about {gain}: chpce run {name} {options}")
-        else:
+        elif run.source or any(rules[of_study.index].str.startswith(f"{NAME}/1 ")):
             without_file = [
                 f"To decide about {gain}, with the file of the study {label(run.name)} as STUDY: "
                 f"chpce run STUDY {options}"

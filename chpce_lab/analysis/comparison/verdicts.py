@@ -86,11 +86,11 @@ def verdict_rows(samples: Samples, budgets: Floats, summary: str) -> pd.DataFram
     overhead, lows, highs = as_overhead(log_ratio, lower_is_better)
     low, high = lows[:, 0], highs[:, 0]
     sides = np.where(negative[:, None], np.nan, [baseline, values])
-    stalls = find_stalls(sides[0], sides[1], samples.paired, lower_is_better, margin)
-    only_typically_equal = inside(low, high, margin) & stalls.past_margin
-    stalls = stalls._replace(matter=stalls.matter | only_typically_equal)
+    fits = inside(low, high, margin)
+    stalls = find_stalls(sides[0], sides[1], samples.paired, lower_is_better, margin, fits=fits)
+    only_typically_equal = fits & stalls.matter
     verdict = np.select(
-        [only_typically_equal, inside(low, high, margin), low > 0, high < 0],
+        [only_typically_equal, fits, low > 0, high < 0],
         ["undecided", "equivalent", "slower", "faster"],
         "undecided",
     )

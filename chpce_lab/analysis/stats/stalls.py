@@ -9,7 +9,7 @@ import numpy as np
 from chpce_lab.analysis.stats.arrays import Bools, Floats, Ints, count
 
 # A stall is this many standard deviations slow. They are estimated from the median deviation.
-_DEVIATIONS, _PER_MEDIAN_DEVIATION = 3.5, 1.4826
+_DEVIATIONS, _TAIL_DEVIATIONS, _PER_MEDIAN_DEVIATION = 3.5, 1.5, 1.4826
 
 
 class Stalls(NamedTuple):
@@ -23,24 +23,31 @@ class Stalls(NamedTuple):
         The overhead of the mean time. A rate counts as the inverse of a time.
     factor : ndarray
         How many times as long a typical stall takes, on the side with the longer mean time.
-    past_margin : ndarray
-        Whether that side has stalls, and the mean overhead is past the margin.
     matter : ndarray
-        Whether they also cost more than the margin, and explain most of the mean overhead.
+        Whether that side's stalls cost more than the margin, and explain most of a mean overhead
+        that is past it.
     """
 
     of_baseline: Ints
     of_values: Ints
     mean_overhead: Floats
     factor: Floats
-    past_margin: Bools
     matter: Bools
 
 
 def find_stalls(
-    baseline: Floats, values: Floats, paired: Bools, lower_is_better: Bools, margin: float
+    baseline: Floats,
+    values: Floats,
+    paired: Bools,
+    lower_is_better: Bools,
+    margin: float,
+    *,
+    fits: Bools | bool = False,
 ) -> Stalls:
     """Return the stalls in [rows, rep] of measurements. A paired row has whole rounds only.
+
+    `fits` tells the rows whose interval is inside the margin. Their stalls matter whenever the
+    mean is past it.
 
     Examples
     --------
@@ -65,14 +72,17 @@ def find_stalls(
         means = np.nanmean(times, axis=-1)
         overhead = _overhead(means, lower_is_better)
         slower = np.stack([overhead <= 0, overhead > 0])[..., None]
+        # A tail can move the mean with no run standing out. Its slowest runs then count.
+        smooth = fits & (np.abs(overhead) > margin) & ~(stalled & slower).any(axis=(0, 2))
+        stalled |= smooth[:, None] & (excess > _threshold(excess, margin, _TAIL_DEVIATIONS))
         blamed = stalled & slower
         factor = np.exp(_median(np.hstack(list(np.where(blamed, excess, np.nan))))[:, 0])
         past_margin = blamed.any(axis=(0, 2)) & (np.abs(overhead) > margin)
         unstalled = np.nanmean(np.where(blamed, np.nan, times), axis=-1)
         cost, gap = np.log(means / unstalled).max(axis=0), np.abs(np.log(means[1] / means[0]))
-        matter = past_margin & (cost > np.maximum(math.log1p(margin), gap / 2))
+        matter = past_margin & (fits | (cost > np.maximum(math.log1p(margin), gap / 2)))
     of_baseline, of_values = stalled.sum(axis=-1)
-    return Stalls(of_baseline, of_values, overhead, factor, past_margin, matter)
+    return Stalls(of_baseline, of_values, overhead, factor, matter)
 
 
 def more_stalls_p(stalls: int, runs: int, baseline_stalls: int, baseline_runs: int) -> float:
@@ -97,9 +107,9 @@ def _overhead(mean_times: Floats, lower_is_better: Bools) -> Floats:
     return np.asarray(np.where(lower_is_better, values / baseline - 1, 1 - baseline / values))
 
 
-def _threshold(deviations: Floats, margin: float) -> Floats:
+def _threshold(deviations: Floats, margin: float, multiple: float = _DEVIATIONS) -> Floats:
     spread = _PER_MEDIAN_DEVIATION * _median(np.abs(deviations))
-    return np.asarray(np.maximum(_DEVIATIONS * spread, math.log1p(margin)))
+    return np.asarray(np.maximum(multiple * spread, math.log1p(margin)))
 
 
 def _median(values: Floats) -> Floats:

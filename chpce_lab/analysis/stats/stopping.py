@@ -35,6 +35,8 @@ __all__ = [
     "rounds_to_confirm",
     "settled",
 ]
+# A difference is confirmed at a later analysis, which has about this many times the rounds.
+_LEAST_GROWTH = 1.5
 
 
 class Assessment(NamedTuple):
@@ -45,8 +47,8 @@ class Assessment(NamedTuple):
     settled : bool
         Every row is equivalent, or wholly beyond the margin and confirmed.
     rounds_needed : float
-        The rounds in all that give the nearest undecided row an even chance of a verdict. Infinite
-        if there is no such row.
+        The rounds in all that give the nearest undecided or unconfirmed row an even chance of a
+        verdict. Infinite if there is no such row.
     """
 
     settled: bool = False
@@ -103,15 +105,19 @@ def assess(
     overhead, lows, highs = as_overhead(log_ratio, lower)
     low, high = lows[:, 0], highs[:, 0]
     base, other = (np.where(np.isnan(differences), np.nan, side) for side in (base, other))
-    stalls = find_stalls(base, other, measured, lower, margin)
-    equivalent = inside(low, high, margin) & ~stalls.past_margin
+    fits = inside(low, high, margin)
+    stalls = find_stalls(base, other, measured, lower, margin, fits=fits)
+    equivalent = fits & ~stalls.matter
     differs = beyond(low, high, margin) & beyond(lows, highs, 0).all(axis=1)
     differs &= ~(stalls.matter & (stalls.mean_overhead * overhead < 0))
 
-    undecided = (replicates > 0) & ~inside(low, high, margin) & ~beyond(low, high, 0)
+    undecided = (replicates > 0) & ~fits & ~beyond(low, high, 0)
     to_shrink = shrinkage_needed(overhead, low, high, margin) ** 2
     growth = np.where(np.isnan(low), MIN_ROUNDS / np.maximum(replicates, 1), to_shrink)
-    needed = np.fmin.reduce((count(differences) * growth)[undecided], initial=math.inf)
+    unconfirmed = ~fits & beyond(low, high, 0) & ~beyond(lows[:, -1], highs[:, -1], 0)
+    to_confirm = shrinkage_needed(overhead, lows[:, -1], highs[:, -1], 0) ** 2
+    growth = np.where(unconfirmed, np.fmax(to_confirm, _LEAST_GROWTH), growth)
+    needed = np.fmin.reduce((count(differences) * growth)[undecided | unconfirmed], initial=np.inf)
     return Assessment(bool((equivalent | differs)[measured].all()), float(needed))
 
 

@@ -138,7 +138,7 @@ class RoundPlan:
             needs[name] = min(goal - have, self._tries_left[name], most_rounds)
         block = []
         for number in range(self._config.warmup if needs and not self._warm else 0):
-            block.append(self._round("warm-up", list(needs), number))
+            block.append(self._round("warm-up", list(self.active), number))
         for number in range(max(needs.values(), default=0)):
             block.append(self._round("timed", [e for e in needs if needs[e] > number], number))
         return block

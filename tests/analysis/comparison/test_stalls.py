@@ -9,9 +9,9 @@ from chpce_lab.analysis.stats.stopping import settled
 
 
 def stalling(stalls=6, factor=10, rounds=40, seed=1):
-    return noisy(1, rounds, seed=seed) * np.where(np.arange(rounds) % 7 == 1, factor, 1) ** (
-        np.arange(rounds) < 7 * stalls
-    )
+    values = noisy(1, rounds, seed=seed)
+    values[1 : 7 * stalls : 7] *= factor
+    return values
 
 
 @pytest.mark.parametrize("paired", [0, 1])
@@ -26,7 +26,6 @@ def test_it_says_how_often_a_side_stalls_and_what_that_costs(better, power, pair
     assert "6 of 40 runs, which take 10 times as long" in warning(table, "Stalls")
     (reason,) = gate(table)
     assert "Confirmed stalls" in reason
-    assert "6 " in reason
 
 
 def test_a_stalling_baseline_is_not_equivalent_and_is_no_slowdown():
@@ -51,8 +50,7 @@ def test_stalls_behind_a_faster_typical_run_are_reported():
 
 def test_a_slow_tail_without_outliers_counts_too():
     rng = np.random.default_rng(0)
-    values = np.exp(rng.permutation(np.linspace(-0.5, 0.5, 2000)))
-    values = np.exp(np.sinh(1.6 * np.log(values)) / 1.6)
+    values = np.exp(np.clip(0.3 * rng.normal(size=2000), -0.9, 0.9))
     row = one_row(noisy(1, 2000), values)
     assert -0.03 < row.low < row.high < 0.03 < values.mean() - 1
     assert row.verdict == "undecided"

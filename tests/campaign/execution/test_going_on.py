@@ -2,15 +2,12 @@
 
 import json
 import shlex
-import shutil
 
-import pandas as pd
 import pytest
 
 import chpce_lab as lab
 from chpce_lab.errors import StudyError
 from chpce_lab.study import load_study
-from project.interface import RELEASED
 from support.commands import chpce, script_study, write_study
 
 
