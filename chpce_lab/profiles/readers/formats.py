@@ -8,6 +8,7 @@ from pathlib import Path
 
 from chpce_lab.model import Key, Metric, Value
 from chpce_lab.profiles.readers import papi_json, perf_stat
+from chpce_lab.profiles.readers.perf_hybrid import LEAST_COUNTED, joined
 from chpce_lab.profiles.readers.tau.folder import members
 from chpce_lab.profiles.sources import source_of
 from chpce_lab.readers.formats import FolderFormat, Format
@@ -17,8 +18,8 @@ _TIME_UNITS = ("msec", "ns", "us", "seconds")
 _PAPI_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(papi_version|cpu in mhz)"')
 _PERF_WORDS = ("counter stats for", "counter-value", "unit events")
 # The CSV form has no heading. Its lines hold a running time and a percentage, side by side.
-_PERF_CSV_WORDS = ("100.00", "100,00", "cycles", "instructions", "-misses")
-_PERF_CSV = re.compile(r"[\w/%]([,;| ])\d++\1\d{1,3}+[.,]\d\d(?:\1|$)", re.MULTILINE)
+_PERF_CSV_WORDS = ("100.00", "100,00", "cycles", "instructions", "-misses", "cpu_core", "cpu_atom")
+_PERF_CSV = re.compile(r"[\w/%\]]([,;| ])\d++\1\d{1,3}+[.,]\d\d(?:\1|$)", re.MULTILINE)
 
 
 def _metrics(values: Iterable[Value], headline: str = "elapsed") -> dict[str, Metric]:
@@ -38,13 +39,19 @@ def _perf_run(block: perf_stat.PerfRun, last: bool) -> Run:
     values = [Value(name, seconds, "seconds") for name, seconds in block.times.items()]
     details = [Value(c.event, c.value, c.unit, keys(c)) for c in block.derived]
     details += [Value("time", t, "seconds", {"interval": n}) for t, n in intervals.items() if t]
-    for count in block.counts:
+    totals, parts = joined(block)
+    for number, count in enumerate([*totals, *parts]):
         name = count.event.replace("/", " ").strip()  # A metric's name may not contain a slash.
         if math.isnan(count.value):
             details.append(Value(name, count.value, count.unit, keys(count)))
             continue
-        source = source_of(count.event, count.counted < 100)
-        values.append(Value(name, count.value, count.unit, {**keys(count), "source": source}))
+        if number >= len(totals):
+            details.append(Value(name, count.value, count.unit, keys(count)))
+        elif count.counted < LEAST_COUNTED:
+            details.append(Value(name, math.nan, count.unit, keys(count)))
+        else:
+            source = source_of(count.event, count.counted < 100)
+            values.append(Value(name, count.value, count.unit, {**keys(count), "source": source}))
         if count.counted < 100:
             details.append(
                 Value(f"{name} (share of time counted)", count.counted, "%", keys(count))

@@ -4,6 +4,7 @@ import math
 
 from chpce_lab.profiles.measured import IMPORTED, WHOLE, Measured, Output, Spot, is_seconds
 from chpce_lab.profiles.readers import perf_stat
+from chpce_lab.profiles.readers.perf_hybrid import LEAST_COUNTED, joined
 from chpce_lab.profiles.sources import source_of, weakest
 from chpce_lab.readers.detection import find_runs
 from chpce_lab.readers.files import Unreadable
@@ -18,22 +19,29 @@ def read_perf(output: Output) -> Measured:
         texts = [(IMPORTED, *own) for own in enumerate(by_rank(whole))]
         before = find_runs(whole)[: output.details.get("position", 0)]
         earlier = sum(run.benchmark == "perf" for run in before)
-    measured, lost = Measured(), dict[str, None]()
+    measured, lost, rare = Measured(), dict[str, None](), dict[str, None]()
     for file, rank, text in texts:
         for block in perf_stat.parse(text)[earlier : earlier + 1]:
             if block.problem:
                 raise Unreadable(f"{file}, {block.problem}")
-            for count in block.counts:
+            for count in joined(block, follows_process=file != IMPORTED)[0]:
                 name = common_name(count.event)
                 if math.isnan(count.value) or (name in KERNEL_ONLY and count.event.endswith(":u")):
                     lost[name] = None
                     continue
+                if count.counted < LEAST_COUNTED:
+                    rare[name] = None
                 source = source_of(count.event, count.counted < 100)
                 measured.sources[name] = weakest([source, measured.sources.get(name, "")])
                 scale = {"msec": 1e-3, "ns": 1e-9}.get(count.unit, 1) if is_seconds(name) else 1
                 measured.add(Spot(name, "", WHOLE, rank), count.value * scale)
-    for name in lost:
+    for name in lost | rare:
         measured.drop(name)
     if lost:
         measured.notes.append(f"perf could not count {', '.join(lost)}.")
+    if rare:
+        measured.notes.append(
+            f"perf counted {', '.join(rare)} for under {LEAST_COUNTED:g}% of the run, which is too "
+            "little to scale up. Ask for fewer events."
+        )
     return measured

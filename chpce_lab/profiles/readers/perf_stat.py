@@ -8,6 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from chpce_lab.profiles.readers.errors import quoted
 
+CORE_PMU = r"(?:cpu_(?:core|atom|lowpower)|armv[89]_\w+|apple_\w+_pmu)"
+"""The kinds of core for which perf counts apart."""
+
 _GROUPING = ".,' \u2019\u202f\u2009\u066b\u066c"
 _DECIMAL = r"\d{1,24}(?:[.,\u066b]\d{1,12})?"
 _ABSENT = r"<not (?:supported|counted)>"
@@ -20,7 +23,7 @@ _HUMAN = re.compile(
     rf" *(?:(?P<time>\d+[.,]\d{{9}}) +)?(?:(?P<where>{_WHERE}) +(?:\d+  +)?)?"
     rf"(?P<count>{_ABSENT}|\d{{1,24}}(?:[{_GROUPING}]\d{{1,9}}){{0,9}})"
     r"(?: (?P<unit>msec|ns|Joules|[KMG]i?B|Bytes))? +(?P<event>[A-Za-z_][\w.:=/,@-]*)"
-    r"(?: \((?P<old_unit>msec)\))?(?: \[\w+\])?(?P<rest>| +[#(\[].*)"
+    r"(?: \((?P<old_unit>msec)\))?(?P<pmu> \[\w+\])?(?P<rest>| +[#(\[].*)"
 )
 _TIMES = re.compile(rf" *({_DECIMAL})(?: \+- {_DECIMAL})? seconds (time elapsed|user|sys)\b.*")
 _COUNTED = re.compile(rf"[(\[] ?({_DECIMAL})%[)\]]$")
@@ -31,8 +34,8 @@ _CSV = {
         (
             rf" *(?:(?P<time>\d+[.,]\d{{9}})~)?(?:(?P<where>{_WHERE})~(?:\d+~)?)?"
             rf"(?P<count>{_ABSENT}|{_DECIMAL})~(?P<unit>[A-Za-z]*)~"
-            r"(?P<event>\w+/[^/ ]*/\w*|[A-Za-z_][\w.:=-]*)~"
-            rf"(?:{_DECIMAL}%~)?\d+~(?P<counted>\d{{1,3}}[.,]\d\d)(?P<rest>|~.*)"
+            r"(?P<event>\w+/[^/ ]*/[\w:]*|[A-Za-z_][\w.:=-]*)(?P<pmu> \[\w+\])?~"
+            rf"(?:{_DECIMAL}%~)?(?P<running>\d{{1,24}})~(?P<counted>\d{{1,3}}[.,]\d\d)(?P<rest>|~.*)"
         ).replace("~", re.escape(separator))
     )
     for separator in ",;| "
@@ -51,6 +54,8 @@ class PerfCount:
     """The percentage of the time in which it was counted; perf has scaled the value up."""
     time: float | None = None
     where: str = ""
+    running: float = 0.0
+    """The nanoseconds in which it was counted. The human-readable form lacks them."""
 
 
 @dataclass
@@ -65,6 +70,23 @@ class PerfRun:
     problem: str = ""
     command: str = ""
     """The measured command. Only the human-readable form states it."""
+    hybrid: bool = False
+    """Whether any of its events names a kind of core."""
+
+    def add(self, count: PerfCount) -> None:
+        self.counts.append(count)
+        self.hybrid |= bool(re.match(f"{CORE_PMU}/", count.event))
+
+
+def is_on_other_cores(count: PerfCount, previous: PerfCount, run: PerfRun) -> bool:
+    """Tell whether a line repeats the previous one's event for another kind of core.
+
+    Some versions of perf print cache events like that, without the names of the kinds.
+    """
+    if (count.event, count.time, count.where) != (previous.event, previous.time, previous.where):
+        return False
+    percentages = sum(c.counted for c in (count, previous) if not math.isnan(c.value))
+    return "/" not in count.event and (run.hybrid or 0 < percentages <= 100.5)
 
 
 def parse(text: str) -> list[PerfRun]:
@@ -100,6 +122,7 @@ class _Parser:
     def __init__(self) -> None:
         self.blocks: list[PerfRun] = []
         self._form = ""
+        self._in_topdown = False
         self._seen: set[tuple[object, ...]] = set()
 
     def read(self, number: int, at: int, line: str) -> None:
@@ -148,11 +171,14 @@ class _Parser:
         if found := _HUMAN.fullmatch(line):
             fields = found.groupdict("")
             fields["unit"] += fields["old_unit"]
-            block.counts.append(_count(fields, parse_localised(found["count"])))
-        elif not (block.counts and re.match(r" *(\d+[.,]\d{9} +)?(#|Topdown)", line)):
+            block.add(_count(fields, parse_localised(found["count"])))
+            self._in_topdown = False
+        elif not (block.counts and re.match(r" *(\d+[.,]\d{9} +)?(#|Topdown|\(\w+\) +#)", line)):
             return False
         # For an event with two ratios, the percentage of time counted is on the second line.
-        if counted := _COUNTED.search(line):
+        # That of a group of Topdown ratios belongs to none of the counts.
+        self._in_topdown |= not found and bool(re.search(r"Topdown|\) +#", line))
+        if not self._in_topdown and (counted := _COUNTED.search(line)):
             block.counts[-1] = replace(block.counts[-1], counted=_decimal(counted[1]))
         if comment := _COMMENT.search(line):
             self._derive(comment[1], comment[2])
@@ -182,6 +208,7 @@ class _Parser:
                 fields["where"] = next(filter(None, where), "")
                 fields["time"] = fields.get("interval", "")
                 fields["counted"] = fields.get("pcnt-running", "")
+                fields["running"] = fields.get("event-runtime", "")
                 self._add(at, "json", _count(fields, _decimal(fields["counter-value"])))
             if self._form == "json" and re.fullmatch(_DECIMAL, fields.get("metric-value", "")):
                 self._derive(fields["metric-value"], fields.get("metric-unit", ""))
@@ -192,10 +219,13 @@ class _Parser:
     def _add(self, at: int, form: str, count: PerfCount) -> None:
         """Add a CSV or JSON count. These have no heading, so a repeated event starts a run."""
         key = (count.event, count.time, count.where)
-        if self._form != form or key in self._seen or self._time_ran_back(count):
+        is_repeated = self._form == form and key in self._seen
+        if is_repeated and is_on_other_cores(count, self.blocks[-1].counts[-1], self.blocks[-1]):
+            is_repeated = False
+        if self._form != form or is_repeated or self._time_ran_back(count):
             self._begin(at, form)
         self._seen.add(key)
-        self.blocks[-1].counts.append(count)
+        self.blocks[-1].add(count)
 
     def _time_ran_back(self, count: PerfCount) -> bool:
         return any((count.time or 0) < (last.time or 0) for last in self.blocks[-1].counts[-1:])
@@ -213,9 +243,10 @@ class _Parser:
 
 def _count(fields: Mapping[str, str], value: float) -> PerfCount:
     event, unit = fields["event"], fields.get("unit", "")
+    if on_cores := re.fullmatch(rf"(\S+) \[({CORE_PMU})\]", event + fields.get("pmu", "")):
+        event = f"{on_cores[2]}/{on_cores[1]}/"
     if not unit and re.match(r"(task|cpu)-clock", event):
         unit = "ns" if value.is_integer() else "msec"
     time = _decimal(fields["time"]) if fields["time"] else None
-    return PerfCount(
-        event, value, unit, _decimal(fields.get("counted") or "100"), time, fields["where"]
-    )
+    counted, running = _decimal(fields.get("counted") or "100"), float(fields.get("running") or 0)
+    return PerfCount(event, value, unit, counted, time, fields["where"], running)
