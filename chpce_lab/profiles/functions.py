@@ -1,6 +1,8 @@
 """Normalising function names, and classifying functions by their kind of work."""
 
 import re
+from collections.abc import Collection
+from itertools import product
 from pathlib import PurePath
 
 COMPUTE, COMMUNICATION, SYNCHRONISATION = "compute", "communication", "synchronisation"
@@ -36,6 +38,42 @@ def from_symbol(symbol: str, library: str) -> tuple[str, str]:
     if _THREAD_LIBRARIES.match(file) or name in (WAITING, "sched_yield", "__sched_yield"):
         return name, SYNCHRONISATION
     return name, SCHEDULER if name == PREEMPTED else COMPUTE
+
+
+def library_name(path: str) -> str:
+    """Return the name of a program's or library's file. It is empty for anything else.
+
+    >>> [library_name(path) for path in ("/lib/libm.so.6 (deleted)", "[vdso]", "[unknown]")]
+    ['libm.so.6', '[vdso]', '']
+    """
+    return "" if path == "[unknown]" else PurePath(path.removesuffix(" (deleted)")).name
+
+
+def library_column(dimensions: Collection[str]) -> str:
+    """Return the name under which functions' libraries stand, since a study may sweep `library`."""
+    return "function-library" if "library" in dimensions else "library"
+
+
+def with_library(function: str, library: str, before: str = "") -> str:
+    """Return a function's name with its library, and the baseline's if that is another.
+
+    >>> with_library("malloc", "libjemalloc.so.2", "libc.so.6"), with_library("[sh]", "sh")
+    ('malloc (libjemalloc.so.2, was libc.so.6)', '[sh]')
+    >>> with_library("exp", "libm.so.6", "libm.so.6.1")
+    'exp (libm.so.6)'
+    """
+    pairs = product(library.split(", "), before.split(", "))
+    # libm.so.6 and libm.so.6.1 may be two names of one file.
+    if library and before and not any(_is_version(*sorted(pair)) for pair in pairs):
+        return f"{function} ({library}, was {before})"
+    is_named = not library or (
+        function[:1] == "[" and library.strip("[").startswith(function[1:-1])
+    )
+    return function if is_named else f"{function} ({library})"
+
+
+def _is_version(short: str, long: str) -> bool:
+    return short == long or (".so" in short and long.startswith(f"{short}."))
 
 
 def from_timer(written: str) -> tuple[str, str]:

@@ -61,6 +61,8 @@ class Measured:
         Sentences for the user, such as why an event is missing.
     detail
         If several instruments measured a quantity from the same source, the highest one is used.
+    libraries
+        For each function, the names of the files that hold it, where they are known.
 
     Examples
     --------
@@ -76,6 +78,7 @@ class Measured:
     categories: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     detail: int = 0
+    libraries: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def add(self, spot: Spot, value: float, calls: float | None = None) -> None:
         """Add a value to its phase, and to the whole run.
@@ -137,5 +140,6 @@ READERS: Registry[Callable[[Output], Measured]] = Registry(
         "cachegrind": "chpce_lab.profiles.readers.cachegrind:read",
         "tau": "chpce_lab.profiles.readers.tau.functions:read",
         "perf-record": "chpce_lab.profiles.readers.perf_record:read",
+        "ptrace": "chpce_lab.profiles.readers.perf_record:read",
     },
 )

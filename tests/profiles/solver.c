@@ -8,10 +8,17 @@
 
 static volatile double sink;
 
+static inline __attribute__((always_inline, no_instrument_function)) double thread_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
 /* By processor time, so that a busy machine changes nothing. */
 static inline __attribute__((always_inline, no_instrument_function)) void work(double seconds)
 {
-    for (clock_t end = clock() + seconds * CLOCKS_PER_SEC; clock() < end;)
+    for (double end = thread_time() + seconds; thread_time() < end;)
         for (int i = 0; i < 200000; i++)
             sink += i;
 }
@@ -33,8 +40,11 @@ int main(void)
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 #endif
-    assemble();
-    relax();
+#pragma omp parallel
+    {
+        assemble();
+        relax();
+    }
 #ifdef WITH_MPI
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();

@@ -19,7 +19,13 @@ from chpce_lab.campaign.planning.rounds import Round
 from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.progress import Watcher
 from chpce_lab.errors import LabError
-from chpce_lab.profiles.datasets.trials import ABOUT, InstrumentedTrial, describe, instrumented
+from chpce_lab.profiles.datasets.trials import (
+    ABOUT,
+    InstrumentedTrial,
+    describe,
+    instrumented,
+    refusing_cells,
+)
 from chpce_lab.store import Store
 from chpce_lab.study import Study
 from chpce_lab.study.instruments import read_instruments
@@ -103,6 +109,7 @@ class _InstrumentedRun:
         self._comparison, self._nodes, self._recorder = (comparison, nodes, recorder)
         self._store, self._watcher, self._stop, self._note_once = store, watcher, stop, note_once
         self._benchmark = comparison.baseline_cell.benchmark
+        self._used: dict[str, InstrumentSpec] = {}
         # Treatments without a successful round would only fail again under an instrument.
         self._cells = {
             name: cell.id
@@ -114,7 +121,16 @@ class _InstrumentedRun:
         for spec in specs:
             self._run(spec)
         asked = {spec.name for spec in specs}
-        for name in {INSTRUMENTS[spec.name].simulator for spec in specs} - {"", *asked}:
+        for instrument, spec in dict(self._used).items():
+            fallback = INSTRUMENTS[instrument].fallback if instrument in INSTRUMENTS else ""
+            if fallback not in asked and (refusing := self._refusing(instrument)):
+                why = f"{instrument} cannot run in {', '.join(refusing)}"
+                # In all, since two methods would show differences of their own.
+                self._run(
+                    spec.as_other(fallback), f"{why}, so {fallback} runs in all environments."
+                )
+        kinds = [INSTRUMENTS[spec.name](spec.settings) for spec in specs]
+        for name in {kind.simulator for kind in kinds if kind.asks_for_caches()} - {"", *asked}:
             if not self._stop.is_set() and (lacking := self._without_cache_misses()):
                 self._simulate(name, lacking)
 
@@ -150,6 +166,7 @@ class _InstrumentedRun:
                     ]
                     by_key[describe(noted[0])["key"]][name] = noted
             for key, passes in by_key.items():
+                self._used.setdefault(next(iter(passes.values()))[0].instrument, spec)
                 self._run_pass(key, passes, spec.settings.repeats)
         except Unavailable as refusal:
             self._note_once(
@@ -188,9 +205,10 @@ class _InstrumentedRun:
         for name, job in jobs[0].items():
             about = json.dumps(describe(passes[name][0])).encode()
             jobs[0][name] = replace(job, files={**job.files, ABOUT: about})
-        order: list[str] = []
+        order, refusing = list[str](), self._refusing(one_pass.instrument)
         for rep in range(repeats):
             names = [name for name in passes if done[self._cells[name]] <= rep]
+            names = [name for name in names if name not in refusing]
             random.Random(f"{self._comparison.study.config.seed} {rep}").shuffle(names)
             order += names
         for note in one_pass.notes if order else ():
@@ -209,9 +227,18 @@ class _InstrumentedRun:
                     if trial.status != "ok":
                         reason = f"under {one_pass.instrument}, {trial.reason}"
                         self._watcher.trial(self._comparison, name, replace(trial, reason=reason))
+                    if trial.status != "ok" or name in self._refusing(one_pass.instrument):
                         order = [other for other in order if other != name]
-                    if trial.status != "ok" or self._stop.is_set():
                         break
+                    if self._stop.is_set():
+                        break
+
+    def _refusing(self, instrument: str) -> list[str]:
+        """Return the treatments in which an instrument that has a fallback could not run."""
+        if instrument not in INSTRUMENTS or not INSTRUMENTS[instrument].fallback:
+            return []
+        cells = refusing_cells(self._store, self._benchmark, instrument)
+        return [name for name, cell in self._cells.items() if cell in cells]
 
     def _stored(self) -> list[InstrumentedTrial]:
         return instrumented(self._store, self._benchmark, set(self._cells.values()))

@@ -5,7 +5,10 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,9 +28,12 @@ StoreLike = Store | str | os.PathLike[str]
 
 ABOUT = f"{FOLDER}/about.json"
 """The file that describes a pass. It is stored with each trial's output."""
-PROFILERS = ("tau", "perf-record")
+SAMPLERS = ("perf-record", "ptrace")
+PROFILERS = ("tau", *SAMPLERS)
 
 _SECTION = re.compile(r"^Begin of (?!Summary)(\w+) section\.$", re.MULTILINE)
+_STARTED = itemgetter("started")
+_NO_SHELL = re.compile(r"/bin/sh\b.*no such file", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,48 @@ def instrumented(
             raw = StoreFolder(store.path).raw / f"{Path(record['raw']).name}.gz"
             found.append(InstrumentedTrial(record, raw, instrument, _about(record, raw)))
     return sorted(found, key=lambda trial: trial.record["started"])
+
+
+def failures(
+    store: Store,
+    benchmark: str,
+    env: str | None = None,
+    wanted: Callable[[str], bool] = lambda instrument: True,
+) -> list[str]:
+    """Say why instruments failed, in each cell where their latest trial did."""
+    results, reasons = store.results(benchmark), defaultdict[tuple[str, str], list[Record]](list)
+    own = sorted((t for t in results.trials if t["kind"] == "instrumented"), key=_STARTED)
+    for record in {(t["cell"], t["instrument"]): t for t in own}.values():
+        cell, instrument = results.cells[record["cell"]], record["instrument"]
+        failed = record["status"] in ("failed", "timeout")
+        is_replaced = _NO_SHELL.search(record["reason"]) and instrument == "perf-record"
+        if failed and not is_replaced and env in (None, cell.env) and wanted(instrument):
+            reasons[instrument, record["reason"].rstrip(".")].append(record)
+    return [
+        f"{benchmark} failed under {instrument} in "
+        f"{', '.join(sorted({results.cells[t['cell']].env for t in records}))}: {reason}. "
+        f"`chpce status --trial {records[0]['id']}` shows the output, and `chpce run` tries again."
+        for (instrument, reason), records in reasons.items()
+    ]
+
+
+def why_none(store: Store, benchmarks: Iterable[str]) -> str:
+    """Say why these benchmarks have no instrumented trial, and what to do."""
+    return " ".join(line for name in benchmarks for line in failures(store, name)) or (
+        "Add `instruments: [papi, tau]` to the study and run it again. If it has instruments, "
+        "`chpce run --dry-run` says why they are skipped."
+    )
+
+
+def refusing_cells(store: Store, benchmark: str, instrument: str) -> set[str]:
+    """Return the cells whose environment forbids an instrument, or lacks its tool or a shell."""
+    return {
+        record["cell"]
+        for record in store.results(benchmark).trials
+        if record["kind"] == "instrumented" and record["instrument"] == instrument
+        if any(name.startswith(f"{FOLDER}/skipped.") for name in record["outputs"])
+        or (record["status"] == "failed" and _NO_SHELL.search(record["reason"]))
+    }
 
 
 def available(store: StoreLike) -> pd.DataFrame:

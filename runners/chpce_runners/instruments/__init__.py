@@ -33,6 +33,7 @@ INSTRUMENTS: Registry[type[Instrument[InstrumentSettings]]] = Registry(
         "cachegrind": "chpce_runners.instruments.cachegrind:Cachegrind",
         "tau": "chpce_runners.instruments.tau:Tau",
         "perf-record": "chpce_runners.instruments.perf_record:PerfRecord",
+        "ptrace": "chpce_runners.instruments.ptrace:Ptrace",
     },
 )
 
@@ -43,6 +44,12 @@ class InstrumentSpec:
 
     name: str
     settings: InstrumentSettings
+
+    def as_other(self, name: str) -> "InstrumentSpec":
+        """Return another instrument with the same `repeats`, and sampling `frequency`."""
+        kind, own = INSTRUMENTS[name].settings_type, self.settings
+        is_sampling = type(own) is kind and hasattr(own, "frequency")
+        return InstrumentSpec(name, own if is_sampling else kind(repeats=own.repeats))
 
 
 def plan_passes(spec: InstrumentSpec, subject: Subject) -> list[Pass]:
@@ -59,9 +66,8 @@ def plan_passes(spec: InstrumentSpec, subject: Subject) -> list[Pass]:
     except Unavailable as error:
         if not kind.stand_in:
             raise
-        settings = INSTRUMENTS[kind.stand_in].settings_type(repeats=spec.settings.repeats)
         try:
-            passes = plan_passes(InstrumentSpec(kind.stand_in, settings), subject)
+            passes = plan_passes(spec.as_other(kind.stand_in), subject)
         except Unavailable as second:
             raise Unavailable(f"{error} Nor can {kind.stand_in} stand in", str(second)) from None
         note = f"{kind.stand_in} stands in for {spec.name}: {error}"

@@ -21,7 +21,8 @@ FOLDER = "chpce-instrument"
 _MOST_REPEATS = 1000
 _PHASES = Native("phases.so", ("instruments/phases.c",), ("-shared", "-fPIC", "-ldl"))
 _SECTION = re.compile(rb"Begin of (?!Summary)\w+ section\.")
-_RANK = "${OMPI_COMM_WORLD_RANK:-${PMIX_RANK:-${PMI_RANK:-${SLURM_PROCID:-0}}}}"
+RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+_RANK = "".join(f"${{{name}:-" for name in RANK_VARIABLES) + "0" + "}" * len(RANK_VARIABLES)
 
 # A real image's own tool comes first: it suits the image's libraries, as the host's may not.
 _FIND_TOOL = """\
@@ -87,9 +88,15 @@ class Instrument(ABC, Generic[S]):
     """The instrument that is used where this one is unavailable."""
     simulator: ClassVar[str] = ""
     """The instrument that is added where this one could count no cache miss."""
+    fallback: ClassVar[str] = ""
+    """The instrument that is added for all environments if one of them refuses this one."""
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
+
+    def asks_for_caches(self) -> bool:
+        """Tell whether its settings ask for cache events. Only then is its `simulator` added."""
+        return True
 
     @abstractmethod
     def passes(self, subject: Subject) -> list[Pass]:
@@ -172,7 +179,7 @@ def wrap(
     paths = list(readable)
     if tool:
         lines.append(_FIND_TOOL.format(name=shlex.quote(tool.name), path=shlex.quote(str(tool))))
-        paths += _installation(tool)
+        paths += installation(tool)
     if sections and (count := _count_sections(job)) and (shim := _phases_library()):
         paths.append(shim)
         lines += [
@@ -181,19 +188,32 @@ def wrap(
             'export CHPCE_PHASES_FILE="$out/phases.$rank"',
             f"export LD_PRELOAD={shlex.quote(str(shim))}${{LD_PRELOAD:+:$LD_PRELOAD}}",
         ]
-    wrapper = (*measured.wrapper, "/bin/sh", f"{FOLDER}/rank.sh", *arguments)
+    files = {f"{FOLDER}/rank.sh": "\n".join([*lines, script, ""]).encode()}
+    return with_wrapper(job, ("/bin/sh", f"{FOLDER}/rank.sh", *arguments), files, paths, slowdown)
+
+
+def with_wrapper(
+    job: Job,
+    command: Sequence[str],
+    files: Mapping[str, bytes],
+    readable: Sequence[Path | str],
+    slowdown: float = 2,
+) -> Job:
+    """Put a command in front of each rank of the measured step, and collect all of `FOLDER`."""
     return replace(
         job,
-        steps=tuple(replace(s, wrapper=wrapper) if s is measured else s for s in job.steps),
-        files={**job.files, f"{FOLDER}/rank.sh": "\n".join([*lines, script, ""]).encode()},
+        steps=tuple(
+            replace(s, wrapper=(*s.wrapper, *command)) if s.measured else s for s in job.steps
+        ),
+        files={**job.files, **files},
         collect=(*job.collect, f"{FOLDER}/**/*"),
-        readable=(*job.readable, *map(str, paths)),
+        readable=(*job.readable, *map(str, readable)),
         timeout=job.timeout * slowdown,
         output_limit=max(job.output_limit, 32 * 2**20),
     )
 
 
-def _installation(tool: Path) -> list[Path]:
+def installation(tool: Path) -> list[Path]:
     """Return the folder that a tool needs, unless it is the system's, which an image replaces."""
     prefix = tool.resolve().parent.parent
     is_system = len(prefix.parts) < 2 or prefix in (Path("/usr"), Path("/usr/local"))

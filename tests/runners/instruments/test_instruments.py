@@ -1,6 +1,7 @@
 """The `instruments:` of a study, and single instrumented trials on the real tools."""
 
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -14,7 +15,7 @@ from chpce_runners.execution.block import Block, run_block
 from chpce_runners.instruments import FOLDER, Subject, plan_passes
 from chpce_runners.instruments.cachegrind import cache_geometry
 from chpce_runners.jobs import Job, Step
-from support import require
+from support import ROOT, require
 from support.commands import script_study, write_study
 from support.images import make_root
 from support.runtimes import CONTAINERS, real_runtimes
@@ -33,10 +34,11 @@ threading.Thread(target=touch).start()
 """
 
 
-def run(instrument, *argv, spec=BARE):
+def run(instrument, *argv, spec=BARE, wrapper=()):
     """Return the outcome of the instrument's first pass, and what it measured."""
     (asked,) = read_instruments(instrument)
-    made = plan_passes(asked, Subject(Job((Step(argv),), bind=False, timeout=120)))[0]
+    job = Job((Step(argv, wrapper=wrapper),), bind=False, timeout=120)
+    made = plan_passes(asked, Subject(job))[0]
     assert made.instrument == asked.name
     (outcome,) = run_block(Block(made.job, {"env": spec}, (("env",),)))
     files = {k.removeprefix(f"{FOLDER}/"): v.decode() for k, v in outcome.outputs.items()}
@@ -98,7 +100,7 @@ def test_counts_include_threads_and_children(instrument, libpapi):
     assert measured.sources["page_faults"] == "software"
 
 
-@pytest.mark.parametrize("instrument", ["papi", "perf", "perf-record"])
+@pytest.mark.parametrize("instrument", ["papi", "perf", "perf-record", "ptrace"])
 def test_arguments_pass_unchanged_and_a_crash_is_a_failure(instrument, libpapi):
     require("perf")
     outcome, _ = run(instrument, "sh", "-c", 'printf %s "$0"; kill -KILL $$', "a  'b' $c")
@@ -106,9 +108,30 @@ def test_arguments_pass_unchanged_and_a_crash_is_a_failure(instrument, libpapi):
     assert (outcome.status, outcome.exit_code) == ("failed", 137)
 
 
-def test_sleep_is_seen_though_it_is_never_sampled():
+@pytest.mark.parametrize("instrument", ["papi", "perf", "perf-record", "ptrace"])
+def test_a_launchers_descriptors_reach_the_program(instrument, libpapi):
     require("perf")
-    _, measured = run("perf-record", "sleep", "0.3")
+    numbers = "3456789"
+    opening = ("sh", "-c", 'exec "$@" ' + " ".join(f"{n}>&1" for n in numbers), "sh")
+    script = "; ".join(f"printf {n} >&{n}" for n in numbers)
+    outcome, _ = run(instrument, "sh", "-c", script, wrapper=opening)
+    assert outcome.outputs["stdout"].decode() == numbers
+
+
+def test_ptrace_gives_each_function_of_threads_and_children_its_time(tmp_path):
+    require("cc")
+    source = ROOT / "tests/profiles/solver.c"
+    subprocess.run(["cc", "-O1", "-fopenmp", source, "-o", tmp_path / "solver"], check=True)
+    _, measured = run("ptrace", "sh", "-c", f"OMP_NUM_THREADS=2 {tmp_path}/solver; :")
+    assert total(measured, "time", "assemble") == pytest.approx(0.2, abs=0.05)
+    assert total(measured, "time", "relax") == pytest.approx(0.08, abs=0.05)
+    assert measured.libraries["assemble"] == {"solver"}
+
+
+@pytest.mark.parametrize("instrument", ["perf-record", "ptrace"])
+def test_sleep_is_seen_though_it_is_never_sampled(instrument):
+    require("perf")
+    _, measured = run(instrument, "sleep", "0.3")
     assert total(measured, "time", "[waiting]") > 0.25
 
 

@@ -1,6 +1,7 @@
 # Sums the output of `perf script` on the node, since a long run has millions of samples.
 # It prints: phase, thread, library, function, nanoseconds. Variables: `marks`, the file with the
-# times at which phases end, and `period`, the nanoseconds of one sample.
+# times at which phases end, `period`, the nanoseconds of one sample, and `lost`, the file for the
+# numbers of records that did not fit into perf's buffer.
 
 BEGIN {
     OFS = "\t"
@@ -33,6 +34,11 @@ function change(thread, to, now) {
     active += (to != "") - (state[thread] != "")
     state[thread] = to
     started = 1
+}
+
+$3 == "PERF_RECORD_LOST" {
+    print $NF > lost
+    next
 }
 
 $2 ~ /^[0-9.,]+:$/ {
