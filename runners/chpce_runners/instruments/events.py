@@ -71,6 +71,7 @@ _SOFTWARE = re.compile(
     r"(papi_native_)?(perf(?:::|__))?(perf_count_sw_\w+|\w+-(faults|clock|switches)|\w+_time(_nsec)?)|sched:\w+",
     re.I,
 )
+_OF_CACHES = re.compile(r"cache|(?<![a-z])(l[1-4][di]?|llc)(?![a-z\d])|PAPI_CA_", re.I)
 
 
 def common_name(name: str) -> str:
@@ -87,6 +88,15 @@ def is_software(name: str) -> bool:
     if event := EVENTS.get(common_name(name)):
         return event.software
     return bool(_SOFTWARE.fullmatch(_MODIFIERS.sub("", name)))
+
+
+def has_cache_events(wanted: Sequence[str]) -> bool:
+    """Tell whether any of these presets and events is about the caches.
+
+    >>> [has_cache_events([name]) for name in ("system", "tlb", "cache", "PAPI_L1_TCM")]
+    [False, False, True, True]
+    """
+    return any(map(_OF_CACHES.search, wanted))
 
 
 def tool_events(wanted: Sequence[str], tool: str) -> list[str]:

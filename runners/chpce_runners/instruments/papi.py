@@ -16,6 +16,7 @@ from chpce_runners.instruments.events import (
     DEFAULT_EVENTS,
     check_events,
     common_name,
+    has_cache_events,
     is_software,
     split_passes,
     tool_events,
@@ -47,10 +48,13 @@ class Papi(Instrument[CounterSettings]):
     stand_in = "perf"
     simulator = "cachegrind"
 
+    def asks_for_caches(self) -> bool:
+        return has_cache_events(self.settings.events)
+
     def passes(self, subject: Subject) -> list[Pass]:
         library, counter = find_library(), compile_native(_COUNTER).path
         wanted = tool_events(self.settings.events, "papi")
-        groups = _passes(counter, library, tuple(wanted))
+        groups = countable_groups(library, tuple(wanted))
         if not groups:
             raise Unavailable(
                 f"{library.name} could count none of the events here",
@@ -99,7 +103,10 @@ def find_library() -> Path:
 
 
 @cache
-def _passes(counter: Path, library: Path, events: tuple[str, ...]) -> list[list[str]]:
+def countable_groups(library: Path, events: tuple[str, ...]) -> list[list[str]]:
+    """Group the events that this libpapi counts together here, and leave out the others."""
+    counter = compile_native(_COUNTER).path
+
     def attempt(some: Sequence[str]) -> list[str]:
         text = run_process([str(counter), str(library), "-", *some, "--"]).text
         rows = [line.split("\t") for line in text.splitlines()]

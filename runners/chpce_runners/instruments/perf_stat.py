@@ -5,15 +5,21 @@ from pathlib import Path
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.instruments.base import Instrument, Pass, Subject, find_tool, wrap
-from chpce_runners.instruments.events import EVENTS, KERNEL_ONLY, common_name, tool_events
+from chpce_runners.instruments.events import (
+    EVENTS,
+    KERNEL_ONLY,
+    common_name,
+    has_cache_events,
+    tool_events,
+)
 from chpce_runners.instruments.papi import CounterSettings
 from chpce_runners.system.processes import run_process
 
 # perf exits with 0 when its command dies of a signal. A shell between them keeps the failure.
-KEEP_STATUS = """/bin/sh -c '"$@"; exit $?' sh "$@\""""
+_KEEP_STATUS = """/bin/sh -c '"$@"; exit $?' sh "$@\""""
 # A container may forbid perf. The program is not at fault, so it runs, and the reader says why
 # there are no values.
-CHECK_ALLOWED = """\
+_CHECK_ALLOWED = """\
 "$tool" stat -e task-clock:u -o /dev/null -- /bin/sh -c : 2>/dev/null || {
     echo 'perf may not count in this environment. Allow perf_event_open in its seccomp' \\
         'profile, or use cachegrind or TAU.' > "$out/skipped.$rank"
@@ -28,6 +34,9 @@ class PerfStat(Instrument[CounterSettings]):
     settings_type = CounterSettings
     simulator = "cachegrind"
 
+    def asks_for_caches(self) -> bool:
+        return has_cache_events(self.settings.events)
+
     def passes(self, subject: Subject) -> list[Pass]:
         perf = find_perf()
         wanted = [_scoped(name) for name in tool_events(self.settings.events, "perf")]
@@ -37,11 +46,11 @@ class PerfStat(Instrument[CounterSettings]):
         unknown = [name for name in wanted if name not in events]
         script = (
             f'exec "$tool" stat -x ";" -o "$out/perf-stat.$rank" '
-            f"-e {shlex.quote(','.join(events))} -- {KEEP_STATUS}"
+            f"-e {shlex.quote(','.join(events))} -- {_KEEP_STATUS}"
         )
         notes = (f"perf does not know {', '.join(unknown)}.",) if unknown else ()
         return [
-            Pass(wrap(subject.job, CHECK_ALLOWED + script, tool=perf), {"events": events}, notes)
+            Pass(wrap(subject.job, _CHECK_ALLOWED + script, tool=perf), {"events": events}, notes)
         ]
 
 
