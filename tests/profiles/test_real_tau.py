@@ -57,6 +57,16 @@ def test_tau_exec_with_mpi_sampling_and_a_papi_metric(tmp_path, tau_bin, solver)
 
 
 @pytest.mark.slow
+def test_a_metric_that_cannot_be_counted_costs_no_other(tmp_path, tau_bin, solver):
+    configuration(tau_bin, "serial", "papi")
+    metrics = ["perf::NO-SUCH-EVENT", "l3i_misses", "system_time", "cpu_time"]
+    store = run(tmp_path, {"solver": solver()}, {"metrics": metrics}, {"baremetal": {}})
+    seconds = profile(store, "solver", "cpu_time")
+    assert seconds["exclusive"].sum() == pytest.approx(0.14, abs=0.05)
+    assert "could not count perf::NO-SUCH-EVENT" in seconds.attrs["notes"]
+
+
+@pytest.mark.slow
 def test_perf_names_the_functions_that_tau_cannot(tmp_path, tau_bin, solver):
     require("perf")
     store = run(tmp_path, {"solver": solver("-pie", "-fPIE")}, {})
@@ -79,6 +89,7 @@ def test_a_program_that_is_compiled_with_tau(tmp_path, tau_bin, solver, monkeypa
 @pytest.mark.slow
 def test_hpcc_by_section(tmp_path, tau_bin):
     require("hpcc")
+    configuration(tau_bin, "mpi")
     store = run(tmp_path, {"hpcc": {"n": 200}}, {"sampling": False}, {"chpce": {}}, threads=2)
     calls = mpi_time(profile(store, "hpcc"))
     assert "MPIFFT" in set(calls.query("call == 'MPI_Alltoall'")["phase"])

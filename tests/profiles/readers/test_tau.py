@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import chpce_lab as lab
+from chpce_lab.profiles.measured import Output
+from chpce_lab.profiles.readers.tau import functions
 from chpce_lab.profiles.readers.tau import profile as tau
 from chpce_lab.profiles.readers.tau.profile import build_profile
 from support.profiles import tau_text
@@ -37,6 +39,19 @@ def test_paths_samples_and_events_stand_beside_the_functions():
     assert own["sampled"].sel(sample="dgemm [{a.c} {3}]") == 50
     assert own["event_mean"].sel(event="size : a => b") == 6
     assert (own["host"], own["unit"], own.attrs["Hostname"]) == ("n1", "us", "n1")
+
+
+@pytest.mark.parametrize("name", ["solve()  [ <n> = <64> ]", "solve() n=64"])
+def test_rows_of_parameter_profiling_stand_beside_the_paths(name):
+    text = tau_text([*ROWS, (name, 3, 45, 70)]).replace(
+        '45 70 0 GROUP="TAU_USER"', '45 70 0 GROUP="TAU_PARAM | TAU_USER"'
+    )
+    own = read(p0_0_0=text).squeeze(["metric", "rank", "thread"])
+    row = own.sel(path=name)
+    assert (row["path_calls"], row["path_exclusive"], row["path_inclusive"]) == (3, 45, 70)
+    assert own["exclusive"].sum() == 100
+    measured = functions.read(Output({"profile.0.0.0": text}))
+    assert sum(measured.values.values()) == pytest.approx(100e-6)
 
 
 def test_ranks_are_in_numeric_order_and_what_one_never_ran_is_missing():

@@ -7,13 +7,13 @@ from pathlib import PurePath
 
 import numpy as np
 
-from chpce_lab.profiles.functions import COMPUTE, from_symbol, from_timer
+from chpce_lab.profiles.functions import COMPUTE, from_symbol, from_timer, library_name
 from chpce_lab.profiles.measured import TIME, Measured, Output, Spot, is_seconds
 from chpce_lab.profiles.readers.tau.file import Numbers, TauFile, parse_file
 from chpce_lab.profiles.readers.tau.folder import rank_threads
 from chpce_lab.profiles.readers.tau.names import ARROW, CONTEXT, SAMPLE, parse_name, unit_of
 from chpce_lab.profiles.sources import source_of
-from chpce_runners.instruments.events import common_name
+from chpce_runners.instruments.events import common_name, tool_events
 
 UNSAMPLED = "[not sampled]"
 
@@ -34,9 +34,9 @@ def read(output: Output) -> Measured:
     nonzero = {file.metric for file, _ in files if file.numbers[:, 2].any()}
     for file, place in files:
         if file.metric not in nonzero:
-            measured.notes.append(f"TAU could not count {file.metric}.")
+            measured.notes.append(f"TAU could not count {_event(file.metric)}.")
         elif file.metric == clock or file.metric not in clocks:
-            event = common_name(file.metric.removeprefix("PAPI_NATIVE_").replace("__", "::"))
+            event = _event(file.metric)
             quantity = TIME if file.metric == clock else event
             scale = 1e-6 if quantity == TIME else 1e-9 if is_seconds(event) else 1
             measured.sources[quantity] = "software" if quantity == TIME else source_of(event)
@@ -44,9 +44,29 @@ def read(output: Output) -> Measured:
                 measured.categories[name] = category
                 spot = Spot(quantity, name, output.phase(phase), place.rank)
                 measured.add(spot, value * scale, calls)
+    asked = tool_events([m for m in output.details.get("metrics", ()) if m != "TIME"], "papi")
+    written = {_event(file.metric) for file, _ in files}
+    if files and (lost := [n for n in dict.fromkeys(map(common_name, asked)) if n not in written]):
+        measured.notes.append(
+            f"TAU wrote no profile of {', '.join(lost)}. It needs to be configured with -papi, "
+            "and an environment that allows perf_event_open."
+        )
+    _add_libraries(measured, {name for file, _ in files for name in file.names}, named)
     has_mpi = any(name.startswith("MPI_") for name in measured.categories)
     measured.detail = 1 if has_mpi or named else -1
     return measured
+
+
+def _event(metric: str) -> str:
+    return common_name(metric.removeprefix("PAPI_NATIVE_").replace("__", "::"))
+
+
+def _add_libraries(measured: Measured, names: set[str], named: bool) -> None:
+    """TAU gives a sample's binary only where it does not know the source file."""
+    for sample in {name.partition(SAMPLE)[2].strip() for name in names} - {""}:
+        symbol, binary = _sample_place(sample, named)
+        if _is_binary(binary):
+            measured.libraries[from_symbol(symbol, binary)[0]].add(library_name(binary))
 
 
 def _functions(
@@ -74,15 +94,19 @@ def _by_phase(
     """Return each timer's calls and exclusive value, and its samples. Phase 0 is the remainder."""
     timers: dict[tuple[int, str], Numbers] = defaultdict(lambda: np.zeros(2))
     samples: dict[tuple[int, str], dict[tuple[str, str], float]] = defaultdict(dict)
-    for written, numbers in zip(file.names, file.numbers[:, _CALLS_AND_EXCLUSIVE], strict=True):
-        kind, name = parse_name(written)
+    rows = zip(file.names, file.groups, file.numbers[:, _CALLS_AND_EXCLUSIVE], strict=True)
+    for written, group, numbers in rows:
+        kind, name = parse_name(written, group)
         *callers, leaf = name.split(ARROW)
         phase = int(found[1]) if (found := _PHASE.search(name)) else 0
         contexts = [step.removeprefix(CONTEXT).strip() for step in callers if CONTEXT in step]
         if kind == "function":
             timers[phase, name] += numbers
         elif contexts and leaf.startswith(SAMPLE):
-            own, function = samples[phase, contexts[-1]], _sampled(leaf.removeprefix(SAMPLE), named)
+            own, function = (
+                samples[phase, contexts[-1]],
+                from_symbol(*_sample_place(leaf.removeprefix(SAMPLE), named)),
+            )
             own[function] = own.get(function, 0) + numbers[1]
         elif (
             kind == "path"
@@ -95,13 +119,14 @@ def _by_phase(
     return timers, samples
 
 
-def _sampled(name: str, named: bool) -> tuple[str, str]:
-    """Return a sample's name and category. Unless `named`, TAU's symbols are unreliable."""
+def _sample_place(name: str, named: bool) -> tuple[str, str]:
+    """Return a sample's symbol and file. Unless `named`, TAU's symbols are unreliable."""
     if name.startswith("UNRESOLVED "):
-        return from_symbol("", name.removeprefix("UNRESOLVED ").partition(" ADDR")[0])
+        return "", name.removeprefix("UNRESOLVED ").partition(" ADDR")[0]
     symbol, _, location = name.partition(" [{")
     file = location.partition("}")[0]
-    if named:
-        return from_symbol(symbol, file)
-    is_binary = file.startswith("/") and (".so" in file or not PurePath(file).suffix)
-    return from_symbol("", file if is_binary else "unknown")
+    return (symbol, file) if named else ("", file if _is_binary(file) else "unknown")
+
+
+def _is_binary(file: str) -> bool:
+    return file.startswith("/") and (".so" in file or not PurePath(file).suffix)

@@ -24,7 +24,7 @@ class TauName(NamedTuple):
 
 
 @lru_cache(maxsize=2**16)
-def parse_name(written: str) -> TauName:
+def parse_name(written: str, group: str = "") -> TauName:
     """Classify a name as TAU wrote it.
 
     >>> parse_name("MPI_Wait() [THROTTLED]"), parse_name("main   => MPI_Init()  ").name
@@ -36,8 +36,11 @@ def parse_name(written: str) -> TauName:
         return TauName("path", name)
     if name.startswith(SAMPLE):
         return TauName("sample", name.removeprefix(SAMPLE))
-    if name.startswith(_DERIVED) or _PARAMETER.search(name):
+    if name.startswith(_DERIVED):
         return TauName("derived", name)
+    # Like a call path, a row of parameter profiling holds a part of its function's time.
+    if _PARAMETER.search(name) or "TAU_PARAM" in group.replace("|", " ").split():
+        return TauName("path", name)
     return TauName("function", name)
 
 

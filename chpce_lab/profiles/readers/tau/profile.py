@@ -46,7 +46,8 @@ def read_profile(path: str | os.PathLike[str], *, paths: bool = True) -> xr.Data
         `exclusive`, `inclusive` and `calls` over metric, rank, thread and function. Values are in
         TAU's units (the coordinate `unit`), and NaN where a thread never ran a function. Call
         paths, samples and user events have dimensions of their own, so a sum over `function`
-        counts nothing twice. The attrs are TAU's metadata.
+        counts nothing twice. The rows of parameter profiling are among the paths. The attrs
+        are TAU's metadata.
 
     Examples
     --------
@@ -177,7 +178,7 @@ class _TableBuilder:
     def _new_label(self, written: str, file: TauFile, row: int) -> int:
         if self.dim == "event":
             return self.labels.setdefault(written.strip(), len(self.labels))
-        kind, name = parse_name(written)
+        kind, name = parse_name(written, file.groups[row])
         if kind != self.dim:
             return -1
         if THROTTLED in written:
