@@ -16,6 +16,7 @@ from chpce_lab.profiles.functions import (
     COMPUTE,
     MPI_LIBRARY,
     SYNCHRONISATION,
+    library_column,
 )
 
 _THREAD_WAITS = r"\[(waiting|lib(gomp|omp|iomp5))|.*sched_yield|pthread_|g?omp_|GOMP_|__kmp|OpenMP"
@@ -35,7 +36,8 @@ def exclusive_time(profile: xr.Dataset, top: int | None = 10) -> pd.DataFrame:
     -------
     pandas.DataFrame
         `value` is the seconds summed over ranks, as the median of the repetitions. `per_rank` is
-        the mean over ranks, and `share` is the function's part of all functions' time.
+        the mean over ranks, and `share` is the function's part of all functions' time. `library`
+        is the file that holds the function, where that is known.
     """
     exclusive, where = filled(profile), position(profile, "exclusive")
     sums = exclusive.sum("rank", min_count=1)
@@ -48,6 +50,7 @@ def exclusive_time(profile: xr.Dataset, top: int | None = 10) -> pd.DataFrame:
     table = table.sort_values(["order", "value"], ascending=[True, False], kind="stable")
     table = table.groupby("order").head(top) if top else table
     columns = ["function", "category", "value", "per_rank", "share", "calls", *PROVENANCE]
+    columns += [name for name in [library_column(where)] if name in table]
     return table[[*where, *columns]].reset_index(drop=True)
 
 

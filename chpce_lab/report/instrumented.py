@@ -27,9 +27,11 @@ class InstrumentData:
     def __init__(self, page: Page, kind: str, entry: str) -> None:
         self.page, self._entry = page, entry
         self.datasets: dict[str, xr.Dataset] = {}
+        self._failed: list[str] = []
         if not page.tools:
             return
         from chpce_lab import profiles
+        from chpce_lab.profiles.datasets.trials import PROFILERS, failures
 
         table = profiles.available(page.store)
         for benchmark in table.loc[table[kind] & table["benchmark"].isin(page.tools), "benchmark"]:
@@ -41,7 +43,13 @@ class InstrumentData:
             if all(dataset.sizes.values()):
                 self.datasets[benchmark] = dataset
         notes = (ds.attrs.get("notes", "").splitlines() for ds in self.datasets.values())
-        page.show.sentences(dict.fromkeys(line for lines in notes for line in lines), "warning")
+
+        def of_kind(instrument: str) -> bool:
+            return (instrument in PROFILERS) == (kind == "profile")
+
+        self._failed = [f for b in page.tools for f in failures(page.store, b, wanted=of_kind)]
+        lines = (line for lines in (*notes, self._failed) for line in lines)
+        page.show.sentences(dict.fromkeys(lines), "warning")
 
     def tables(
         self, make: Callable[[xr.Dataset], pd.DataFrame], phases: Sequence[str], lacking: str = ""
@@ -72,7 +80,7 @@ class InstrumentData:
                     yield title, self._with_flags(benchmark, table)
         if self.datasets and lacking and not shown:
             self.page.show.note(lacking, kind="absent")
-        elif not shown:
+        elif not shown and not self._failed:
             self.page.absent([], self._entry, "instruments")
 
     def _with_flags(self, benchmark: str, table: pd.DataFrame) -> pd.DataFrame:

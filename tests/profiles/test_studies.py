@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,8 @@ from chpce_runners.system.facts import node_facts
 from support import require
 from support.commands import chpce, script_study
 from support.hosts import ssh_hosts
+from support.images import make_root
+from support.runtimes import real_runtimes
 
 pytestmark = pytest.mark.slow
 ONCE = {"repeats": 1, "warmup": 0}
@@ -114,6 +117,8 @@ def test_a_failing_instrument_costs_one_trial_and_no_result(tmp_path, small_pmu)
     own = store.trials().query("kind == 'instrumented'").groupby("env")["status"].agg(list)
     assert dict(own) == {"baremetal": ["ok", "ok"], "other": ["failed"]}
     assert set(store.progress()["state"]) == {"done"}
+    shown = chpce("explain", "--store", tmp_path, status=2).stderr
+    assert "failed under perf-record in other: exit status 3" in " ".join(shown.split())
 
 
 def test_hpcc_is_measured_by_section_and_rank(tmp_path, libpapi):
@@ -158,9 +163,7 @@ def test_ranks_on_two_nodes_are_all_measured(tmp_path, solver):
     assert list(assemble["rank"][assemble > 0.02]) == [0, 1]
 
 
-def test_an_environment_that_forbids_perf_is_skipped_with_the_remedy(
-    tmp_path, monkeypatch, without_tau
-):
+def test_where_one_environment_forbids_perf_ptrace_samples_all(tmp_path, monkeypatch, without_tau):
     require("perf")
     guard = tmp_path / "tools" / "bin" / "perf"
     guard.parent.mkdir(parents=True)
@@ -177,9 +180,39 @@ def test_an_environment_that_forbids_perf_is_skipped_with_the_remedy(
     store = lab.run(study, tmp_path / "store")
     assert set(store.trials()["status"]) == {"ok"}
     functions = profile(store, "nap")
-    assert functions["exclusive"].sel(env="baremetal").sum() > 0
-    assert functions["exclusive"].sel(env="guarded").isnull().all()
+    assert (functions["instrument"] == "ptrace").all()
+    assert (functions["exclusive"].sel(function="[waiting]") > 0.02).all()
     assert "In guarded: perf-record was skipped" in functions.attrs["notes"]
-    shown = chpce("explain", "--store", store.path)
-    assert "perf_event_open" in shown.stdout + shown.stderr
-    assert "Traceback" not in shown.stderr
+    assert len(lab.run(study, tmp_path / "store").trials()) == len(store.trials())
+
+
+def test_no_cache_is_simulated_unless_cache_events_are_asked_for(tmp_path, libpapi):
+    study = script_study(instruments=[{"papi": {"events": ["system"], "repeats": 1}}], **ONCE)
+    store = lab.run(study, tmp_path, progress=(notes := Notes()))
+    assert set(store.trials()["instrument"]) == {"", "papi"}
+    assert "cachegrind" not in notes.text
+
+
+@pytest.mark.parametrize(("runtime", "programs"), [("docker", ()), ("podman", ("sh",))])
+def test_the_functions_of_an_image_without_perf_are_named(tmp_path, monkeypatch, runtime, programs):
+    require("cc", "perf")
+    for name, flags in (("node", ()), ("image", ("-Drelax=relax_of_image", "-Dgetenv=strdup"))):
+        (tmp_path / name).mkdir()
+        argv = ["cc", "-O1", "-w", *flags, Path(__file__).with_name("solver.c")]
+        subprocess.run([*argv, "-o", tmp_path / name / "solver"], check=True)
+    root = make_root(tmp_path / "root", ["echo", *programs, tmp_path / "image/solver"])
+    monkeypatch.setenv("PATH", f"{tmp_path / 'node'}{os.pathsep}{os.environ['PATH']}")
+    with real_runtimes() as runtimes:
+        entry = runtimes.entry(runtime, image=str(root), programs="image")
+        for variable, value in runtimes.variables.items():
+            monkeypatch.setenv(variable, value)
+        study = {
+            "environments": {"baremetal": {}, runtime: entry},
+            "benchmarks": [{"solver": {"command": ["solver"]}}],
+            "instruments": [{"perf-record": {"repeats": 1}}],
+            **ONCE,
+        }
+        store = lab.run(study, tmp_path / "store", progress=False)
+    first = explain(store, "solver").query("kind == 'function'").iloc[0]
+    assert (first["name"], first["library"]) == ("relax_of_image", "solver")
+    assert 0.2 < first["gap"] < 0.4

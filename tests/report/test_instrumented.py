@@ -6,21 +6,7 @@ from chpce_lab.report import Page
 from chpce_lab.report.counting import Counts
 from chpce_lab.report.profiling import Profiles
 from support.campaigns import import_instrumented
-
-
-class Recorder:
-    """Stands in for a page's `show`, and keeps what it is given."""
-
-    def __init__(self):
-        self.shown, self.said = [], []
-
-    def figure(self, thing, name):
-        self.shown.append(thing)
-
-    table = figure
-
-    def sentences(self, sentences, kind="result"):
-        self.said += sentences
+from support.profiles import Recorder
 
 
 @pytest.fixture(scope="module")

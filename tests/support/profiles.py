@@ -36,3 +36,21 @@ def add_instrumented(writer, cell, instrument, files, details=None, beside=None)
         id=secrets.token_hex(8), kind="instrumented", instrument=instrument, started=time.time()
     )
     writer.add_trial(cell, Context(), trial, {k: text.encode() for k, text in outputs.items()})
+
+
+class Recorder:
+    """Stands in for a page's `show`, and keeps what it is given."""
+
+    def __init__(self):
+        self.shown, self.said = [], []
+
+    def figure(self, thing, name):
+        self.shown.append(thing)
+
+    table = figure
+
+    def sentences(self, sentences, kind="result"):
+        self.said += sentences
+
+    def note(self, text, code="", kind="note"):
+        self.said.append(text)

@@ -15,6 +15,7 @@ from chpce_lab.explorer import markup
 from chpce_lab.explorer.views import Snapshot, View
 from chpce_lab.explorer.widgets import Choice, box, errors_in
 from chpce_lab.plots import Plot, Table
+from chpce_lab.profiles.datasets.trials import failures
 from chpce_lab.report.counting import Counts
 from chpce_lab.report.display import Display
 from chpce_lab.report.instrumented import WHOLE_RUN
@@ -38,6 +39,7 @@ TOPICS = {
     "scheduling and paging": Topic("counters", "events"),
     "memory contention": Topic("counters", "contention"),
     "time by function": Topic("profile", "functions"),
+    "what adds to the gap": Topic("profile", "gaps"),
     "computation and communication": Topic("profile", "time_shares"),
     "MPI time by call": Topic("profile", "mpi_calls"),
     "MPI time by rank": Topic("profile", "mpi_ranks"),
@@ -120,7 +122,8 @@ class InstrumentsTab:
             self.phase.offer([])
             others = some_of(self._instruments.kinds)
             elsewhere = f" This store has them for {others}." if others else ""
-            raise SelectionError(f"{benchmark} has no counters or profiles.{elsewhere} {_HOW}")
+            how = " ".join(failures(self._instruments.page.store, benchmark)) or _HOW
+            raise SelectionError(f"{benchmark} has no counters or profiles.{elsewhere} {how}")
         whole, caveats = self._instruments.read(benchmark, topic.kind)
         if (dataset := whole.datasets.get(benchmark)) is None:
             return caveats

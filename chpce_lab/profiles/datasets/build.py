@@ -10,7 +10,7 @@ import xarray as xr
 from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.profiles.datasets.selection import RepSeries, Selection, select_series
 from chpce_lab.profiles.datasets.trials import PROFILERS, StoreLike
-from chpce_lab.profiles.functions import COMPUTE
+from chpce_lab.profiles.functions import COMPUTE, library_column
 from chpce_lab.profiles.measured import TIME, Spot, is_seconds
 from chpce_lab.profiles.sources import SOURCES, weakest
 from chpce_lab.store.records import Cell
@@ -96,7 +96,8 @@ def profile(store: StoreLike, benchmark: str, /, metric: str = TIME, **select: A
     xarray.Dataset
         `exclusive` and `calls` over env, arch, threads, the swept parameters, phase, rep, rank and
         function. A rank's threads are summed. Functions that stay below 0.1% everywhere are joined
-        as ``[other]``. `calls` is NaN for a sampled function.
+        as ``[other]``. `calls` is NaN for a sampled function. The coordinate `library` names each
+        function's file in each env.
 
     Examples
     --------
@@ -130,9 +131,26 @@ def profile(store: StoreLike, benchmark: str, /, metric: str = TIME, **select: A
     dataset["exclusive"].attrs["units"] = _unit(metric)
     dataset.attrs["metric"] = metric
     kinds = [categories.get(name, COMPUTE) for name in dataset["function"].to_numpy()]
+    libraries = _libraries(selection, chosen, dataset["function"].to_numpy().tolist())
     return dataset.assign_coords(
-        {**_provenance(selection, chosen, metric), "category": ("function", kinds)}
+        {
+            **_provenance(selection, chosen, metric),
+            "category": ("function", kinds),
+            library_column(selection.axes): libraries,
+        }
     )
+
+
+def _libraries(
+    selection: Selection, chosen: Sequence[RepSeries], functions: Sequence[str]
+) -> xr.Variable:
+    names = np.full([*map(len, selection.axes.values()), len(functions)], "", dtype=object)
+    for series in chosen:
+        names[selection.place(series.cell)] = [
+            ", ".join(sorted({n for rep in series.reps for n in rep.libraries.get(f, ()) if n}))
+            for f in functions
+        ]
+    return xr.Variable([*selection.axes, "function"], names.astype(str))
 
 
 def _source(series: RepSeries, quantity: str) -> str:
@@ -197,5 +215,5 @@ def _unit(quantity: str) -> str:
 def _no_data_error(selection: Selection, what: str, instrument: str) -> SelectionError:
     remedy = f"Add {instrument} to the study's `instruments:` and run it again."
     notes = dict.fromkeys(note for s in selection.series for rep in s.reps for note in rep.notes)
-    why = " ".join([*selection.problems[:1], *notes]) or remedy
+    why = " ".join([*selection.problems[:3], *notes]) or remedy
     return SelectionError(f"{selection.benchmark} has no {what}. {why}")

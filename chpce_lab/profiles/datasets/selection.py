@@ -9,7 +9,14 @@ import numpy as np
 import xarray as xr
 
 from chpce_lab.errors import LabError, SelectionError, suggest
-from chpce_lab.profiles.datasets.trials import InstrumentedTrial, StoreLike, as_store, instrumented
+from chpce_lab.profiles.datasets.trials import (
+    InstrumentedTrial,
+    StoreLike,
+    as_store,
+    failures,
+    instrumented,
+    why_none,
+)
 from chpce_lab.profiles.measured import WHOLE, Measured, Spot
 from chpce_lab.store.datasets.dense import MAX_VALUES, Axis
 from chpce_lab.store.datasets.variants import (
@@ -123,11 +130,8 @@ def select_series(
         raise SelectionError(f"{store.path} has no benchmark {benchmark!r}. {remedy}")
     results, trials = store.results(benchmark), instrumented(store, benchmark)
     if not trials:
-        raise SelectionError(
-            f"{benchmark} has no instrumented trial. "
-            "Add `instruments: [papi, tau]` to the study and run it again. If it has instruments, "
-            "`chpce status` says why they failed."
-        )
+        why = why_none(store, [benchmark])
+        raise SelectionError(f"{benchmark} has no instrumented trial. {why}")
     phases, variant = select.pop("phase", None), select.pop("variant", 0)
     if "instrument" in select:
         keep = matching("instrument", select.pop("instrument"), [t.instrument for t in trials])
@@ -143,6 +147,7 @@ def select_series(
     names = ("env", "arch", "threads", *results.swept)
     axes = {name: Axis(cell.value_of(name) for cell in cells) for name in names}
     selection = Selection(benchmark, store.baseline or "", axes, [], [], phases)
+    selection.problems += failures(store, benchmark, wanted=wanted)
     _read(selection, {cell.id: cell for cell in cells}, [t for t in trials if wanted(t.instrument)])
     return selection
 
