@@ -63,7 +63,7 @@ def test_one_contrary_round_or_too_few_rounds_leave_it_to_the_rank_test():
 def test_the_samples_slow_start_up_is_confirmed_against_any_baseline():
     for baseline, env in (("baremetal", "docker"), ("docker", "baremetal")):
         table = compare(shipped("data") / "sample", baseline=baseline)
-        rows = table.query("benchmark == 'startup' and metric == 'start' and env == @env")
+        rows = table.query(f"benchmark == 'startup' and metric == 'start' and env == '{env}'")
         assert rows["confirmed"].tolist() == [True]
         assert not 0.02 < rows["value"].item() / rows["baseline"].item() < 50
         assert table.attrs["go_on"] == []
