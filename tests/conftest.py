@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -27,7 +28,7 @@ def private_node(tmp_path_factory):
         patch.setenv("CHPCE_NODE_LOCK", str(base / "node.lock"))
         patch.setenv("CHPCE_CFLAGS", "-Werror")
         # An activated conda environment's compiler cannot link with the system's Open MPI.
-        own = os.path.dirname(sys.executable)
-        if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
+        own = str(Path(sys.executable).parent)
+        if Path(sys.prefix, "conda-meta").is_dir():
             patch.setenv("PATH", os.pathsep.join(p for p in os.get_exec_path() if p != own))
         yield
