@@ -233,7 +233,7 @@ class Observation:
     program_seconds: float | None = None
     """Of these, the time for which the longest rank's command ran."""
     mpi_transport: str = ""
-    """`shared memory`, `tcp` or `rdma`, by what the ranks had open. Empty for one process."""
+    """`shared memory`, `tcp` or `rdma`, by what the ranks had open. Empty if unknown."""
     emulated: bool = False
     """A user-mode emulator or a VM without acceleration ran it."""
 

@@ -20,6 +20,7 @@ from chpce_runners.observation import OUTPUT
 _RANKS = TypeAdapter(tuple[Rank, ...])
 # These share memory for starting up, not for messages.
 _NOT_MESSAGES = ("pmix", "dstore", "hwloc", "shared_mem_cuda_pool", "/sem.")
+_MORE_THAN_START_UP = 2**18  # bytes
 
 log = logging.getLogger(__name__)
 
@@ -115,12 +116,12 @@ def read_observation(
         seconds=seconds,
         startup_seconds=float(parts[0]["startup_seconds"]),
         program_seconds=max(float(part["program_seconds"]) for part in parts),
-        mpi_transport=_transport(ranks),
+        mpi_transport=_transport(ranks, len(parts)),
         emulated=emulated or any(rank.main.emulator for rank in ranks),
     )
 
 
-def _transport(ranks: Sequence[Rank]) -> str:
+def _transport(ranks: Sequence[Rank], nodes: int) -> str:
     """Return the slowest way that the ranks seem to use."""
     if len(ranks) < 2:
         return ""
@@ -130,11 +131,19 @@ def _transport(ranks: Sequence[Rank]) -> str:
         for path in rank.main.shared_memory
         if not any(word in path for word in _NOT_MESSAGES)
     )
-    if len({rank.host for rank in ranks}) == 1 and max(segments.values(), default=0) > 1:
+    # Containers of one node may have host names of their own. System V's segments have no name.
+    has_one_name = len({rank.host for rank in ranks}) == 1
+    if nodes == 1 and any(
+        count > 1 if has_one_name else count == len(ranks) and "SYSV" not in path
+        for path, count in segments.items()
+    ):
         return "shared memory"
     devices = (file.path for rank in ranks for file in rank.main.open_files)
     if any(path.startswith(("/dev/infiniband/uverbs", "/dev/hfi", "/dev/cxi")) for path in devices):
         return "rdma"
+    sent = max(sum(rank.main.network.traffic.values()) for rank in ranks)
+    if nodes == 1 and has_one_name and segments and sent < _MORE_THAN_START_UP:
+        return ""  # They may have mapped each other's segments too briefly to be seen.
     return "tcp" if any(rank.main.network.tcp_connections for rank in ranks) else ""
 
 

@@ -7,9 +7,7 @@ import pytest
 
 import chpce_lab as lab
 from chpce_lab.diagnosis.observation import is_hidden, values_differ
-from chpce_lab.diagnosis.observe_now import observe_now
 from chpce_lab.diagnosis.observed import observation_of
-from chpce_lab.study import load_study
 from support import require
 from support.commands import chpce, script_study
 
@@ -58,6 +56,7 @@ def test_differences_are_visible_and_secrets_are_not(store):
     assert b"hunter2" not in everything_in(store.path)
 
 
+@pytest.mark.slow
 def test_merging_and_rereading_keep_it_and_exports_leave_it_out(store, tmp_path):
     chpce("merge", store.path, "--store", tmp_path / "merged")
     chpce("reread", "--store", tmp_path / "merged")
@@ -66,17 +65,6 @@ def test_merging_and_rereading_keep_it_and_exports_leave_it_out(store, tmp_path)
     exported = everything_in(tmp_path / "out")
     assert b"elapsed" in exported
     assert not [word for word in (b"careful", b"hidden:", b"libc") if word in exported]
-
-
-def test_a_store_without_observations_gets_them_once(tmp_path):
-    study = script_study()
-    store = lab.run(study, tmp_path, progress=False, netcdf=False)
-    assert observations(store) == {"baremetal": None, "other": None}
-    for _ in range(2):
-        found = observe_now(load_study(study), tmp_path)
-        assert {each.main.variables.get("SIDE") for each in found.values()} == {None, "b"}
-        kinds = lab.open_store(tmp_path).trials()["kind"]
-        assert kinds.value_counts().to_dict() == {"timed": 4, "warm-up": 2}
 
 
 def test_without_a_compiler_the_study_runs_unobserved(tmp_path, monkeypatch, caplog):

@@ -115,6 +115,7 @@ def run_trial(environment: Environment[Any], job: Job, number: int) -> Outcome:
             monitor = ConditionMonitor()
             with watching(environment, step, scratch.work) as watch:
                 finished = execute(environment, job, launch)
+                watch.succeeded = finished.ok
             if step.measured or not finished.ok:
                 conditions = monitor.conditions(environment.runs_as_child, watch.throttled)
                 reported = step, launch, finished, conditions

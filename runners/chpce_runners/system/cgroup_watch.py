@@ -34,6 +34,8 @@ class CgroupWatch:
         self._first: dict[str, str] = {}
         self._last: dict[str, str] = {}
         self._own = ""
+        self.succeeded = False
+        """For the caller to set. A command that failed may not have reached its groups."""
 
     @property
     def entered_a_group(self) -> bool:
@@ -120,7 +122,7 @@ def watch_cgroups(kind: str, folder_name: str, closely: bool) -> Iterator[Cgroup
         yield watch
     if watch.has_quota:
         _with_quota.add(kind)
-    else:
+    elif watch.succeeded:
         _without_quota[kind] += _TRIALS_TO_WATCH if closely else 1
 
 

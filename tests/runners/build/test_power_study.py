@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import chpce_lab as lab
+from chpce_lab.diagnosis.observed import observation_of
 from support import require
 
 pytestmark = pytest.mark.slow
@@ -60,3 +61,17 @@ def test_the_micro_suite_runs_beside_the_nodes_own_arch(tmp_path, power_root):
         assert all(np.isfinite(values).all() for values in dataset.data_vars.values())
         assert dataset["emulated"].sel(arch=POWER).all()
         assert not dataset["emulated"].sel(arch=own).any()
+
+
+def test_an_emulated_program_is_observed_with_its_own_libraries(tmp_path, power_root):
+    study = {
+        "environments": {"baremetal": {}},
+        "benchmarks": [{"micro-dgemm": MICRO["micro-dgemm"]}],
+        "threads": 1,
+        "cluster": {"node_types": {POWER: {"emulate": "ppc64le", "root": str(power_root)}}},
+    }
+    store = lab.run(study | {"repeats": 1}, tmp_path, progress=False, netcdf=False)
+    observation = observation_of(store, *store.results("micro-dgemm").cells.values())
+    assert observation.emulated
+    assert observation.main.emulator.startswith("qemu-ppc64le")
+    assert "ppc64le" in {library.machine for library in observation.main.libraries}

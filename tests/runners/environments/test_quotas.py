@@ -1,6 +1,7 @@
 """A CPU quota that a runtime sets, in the observation and in the warning about timed trials."""
 
 import os
+import tempfile
 
 import pytest
 
@@ -22,24 +23,31 @@ def test_a_trials_own_quota_is_observed_and_warned_of(runtimes, monkeypatch, tmp
     if os.geteuid():
         pytest.skip("making control groups needs root")
     environments = {name: runtimes.entry(name, **limit) for name, limit in LIMITED.items()}
-    # A namespace and a mount hide this one's groups, so that only the node sees the quota.
-    hide = ["--", "unshare", "-rCm", "sh", "-c", 'mount -t tmpfs none /sys/fs/cgroup && exec "$@"']
-    engine = [build_engine(), "--cpu-limit", "100"]
-    environments["hidden"] = {"runtime": "command", "prefix": [*engine, *hide, "sh"]}
+    # A mount hides this one's groups, so that only the node sees the quota.
+    (empty := tmp_path / "empty").mkdir()
+    engine = [build_engine(), "--cpu-limit", "100", "--ro-bind", str(empty), "/sys/fs/cgroup"]
+    scratch = "--bind", tempfile.gettempdir(), tempfile.gettempdir()
+    environments["hidden"] = {"runtime": "command", "prefix": [*engine, *scratch, "--"]}
+    # Without the scratch folder it has no observer.
+    environments["closed"] = {"runtime": "command", "prefix": [*engine, "--"]}
     for name, value in runtimes.variables.items():
         monkeypatch.setenv(name, value)
     study = {
         "environments": {"baremetal": {}, **environments},
         "benchmarks": [{"loop": {"command": ["sh", "-c", BUSY]}}],
         "threads": 1,
-        "repeats": 2,
+        "repeats": 1,
     }
-    store = lab.run(study, tmp_path, progress=False, netcdf=False)
+    store = lab.run(study, tmp_path / "store", progress=False, netcdf=False)
 
     timed = store.trials().query("kind == 'timed'")
     assert (timed.groupby("env")["throttled"].min() > 0)[list(environments)].all()
-    assert any(text.startswith("Throttling") for text in lab.compare(store).attrs["warnings"])
+    warnings = lab.compare(store).attrs["warnings"]
+    assert [text for text in warnings if text.startswith("Throttling") and "(loop in " in text]
     for cell in store.results("loop").cells.values():
+        if cell.env == "closed":
+            assert observation_of(store, cell) is None
+            continue
         cgroup = observation_of(store, cell).main.cgroup
         assert (cgroup.cpu_quota == 0.1) == (cell.env in environments)
         assert cell.env not in environments or cgroup.throttled_periods > 0

@@ -3,11 +3,15 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import pytest
 
+from chpce_lab.diagnosis.observed import read_observation
+from chpce_runners.execution.observing import run_observed
 from chpce_runners.jobs import Job, Layout, Step
-from runners.environments.node import output, run_once, start_node
+from runners.environments.node import output, run_once, shell, start_node
 from support.runtimes import CONTAINERS, ordinary_user, real_runtimes
 
 pytestmark = pytest.mark.slow
@@ -26,12 +30,24 @@ def user(image, ranks_program):
 
 @pytest.mark.parametrize("real", [False, True], ids=["host", "image"])
 @pytest.mark.parametrize("name", [name for name in CONTAINERS if name not in ("docker", "chpce")])
-def test_two_ranks_run_and_their_files_come_out(name, real, user, ranks_program):
+def test_two_observed_ranks_run_and_their_files_come_out(name, real, user, ranks_program):
     runtimes, node = user
     program = replace(ranks_program, executable=str(runtimes.folder / "ranks"))
     steps = Step(("/bin/cp", "in", "out"), measured=False), Step((program.executable,), mpi=True)
     job = Job(steps, program, Layout(2), {"in": b"x"}, ("out",), timeout=300)
     settings = {"image": str(runtimes.folder / "image"), "io": "image"} if real else {}
-    outcome = node.call(run_once, runtimes.spec(name, **settings), job)
+    outcome = run_observed(partial(node.call, run_once, runtimes.spec(name, **settings)), job, "k")
     assert sorted(json.loads(line)["copied"] for line in output(outcome).splitlines()) == [10, 11]
     assert outcome.outputs["out"] == b"x"
+    ranks = read_observation(outcome.outputs, outcome.seconds).ranks
+    assert [(rank.main.name, bool(rank.main.libraries)) for rank in ranks] == [("ranks", True)] * 2
+
+
+def test_a_setuid_program_keeps_its_privileges(user):
+    runtimes, node = user
+    program = Path(shutil.copy("/usr/bin/id", runtimes.folder))
+    program.chmod(0o4755)
+    run = partial(node.call, run_once, runtimes.spec("baremetal"))
+    if output(run(shell('"$1" -u', program))).split() != ["0"]:
+        pytest.skip("this machine ignores setuid there")
+    assert output(run_observed(run, shell('[ "$("$1" -u)" = 0 ] && echo root', program), "k"))

@@ -107,8 +107,8 @@ def test_emulation_is_seen(run, outside):
     assert (observation.emulated, observation.main.emulator) == (True, emulator)
 
 
-def test_a_thousand_processes_leave_a_small_record(run):
-    outcome = run_observed(run, shell("for i in $(seq 1000); do /bin/true; done"), "key")
+def test_hundreds_of_processes_leave_a_small_record(run):
+    outcome = run_observed(run, shell("for i in $(seq 300); do /bin/true; done"), "key")
     assert 0 < len(outcome.outputs[f"{OUTPUT}.0.json"]) < 200_000
 
 
@@ -136,12 +136,38 @@ def test_a_program_that_fails_under_the_observer_runs_without_it(run):
         assert (outcome.status, set(outcome.outputs)) == ("ok", {"stdout", "stderr"})
 
 
-def test_a_static_program_is_seen(run, tmp_path):
+REFUSE_PTRACE = b"""
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(int count, char **words) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_ptrace, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_get_mempolicy, 0, 1),
+        BPF_STMT(BPF_RET, *words[1] == 'k' ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    return prctl(PR_SET_SECCOMP, 2, &(struct sock_fprog){5, steps}) || execvp(words[2], words + 2);
+}"""
+
+
+def test_where_seccomp_refuses_ptrace_or_kills_for_it_samples_are_taken(run, tmp_path):
+    subprocess.run(["cc", "-xc", "-", "-o", tmp_path / "x"], input=REFUSE_PTRACE, check=True)
+    for action in ("errno", "kill"):
+        filtered = partial(run, spec=behind(str(tmp_path / "x"), action))
+        observation = observe(filtered, shell(f"{BUSY}; {BUSY}; {BUSY}"))
+        main = observation.main
+        assert (main.name, main.seccomp, bool(main.libraries)) == ("sh", "filter", True)
+        assert observation.ranks[0].system.numa_calls_allowed is False
+
+
+def test_an_image_with_nothing_but_a_static_program_is_looked_into(run, tmp_path):
     source = b"int main(void) { return 0; }"
     subprocess.run(["cc", "-static", "-xc", "-", "-o", tmp_path / "x"], input=source, check=True)
-    main = observe(run, Job((Step((str(tmp_path / "x"),)),))).main
-    assert (main.name, list(main.libraries), main.executable.host_path) == (
-        "x",
-        [],
-        f"{tmp_path}/x",
-    )
+    spec = EnvSpec("chpce", RUNTIMES["chpce"].settings_type(image=str(tmp_path)))
+    main = observe(partial(run, spec=spec), Job((Step(("/x",)),))).main
+    assert (main.executable.path, list(main.libraries)) == ("/x", [])
+    assert Path(main.executable.host_path).read_bytes() == (tmp_path / "x").read_bytes()

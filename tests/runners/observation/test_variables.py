@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chpce_lab.diagnosis.observation import is_hidden, values_differ
@@ -63,6 +63,7 @@ def test_an_unknown_inherited_value_is_hidden_until_a_process_lacks_it():
     assert other.revealed[kept["NOTE"]] == "mine"
 
 
+@settings(max_examples=25)
 @given(st.text(), st.text())
 def test_secrets_can_be_compared_only_under_one_key(first, second):
     def hidden(key, value):

@@ -236,6 +236,7 @@ class Instance:
         monitor = ConditionMonitor()
         with watching(self._environment, step, Scratch.at(self._site, trial).work) as watch:
             finished = host.execute(launch)
+            watch.succeeded = finished.ok
         return StepResult(
             finished,
             monitor.conditions(ours and self._arrangement.containers == 1, watch.throttled),

@@ -4,6 +4,7 @@ import pytest
 
 from chpce_lab.benchmarks.base import Task
 from chpce_lab.benchmarks.command import Command
+from chpce_lab.diagnosis.observed import observation_of
 from chpce_runners.jobs import Step
 from chpce_runners.system.facts import node_facts
 from runners.execution.multinode.studies import (
@@ -42,6 +43,22 @@ def test_each_structure_puts_the_ranks_where_it_says(hosts, tmp_path, mpi, says)
     lines = commands(store)
     assert lines["inside"].index("chpce-engine") < lines["inside"].index("mpiexec")
     assert lines["outside"].index("chpce-engine") > lines["outside"].index("mpiexec")
+    assert not leftovers(hosts)
+
+
+def test_ranks_on_other_hosts_are_observed(hosts, tmp_path):
+    environments = {"baremetal": {}, "chpce": {"structure": "per-rank"}}
+    study = {"threads": 2, "nodes": 2, "warmup": 1, "cluster": hosts.cluster()}
+    store = run(where_study(tmp_path, environments, **study))
+    found = {
+        cell.env: observation_of(store, cell) for cell in store.results("where").cells.values()
+    }
+    assert [rank.host for rank in found["baremetal"].ranks] == ["n1", "n2"]
+    for env in environments:
+        assert [(r.number, r.main.name) for r in found[env].ranks] == [(0, "where"), (1, "where")]
+        assert found[env].mpi_transport == "tcp"
+        assert found[env].main.network.traffic["eth0"] > 0
+        assert ("mnt" in found[env].ranks[1].main.own_namespaces) == (env == "chpce")
     assert not leftovers(hosts)
 
 
