@@ -47,12 +47,25 @@ class Value:
         The unit in which the tool printed it.
     keys : mapping, optional
         Its position, such as `{"size": 8}`. Each key becomes a dimension of the dataset.
+    step : float, optional
+        The worth of its last printed digit, in `unit`, by which intervals are widened. It is 0 for
+        an exact count, and None if unknown.
+    derived : float, optional
+        The same number with more digits, from another figure in the output. It is stored in place
+        of `value`, and `step` is then its step.
     """
 
     metric: str
     value: float
     unit: str
     keys: Mapping[str, Key] = field(default_factory=dict)
+    step: float | None = field(default=None, repr=False, compare=False)
+    derived: float | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def best(self) -> float:
+        """The most precise form of the number."""
+        return self.value if self.derived is None else self.derived
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,19 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_serializer,
+    model_validator,
+)
 
 from chpce_lab.benchmarks.base import (
     Benchmark,
@@ -24,6 +31,7 @@ from chpce_lab.errors import EntryError, suggest
 from chpce_lab.fields import Names, Words
 from chpce_lab.readers.detection import find_runs
 from chpce_lab.readers.files import Unreadable
+from chpce_lab.readers.precision import step_of
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 
@@ -65,6 +73,13 @@ class MetricRule(Strict):
     unit: str = ""
     file: Annotated[str, AfterValidator(_inside_scratch)] | None = None
     headline: bool = True
+    step: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    """The number's resolution, if it is not its last printed digit. 0 is an exact count."""
+
+    @model_serializer(mode="wrap")
+    def _without_unset_step(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """Keep a rule equal to its stored form from before `step`, which is not a changed rule."""
+        return {key: v for key, v in dump(self).items() if key != "step" or v is not None}
 
 
 class CommandParameters(MpiParameters):
@@ -217,11 +232,12 @@ class Command(Benchmark[CommandParameters]):
             if found is None:
                 place = rule.file or "the output"
                 return Reading(problem=f"nothing in {place} matches the regex of {name}")
+            text = found.upper().replace("D", "E")  # Fortran writes exponents with a D.
             try:
-                # Fortran writes exponents with a D.
-                values.append(Value(name, float(found.upper().replace("D", "E")), rule.unit))
+                number, step = float(text), step_of(text) if rule.step is None else rule.step
             except ValueError:
                 return Reading(problem=f"the regex of {name} found {found[:40]!r}, not a number")
+            values.append(Value(name, number, rule.unit, step=step))
         if not self.parameters.ranks_regex:
             return Reading(values, ranks=1 if self.parameters.mpi and _ran_alone(outputs) else None)
         ranks = _last_match(self.parameters.ranks_regex, outputs, None) or ""

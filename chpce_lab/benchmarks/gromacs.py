@@ -11,6 +11,7 @@ from chpce_lab.benchmarks.common.installed import install_hint, shipped_files, t
 from chpce_lab.fields import Count, Words
 from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.formats import Format
+from chpce_lab.readers.precision import printed, with_inverses
 from chpce_lab.readers.runs import (
     NUMBER,
     Run,
@@ -21,7 +22,6 @@ from chpce_lab.readers.runs import (
     known,
     measured,
     only_run,
-    value,
 )
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
@@ -93,7 +93,8 @@ def _read(text: str) -> Iterator[Run]:
     for label, names in _TABLES.items():
         for heading, figure in _table_row(label, text):
             if heading in names:
-                values += value(names[heading], figure, METRICS[names[heading]].unit)
+                values += printed(names[heading], figure, METRICS[names[heading]].unit)
+    values = with_inverses(values, ("ns_per_day", "hours_per_ns", 24))
     steps = count(r"Overriding nsteps with value passed on the command line: (\d+) steps", text)
     on_gpu = "Using GPU" in text or re.search(r" GPU(?<=\d GPU)s? (?:auto-|user-)?selected", text)
     run = Run(

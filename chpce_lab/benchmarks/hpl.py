@@ -10,6 +10,7 @@ from chpce_lab.benchmarks.common.installed import install_hint, tool_path
 from chpce_lab.benchmarks.common.linear_system import LinearSystem, SystemParameters
 from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.formats import Format
+from chpce_lab.readers.precision import printed, with_inverses
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, cut_short, only_run, pieces, value
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
@@ -78,15 +79,18 @@ def _read(text: str, at: int, has_banner: bool) -> Iterator[Run]:
     for row, (_, end) in zip(rows, pairwise([*(r.start() for r in rows), len(text)]), strict=True):
         after = text[row.end() : end]
         checks = _CHECK.findall(after)
+        values = [v for name, m in METRICS.items() for v in printed(name, row[name], m.unit)]
+        order = int(row["n"])
+        operations = (2 / 3 * order + 3 / 2) * order**2
         yield Run(
             benchmark="hpl",
-            values=[v for name, m in METRICS.items() for v in value(name, row[name], m.unit)],
+            values=with_inverses(values, ("gflops", "time", operations / 1e9)),
             metrics=METRICS,
             details=[one for residual, _ in checks for one in value("residual", residual, "")],
             problem=_problem(checks, 0 if unchecked else 3 if _FIRST_OF_THREE.search(after) else 1),
             note="HPL was told not to check its residual" if unchecked else "",
             parameters={
-                "n": int(row["n"]),
+                "n": order,
                 "nb": int(row["nb"]),
                 "grid": f"{row['p']}x{row['q']}",
                 "algorithm": row["variant"],

@@ -13,6 +13,7 @@ from chpce_lab.benchmarks.common.installed import install_hint, shipped_files, t
 from chpce_lab.fields import Count, Names, Words
 from chpce_lab.model import Metric, Reading, Value
 from chpce_lab.readers.formats import Format
+from chpce_lab.readers.precision import printed, with_inverses
 from chpce_lab.readers.runs import (
     COUNT,
     NUMBER,
@@ -46,6 +47,7 @@ _RATES = {
     "Matom-step/s": ("atom_steps_per_second", "1/us"),
     "Gatom-step/s": ("atom_steps_per_second", "1/ns"),
 }
+_SECONDS = {"1/s": 1, "1/ms": 1e-3, "1/us": 1e-6, "1/ns": 1e-9}
 _BANNER = r"^LAMMPS \(\d"
 _LOOP = (
     rf"^Loop time of ({NUMBER}) on ({COUNT}) procs.{{0,60}}? for ({COUNT}) steps"
@@ -139,7 +141,8 @@ def _read(text: str) -> Iterator[Run]:
         for rate in first(r"^Performance: (.{1,300})\n", stage).split(", "):
             figure, _, label = rate.partition(" ")
             if label in _RATES:
-                values += value(_RATES[label][0], figure, _RATES[label][1])
+                values += printed(_RATES[label][0], figure, _RATES[label][1])
+        values = _with_precise_rates(values, int(loop[3]), int(loop[4]))
         ended = number < len(stages) or re.search("Neighbor list builds|Total wall time", stage)
         ranks = count(r"CPU use with (\d+) MPI tasks", stage)
         yield Run(
@@ -156,6 +159,17 @@ def _read(text: str) -> Iterator[Run]:
         error = first(r"^(ERROR.{0,200})", text)
         problem = f"LAMMPS stopped: {error}" if error else cut_short("loop time")
         yield Run(benchmark="lammps", problem=problem, at=len(text) - 1)
+
+
+def _with_precise_rates(values: list[Value], steps: int, atoms: int) -> list[Value]:
+    """LAMMPS prints its rates to three decimals, which leaves a slow run with one or two digits."""
+    units = (one.unit for one in values if one.metric == "atom_steps_per_second")
+    return with_inverses(
+        values,
+        ("ns_per_day", "hours_per_ns", 24),
+        ("steps_per_second", "loop_time", steps),
+        *(("atom_steps_per_second", "loop_time", steps * atoms * _SECONDS[u]) for u in units),
+    )
 
 
 FORMAT = Format(("LAMMPS (", "Loop time of"), read_runs)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from statistics import fmean
 
 from chpce_lab.benchmarks.base import Benchmark, MpiParameters, Task
 from chpce_lab.benchmarks.common.installed import (
@@ -15,6 +14,7 @@ from chpce_lab.benchmarks.common.installed import (
 from chpce_lab.fields import Names, Words
 from chpce_lab.model import Metric, Reading, Value
 from chpce_lab.readers.formats import Format
+from chpce_lab.readers.precision import inverse, mean_of, most_precise, scaled
 from chpce_lab.readers.runs import (
     NUMBER,
     Run,
@@ -35,6 +35,7 @@ METRICS = {
     "step_time": Metric("s", "lower"),
     "wall_time": Metric("s", "lower"),
 }
+_SECONDS_A_DAY = 86_400
 _BANNER = r"^Info: NAMD \S{1,40} for "
 _SCRIPTED = re.compile(r"^TCL: (?:Running|Minimizing) for (\d{1,15}) steps", re.MULTILINE)
 _BENCHMARK = re.compile(
@@ -97,19 +98,23 @@ def _read(text: str) -> Iterator[Run]:
     details: list[Value] = value("startup_time", startup, "s")
     step_times, days = [], []
     for sample, (seconds, figure, unit) in enumerate(_BENCHMARK.findall(text)):
-        if (step := measured(seconds)) and (speed := measured(figure)):
-            step_times.append(step)
-            days.append(speed if unit == "days/ns" else 1 / speed)
-            details += value("sample_step_time", step, "s", sample=sample)
+        if measured(seconds) and (speed := value("days_per_ns", figure, "day/ns")):
+            step_times += value("step_time", seconds, "s")
+            days += speed if unit == "days/ns" else [inverse(1, speed[0])]
+            details += value("sample_step_time", seconds, "s", sample=sample)
             name = "sample_" + unit.replace("/", "_per_")
-            details += value(name, speed, unit.replace("days", "day"), sample=sample)
+            details += value(name, figure, unit.replace("days", "day"), sample=sample)
     values = value("wall_time", first(rf"^WallClock: ({NUMBER}) ", text), "s")
     problem = "" if values else cut_short("WallClock line")
     if fatal := first(r"^(FATAL ERROR: .{0,200})", text):
         problem = f"NAMD stopped: {fatal}"
+    timestep = measured(first(rf"^Info: TIMESTEP +({NUMBER})\n", text))
     if days:
-        values += value("days_per_ns", fmean(days), "day/ns")
-        values += value("step_time", fmean(step_times), "s")
+        rate, step_time = mean_of(days), mean_of(step_times)
+        # The timestep is in fs, so a nanosecond takes 1e6 / timestep steps.
+        ratios = [1e6 / timestep / _SECONDS_A_DAY] if timestep else []
+        values.append(most_precise(rate, [scaled(step_time, ratio) for ratio in ratios]))
+        values.append(most_precise(step_time, [scaled(rate, 1 / ratio) for ratio in ratios]))
     workers = count(r"^Info: Running on (\d+) processors", text)
     ranks = count(r"^Info: Running on \d+ processors, (\d+) nodes", text)
     yield Run(
@@ -123,7 +128,7 @@ def _read(text: str) -> Iterator[Run]:
             atoms=count(r"^Info: (\d+) ATOMS\n", text),
             steps=sum(map(int, _SCRIPTED.findall(text)))
             or count(r"^Info: NUMBER OF STEPS +(\d+)\n", text),
-            timestep=measured(first(rf"^Info: TIMESTEP +({NUMBER})\n", text)),
+            timestep=timestep,
             device="gpu" if re.search(r"binding to (?:CUDA|HIP) device", text) else "cpu",
         ),
         ranks=ranks,

@@ -14,7 +14,7 @@ from chpce_lab.campaign.progress import Watcher
 from chpce_lab.explorer import markup
 from chpce_lab.plots.labels import position_text
 from chpce_lab.plots.style import INK, env_styles
-from chpce_lab.store.records import Trial
+from chpce_lab.store.records import Trial, unpacked
 
 _MOST_COMPARISONS, _MOST_DOTS = 6, 60
 _FLAGS = ("emulated", "oversubscribed")
@@ -98,7 +98,7 @@ class LiveResults(Watcher):
         if self._designs.setdefault(comparison, trial.design) != trial.design:
             self._designs[comparison] = trial.design
             self._series.pop(comparison, None)  # Ordinary rounds replace the sliced ones.
-        found = [(name, value, dict(*keys)) for name, value, *keys in trial.values]
+        found = [(name, value, dict(keys)) for name, value, keys, _ in map(unpacked, trial.values)]
         if found and comparison not in self._series:
             metrics = comparison.baseline_cell.metrics
             name, _, keys = max(found, key=lambda each: metrics[each[0]]["headline"])

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 
 from chpce_lab.model import Key, Value
+from chpce_lab.readers.precision import mean_of
 from chpce_lab.readers.runs import Run
 
 
@@ -23,11 +23,11 @@ def combine(copies: Sequence[Run], started: int = 0) -> Run:
     started = max(started, len(copies))
     if started == 1:
         return copies[0]
-    by_position: dict[tuple[str, str, tuple[tuple[str, Key], ...]], list[float]] = defaultdict(list)
+    by_position: dict[tuple[str, str, tuple[tuple[str, Key], ...]], list[Value]] = defaultdict(list)
     details = []
     for number, run in enumerate(copies):
         for one in run.values:
-            by_position[one.metric, one.unit, tuple(one.keys.items())].append(one.value)
+            by_position[one.metric, one.unit, tuple(one.keys.items())].append(one)
             keys = {**one.keys, "process": number}
             details.append(Value(f"{one.metric}_of_process", one.value, one.unit, keys))
     problem = next((f"one of {started} copies: {run.problem}" for run in copies if run.problem), "")
@@ -37,10 +37,7 @@ def combine(copies: Sequence[Run], started: int = 0) -> Run:
         problem = problem or "the simultaneous copies differ in their benchmark or settings"
     return replace(
         copies[0],
-        values=[
-            Value(metric, fmean(numbers), unit, dict(keys))
-            for (metric, unit, keys), numbers in by_position.items()
-        ],
+        values=list(map(mean_of, by_position.values())),
         metrics={name: metric for run in copies for name, metric in run.metrics.items()},
         details=details,
         copies=copies,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from chpce_lab.model import Key, Metric, Reading, Value
+from chpce_lab.readers.precision import step_of
 from chpce_lab.readers.text import clean
 
 # These are bounded and possessive, so patterns built from them match in linear time.
@@ -109,7 +110,7 @@ def value(metric: str, text: object, unit: str, **keys: Key) -> list[Value]:
     metric : str
         The metric's name.
     text : object
-        The number as the tool printed it.
+        The number as the tool printed it. Pass the text, whose digits give the value's `step`.
     unit : str
         The unit in which the tool printed it.
     **keys
@@ -125,8 +126,9 @@ def value(metric: str, text: object, unit: str, **keys: Key) -> list[Value]:
     >>> value("latency", "0.47", "us", size=8) + value("bandwidth", "-1", "MB/s")
     [Value(metric='latency', value=0.47, unit='us', keys={'size': 8})]
     """
-    number = measured(text)
-    return [] if number is None else [Value(metric, number, unit, keys)]
+    if (number := measured(text)) is None:
+        return []
+    return [Value(metric, number, unit, keys, step_of(text) if isinstance(text, str) else None)]
 
 
 def first(pattern: str, text: str) -> str:

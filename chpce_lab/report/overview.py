@@ -48,6 +48,7 @@ def show_overheads(page: Page) -> None:
         return
     import numpy as np
 
+    from chpce_lab.analysis.table.sentences import design_sentences
     from chpce_lab.plots.figures.verdict_map import notable_rows
     from chpce_lab.report.content.result_tables import verdict_table
 
@@ -70,7 +71,8 @@ def show_overheads(page: Page) -> None:
             title = "Overhead" if name == "overheads" else f"{name.capitalize()}: overhead"
             plot = plots.forest(group, styles=page.styles, tools=page.tools, title=title)
             page.show.figure(plot, name)
-    page.show.note(f"{table.attrs['method']} {table.attrs['noise_floor']}")
+    facts = [table.attrs["method"], *design_sentences(table), table.attrs["noise_floor"]]
+    page.show.note(" ".join(facts))
     page.show.table(verdict_table(table, page.tools), "all-verdicts", folded=True)
 
 

@@ -125,12 +125,18 @@ class Trial:
     truncated: bool = False
     conditions: Mapping[str, float | None] = field(default_factory=dict)
     values: Sequence[Sequence[Any]] = ()
-    """Long form: `[metric, value]` or `[metric, value, {key: position}]`."""
+    """Long form: `[metric, value, {key: position}, step]`. The last one or two may be absent."""
     design: Design = "rounds"
     fallback: str = ""
     """Why its comparison has ordinary rounds, although the study asked for slices."""
     evidence: Mapping[str, float] = field(default_factory=dict)
     """Figures that tell whether slices are valid for it."""
+
+
+def unpacked(entry: Sequence[Any]) -> tuple[str, float, Mapping[str, Any], float | None]:
+    """Return the metric, value, keys and step of one of a trial's `values`."""
+    name, value, *rest = entry
+    return name, value, rest[0] if rest else {}, rest[1] if len(rest) > 1 else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from chpce_lab.benchmarks.base import Benchmark
+from chpce_lab.model import Value
 from chpce_lab.store.units import convert
 from chpce_runners.jobs import Outcome
 from chpce_runners.observation import OUTPUT
@@ -18,6 +19,14 @@ def described_metrics(benchmark: Benchmark[Any]) -> dict[str, dict[str, Any]]:
     for metric in described.values():
         del metric["wall_clock"]
     return described
+
+
+def long_form(found: Value, unit: str) -> list[Any]:
+    """Return a value as the journal holds it, in the stored unit."""
+    number = convert(found.best, found.unit, unit)
+    if found.step is not None and 0 <= (step := convert(found.step, found.unit, unit)) < math.inf:
+        return [found.metric, number, dict(found.keys), step]
+    return [found.metric, number, dict(found.keys)] if found.keys else [found.metric, number]
 
 
 def read_values(benchmark: Benchmark[Any], outcome: Outcome, ranks: int) -> tuple[list[Any], str]:
@@ -40,6 +49,5 @@ def read_values(benchmark: Benchmark[Any], outcome: Outcome, ranks: int) -> tupl
     for found in reading.values:
         if not math.isfinite(found.value):
             return [], f"{found.metric} is {found.value}"
-        number = convert(found.value, found.unit, metrics[found.metric].unit)
-        values.append([found.metric, number, *([dict(found.keys)] if found.keys else [])])
+        values.append(long_form(found, metrics[found.metric].unit))
     return values, reading.note if values else "its output holds no value"

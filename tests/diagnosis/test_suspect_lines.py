@@ -10,7 +10,7 @@ from chpce_lab.cli.common.output import VerdictOutput
 from chpce_lab.diagnosis.causes import CAUSES
 from support.commands import chpce, script_study
 
-SCRIPT = "echo elapsed $((1 + ${MALLOC_ARENA_MAX:-0}))"
+SCRIPT = "echo elapsed $((1 + ${MALLOC_ARENA_MAX:-0})).000"
 HARMLESS = [f"NOTE_{number}=x" for number in range(30)]
 
 
@@ -84,7 +84,7 @@ def test_ab_suspects_a_prefix_of_one_program_and_nothing_between_two(tmp_path):
     script = tmp_path / "script"
     script.write_text(f"#!/bin/sh\n{SCRIPT}\n")
     script.chmod(0o755)
-    commands = script, f"env MALLOC_ARENA_MAX=1 {script}", "/bin/echo elapsed 5"
+    commands = script, f"env MALLOC_ARENA_MAX=1 {script}", "/bin/echo elapsed 5.000"
     options = "--json", "--repeats=6", r"--metric=elapsed (\S+)"
     printed = json.loads(chpce("ab", *options, *map(os.fspath, commands)).stdout)
     assert [row["verdict"] for row in printed["rows"]] == ["slower", "slower"]

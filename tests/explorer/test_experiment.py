@@ -10,7 +10,7 @@ from support.commands import script_study, wait_until
 def test_a_study_is_watched_stopped_and_resumed_without_blocking(tmp_path):
     # The fifth trial waits for a file, so the study cannot end before it is stopped.
     script = f"""cd {tmp_path}; echo >> count
-        while [ $(wc -l < count) -gt 4 ] && [ ! -e go ]; do sleep 0.05; done; echo elapsed 1.5"""
+        while [ $(wc -l < count) -gt 4 ] && [ ! -e go ]; do sleep 0.05; done; echo elapsed 1.500"""
     study = script_study(script, repeats=6)
     experiment = start(study, tmp_path / "store")
     try:

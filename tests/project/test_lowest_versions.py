@@ -54,7 +54,7 @@ def test_a_study_is_run_compared_exchanged_plotted_and_reported(programs, tmp_pa
         return run(programs / "chpce", *arguments, cwd=tmp_path).stdout
 
     half = pytest.approx(0.5)
-    script = 'if [ "$SIDE" ]; then echo elapsed 3; else echo elapsed 2; fi'
+    script = 'if [ "$SIDE" ]; then echo elapsed 3.000; else echo elapsed 2.000; fi'
     chpce("run", write_study(tmp_path, script_study(script, threads=[1, 2], repeats=8)))
     rows = json.loads(chpce("compare", "--json"))["rows"]
     assert [(row["overhead"], row["verdict"]) for row in rows] == [(half, "slower")] * 2

@@ -35,7 +35,7 @@ def ab_table(run: AbRun, summary: str = "median") -> pd.DataFrame:
         kept = [text for text in table.attrs[key] if not text.startswith("Unfinished:")]
         table.attrs[key] = short + kept
     table = with_missing(table, table.attrs["missing"])
-    undecided = table["verdict"] == "undecided"
+    undecided = (table["verdict"] == "undecided") & ~table["rounding limits"]
     if not short and undecided.any() and cells["note"].str.contains("budget").any():
         table.attrs["warnings"].append(
             f"Undecided within the budget of {run.budget:g} s. "
@@ -52,6 +52,9 @@ def sentence(row: Row, dims: list[str]) -> str:
     env, against, metric = row["env"], row["against"], row["metric"]
     where = f" at {wording.describe(row, dims)}" if dims else ""
     verdict, sign = phrases.verdict(row), 1 if row["better"] == "lower" else -1
+    verdict = "; ".join([verdict, *phrases.remarks(row)])
+    if phrases.is_open_ended(row):
+        return f"{env}'s {metric} against {against}'s{where} is {phrases.phrase(row)}"
     ratio = 1 + sign * row["overhead"]
     if not 0 < ratio < math.inf:
         reason = row["note"] or f"{against if ratio else env}'s {metric} is zero"

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import compress
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from chpce_lab.analysis.stats.replicates import NO_ID
 from chpce_lab.analysis.stats.rules import StoppingRule, stored_rule
 from chpce_lab.analysis.table.columns import BETWEEN_STORES, CELL_COLUMNS, COLUMNS
 from chpce_lab.errors import LabError
+from chpce_lab.store.datasets.steps import STEP, step_coordinate
 from chpce_lab.store.records import HEADLINE_ROWS, OTHER_ROWS, STOPPING_RULE
 
 
@@ -53,6 +55,8 @@ class Samples:
         Each row's rule.
     confirmation_rates : ndarray
         Each row's share of its study's error rate. NaN for data that come from no store.
+    steps : ndarray
+        [rows, 2], the printed precision of the baseline and of the values. NaN where unknown.
     """
 
     labels: pd.DataFrame
@@ -63,6 +67,7 @@ class Samples:
     value_boots: Ints
     rules: list[StoppingRule]
     confirmation_rates: Floats
+    steps: Floats
 
 
 def line_up(contrast: Contrast) -> list[Samples]:
@@ -87,6 +92,16 @@ class _Side:
         """Return [rows, rep] of each metric, one below the other."""
         stacked = np.concatenate([self.per_trial(name, np.nan) for name in names], dtype=np.float64)
         return np.where(np.isfinite(stacked), stacked, np.nan)
+
+    def steps(self, names: list[Hashable]) -> Floats:
+        """Return the step of each row, in the order of `values`."""
+        steps = []
+        for name in names:
+            everywhere = self._variables[name].attrs.get(STEP, np.nan)
+            if not isinstance(everywhere, Real) or everywhere < 0:
+                raise LabError(f"The {STEP} of {name} is {everywhere!r}. Give a number from 0 up.")
+            steps.append(self.per_row(step_coordinate(name), float(everywhere)))
+        return np.concatenate(steps, dtype=np.float64)
 
     def per_trial(self, name: Hashable, default: object) -> NDArray[Any]:
         return self._broadcast(name, default, self._trial_sizes).reshape(
@@ -172,6 +187,7 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
         baseline_boots=np.where(unmatched, NO_ID, base_boots),
         value_boots=np.where(unmatched, NO_ID, np.take_along_axis(boots, column_of, axis=1)),
         rules=list(compress(rules, wanted)),
+        steps=np.column_stack([side.steps(names) for side in sides])[wanted],
         confirmation_rates=np.where(labels["headline"][wanted], *of_wanted_rows(np.array(rates)).T),
     )
 

@@ -1,11 +1,12 @@
 """What the verdict table says of stalls."""
 
 import numpy as np
+import pandas as pd
 
 from chpce_lab.analysis.comparison.pairing import Samples
 from chpce_lab.analysis.stats.arrays import Bools, Floats, Ints
 from chpce_lab.analysis.stats.stalls import Stalls, more_stalls_p
-from chpce_lab.analysis.table.wording import percent
+from chpce_lab.analysis.table.phrases import change
 
 
 def stall_columns(
@@ -30,7 +31,7 @@ def stall_columns(
     }
 
 
-def stall_notes(stalls: Stalls, baseline_runs: Ints, runs: Ints) -> list[str]:
+def stall_notes(stalls: Stalls, baseline_runs: Ints, runs: Ints, labels: pd.DataFrame) -> list[str]:
     """Return how often each row stalls and what that costs, or "" where it does not matter."""
     notes = [""] * len(runs)
     for row in np.flatnonzero(stalls.matter).tolist():
@@ -42,6 +43,6 @@ def stall_notes(stalls: Stalls, baseline_runs: Ints, runs: Ints) -> list[str]:
         )
         notes[row] = (
             f"{how_often}, which take {stalls.factor[row]:.3g} times as long "
-            f"and put the mean overhead at {percent(mean)}"
+            f"and make the mean {change(mean, *labels[['better', 'units']].iloc[row])}"
         )
     return notes

@@ -1,5 +1,6 @@
 """From paired or unpaired samples to the numbers and the verdict of each row."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -18,6 +19,7 @@ from chpce_lab.analysis.stats.replicates import (
     replicate_of_each_round,
     shares_boots,
 )
+from chpce_lab.analysis.stats.rounding import allow_for_rounding, dominates, widened
 from chpce_lab.analysis.stats.rules import MIN_ROUNDS
 from chpce_lab.analysis.stats.sequential import (
     rounds_to_confirm_from,
@@ -28,11 +30,13 @@ from chpce_lab.analysis.stats.sequential import (
 from chpce_lab.analysis.stats.stalls import find_stalls
 from chpce_lab.analysis.stats.summaries import summarize_array
 from chpce_lab.analysis.table.columns import CELL_COLUMNS, LEADING, TRAILING
+from chpce_lab.analysis.table.phrases import TOO_FEW_DIGITS
 from chpce_lab.analysis.table.wording import dimensions
 
 _FLAGS = (
     *("paired", "beyond_margin", "confirmed", "confirmable", "headline", "control"),
     *("confirmed in table", "confirmable in table", "stalls matter", "stalls confirmed"),
+    "rounding limits",
 )
 
 
@@ -79,15 +83,21 @@ def verdict_rows(samples: Samples, budgets: Floats, summary: str) -> pd.DataFram
     rounds = np.minimum(count(baseline), count(values))
     negative = has_negatives(baseline, values)
 
-    log_ratio, replicates = _log_ratios(samples, budgets)
-    for part in log_ratio:
+    *printed, rounding = allow_for_rounding(samples.baseline, samples.values, samples.steps)
+    as_printed, replicates = _log_ratios(
+        replace(samples, baseline=printed[0], values=printed[1]), budgets
+    )
+    for part in as_printed:
         part[negative] = np.nan
+    log_ratio = widened(as_printed, rounding)
     lower_is_better = (labels["better"] == "lower").to_numpy()
     overhead, lows, highs = as_overhead(log_ratio, lower_is_better)
     low, high = lows[:, 0], highs[:, 0]
     sides = np.where(negative[:, None], np.nan, [baseline, values])
     fits = inside(low, high, margin)
-    stalls = find_stalls(sides[0], sides[1], samples.paired, lower_is_better, margin, fits=fits)
+    stalls = find_stalls(
+        sides[0], sides[1], samples.paired, lower_is_better, margin, fits=fits, rounding=rounding
+    )
     only_typically_equal = fits & stalls.matter
     verdict = np.select(
         [only_typically_equal, fits, low > 0, high < 0],
@@ -96,13 +106,19 @@ def verdict_rows(samples: Samples, budgets: Floats, summary: str) -> pd.DataFram
     )
     differs = np.isin(verdict, ["slower", "faster"])
     excludes_zero = beyond(lows, highs, 0)
-    shrinkage = shrinkage_needed(overhead, low, high, margin)
-    is_open = (verdict == "undecided") & ~negative & ~only_typically_equal
-    too_few = np.isnan(lows[:, 1]) & ~np.isnan(overhead) & (verdict != "equivalent")
+    shrinkage = shrinkage_needed(overhead, low, high, margin, rounding)
+    is_decided = inside(low, high, margin) | beyond(low, high, margin)
+    too_coarse = np.isinf(shrinkage) & (rounding.below + rounding.above > 0) & ~differs
+    rounding_limits = (dominates(as_printed, rounding) | too_coarse) & ~is_decided
+    is_open = (verdict == "undecided") & ~negative & ~only_typically_equal & ~rounding_limits
+    too_few = (
+        np.isnan(lows[:, 1]) & ~np.isnan(overhead) & (verdict != "equivalent") & ~rounding_limits
+    )
     runs = count(baseline), count(values)
     notes = zip(
         _notes(samples, rounds, replicates, half_missing.sum(axis=1), negative, low),
-        stall_notes(stalls, *runs),
+        np.where(rounding_limits, TOO_FEW_DIGITS, "").tolist(),
+        stall_notes(stalls, *runs, labels),
         strict=True,
     )
     of_baseline, of_values = (summarize_array(side, summary) for side in (baseline, values))
@@ -123,7 +139,8 @@ def verdict_rows(samples: Samples, budgets: Floats, summary: str) -> pd.DataFram
         "baseline_spread": of_baseline.spread,
         "value_spread": of_values.spread,
         "dropped": of_baseline.dropped + of_values.dropped,
-        "note": ["; ".join(filter(None, both)) for both in notes],
+        "note": ["; ".join(filter(None, parts)) for parts in notes],
+        "rounding limits": rounding_limits,
         "stopping rule": list(map(str, samples.rules)),
         "rounds to confirm": _rounds_to_confirm(samples, too_few, budgets[:, 1], rounds),
         "confirmed in table": differs & excludes_zero[:, 1:].all(axis=1),

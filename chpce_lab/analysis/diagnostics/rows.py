@@ -47,8 +47,12 @@ def row_warnings(table: pd.DataFrame) -> list[str]:
         "Rounds that shared a VM boot count as one replicate in {rows}.": (
             headline & note.contains("shared boots")
         ),
+        "Rounding limits {rows}, so more rounds help little. Print more digits, or measure "
+        "longer runs. For an exact count, give its metric `step: 0`.": (
+            headline & table["rounding limits"]
+        ),
         "Every value is the same in {rows}. Check that the metric has enough digits.": (
-            headline & note.contains("identical")
+            headline & note.contains("identical") & ~table["rounding limits"]
         ),
         "Unpaired: the two sides of {rows} did not run in shared rounds. "
         "Anything that changed between their runs is counted as overhead.": (

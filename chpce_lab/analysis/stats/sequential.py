@@ -14,6 +14,7 @@ from chpce_lab.analysis.stats.replicates import (
     replicate_of_each_round,
     shares_boots,
 )
+from chpce_lab.analysis.stats.rounding import Rounding
 from chpce_lab.analysis.stats.rules import (
     MIN_ROUNDS,
     VERSION,
@@ -63,11 +64,18 @@ def sequential_shift(
     return shift, replicates
 
 
-def shrinkage_needed(overhead: Floats, low: Floats, high: Floats, margin: float) -> Floats:
-    """Return by what factor each interval must shrink to exclude zero or fit the margin."""
+def shrinkage_needed(
+    overhead: Floats, low: Floats, high: Floats, margin: float, rounding: Rounding
+) -> Floats:
+    """Return by what factor each interval must shrink to exclude zero or fit the margin.
+
+    The part that is due to rounding never shrinks. If it leaves no room, the factor is infinite.
+    """
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         room = np.maximum(np.abs(overhead), margin - np.abs(overhead))
-        return np.asarray((high - low) / 2 / room)
+        lasting = np.expm1((rounding.below + rounding.above) / 2)
+        shrinkage = np.maximum((high - low) / 2 - lasting, 0) / (room - lasting)
+        return np.where((lasting < room) | np.isnan(low), shrinkage, np.inf)
 
 
 def rounds_to_decide(rule: StoppingRule, rounds: int, shrinkage: float) -> float:

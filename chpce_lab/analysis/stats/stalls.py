@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chpce_lab.analysis.stats.arrays import Bools, Floats, Ints, count
+from chpce_lab.analysis.stats.rounding import Rounding
 
 # A stall is this many standard deviations slow. They are estimated from the median deviation.
 _DEVIATIONS, _TAIL_DEVIATIONS, _PER_MEDIAN_DEVIATION = 3.5, 1.5, 1.4826
@@ -43,11 +44,12 @@ def find_stalls(
     margin: float,
     *,
     fits: Bools | bool = False,
+    rounding: Rounding | None = None,
 ) -> Stalls:
     """Return the stalls in [rows, rep] of measurements. A paired row has whole rounds only.
 
     `fits` tells the rows whose interval is inside the margin. Their stalls matter whenever the
-    mean is past it.
+    mean is past it. With `rounding`, a run that only flips the last printed digit is no stall.
 
     Examples
     --------
@@ -63,10 +65,11 @@ def find_stalls(
         times = np.where(lower_is_better[:, None], times, 1 / times)
         logs = np.log(times)
         excess = logs - _median(logs)
-        stalled = excess > _threshold(excess, margin)
+        slack = (rounding.below + rounding.above)[:, None] if rounding else 0
+        stalled = excess > _threshold(excess, margin) + slack
         # What slows both trials of a round hides smaller stalls, so their ratio is searched too.
         ratio = logs[1] - logs[0] - _median(logs[1] - logs[0])
-        apart = paired[:, None] & (np.stack([-ratio, ratio]) > _threshold(ratio, margin))
+        apart = paired[:, None] & (np.stack([-ratio, ratio]) > _threshold(ratio, margin) + slack)
         stalled |= apart & (excess > -excess[::-1])
 
         means = np.nanmean(times, axis=-1)
@@ -74,7 +77,7 @@ def find_stalls(
         slower = np.stack([overhead <= 0, overhead > 0])[..., None]
         # A tail can move the mean with no run standing out. Its slowest runs then count.
         smooth = fits & (np.abs(overhead) > margin) & ~(stalled & slower).any(axis=(0, 2))
-        stalled |= smooth[:, None] & (excess > _threshold(excess, margin, _TAIL_DEVIATIONS))
+        stalled |= smooth[:, None] & (excess > _threshold(excess, margin, _TAIL_DEVIATIONS) + slack)
         blamed = stalled & slower
         factor = np.exp(_median(np.hstack(list(np.where(blamed, excess, np.nan))))[:, 0])
         past_margin = blamed.any(axis=(0, 2)) & (np.abs(overhead) > margin)

@@ -15,6 +15,7 @@ from chpce_lab.analysis.stats.arrays import count
 from chpce_lab.analysis.stats.multiplicity import ERROR_RATE, confirmation_rates
 from chpce_lab.analysis.stats.overhead import as_overhead, beyond, has_negatives, inside, logarithms
 from chpce_lab.analysis.stats.replicates import NO_ID
+from chpce_lab.analysis.stats.rounding import allow_for_rounding, widened
 from chpce_lab.analysis.stats.rules import (
     MIN_ROUNDS,
     VERSION,
@@ -25,6 +26,7 @@ from chpce_lab.analysis.stats.rules import (
 )
 from chpce_lab.analysis.stats.sequential import sequential_shift, shrinkage_needed
 from chpce_lab.analysis.stats.stalls import find_stalls
+from chpce_lab.store.datasets.steps import lower_median
 
 __all__ = [
     "MIN_ROUNDS",
@@ -64,6 +66,7 @@ def assess(
     rule: StoppingRule,
     instances: Sequence[str] | Sequence[tuple[str, str]] | None = None,
     confirmation_rate: float | None = None,
+    steps: ArrayLike | None = None,
 ) -> Assessment:
     """Analyse the headline rows of one treatment.
 
@@ -82,6 +85,8 @@ def assess(
         id are one replicate.
     confirmation_rate : float, optional
         The error rate at which a difference must also be confirmed.
+    steps : array_like, optional
+        [2, rounds, rows], the printed precision of `baseline` and of `values`. NaN where unknown.
 
     Returns
     -------
@@ -94,6 +99,8 @@ def assess(
     budgets = [ERROR_RATE, confirmation_rate] if confirmation_rate else [ERROR_RATE]
     ids = np.asarray([""] * base.shape[1] if instances is None else instances, dtype=str)
     boots = np.where(ids == "", NO_ID, np.unique(ids, return_inverse=True)[1].reshape(ids.shape))
+    each = np.full((2, 1, len(base)), np.nan) if steps is None else np.asarray(steps, np.float64)
+    base, other, rounding = allow_for_rounding(base, other, lower_median(each.transpose(2, 0, 1)))
     differences = logarithms(other) - logarithms(base)
     log_ratio, replicates = sequential_shift(
         differences,
@@ -102,20 +109,20 @@ def assess(
         np.tile(budgets, (len(base), 1)),
     )
     lower = np.asarray(lower_is_better, dtype=np.bool_)
-    overhead, lows, highs = as_overhead(log_ratio, lower)
+    overhead, lows, highs = as_overhead(widened(log_ratio, rounding), lower)
     low, high = lows[:, 0], highs[:, 0]
     base, other = (np.where(np.isnan(differences), np.nan, side) for side in (base, other))
     fits = inside(low, high, margin)
-    stalls = find_stalls(base, other, measured, lower, margin, fits=fits)
+    stalls = find_stalls(base, other, measured, lower, margin, fits=fits, rounding=rounding)
     equivalent = fits & ~stalls.matter
     differs = beyond(low, high, margin) & beyond(lows, highs, 0).all(axis=1)
     differs &= ~(stalls.matter & (stalls.mean_overhead * overhead < 0))
 
     undecided = (replicates > 0) & ~fits & ~beyond(low, high, 0)
-    to_shrink = shrinkage_needed(overhead, low, high, margin) ** 2
+    to_shrink = shrinkage_needed(overhead, low, high, margin, rounding) ** 2
     growth = np.where(np.isnan(low), MIN_ROUNDS / np.maximum(replicates, 1), to_shrink)
     unconfirmed = ~fits & beyond(low, high, 0) & ~beyond(lows[:, -1], highs[:, -1], 0)
-    to_confirm = shrinkage_needed(overhead, lows[:, -1], highs[:, -1], 0) ** 2
+    to_confirm = shrinkage_needed(overhead, lows[:, -1], highs[:, -1], 0, rounding) ** 2
     growth = np.where(unconfirmed, np.fmax(to_confirm, _LEAST_GROWTH), growth)
     needed = np.fmin.reduce((count(differences) * growth)[undecided | unconfirmed], initial=np.inf)
     return Assessment(bool((equivalent | differs)[measured].all()), float(needed))

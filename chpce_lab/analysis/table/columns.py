@@ -34,6 +34,7 @@ TRAILING = (
     "note",
     "round design",
     "why not sliced",
+    "rounding limits",
     "stopping rule",
     "rounds to confirm",
     "confirmed in table",

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from chpce_lab.analysis.table import wording
-from chpce_lab.analysis.table.cells import cells, legend
+from chpce_lab.analysis.table import phrases, wording
+from chpce_lab.analysis.table.cells import cells, legend, mixes_designs
 from chpce_lab.analysis.table.missing import missing_results
-from chpce_lab.analysis.table.sentences import opening_sentences
+from chpce_lab.analysis.table.sentences import design_sentences, opening_sentences
 from chpce_lab.analysis.table.sizes import readable_rows
 
 _MARKDOWN_SPECIAL = re.compile(r"([\\`*_\[\]<>|~&$#@])")
@@ -70,7 +70,7 @@ def to_markdown(
         The gate's result, a sentence for each environment, the rows, the method and the warnings.
     """
     shown, hidden = wording.shown_rows(table, all_metrics)
-    rows = readable_rows(shown)
+    rows, mixed = readable_rows(shown), mixes_designs(table)
     # The sentences of `ab` come with a block of code, which says what its environments stand for.
     meanings = "\n".join(f"    {line}" for line in wording.env_meanings(table))
     blocks = [*map(_escaped, table.attrs.get("sentences", [])), meanings]
@@ -81,15 +81,16 @@ def to_markdown(
     if rows:
         named = [name for name in ("benchmark", "variant") if any(map(wording.label, shown[name]))]
         keys = [*named, "metric", *wording.telling_dimensions(shown)]
-        blocks.append(_grid(rows, keys, table.attrs.get("summary", "median")))
+        blocks.append(_grid(rows, keys, table.attrs.get("summary", "median"), mixed))
     suspects = table.attrs.get("suspects", {})
     for row in shown.to_dict("records") if suspects else ():
         if lines := suspects.get(wording.row_key(row)):
             blocks += [_escaped(f"{wording.describe(row, keys)}:"), _bullets(lines)]
     blocks.append(_escaped(wording.about_suspects(table)))
     texts = [table.attrs.get("method", ""), table.attrs.get("noise_floor", ""), hidden]
+    texts += design_sentences(table)
     texts += [*table.attrs.get("programs", []), *table.attrs.get("go_on", [])]
-    blocks += [_bullets(legend(rows)), *map(_escaped, texts)]
+    blocks += [_bullets(legend(rows, mixed)), *map(_escaped, texts)]
     if warnings := _warnings(table):
         blocks += ["**Warnings**", _bullets(warnings)]
     return "\n\n".join(block for block in blocks if block)
@@ -100,7 +101,7 @@ def _warnings(table: pd.DataFrame) -> list[str]:
     return [*(text for text in missing_results(table) if text not in warnings), *warnings]
 
 
-def _grid(rows: Sequence[wording.Row], keys: list[str], summary: str) -> str:
+def _grid(rows: Sequence[wording.Row], keys: list[str], summary: str, mixed: bool) -> str:
     numbers = ["baseline", "value", "rounds", "overhead (95% interval)"]
     lines = [
         [*map(_escaped, keys), "units", *numbers, "verdict"],
@@ -108,7 +109,9 @@ def _grid(rows: Sequence[wording.Row], keys: list[str], summary: str) -> str:
     ]
     for row in rows:
         position = [wording.coordinate(row, key) for key in [*keys, "units"]]
-        lines.append([_escaped(cell) for cell in position + cells(row, summary)])
+        *own, verdict = cells(row, summary, mixed)
+        verdict = "; ".join([verdict, *phrases.remarks(row)])
+        lines.append([_escaped(cell) for cell in [*position, *own, verdict]])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

@@ -8,13 +8,16 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from chpce_lab.analysis.table.wording import Row, percent
+from chpce_lab.analysis.table.wording import Row, counted, percent
 
 SLOWER, FASTER, EQUIVALENT, UNDECIDED = "slower", "faster", "equivalent", "undecided"
 MAYBE_SLOWER, MAYBE_FASTER = "slower, not confirmed", "faster, not confirmed"
 NO_DATA = "no data"
 VERDICTS = (SLOWER, MAYBE_SLOWER, FASTER, MAYBE_FASTER, UNDECIDED, NO_DATA, EQUIVALENT)
+STALLS, ROUNDED = "stalls", "rounded"
+TOO_FEW_DIGITS = "too few digits are printed to tell more"
 
+_CAVEATS = {STALLS: "stalls matter", ROUNDED: "rounding limits"}
 _LARGE = 2
 _DIGITS = (2, 3)
 _SIZE_UNITS = ("B", "kB", "KB", "MB", "GB", "KiB", "MiB", "GiB", "bytes")
@@ -44,13 +47,15 @@ def change(overhead: float, better: str, units: str = "") -> str:
 
 def amount(row: Row, column: str = "overhead") -> str:
     """Return a row's `overhead`, `low` or `high`, or nothing if it has none."""
+    if is_open_ended(row):
+        return _bound(row) if column == "overhead" else ""
     return _change(row[column], row, _digits(row))
 
 
 def interval(row: Row) -> str:
     """Return a row's interval as it reads after `amount`, or nothing if it has none."""
     factor, *ends = (cost_factor(row[name], row["better"]) for name in ("overhead", "low", "high"))
-    if math.isnan(row["low"]) or factor in (0, math.inf):
+    if not span(row) or factor in (0, math.inf):
         return ""
     digits = _digits(row)
     if is_large(factor) and all(0 < end < math.inf and (end > 1) == (factor > 1) for end in ends):
@@ -60,7 +65,7 @@ def interval(row: Row) -> str:
 
 def span(row: Row) -> str:
     """Return a row's interval as it reads by itself, or nothing if it has none."""
-    if math.isnan(row["low"]):
+    if math.isnan(row["low"]) or is_open_ended(row):
         return ""
     return f"{amount(row, 'low')} to {amount(row, 'high')}"
 
@@ -81,7 +86,42 @@ def estimate(row: Row, name: str = "") -> str:
 
 def phrase(row: Row) -> str:
     """Return a row's verdict and estimate, like `slower: +10.0% (+9.1% to +11.0%)`."""
-    return ": ".join(filter(None, [verdict(row), estimate(row)]))
+    return "; ".join([": ".join(filter(None, [verdict(row), estimate(row)])), *remarks(row)])
+
+
+def caveats(row: Row) -> list[str]:
+    """Return a word for each of `remarks`, for where there is no room for them."""
+    return [word for word, column in _CAVEATS.items() if row.get(column) == 1]
+
+
+def caveat_notes(rows: Sequence[Row]) -> list[str]:
+    """Return what each of these rows' `caveats` means, for a caption."""
+    meanings = {STALLS: "a few slow runs put the mean past the margin", ROUNDED: TOO_FEW_DIGITS}
+    used = {word for row in rows for word in caveats(row)}
+    return [f"{word.capitalize()}: {text}." for word, text in meanings.items() if word in used]
+
+
+def remarks(row: Row) -> list[str]:
+    """Return what a reader must know beside a row's verdict: its stalls, and its rounding."""
+    return [stalls(row) if word == STALLS else TOO_FEW_DIGITS for word in caveats(row)]
+
+
+def stalls(row: Row) -> str:
+    """Return how often a row stalls, and what that costs."""
+    mean = row["mean overhead"]
+    who, side = ("it", "value") if mean > 0 else ("the baseline", "baseline")
+    times = int(row[f"{side} stalls"])
+    runs = f"{times} of {row['rounds']} runs" if row["paired"] else counted(times, "run")
+    return f"{who} stalls in {runs}, so the mean is {_change(mean, row, 2)}"
+
+
+def is_open_ended(row: Row) -> bool:
+    """Tell whether a value that is printed as 0 leaves a row with one bound at most."""
+    factor, *ends = (cost_factor(row[name], row["better"]) for name in ("overhead", "low", "high"))
+    if not 0 < factor < math.inf:
+        return False
+    has_zero = math.isnan(ends[0]) and 0 in (row.get("baseline"), row.get("value"))
+    return has_zero or ends[0] == 0 or ends[1] == math.inf
 
 
 def cost_factor(overhead: float, better: str) -> float:
@@ -124,11 +164,18 @@ def distance(row: Row) -> float:
 def widest(rows: Sequence[Row]) -> str:
     """Return the range that these rows' intervals cover together, or nothing if they have none."""
     bounded = [row for row in rows if not math.isnan(row["low"])]
-    if not bounded:
+    if not bounded or any(map(is_open_ended, bounded)):
         return ""
     best = min(bounded, key=lambda row: cost_factor(row["low"], row["better"]))
     worst = max(bounded, key=lambda row: cost_factor(row["high"], row["better"]))
     return f"{amount(best, 'low')} to {amount(worst, 'high')}"
+
+
+def _bound(row: Row) -> str:
+    for end, excludes_zero in (("low", row["low"] > 0), ("high", row["high"] < 0)):
+        if excludes_zero:
+            return f"at least {_change(row[end], row, 2)}"
+    return "no ratio, printed as 0"
 
 
 def _change(overhead: float, row: Row, digits: int) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from chpce_lab.analysis.table import phrases, wording
 from chpce_lab.analysis.table.columns import BETWEEN_STORES
 from chpce_lab.analysis.table.sizes import readable_rows
-from chpce_lab.analysis.table.wording import Row, describe
+from chpce_lab.analysis.table.wording import Row, counted, describe
 
 _LINKS = {phrases.SLOWER: " than", phrases.FASTER: " than", phrases.EQUIVALENT: " to"}
 _LINKS |= dict.fromkeys((phrases.MAYBE_SLOWER, phrases.MAYBE_FASTER), ", against")
@@ -50,6 +50,24 @@ def opening_sentences(table: pd.DataFrame) -> list[str]:
     ]
 
 
+def design_sentences(table: pd.DataFrame) -> list[str]:
+    """Return whether all rows ran in slices, and each reason why some that asked for it did not."""
+    if "why not sliced" not in table:
+        return []
+    measured = table[table["rounds"] > 0]
+    if len(measured) and (measured["round design"] == "slices").all():
+        return ["In slices: the trials of each round took turns on the same cores."]
+    reasons = measured["why not sliced"].fillna("")
+    sentences = []
+    for reason in filter(None, reasons.unique()):
+        chosen = reasons == reason
+        headline = chosen & measured["headline"]
+        rows = wording.some_rows(measured, headline if headline.any() else chosen)
+        which = "" if chosen.all() else f", for {rows}"
+        sentences.append(f"Ordinary rounds, not slices{which}: {wording.label(reason)}.")
+    return sentences
+
+
 def _varying(rows: Sequence[Row], columns: list[str]) -> list[str]:
     return [name for name in columns if len({wording.label(row[name]) for row in rows}) > 1]
 
@@ -66,7 +84,25 @@ def _sentence(subject: str, against: str, rows: Sequence[Row], places: list[str]
     text += _evidence(verdict, alike, describe(alike[0], places))
     counts = Counter(map(phrases.verdict, rows))
     rest = [f"{counts[w]:,} {w}" for w in phrases.VERDICTS if w in counts and w != verdict]
-    return f"{text}. The rest: {'; '.join(rest)}." if rest else f"{text}."
+    text += f". The rest: {'; '.join(rest)}." if rest else "."
+    return text + _caveats(rows, places)
+
+
+def _caveats(rows: Sequence[Row], places: list[str]) -> str:
+    """Return a sentence on the costliest stalls, and one on rounding."""
+    stalling, rounded = (
+        [row for row in rows if word in phrases.caveats(row)]
+        for word in (phrases.STALLS, phrases.ROUNDED)
+    )
+    sentences = []
+    if stalling:
+        worst = max(stalling, key=lambda r: phrases.cost_factor(r["mean overhead"], r["better"]))
+        place = describe(worst, places)
+        sentences.append(f"at {place}, " * bool(place) + phrases.stalls(worst))
+    if rounded:
+        share = f"in {counted(len(rounded), 'result')}, " if len(rows) > 1 else ""
+        sentences.append(share + phrases.TOO_FEW_DIGITS)
+    return "".join(f" {text[0].upper()}{text[1:]}." for text in sentences)
 
 
 def _evidence(verdict: str, alike: Sequence[Row], where: str) -> str:

@@ -43,10 +43,10 @@ _OPTIONS = {
     "rwmixread": "read_share",
     "fsync": "sync_every",
 }
+_JSON_STEPS = {"bw": 1, "iops": 1e-6, "mean": 1e-6, "tail": 1}
 _ALL_CLIENTS = "All clients"
 _ROUNDED = (
-    "fio's text output has three digits, and names neither the file size nor direct I/O; "
-    "label runs that differ in those"
+    "fio's text output names neither the file size nor direct I/O; label runs that differ in those"
 )
 
 
@@ -169,12 +169,27 @@ def _sum(jobs: Sequence[JsonObject]) -> list[Value]:
         suffix, unit = ("_ns", "ns") if "lat_ns" in active[0] else ("", "us")
         means = (side["iops"] * side.get(f"lat{suffix}", {}).get("mean", 0) for side in active)
         tails = (side.get(f"clat{suffix}", {}).get("percentile", {}) for side in active)
-        values += value(f"{direction}_bandwidth", sum(side["bw"] for side in active), "KiB/s")
-        values += value(f"{direction}_iops", operations, "1/s")
-        values += value(f"{direction}_latency", round(sum(means) / operations, 6), unit)
         slowest = max(tail.get("99.000000", 0) for tail in tails)
-        values += value(f"{direction}_latency_p99", slowest, unit)
+        steps = {
+            name: [float(side.get("steps", {}).get(name, step)) for side in active]
+            for name, step in _JSON_STEPS.items()
+        }
+        derived = {"bandwidth": _derived(active, "bw"), "iops": _derived(active, "iops")}
+        for name, number, own_unit, step in (
+            ("bandwidth", sum(side["bw"] for side in active), "KiB/s", sum(steps["bw"])),
+            ("iops", operations, "1/s", sum(steps["iops"])),
+            ("latency", round(sum(means) / operations, 6), unit, max(steps["mean"])),
+            ("latency_p99", slowest, unit, max(steps["tail"])),
+        ):
+            found = value(f"{direction}_{name}", number, own_unit)
+            values += [replace(one, step=step, derived=derived.get(name)) for one in found]
     return values
+
+
+def _derived(sides: Sequence[JsonObject], name: str) -> float | None:
+    found = [side.get("derived", {}).get(name) for side in sides]
+    total = sum(better or side[name] for better, side in zip(found, sides, strict=True))
+    return float(total) if any(found) else None
 
 
 FORMAT = Format(('"fio version"', "(groupid=", ": (g="), read_runs, mpi=False)

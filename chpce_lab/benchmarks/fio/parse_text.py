@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
-from chpce_lab.readers.runs import COUNT, NUMBER, first, pieces
+from chpce_lab.model import Value
+from chpce_lab.readers.precision import inverse, most_precise, scaled, step_of
+from chpce_lab.readers.runs import COUNT, NUMBER, first, pieces, value
 
 START = r"^fio-\d{1,3}\.\d"
 SUMMARY = "Run status group"
@@ -40,8 +42,11 @@ def as_report(before: str, text: str) -> dict[str, Any]:
             "error": int(head[4]),
             "job options": {**options, "numjobs": head[3]},
         }
+        totals = first(rf"issued rwts?: total=({COUNT},{COUNT},{COUNT})", part).split(",")
+        issued = dict(zip(("read", "write", "trim"), totals, strict=False))
         for _, side in pieces(part, _DIRECTION)[1:]:
-            job[first(_DIRECTION, side)] = _direction(side)
+            name = first(_DIRECTION, side)
+            job[name] = _direction(side, int(issued.get(name) or 0), options.get("bs", ""))
         jobs.append(job)
     return {"jobs": jobs}
 
@@ -52,17 +57,33 @@ def _options(pattern: str, read: str, write: str, engine: str, depth: str) -> di
     return {"rw": pattern, "bs": size, "ioengine": engine, "iodepth": depth}
 
 
-def _direction(text: str) -> dict[str, Any]:
+def _direction(text: str, issued: int, block: str) -> dict[str, Any]:
+    """Return one direction of a job. JSON reports lack its `steps` and `derived`."""
     if not (rates := _RATES.search(text)):
         return {}
+    # The rates have three digits. The operations issued and the milliseconds have more.
+    times = value("", first(rf"/({COUNT})msec\)", text), "") if issued else []
+    counted = [inverse(1000 * issued, time) for time in times]
+    iops = most_precise(_figure(rates[1], _FACTORS[rates[2]]), counted)
+    size = re.fullmatch(rf"({NUMBER})([KMGT]i|)B", block)
+    moved = [scaled(iops, float(size[1]) * _FACTORS[size[2]] / 1024)] if size else []
+    bandwidth = most_precise(_figure(rates[3], _FACTORS[rates[4]] / 1024), moved)
     side: dict[str, Any] = {
-        "iops": round(float(rates[1]) * _FACTORS[rates[2]], 3),
-        "bw": round(float(rates[3]) * _FACTORS[rates[4]] / 1024, 3),
+        "iops": round(iops.value, 3),
+        "bw": round(bandwidth.value, 3),
         "lat_ns": {},
+        "steps": {"iops": iops.step, "bw": bandwidth.step},
+        "derived": {"iops": iops.derived, "bw": bandwidth.derived},
     }
     if mean := re.search(rf"^ {{1,8}}lat \(([num]sec)\): .{{0,60}}?avg= *({NUMBER}),", text, re.M):
         side["lat_ns"]["mean"] = float(mean[2]) * _NANOSECONDS[mean[1]]
+        side["steps"]["mean"] = step_of(mean[2]) * _NANOSECONDS[mean[1]]
     tails = rf"clat percentiles \(([num]sec)\):(?s:.{{0,1000}}?)99\.00{{1,6}}th=\[ *({COUNT})\]"
     if tail := re.search(tails, text):
         side["clat_ns"] = {"percentile": {"99.000000": int(tail[2]) * _NANOSECONDS[tail[1]]}}
+        side["steps"]["tail"] = _NANOSECONDS[tail[1]]
     return side
+
+
+def _figure(text: str, factor: float) -> Value:
+    return scaled(Value("", float(text), "", step=step_of(text)), factor)

@@ -1,11 +1,12 @@
 """Reading the tables of the Intel MPI Benchmarks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from chpce_lab.benchmarks.common.messages import message_metrics
 from chpce_lab.model import Key, Value
 from chpce_lab.readers.formats import Format
+from chpce_lab.readers.precision import agree, inverse, with_inverses
 from chpce_lab.readers.runs import COUNT, Run, count, cut_short, first, known, pieces, value
 
 _START = r"^# {1,8}Intel ?\(R\) MPI Benchmark"
@@ -21,6 +22,8 @@ _METRICS = {
     "Mbytes/sec": "bandwidth",
     "Msg/sec": "message_rate",
 }
+# One, two or four messages count, and a megabyte is 10^6 or 2^20 bytes.
+_BYTES_COUNTED = [messages * 1e6 / mega for messages in (1, 2, 4) for mega in (1e6, 2**20)]
 _KEYS = {"#bytes": "size", "Group": "group"}
 
 
@@ -53,11 +56,12 @@ def _read(text: str, at: int, largest: int | None, ended: bool) -> Run:
     sizes = sorted({int(row["#bytes"]) for row in rows if "#bytes" in row})
     measured_columns = [name for name in columns if name in _METRICS]
     metrics = message_metrics([_METRICS[name] for name in measured_columns], sizes)
-    values: list[Value] = []
+    by_row: list[list[Value]] = []
     for row in rows:
         keys: dict[str, Key] = {key: int(row[name]) for name, key in _KEYS.items() if name in row}
+        by_row.append([])
         for name in measured_columns:
-            values += value(_METRICS[name], row[name], metrics[_METRICS[name]].unit, **keys)
+            by_row[-1] += value(_METRICS[name], row[name], metrics[_METRICS[name]].unit, **keys)
     groups = count(r"^# \( *(\d+) groups of", text)
     ranks = count(r"^# #processes = (\d+)\n", text) or count(r"groups of +(\d+) processes", text)
     problem = "" if ended or (largest and largest in sizes) else cut_short("end")
@@ -65,7 +69,7 @@ def _read(text: str, at: int, largest: int | None, ended: bool) -> Run:
         problem = "IMB's own check found defects in the data"
     return Run(
         benchmark="imb-" + re.sub(r"[^a-z0-9]+", "-", first(_TABLE, text).lower()),
-        values=values,
+        values=_with_precise_times(by_row, columns),
         metrics=metrics,
         problem=problem,
         note=f"IMB left out {unmeasured} sizes, for lack of memory or time" if unmeasured else "",
@@ -73,6 +77,29 @@ def _read(text: str, at: int, largest: int | None, ended: bool) -> Run:
         ranks=ranks and ranks * (groups or 1),
         at=at,
     )
+
+
+def _with_precise_times(rows: Sequence[list[Value]], columns: Sequence[str]) -> list[Value]:
+    """Return the rows' values, with a short time taken from the bandwidth, or the reverse.
+
+    The bytes that count for a message depend on the test and on IMB's version. They are used only
+    if one choice fits every row.
+    """
+    time = "max_latency" if "t_max[usec]" in columns else "latency"
+    by_name = ({one.metric: one for one in row} for row in rows)
+    pairs = [(row[time], row["bandwidth"]) for row in by_name if {time, "bandwidth"} <= row.keys()]
+    fitting = [
+        factor
+        for factor in _BYTES_COUNTED
+        if all(agree(rate, inverse(factor * _size(rate), taken)) for taken, rate in pairs)
+    ]
+    if len(fitting) == 1:
+        rows = [with_inverses(r, (time, "bandwidth", fitting[0] * _size(r[0]))) for r in rows if r]
+    return [one for row in rows for one in row]
+
+
+def _size(found: Value) -> int:
+    return int(found.keys.get("size", 0))
 
 
 FORMAT = Format(

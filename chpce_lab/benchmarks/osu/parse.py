@@ -1,14 +1,15 @@
 """Reading the tables of the OSU micro-benchmarks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from chpce_lab.benchmarks.common.messages import message_metrics
-from chpce_lab.model import Key
+from chpce_lab.model import Key, Metric, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.jobs import FLUX_FAILURE, JOB_KILLED
+from chpce_lab.readers.precision import most_precise, scaled
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, first, known, pieces, value
 
 _TITLE = r"^# OSU ([\w-]{1,20}) (.{1,100}?) Test\b"
@@ -62,13 +63,7 @@ def _read(text: str) -> Run | None:
     pairs = count(r"\[ pairs: (\d+) \]", text)
     return Run(
         benchmark=_name(title[1], title[2]),
-        values=[
-            one
-            for row in rows
-            for name, cell in zip(columns, row, strict=True)
-            if name in metrics
-            for one in value(name, cell, metrics[name].unit, **_keys(row, sizes))
-        ],
+        values=[one for row in rows for one in _values(row, columns, metrics)],
         metrics=metrics,
         problem=_problem(text, rows, sizes, cut),
         parameters=known(
@@ -133,8 +128,25 @@ def _rows(text: str, columns: Sequence[str]) -> tuple[list[list[str]], bool]:
     return rows, True
 
 
-def _keys(row: Sequence[str], sizes: Sequence[int]) -> dict[str, Key]:
-    return {"size": int(row[0])} if sizes else {}
+def _values(
+    row: Sequence[str], columns: Sequence[str], metrics: Mapping[str, Metric]
+) -> list[Value]:
+    keys: dict[str, Key] = {"size": int(row[0])} if "size" in columns else {}
+    values = [
+        one
+        for name, cell in zip(columns, row, strict=True)
+        if name in metrics
+        for one in value(name, cell, metrics[name].unit, **keys)
+    ]
+    if not keys or "message_rate" not in metrics:
+        return values
+    # Small messages leave MB/s with few digits, and large ones do so for messages per second.
+    megabytes = int(row[0]) / 1e6
+    by_name = {one.metric: one for one in values}
+    if megabytes and (rate := by_name.get("message_rate")) and (speed := by_name.get("bandwidth")):
+        by_name["bandwidth"] = most_precise(speed, [scaled(rate, megabytes)])
+        by_name["message_rate"] = most_precise(rate, [scaled(speed, 1 / megabytes)])
+    return list(by_name.values())
 
 
 def _problem(text: str, rows: Sequence[Sequence[str]], sizes: Sequence[int], cut: bool) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from chpce_lab.analysis.stats.multiplicity import confirmation_rates
 from chpce_lab.analysis.stats.rules import MIN_ROUNDS, VERSION, StoppingRule, stored_rule
 from chpce_lab.analysis.stats.stopping import Assessment, assess
-from chpce_lab.store.records import Cell, Context, TrialKind
+from chpce_lab.store.records import Cell, Context, TrialKind, unpacked
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study.loader import Study
 from chpce_runners.jobs import Design
@@ -40,7 +40,8 @@ class Round:
 
 @dataclass(frozen=True)
 class _Success:
-    headlines: _Headlines
+    headlines: dict[str, tuple[float, float]]
+    """Each headline row's value and step."""
     has_other_rows: bool
     instance: str
 
@@ -196,7 +197,7 @@ class RoundPlan:
         self._seen_rounds.add(trial["round"])
         if trial["status"] == "ok":
             is_analysed = self._stops_early or self._config.budget
-            found = headlines(self._cells[name], trial["values"]) if is_analysed else {}
+            found = _with_steps(self._cells[name], trial["values"]) if is_analysed else {}
             success = _Success(found, len(trial["values"]) > len(found), trial["instance"])
             self._successes[name][trial["round"]] = success
 
@@ -215,10 +216,11 @@ class RoundPlan:
         rows = sorted({row for pair in pairs for side in pair for row in side.headlines})
         if not rows:
             return Assessment()
-        baseline, values = (
-            np.array([[pair[side].headlines.get(row, np.nan) for row in rows] for pair in pairs])
-            for side in (0, 1)
-        )
+        absent = np.nan, np.nan
+        measured = [
+            [[side.headlines.get(row, absent) for row in rows] for side in p] for p in pairs
+        ]
+        (baseline, values), steps = np.transpose(measured, (3, 1, 0, 2))
         metrics = {**self._cells[self._baseline].metrics, **self._cells[name].metrics}
         has_others = any(side.has_other_rows for pair in pairs for side in pair)
         return assess(
@@ -229,14 +231,19 @@ class RoundPlan:
             rule=self.rules[name],
             instances=[(first.instance, second.instance) for first, second in pairs],
             confirmation_rate=confirmation_rates(compared_cells * len(rows), has_others)[0],
+            steps=steps,
         )
 
 
 def headlines(cell: Cell, values: Sequence[Sequence[Any]]) -> _Headlines:
     """Return a trial's headline values by `metric/keys`. No metric's name holds a slash."""
+    return {row: value for row, (value, _) in _with_steps(cell, values).items()}
+
+
+def _with_steps(cell: Cell, values: Sequence[Sequence[Any]]) -> dict[str, tuple[float, float]]:
     found = {}
-    for name, value, *rest in values:
-        metric, keys = cell.metrics[name], rest[0] if rest else {}
+    for name, value, keys, step in map(unpacked, values):
+        metric = cell.metrics[name]
         if metric["headline"] and all(keys.get(k) in at for k, at in metric["headline_at"].items()):
-            found[f"{name}/{sorted(keys.items())}"] = value
+            found[f"{name}/{sorted(keys.items())}"] = value, math.nan if step is None else step
     return found

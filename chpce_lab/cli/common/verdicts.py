@@ -10,9 +10,9 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from chpce_lab.analysis.table import wording
-from chpce_lab.analysis.table.cells import cells, legend
-from chpce_lab.analysis.table.sentences import opening_sentences
+from chpce_lab.analysis.table import phrases, wording
+from chpce_lab.analysis.table.cells import cells, legend, mixes_designs
+from chpce_lab.analysis.table.sentences import design_sentences, opening_sentences
 from chpce_lab.analysis.table.sizes import readable_rows
 from chpce_lab.analysis.table.wording import Row
 from chpce_lab.store import open_store
@@ -50,12 +50,14 @@ def print_verdicts(table: pd.DataFrame, console: Console, *, all_metrics: bool =
                 Text("\n").join(paragraph(text, style, "  ") for text in block), end="\n\n"
             )
     shown, hidden = wording.shown_rows(table, all_metrics)
+    mixed = mixes_designs(table)
     if len(shown):
-        console.print(Text("\n").join(_lines(shown, console.width)), end="\n\n")
-    notes = [*legend(shown.to_dict("records")), wording.about_suspects(table), hidden]
+        console.print(Text("\n").join(_lines(shown, console.width, mixed)), end="\n\n")
+    notes = [*legend(shown.to_dict("records"), mixed), wording.about_suspects(table), hidden]
     for note in filter(None, [*notes, table.attrs.get("method")]):
         console.print(paragraph(note, "dim"))
-    for fact in filter(None, [*table.attrs.get("programs", []), table.attrs.get("noise_floor")]):
+    facts = [*design_sentences(table), *table.attrs.get("programs", [])]
+    for fact in filter(None, [*facts, table.attrs.get("noise_floor")]):
         console.print(paragraph(fact))
     for warning in table.attrs.get("warnings", []):
         text = paragraph(f"Warning: {warning}")
@@ -75,13 +77,13 @@ def _wrapped(text: str, width: int, indent: str = "", hanging: str = "") -> str:
     return "\n".join(lines).replace("\0", " ")
 
 
-def _lines(shown: pd.DataFrame, width: int) -> Iterator[Text]:
+def _lines(shown: pd.DataFrame, width: int, mixed: bool) -> Iterator[Text]:
     """Group the rows under a title per metric, to leave the width to the numbers.
 
     A Rich table has no cell that spans columns, and would cut digits in a narrow terminal.
     """
     rows = readable_rows(shown)
-    texts = [cells(row, shown.attrs.get("summary", "median")) for row in rows]
+    texts = [cells(row, shown.attrs.get("summary", "median"), mixed) for row in rows]
     *widths, estimates, verdicts = (max(map(len, c)) for c in zip(_HEADINGS, *texts, strict=True))
     room = width - sum(widths) - len(_HEADINGS)
     in_name, in_title = wording.telling_dimensions(shown), []
@@ -124,7 +126,8 @@ def _lines(shown: pd.DataFrame, width: int) -> Iterator[Text]:
         section.append(Text(line(name if fits else "", own)))
         style = _COLOURS[row["verdict"]] + (" bold" if row["confirmed"] else "")
         section[-1].stylize(style, -len(own[-1]))
-        remarks = suspects.get(wording.row_key(original), ()) if suspects else ()
+        remarks = phrases.remarks(row)
+        remarks += suspects.get(wording.row_key(original), ()) if suspects else ()
         section += [Text(_wrapped(text, width, " " * 4, " " * 6)) for text in remarks]
 
     yield Text.assemble((line("", _HEADINGS), "bold"))

@@ -10,15 +10,16 @@ import pandas as pd
 from chpce_lab.exchange.tables import layout
 from chpce_lab.store import Store
 from chpce_lab.store.journal import Record
-from chpce_lab.store.records import Cell
+from chpce_lab.store.records import Cell, unpacked
 from chpce_lab.store.results import BenchmarkResults
 
 
 def value_table(store: Store, benchmarks: Sequence[str]) -> pd.DataFrame:
     """Return a row for each value of the timed trials, and a row for each failed trial."""
     rows = [row for name in benchmarks for row in _rows(store, store.results(name))]
-    after = (*layout.MEASUREMENT, *layout.OF_TRIAL, *layout.PROVENANCE)
+    after: tuple[str, ...] = (*layout.MEASUREMENT, *layout.OF_TRIAL, *layout.PROVENANCE)
     names = dict.fromkeys(name for row in rows for name in row)
+    after += (layout.STEP,) if layout.STEP in names else ()
     further = [name for name in names if name not in (*layout.LABELS, *after)]
     table = pd.DataFrame(rows, columns=[*layout.LABELS, *further, *after], dtype=object)
     for name in further:
@@ -42,12 +43,13 @@ def _rows(store: Store, results: BenchmarkResults) -> Iterator[dict[str, Any]]:
             if trial["status"] != "ok":
                 yield own
                 continue
-            for metric, value, *rest in trial["values"]:
-                keys, spec = rest[0] if rest else {}, cell.metrics[metric]
+            for metric, value, keys, step in map(unpacked, trial["values"]):
+                spec = cell.metrics[metric]
                 chosen = all(keys.get(name) in at for name, at in spec["headline_at"].items())
                 yield (
                     own
-                    | keys
+                    | dict(keys)
+                    | ({} if step is None else {layout.STEP: step})
                     | {
                         "metric": metric,
                         "value": value,

@@ -7,11 +7,11 @@ from typing import Any
 from chpce_lab.errors import LabError
 from chpce_lab.exchange.labels import RESERVED, UNKNOWN, Labels
 from chpce_lab.exchange.runs import LabelledRun
-from chpce_lab.model import Key, Metric
+from chpce_lab.model import Key, Metric, Value
 from chpce_lab.readers import Run
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import Cell, Trial
-from chpce_lab.store.units import convert
+from chpce_lab.store.values import long_form
 from chpce_runners.system.cache import digest
 
 MetricSpecs = Mapping[str, Mapping[str, Any]]
@@ -61,10 +61,8 @@ def cell_of(found: LabelledRun, stored: MetricSpecs) -> tuple[Cell, list[str]]:
 def record_of(found: LabelledRun, cell: Cell) -> Record:
     """Return a run's trial record. It belongs to no round, and so is never paired."""
     run = found.run
-    values = []
-    for one in () if run.problem else run.values:
-        number = _in_unit(one.metric, one.value, one.unit, cell.metrics[one.metric]["unit"])
-        values.append([one.metric, number, dict(one.keys)] if one.keys else [one.metric, number])
+    measured = () if run.problem else run.values
+    values = [_in_unit(one, cell.metrics[one.metric]["unit"]) for one in measured]
     trial = Trial(
         id=digest(found.content, found.position, cell.id, found.labels.rep),
         started=found.started,
@@ -108,14 +106,15 @@ def _as_stored(name: str, metric: Metric, stored: MetricSpecs) -> dict[str, Any]
     return describe(metric) | {"unit": earlier.get("unit", metric.unit)}
 
 
-def _in_unit(metric: str, number: float, unit: str, wanted: str) -> float:
+def _in_unit(found: Value, wanted: str) -> list[Any]:
+    metric, unit = found.metric, found.unit
     try:
-        converted = convert(number, unit, wanted)
+        entry = long_form(found, wanted)
     except Exception as error:  # pint raises many types of error for a bad unit.
         raise LabError(
             f"{metric} is in {unit or 'no unit'!r} here and in {wanted or 'no unit'!r} elsewhere, "
             "and one cannot be converted to the other"
         ) from error
-    if not math.isfinite(converted):
-        raise LabError(f"{metric} is {converted}")
-    return converted
+    if not math.isfinite(entry[1]):
+        raise LabError(f"{metric} is {entry[1]}")
+    return entry

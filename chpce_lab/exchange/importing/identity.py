@@ -1,10 +1,11 @@
 """Deciding whether two imported runs are the same one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from chpce_lab.store.journal import Record
-from chpce_lab.store.records import Cell
+from chpce_lab.store.records import Cell, unpacked
 
 Action = Literal["added", "replaced", "known", "copy"]
 
@@ -46,8 +47,15 @@ def compare_at_same_position(
     if old.record["origin"]["content"] != new.record["origin"]["content"]:
         # The file has changed. It is the same run only if its values extend the stored ones.
         start, whole = old.record["values"], new.record["values"]
-        if not start or whole[: len(start)] != start:
+        if not start or len(whole) < len(start) or not all(map(_same_value, start, whole)):
             return None
     if before.items() <= now.items():
         return "replaced"
     return "known" if now.items() <= before.items() else None
+
+
+def _same_value(old: Sequence[Any], new: Sequence[Any]) -> bool:
+    """Allow for a stored value without a step, and for one whose file now gives more digits."""
+    (name, before, keys, coarse), (new_name, now, new_keys, fine) = unpacked(old), unpacked(new)
+    slack = coarse if coarse and fine and fine < coarse / 2 else 0
+    return (name, keys) == (new_name, new_keys) and abs(now - before) <= slack / 2

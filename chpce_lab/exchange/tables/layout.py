@@ -2,6 +2,8 @@
 
 LABELS = ("benchmark", "env", "arch", "threads", "ranks", "nodes", "rep")
 MEASUREMENT = ("metric", "value", "unit", "better", "headline")
+STEP = "value_step"
+"""The worth of a value's last digit. Where it is empty, the value's own digits tell."""
 OF_TRIAL = ("status", "reason", "parameters", "emulated")
 PROVENANCE = (
     *("trial", "round", "started", "host", "cpu", "kernel", "runtime", "settings", "source"),

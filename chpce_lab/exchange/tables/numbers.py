@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from chpce_lab.errors import LabError
+from chpce_lab.readers.precision import step_of, step_of_float
 
 _MISSING = {"", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "#nv"}
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
@@ -64,7 +65,20 @@ def number(text: str, mark: str, place: str) -> float | None:
     return parsed
 
 
+def step(cell: str | float, mark: str) -> float:
+    """Return the worth of the last digit of a cell that holds a number.
+
+    >>> step("1.234,50", ","), step(0.25, ".")
+    (0.01, 0.01)
+    """
+    return step_of(_plain(cell, mark) or "") if isinstance(cell, str) else step_of_float(cell)
+
+
 def _parse(text: str, mark: str) -> float | None:
+    return None if (plain := _plain(text, mark)) is None else float(plain)
+
+
+def _plain(text: str, mark: str) -> str | None:
     if len(text) > 100:
         return None
     text = _GROUPING.sub("", text.replace("\u2212", "-"))
@@ -74,4 +88,4 @@ def _parse(text: str, mark: str) -> float | None:
             return None
         text = text.replace(other, "")
     text = text.replace(",", ".")
-    return float(text) if _PLAIN.fullmatch(text) and math.isfinite(float(text)) else None
+    return text if _PLAIN.fullmatch(text) and math.isfinite(float(text)) else None

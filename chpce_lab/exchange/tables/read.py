@@ -12,7 +12,7 @@ from chpce_lab.exchange.labels import COUNT_LABELS, Labels, checked_name, typed
 from chpce_lab.exchange.runs import LabelledRun
 from chpce_lab.exchange.tables import layout
 from chpce_lab.exchange.tables.metric_metadata import MetricRow, metric_of, parse_bool
-from chpce_lab.exchange.tables.numbers import decimal_mark, number
+from chpce_lab.exchange.tables.numbers import decimal_mark, number, step
 from chpce_lab.exchange.tables.sheets import Sheet, TableCell
 from chpce_lab.model import Key, Value
 from chpce_lab.readers import Run
@@ -24,6 +24,7 @@ TABLE = "table"
 _KNOWN = {
     *layout.LABELS,
     *layout.MEASUREMENT,
+    layout.STEP,
     *layout.OF_TRIAL,
     *layout.PROVENANCE,
     *layout.REMARKS,
@@ -43,6 +44,7 @@ class _Row:
     cells: dict[str, str]
     value: float | None
     keys: dict[str, Key]
+    step: float | None
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -127,7 +129,17 @@ def _rows(sheet: Sheet, decimal: str | None) -> Iterator[_Row]:
             raise LabError(f"{place} has a value and no metric; fill it in, or remove the row")
         fixed = _parameters(cells.get("parameters", ""), place)
         keys = {n: _key(cells[n], mark) for n in extra_columns if cells[n] and n not in fixed}
-        yield _Row(place, cells, value, keys)
+        yield _Row(
+            place, cells, value, keys, None if value is None else _step(cells, cell, mark, place)
+        )
+
+
+def _step(cells: dict[str, str], cell: TableCell, mark: str, place: str) -> float:
+    text = cells.get(layout.STEP, "")
+    stated = number(text, mark if "," in text else ".", place)
+    if stated is not None and stated < 0:
+        raise LabError(f"the {layout.STEP} in {place} is negative; write 0 for an exact count")
+    return step(cell, mark) if stated is None else stated
 
 
 def _is_summary(cells: dict[str, str]) -> bool:
@@ -191,7 +203,7 @@ def _run(group: _Group) -> Run:
                 raise LabError(
                     f"the metric {row['metric']!r} in {row.place} has a slash; rename it"
                 )
-            values.append(Value(row["metric"], row.value, row["unit"], row.keys))
+            values.append(Value(row["metric"], row.value, row["unit"], row.keys, row.step))
     note = "" if problem else group.first["reason"]
     return Run(benchmark=group.labels.benchmark, values=values, problem=problem, note=note)
 

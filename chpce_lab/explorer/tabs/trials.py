@@ -13,7 +13,7 @@ from chpce_lab.explorer.views import Snapshot, View
 from chpce_lab.explorer.widgets import Choice, box, errors_in
 from chpce_lab.plots.labels import position_text
 from chpce_lab.store.journal import Record
-from chpce_lab.store.records import Cell
+from chpce_lab.store.records import Cell, unpacked
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.tables import trial_table
 
@@ -78,9 +78,8 @@ class TrialsTab:
         metric, at = self._view.metric, dict(self._view.at)
         values = [
             value
-            for its_name, value, *keys in trial["values"]
-            if its_name == metric
-            and all(label(at.get(k, v)) == label(v) for k, v in dict(*keys).items())
+            for its_name, value, keys, _ in map(unpacked, trial["values"])
+            if its_name == metric and all(label(at.get(k, v)) == label(v) for k, v in keys.items())
         ]
         if not values:
             return name

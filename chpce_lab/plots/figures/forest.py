@@ -77,6 +77,7 @@ def forest(
         "A marker without a bar has too few rounds for one." if shown["low"].isna().any() else "",
         f"Band: the margin, ±{' or '.join(f'{100 * margin:.3g}%' for margin in margins)}.",
         *points.flag_notes(shown),
+        *phrases.caveat_notes(shown.to_dict("records")),
         f"{len(shown)} of {len(data)} rows, each environment's confirmed and largest first; "
         "the data file has all."
         if len(shown) < len(data)
@@ -164,9 +165,10 @@ def _draw_row(panel: Axes, y: int, row: Row, at: _Places, style: Style) -> None:
     ends = np.clip([at.low, at.high], *panel.get_xlim())
     dashes = "--" if row["emulated"] else "-"
     panel.plot(ends, [y, y], color=style.colour, lw=1.4, ls=dashes, gid="interval")
-    panel.plot([at.overhead], [y], gid="overhead", **style.look(row["oversubscribed"]))
+    if not phrases.is_open_ended(row):
+        panel.plot([at.overhead], [y], gid="overhead", **style.look(row["oversubscribed"]))
     font = {"weight": "bold", "color": INK} if row["confirmed"] else {"color": MUTED}
-    flags = ", ".join(flag for flag in ("emulated", "control") if row[flag])
+    flags = ", ".join([*(f for f in ("emulated", "control") if row[f]), *phrases.caveats(row)])
     text = f"{phrases.verdict(row)}: {phrases.amount(row)}" + (f" ({flags})" if flags else "")
     panel.text(1.015, y, text, va="center", size=8.5, transform=beside, fontdict=font)
 

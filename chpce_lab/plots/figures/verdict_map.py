@@ -67,6 +67,7 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
         "A single amount is that of the largest difference."
         if set(data["verdict"]) - set(_NOTES)
         else "",
+        *phrases.caveat_notes(rows.to_dict("records")),
         f"Each result is from {points.count_text(rows['rounds'])} rounds.",
         "* Oversubscribed, more threads than cores." if data["oversubscribed"].any() else "",
     ]
@@ -74,7 +75,11 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
     width = max(0.4 + 0.075 * max(map(len, names)) + _TILE_INCHES * len(columns), 5.2)
     size = (width, 0.45 + 0.56 * len(names))
     plot = new_plot(
-        data.drop(columns=["row", "text"]), f"Verdicts against {against}", {}, notes, size
+        data.drop(columns=["row", "text", "caveats"]),
+        f"Verdicts against {against}",
+        {},
+        notes,
+        size,
     )
     (panel,) = add_panels(plot, 1, 1)
     for tile in data.to_dict("records"):
@@ -85,7 +90,7 @@ def verdict_map(table: pd.DataFrame, *, tools: Mapping[str, str] | None = None) 
         panel.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fc=face, ec="white", lw=3))
         centred: dict[str, Any] = {"ha": "center", "va": "center"}
         word = tile["verdict"] + ("*" if tile["oversubscribed"] else "")
-        bold = {"weight": "bold", "size": 7.5 if "," in word else 9}
+        bold: dict[str, Any] = {"weight": "bold", "size": 7.5 if "," in word else 9}
         panel.text(x, y - 0.24, word, color="white" if far else INK, **bold, **centred)
         colour = "white" if far else MUTED if tile["verdict"] in _NOTES else INK
         for line, text in enumerate(_details(tile)):
@@ -138,12 +143,14 @@ def tiles(table: pd.DataFrame, tools: Mapping[str, str]) -> pd.DataFrame:
             worst = max(alike, key=lambda row: abs(row["added"])) if part == START_UP else alike[0]
             verdict = phrases.verdict(worst)
             text = phrases.widest(alike) if verdict == phrases.UNDECIDED else phrases.amount(worst)
+            text = text or ("no ratio" if any(map(phrases.is_open_ended, alike)) else "")
+            caveats = sorted({w for row in rows.to_dict("records") for w in phrases.caveats(row)})
             found.append(
                 {
                     column: worst[column]
                     for column in [*kept, "added", "units", "margin", "oversubscribed"]
                 }
-                | {"verdict": verdict, "text": text}
+                | {"verdict": verdict, "text": text, "caveats": ", ".join(caveats)}
                 | {"lowest": np.fmin.reduce([row["low"] for row in alike])}
                 | {"highest": np.fmax.reduce([row["high"] for row in alike])}
                 | {"emulated": emulated, "alike": len(alike), "results": len(rows), "row": name}
@@ -160,6 +167,8 @@ def _details(tile: wording.Row) -> list[str]:
         # Against a baseline of about nothing, a factor alone would say little.
         added = float(f"{tile['added']:.3g}")
         return [text, f"{added:+,g} {labels.literal(tile['units'])}"]
-    if len(text) > _TILE_CHARACTERS:
-        return text.replace(" to ", "\nto ").splitlines()
-    return [text, f"in {tile['alike']} of {tile['results']}"] if tile["results"] > 1 else [text]
+    if len(text) > _TILE_CHARACTERS and " to " in text:
+        start, _, end = text.partition(" to ")
+        return [start, "; ".join(filter(None, [f"to {end}", tile["caveats"]]))]
+    share = f"in {tile['alike']} of {tile['results']}" if tile["results"] > 1 else ""
+    return [text, "; ".join(filter(None, [share, tile["caveats"]]))]

@@ -12,6 +12,7 @@ from chpce_lab.profiles.readers.perf_hybrid import LEAST_COUNTED, joined
 from chpce_lab.profiles.readers.tau.folder import members
 from chpce_lab.profiles.sources import source_of
 from chpce_lab.readers.formats import FolderFormat, Format
+from chpce_lab.readers.precision import step_of_float
 from chpce_lab.readers.runs import Run, cut_short
 
 _TIME_UNITS = ("msec", "ns", "us", "seconds")
@@ -36,7 +37,7 @@ def _perf_run(block: perf_stat.PerfRun, last: bool) -> Run:
         found: dict[str, Key] = {"where": count.where} if count.where else {}
         return found if count.time is None else {"interval": intervals[count.time], **found}
 
-    values = [Value(name, seconds, "seconds") for name, seconds in block.times.items()]
+    values = [Value(name, t, "seconds", step=step_of_float(t)) for name, t in block.times.items()]
     details = [Value(c.event, c.value, c.unit, keys(c)) for c in block.derived]
     details += [Value("time", t, "seconds", {"interval": n}) for t, n in intervals.items() if t]
     totals, parts = joined(block)
@@ -51,7 +52,8 @@ def _perf_run(block: perf_stat.PerfRun, last: bool) -> Run:
             details.append(Value(name, math.nan, count.unit, keys(count)))
         else:
             source = source_of(count.event, count.counted < 100)
-            values.append(Value(name, count.value, count.unit, {**keys(count), "source": source}))
+            at, step = {**keys(count), "source": source}, step_of_float(count.value)
+            values.append(Value(name, count.value, count.unit, at, step if count.unit else 0))
         if count.counted < 100:
             details.append(
                 Value(f"{name} (share of time counted)", count.counted, "%", keys(count))
@@ -89,6 +91,7 @@ def _papi_values(name: str, text: str, **rank: int) -> list[Value]:
                 "call": region.call,
                 "source": "software" if event in papi_json.TIMERS else source_of(event),
             },
+            step=0,
         )
         for region in papi_json.parse(name, text)
         for event, count in region.counts.items()
@@ -138,13 +141,14 @@ def _tau_folder(texts: Mapping[str, str]) -> list[Run]:
     for metric in profile["metric"].to_numpy().tolist():
         own = totals.sel(metric=metric)
         unit, source = str(own["unit"].item()).replace("count", ""), str(own["source"].item())
+        step = None if unit else 0
         for kind in ("exclusive", "inclusive"):
             values += [
-                Value(f"{metric}_{kind}", number, unit, {"function": function, "source": source})
-                for function, number in zip(functions, own[kind].to_numpy().tolist(), strict=True)
+                Value(f"{metric}_{kind}", n, unit, {"function": function, "source": source}, step)
+                for function, n in zip(functions, own[kind].to_numpy().tolist(), strict=True)
             ]
     calls = zip(functions, totals["calls"].max("metric").to_numpy().tolist(), strict=True)
-    values += [Value("calls", number, "", {"function": function}) for function, number in calls]
+    values += [Value("calls", n, "", {"function": function}, step=0) for function, n in calls]
     # MPI starts threads of its own, so the thread count is not used as a label.
     subject = f"{profile.sizes['thread']} threads in a rank"
     run = Run(benchmark="tau", values=values, metrics=_metrics(values), subject=subject)

@@ -101,4 +101,5 @@ def verdict_table(table: pd.DataFrame, tools: Mapping[str, str]) -> Table:
 
 def _remark(row: wording.Row) -> str:
     flags = [flag for flag in ("emulated", "oversubscribed", "control") if row[flag]]
+    flags += ["in slices"] if row.get("round design") == "slices" else []
     return "; ".join(filter(None, [*flags, row["note"]]))

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from chpce_lab.store.datasets.steps import with_steps
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import STOPPING_RULE, Cell
 from chpce_lab.store.results import BenchmarkResults
@@ -96,7 +97,11 @@ class DenseGrid:
         for name in ("round", "instance"):
             values = [trial[name] for trial in self._trials]
             coords[name] = _scatter({**self.axes, "rep": self._reps}, trial_index, values, "")
-        return xr.Dataset({m: self._variable(m, trial_index) for m in self._metrics}, coords)
+        metrics = {}
+        for name in self._metrics:
+            metrics[name], steps = self._variables(name, trial_index)
+            coords |= with_steps(name, metrics[name], steps.data) if steps is not None else {}
+        return xr.Dataset(metrics, coords)
 
     def _cell_coordinates(self) -> dict[str, tuple[list[Any], Any]]:
         results = self._results
@@ -119,7 +124,10 @@ class DenseGrid:
         # A parameter cannot have a hyphen in its name, and a NetCDF coordinate cannot have a space.
         return {"round-design": designs, "why-not-sliced": reasons} if asked_for_slices else {}
 
-    def _variable(self, metric: str, trial_index: NDArray[np.int64]) -> xr.Variable:
+    def _variables(
+        self, metric: str, trial_index: NDArray[np.int64]
+    ) -> tuple[xr.Variable, xr.Variable | None]:
+        """Return a metric's values, and their steps if any is known."""
         found, spec = self._found[metric], self._metrics[metric]
         key_axes = {key: self._key_axes[key] for key in found.key_names}
         *cell_index, reps = trial_index[:, found.trials]
@@ -127,14 +135,16 @@ class DenseGrid:
             [axis.place[keys.get(k)] for keys in found.keys] for k, axis in key_axes.items()
         ]
         axes = {**self.axes, **key_axes, "rep": self._reps}
-        variable = _scatter(axes, [*cell_index, *key_index, reps], found.values, np.nan)
+        index = [*cell_index, *map(np.array, key_index), reps]
+        variable = _scatter(axes, index, found.values, np.nan)
         variable.attrs = {
             "units": spec["unit"],
             "better": spec["better"],
             "headline": int(spec["headline"]),
             **{f"headline_{key}": list(at) for key, at in spec["headline_at"].items()},
         }
-        return variable
+        steps = np.array(found.steps, dtype=np.float64)
+        return variable, None if np.isnan(steps).all() else _scatter(axes, index, steps, np.nan)
 
 
 class _MetricValues:
@@ -143,6 +153,7 @@ class _MetricValues:
     def __init__(self) -> None:
         self.trials: list[int] = []
         self.values: list[float] = []
+        self.steps: list[float] = []
         self.keys: list[Mapping[str, Any]] = []
         self.key_names: list[str] = []
 
@@ -157,14 +168,13 @@ def _values_by_metric(trials: Sequence[Record]) -> dict[str, _MetricValues]:
                 found.trials.append(number)
                 found.values.append(entry[1])
                 found.keys.append(entry[2] if len(entry) > 2 else no_keys)
+                found.steps.append(entry[3] if len(entry) > 3 else math.nan)
     for found in by_metric.values():
         found.key_names = list(dict.fromkeys(key for keys in found.keys for key in keys))
     return by_metric
 
 
-def _scatter(
-    axes: Mapping[str, Axis], index: Any, values: Sequence[Any], fill_value: Any
-) -> xr.Variable:
+def _scatter(axes: Mapping[str, Axis], index: Any, values: Any, fill_value: Any) -> xr.Variable:
     shape = [len(axis) for axis in axes.values()]
     array = np.full(shape, fill_value, dtype=object if fill_value == "" else None)
     array[tuple(index)] = values

@@ -46,7 +46,8 @@ def test_harmless_patterns_are_not_reported(values):
 @pytest.mark.parametrize(
     ("by_env", "word"),
     [
-        ({"baremetal": [2] * 8, "vm": [2] * 8}, "enough digits"),
+        ({"baremetal": [2] * 8, "vm": [2] * 8}, "Print more digits"),
+        ({"baremetal": [2.125] * 8, "vm": [2.125] * 8}, "enough digits"),
         (planted(vm=-1), "Negative"),
         (planted((20, 7), vm=1.2), "takes 10 independent rounds"),
         (planted(vm=np.where(np.arange(20) == 3, np.nan, 1)), "biased"),
@@ -67,6 +68,7 @@ def test_the_control_gives_the_noise_floor(tmp_path):
 
 def test_the_noise_floor_of_several_rows():
     ds = dataset(planted((3, 8), noise=0, copy=np.c_[[1.01, 0.95, 1.02]]), control="copy")
+    ds["elapsed"].attrs["value_step"] = 0
     assert (
         compare(ds)
         .attrs["noise_floor"]

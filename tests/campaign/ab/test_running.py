@@ -34,12 +34,12 @@ def compared(*commands, **options):
 
 
 def test_a_large_difference_ends_soon_in_a_sentence_and_leaves_nothing(folder):
-    done = chpce("ab", "echo 100", "echo 110", "--metric", NUMBER)
+    done = chpce("ab", "echo 100.0000", "echo 110.0000", "--metric", r"([\d.]+)")
     assert done.stdout.splitlines()[:4] == [
         "b's metric is 1.10 times a's (lower is better); 95% interval 1.10 to 1.10: slower",
         "",
-        "a: echo 100",
-        "b: echo 110",
+        "a: echo 100.0000",
+        "b: echo 110.0000",
     ]
     assert " 6 " in next(line for line in done.stdout.splitlines() if "+10.0%" in line)
     assert done.stderr == ""
@@ -63,8 +63,8 @@ def test_markdown_opens_with_the_sentences_and_keeps_commands_as_text():
     options = "--metric", r"(?P<rate>\d+)", "--better", "higher", "--markdown"
     blocks = chpce("ab", *commands, *options).stdout.split("\n\n")
     assert blocks[:2] == [
-        "b is 2.0 times as fast as a in rate; 95% interval 2.0 to 2.0: faster",
-        "c's rate is 1.00 times a's (higher is better); 95% interval 1.00 to 1.00: equivalent",
+        "b is 2.00 times as fast as a in rate; 95% interval 1.98 to 2.02: faster",
+        "c's rate is 1.00 times a's (higher is better); 95% interval 0.99 to 1.01: equivalent",
     ]
     assert blocks[2].startswith("    a: echo 100 | cat  (by sh -c)\n")
     assert blocks[3].startswith("| benchmark |")

@@ -106,7 +106,7 @@ def test_a_mistyped_baseline_is_refused(run):
 
 def test_a_sweep_is_judged_beside_a_study_of_two_environments(run):
     run(swept(repeats=9))
-    solver = script_study()["benchmarks"][0]["solver"]
+    solver = script_study("echo elapsed 1.500")["benchmarks"][0]["solver"]
     store = run(script_study(name="second", benchmarks=[{"other": solver}], repeats=9))
     table = lab.compare(store)
     assert table[["benchmark", "against", "verdict"]].values.tolist() == [
@@ -127,8 +127,8 @@ def test_the_report_gives_a_sweeps_verdicts_and_names_what_has_none(run, tmp_pat
     store = run(swept(benchmarks=[*swept()["benchmarks"], plain], repeats=9))
     page = Page(store.path, out=tmp_path / "out")
     faster, slower = about_sweeps(page.sweep_verdicts)
-    assert faster.startswith("solver elapsed n=10 against n=20: faster, confirmed (-")
-    assert slower.startswith("solver elapsed n=40 against n=20: slower, confirmed (+")
+    assert faster.startswith("solver elapsed n=10 against n=20 is faster: ")
+    assert slower.startswith("solver elapsed n=40 against n=20 is slower: ")
     warnings = page.verdicts.attrs["warnings"]
     assert "Not compared: plain, with one environment and no sweep." in warnings
     assert not [text for text in warnings if "Nothing to compare" in text]
