@@ -24,7 +24,7 @@ benchmarks:
   - hpcc-b: {tool: hpcc, n: 40000}                  # The paper does not give its size.
 threads: [128]
 nodes: 4
-repeats: 10
+repeats: {min: 10, max: 20}                         # Ten cannot confirm among so many rows.
 instruments: [perf, tau]
 cluster:
   ssh: [n1, n2, n3, n4]

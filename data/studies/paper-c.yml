@@ -23,4 +23,4 @@ benchmarks:
   # With NAMD's STMV case beside this file, and `gpu: true` in each container's entry:
   # - namd: {config: stmv/stmv.namd, inputs: [.], devices: "0", at_threads: [8]}
 threads: [64]
-repeats: 10
+repeats: {min: 10, max: 20}                         # Ten cannot confirm among so many rows.

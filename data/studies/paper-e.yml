@@ -20,6 +20,6 @@ benchmarks:
   - p2p-e: {tool: micro-p2p}                        # Built with each MPI; xhpl has only its own.
 threads: [6, 12]
 nodes: [1, 2]
-repeats: 10
+repeats: {min: 10, max: 20}                         # Ten cannot confirm among so many rows.
 cluster:
   ssh: [n1, n2]
