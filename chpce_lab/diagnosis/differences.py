@@ -1,10 +1,15 @@
 """How two observed environments differ, with the likeliest cause of a slowdown first."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from chpce_lab.diagnosis.causes import CAUSES, Difference
 from chpce_lab.diagnosis.sides import Side
+from chpce_runners.changes import check_change
+
+log = logging.getLogger(__name__)
 
 
 def differences(fast: Side, slow: Side) -> list[Difference]:
@@ -48,8 +53,28 @@ def unchanged(changed: Iterable[Difference], fast: Side, slow: Side) -> list[Dif
 
 
 def _of_kinds(kinds: Iterable[str], fast: Side, slow: Side) -> list[Difference]:
-    return [
-        replace(difference, kind=kind)
-        for kind in kinds
-        for difference in CAUSES[kind]().differences(fast, slow)
-    ]
+    found = []
+    for kind in kinds:
+        try:
+            own = list(CAUSES[kind]().differences(fast, slow))
+        except Exception as error:  # A plug-in's fault must not cost the other kinds' answers.
+            log.warning("The kind of cause `%s` is left out, as it failed: %r", kind, error)
+        else:
+            found += [_usable(replace(each, kind=kind, score=round(each.score, 3))) for each in own]
+    return found
+
+
+def _usable(difference: Difference) -> Difference:
+    """Drop the changes that a study cannot hold, as when a path has an odd character."""
+    for direction in ("undo", "impose"):
+        change = getattr(difference, direction)
+        try:
+            for entry in change.actions if change else ():
+                check_change(entry)
+        except ValueError as error:
+            remedy = replace(difference.remedy, study="") if direction == "undo" else None
+            without: dict[str, Any] = {direction: None, "remedy": remedy or difference.remedy}
+            difference = replace(difference, **without)
+            if not difference.testable:
+                difference = replace(difference, untestable=f"its change is not valid: {error}")
+    return difference

@@ -49,6 +49,8 @@ class File:
     """Of an executable or library: equal for equal content."""
     soname: str = ""
     """The name by which programs ask for a library, such as `libblas.so.3`."""
+    needs: Sequence[str] = ()
+    """The names of the libraries that it asks for."""
     machine: str = ""
     """The architecture of an executable or library, such as `x86_64`."""
     host_path: str = ""
@@ -177,6 +179,8 @@ class Process:
     network: Network = Network()
     vdso: bool | None = None
     """It has the vDSO mapped."""
+    bytecode: bool | None = None
+    """For Python: its standard library had bytecode when it started."""
     emulator: str = ""
     """The user-mode emulator that runs it, such as `qemu-aarch64-static`."""
     usage: Usage = Usage()

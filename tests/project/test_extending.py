@@ -142,6 +142,19 @@ def test_a_launcher_starts_the_program(installed, tmp_path):
     assert set(store.trials()["mpi"]) == {"Toy MPI 4.2"}
 
 
+@pytest.mark.parametrize("installed", ["manual"], indirect=True)
+def test_a_kind_of_cause_is_proved_under_its_own_name(installed, tmp_path):
+    site = {"runtime": "command", "prefix": ["env", "SOLVER_CHECKS=9"]}
+    script = "echo elapsed $((1000 * (${SOLVER_CHECKS:-0} + 1) + $$ % 7))"
+    study = write_study(
+        tmp_path, script_study(script, environments={"baremetal": {}, "site": site})
+    )
+    done = chpce("why", study, "--json", cwd=tmp_path, env=os.environ | installed)
+    first = json.loads(done.stdout)["rows"][0]
+    assert (first["cause"], first["status"]) == ("the solver's self-checks", "proved")
+    assert "changes: [set SOLVER_CHECKS=0]" in first["remedy"]
+
+
 def test_the_agent_starts_without_loading_external_runtime():
     code = """
 import sys, chpce_runners.agent, chpce_runners.environments

@@ -51,6 +51,7 @@ CAUSES: Registry[type[Cause]] = Registry(
         "library": f"{__name__}.software.libraries:Libraries",
         "libc": f"{__name__}.software.libc:Libc",
         "program": f"{__name__}.software.program:Program",
+        "bytecode": f"{__name__}.software.bytecode:Bytecode",
         "transport": f"{__name__}.communication.transport:Transport",
         "namespaces": f"{__name__}.communication.namespaces:Namespaces",
         "shm": f"{__name__}.communication.shm:Shm",

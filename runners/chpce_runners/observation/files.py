@@ -27,14 +27,15 @@ def read_files(lines: Iterable[str], mounts: str) -> dict[str, Any]:
     table = _mount_table(mounts)
     by_kind: dict[str, list[File]] = {kind: [] for kind in "emsowcth"}
     for line in lines:
-        size, capacity, _, digest, machine, soname, name = line.split(" ", 6)
+        size, capacity, _, digest, machine, names, name = line.split(" ", 6)
         path = name[1:].removesuffix(_DELETED)
         file: File = {"path": path, "filesystem": _filesystem(path, table, capacity)}
         if size != "-" and name[0] not in "cth":
             file["size"] = int(size)
         if digest != "-":
             file |= {"digest": digest, "machine": _MACHINES.get(machine, machine)}
-            file |= {"soname": soname} if soname != "-" else {}
+            soname, *needs = names.split(",")
+            file |= {"needs": needs} | ({"soname": soname} if soname != "-" else {})
         by_kind[name[0]].append(file | {"written": True} if name[0] == "w" else file)
     executable, folder, temporary, shm = (by_kind[k][-1] if by_kind[k] else {} for k in "ecth")
     mapped = [file for file in by_kind["m"] if file["path"] != executable.get("path")]

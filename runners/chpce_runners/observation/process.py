@@ -57,6 +57,7 @@ def read_process(process: Fields, record: Record) -> dict[str, Any]:
         **read_files(process.all("file"), common[f"mounts:{namespaces.get('mnt', 0)}"]),
         "network": _network(common, namespaces.get("net", 0), int(tcp_sockets)),
         "vdso": process["vdso"] == "1" if process["vdso"] else None,
+        "bytecode": {"0": False, "1": True}.get(process["bytecode"]),
         "emulator": next(filter(_EMULATOR.fullmatch, programs), ""),
         "usage": {
             "seconds": round(float(seen) - float(started), 6),

@@ -49,6 +49,7 @@ def test_tcp_that_a_file_of_settings_chooses(plant_mpi, folder):
     (folder / ".openmpi").mkdir(exist_ok=True)
     (folder / ".openmpi/mca-params.conf").write_text("btl = self,tcp\n")
     pair = plant_mpi(offline(f"export HOME={folder}"))
+    assert pair.keys == ["transport:MPI transport", "variable:HOME"]
     assert pair.closing("transport:MPI transport") == ALL
 
 

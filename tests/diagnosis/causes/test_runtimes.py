@@ -1,14 +1,17 @@
 """Causes that a real runtime's own options plant, and the options that remove them."""
 
 import os
+import re
 import subprocess
 from contextlib import ExitStack
 
 import pytest
 
+from chpce_runners.environments import RUNTIMES
 from diagnosis.causes.planting import BARE, Pair, job
 from runners.environments.node import start_node
 from support import require
+from support.commands import CHPCE
 from support.images import make_root
 
 pytestmark = pytest.mark.slow
@@ -67,3 +70,17 @@ def test_a_sif_file_is_unpacked(contained, runtimes, workload, tmp_path):
     found = pair["filesystem:filesystem of the image"]
     assert (found.remedy.study, found.remedy.flag) == ("unpack: true", "--unsquash")
     assert pair.left_after_undoing([found.key]) == []
+
+
+@pytest.mark.parametrize("name", ["podman", "docker", "apptainer", "charliecloud", "chpce"])
+def test_the_tool_has_every_option_that_its_runtime_declares(runtimes, name):
+    runtimes.entry(name)
+    commands = {"apptainer": ["apptainer", "exec"], "charliecloud": ["ch-run"]}
+    argv = [*(commands | {"chpce": [CHPCE, "exec"]}).get(name, [name, "run"]), "--help"]
+    variables = os.environ | runtimes.variables | {"USER": "tester", "COLUMNS": "200"}
+    manual = subprocess.check_output(argv, env=variables, text=True)
+    options = RUNTIMES[name].declared_options.values()
+    words = {word.split("=")[0] for each in options for word in (each.flag, *each.aliases) if word}
+    # Podman's --runtime is an option of all its commands.
+    unknown = [word for word in words if not re.search(rf"(?<![\w-]){word}", manual)]
+    assert unknown == ["--runtime"] * (name == "podman")

@@ -1,7 +1,9 @@
 """Libraries and programs that really differ, and are really swapped."""
 
+import encodings
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,10 @@ def test_a_blas_is_swapped_with_the_library_that_it_needs(plant, build, library)
     pair = plant(slow, job(build("uses-blas", *options)), fast)
     (found,) = pair.found
     assert (found.what, found.fast) == ("BLAS libblas.so.3", f"OpenBLAS ({tuned})")
+    assert [entry.split("=")[0] for entry in found.undo.actions] == [
+        "library libblas.so.3",
+        "dependency libinner.so.0",
+    ]
     assert found.slow == f"the reference BLAS ({reference})"
     assert pair.closing(found.key) == ALL
 
@@ -80,3 +86,13 @@ def test_another_libc(plant, folder, workload):
         file.write(b"another build")
     pair = plant(wrapper(f"exec env LD_LIBRARY_PATH={other.parent}"))
     assert pair.closing("libc:C library (libc)") == ALL.removesuffix(" remedy")
+
+
+@pytest.mark.parametrize("node", ["own_node"], indirect=True)
+def test_python_without_bytecode(plant, folder):
+    python, library = Path(sys.executable).resolve(), Path(encodings.__file__).parent
+    stripped = folder / "encodings"
+    shutil.copytree(library, stripped, ignore=shutil.ignore_patterns("__pycache__"))
+    pair = plant(mounted(stripped, library), job(python, "-SBc", ""))
+    assert pair.keys == ["bytecode:Python bytecode"]
+    assert pair.closing(pair.keys[0]) == "impose"

@@ -21,7 +21,7 @@ class Threads(Cause):
 
     def differences(self, fast: Side, slow: Side) -> Iterator[Difference]:
         wanted, found = fast.main.threads, slow.main.threads
-        if not wanted or not found or wanted == found:
+        if not wanted or not found or wanted == found or fast.main.name != slow.main.name:
             return
         evidence = f"it ran {counted(found, 'thread')}, against {wanted}"
         covers = (WAITING,) if found > len(slow.main.cpus) else ()
@@ -33,15 +33,18 @@ class Threads(Cause):
             difference = variable_difference(name, fast, slow, "thread count", score, evidence)
             yield replace(difference, covers=(*difference.covers, *covers))
         if not names:
-            advice = f"Tell the program to run {counted(wanted, 'thread')}."
+            # Threads beyond those that were asked for, such as MPI's, belong to no pool.
+            asked = fast.main.variables.get(_POOLS[0], "")
+            pool = min(int(asked), wanted) if re.fullmatch("[1-9][0-9]{0,5}", asked) else wanted
+            advice = f"Tell the program to run {counted(pool, 'thread')}."
             yield Difference(
                 what="thread count",
                 fast=str(wanted),
                 slow=str(found),
                 score=LIKELY - 0.1,
-                undo=_pools(wanted),
-                impose=_pools(found),
-                remedy=remedy(slow, advice, _pools(wanted), "set", f"{_POOLS[0]}={wanted}"),
+                undo=_pools(pool),
+                impose=_pools(max(pool + found - wanted, 1)),
+                remedy=remedy(slow, advice, _pools(pool), "set", f"{_POOLS[0]}={pool}"),
                 covers=covers,
                 # It may follow from another difference, such as a library or the allowed CPUs.
                 broad=True,

@@ -35,7 +35,7 @@ class Filesystems(Cause):
             yield _sif(fast, slow)
         for files in mounts.values():
             pairs = [(_counterpart(file, ours, fast, slow), file) for file in files]
-            changed = [(a, b) for a, b in pairs if a.filesystem.type != b.filesystem.type]
+            changed = [(a, b) for a, b in pairs if a.filesystem.type not in ("", b.filesystem.type)]
             if changed:
                 yield _mount(changed[0][0], [file for _, file in changed], fast, slow)
 

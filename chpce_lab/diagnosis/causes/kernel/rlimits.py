@@ -12,6 +12,8 @@ _Limit = tuple[int | None, int | None]
 
 # Programs close every possible descriptor, lock buffers, and size stacks and heaps by these.
 _KNOWN = ("nofile", "memlock", "stack", "as")
+# No workload comes near this, and runtimes lower the limit to the kernel's pid_max.
+_AMPLE = {"nproc": 2**15}
 
 
 class Rlimits(Cause):
@@ -20,7 +22,8 @@ class Rlimits(Cause):
     def differences(self, fast: Side, slow: Side) -> Iterator[Difference]:
         for name in sorted(fast.main.rlimits.keys() & slow.main.rlimits.keys()):
             wanted, found = fast.main.rlimits[name], slow.main.rlimits[name]
-            if wanted[0] == found[0]:
+            is_ample = min(_number(wanted[0]), _number(found[0])) >= _AMPLE.get(name, math.inf)
+            if wanted[0] == found[0] or is_ample:
                 continue
             value = f"{name}={':'.join('-1' if part is None else str(part) for part in wanted)}"
             inside = _setting(name, wanted, found)

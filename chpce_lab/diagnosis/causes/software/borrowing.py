@@ -14,11 +14,9 @@ OF_THE_LOADER = re.compile(
 )
 """These libraries work only with the loader that they were built with."""
 
-_MOST_DEPENDENCIES = 24
-
 
 def borrow(file: File, source: Side, target: Side) -> Change:
-    """Return the change that loads a library of `source` in `target`, with what it may need."""
+    """Return the change that loads a library of `source` in `target`, with those that it needs."""
     return actions(f"library {_borrowed(file, source)}", *dependencies(file, source, target))
 
 
@@ -27,15 +25,23 @@ def replacing(old: File, new: File, source: Side) -> str:
     return f"file {replace(_borrowed(new, source), name=old.path)}"
 
 
+def is_worth_mounting(side: Side, other: Side) -> bool:
+    """Tell whether to try a mount on a side. A container's seccomp profile may well refuse it."""
+    is_confined = side.main.seccomp == "filter" and "mnt" in side.main.own_namespaces
+    return not is_confined or other.main.seccomp == "filter"
+
+
 def dependencies(file: File, source: Side, target: Side) -> list[str]:
     """Return the entries for `changes:` that let `target` find the libraries that it lacks."""
     present = {name_of(file), *map(name_of, target.main.libraries)}
-    needed = [
-        each
-        for each in source.main.libraries
-        if each.soname and each.soname not in present and not OF_THE_LOADER.match(each.soname)
-    ]
-    return [f"dependency {_borrowed(each, source)}" for each in needed[:_MOST_DEPENDENCIES]]
+    loaded = {name_of(each): each for each in source.main.libraries}
+    entries, names = [], list(file.needs)
+    for name in names:
+        if name in loaded and name not in present and not OF_THE_LOADER.match(name):
+            present.add(name)
+            entries.append(f"dependency {_borrowed(loaded[name], source)}")
+            names += loaded[name].needs
+    return entries
 
 
 def _borrowed(file: File, source: Side) -> Borrowed:

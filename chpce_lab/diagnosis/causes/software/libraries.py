@@ -40,16 +40,15 @@ class Libraries(Cause):
                 paired.add(role_of(name))
         for wanted, found in pairs:
             yield _swapped(wanted, found, fast, slow)
-        # Another program, library or preloaded library brings its own dependencies.
-        are_explained = bool(
-            pairs
-            or fast.main.executable.digest != slow.main.executable.digest
-            or only_preloaded(fast, slow)
-            or only_preloaded(slow, fast)
-        )
         for owner, files in ((fast, ours), (slow, theirs)):
+            # What another file asks for is part of that file's difference.
+            needed = {
+                name
+                for file in (owner.main.executable, *owner.main.libraries)
+                for name in file.needs
+            }
             for name, file in files.items():
-                if role_of(name) == ALLOCATOR or (name.startswith("lib") and not are_explained):
+                if role_of(name) == ALLOCATOR or (name.startswith("lib") and name not in needed):
                     yield _one_sided(file, owner is slow, fast, slow)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from chpce_lab.diagnosis.causes.base import LIKELY, Cause, Difference
-from chpce_lab.diagnosis.causes.software.borrowing import dependencies, replacing
+from chpce_lab.diagnosis.causes.software.borrowing import dependencies, is_worth_mounting, replacing
 from chpce_lab.diagnosis.causes.software.roles import told_apart
 from chpce_lab.diagnosis.changes import Change, actions
 from chpce_lab.diagnosis.remedies import remedy
@@ -38,6 +38,8 @@ class Program(Cause):
         )
 
 
-def _swap(source: Side, target: Side) -> Change:
+def _swap(source: Side, target: Side) -> Change | None:
+    if not is_worth_mounting(target, source):
+        return None
     new, old = source.main.executable, target.main.executable
     return actions(replacing(old, new, source), *dependencies(new, source, target))

@@ -26,6 +26,8 @@ _BUILDS = {
     r"/(blas|lapack)/lib\w+\.so|netlib": "the reference {role}",
     r"musl": "musl",
 }
+# The reference BLAS has about 0.5 MiB, and a library with tuned kernels several.
+_LEAST_TUNED_BLAS = 2**20
 
 
 def name_of(file: File) -> str:
@@ -39,10 +41,14 @@ def role_of(name: str) -> str:
 
 
 def described(file: File) -> str:
-    """Return a library's path, and which build of it that is if the path tells."""
+    """Return a library's path, and which build of it that is if that can be told."""
     role = role_of(name_of(file))
-    builds = (build for pattern, build in _BUILDS.items() if re.search(pattern, file.path))
+    signs = " ".join([file.path, *(name for name in file.needs if role_of(name) == BLAS)])
+    builds = (build for pattern, build in _BUILDS.items() if re.search(pattern, signs))
     build = next(builds, "").format(role=role) if role else ""
+    is_alone = not any(role_of(name) == BLAS for name in file.needs)
+    if name_of(file) == "libblas.so.3" and is_alone and 0 < (file.size or 0) < _LEAST_TUNED_BLAS:
+        build = build or "the reference BLAS"
     return f"{build} ({file.path})" if build else file.path
 
 

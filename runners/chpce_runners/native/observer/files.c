@@ -12,6 +12,7 @@
 #include <sys/xattr.h>
 
 enum { BLOCK = 4096, HEAD_BLOCKS = 32, SPREAD_BLOCKS = 32, MOST_FILES = 1024, MOST_OPEN = 256 };
+enum { MOST_NEEDED = 64 };
 
 /* Hashes the size, the beginning, which has the linker's build id, and blocks spread over the
  * rest. Reading all of every library on every rank would take seconds. */
@@ -36,29 +37,36 @@ static bool read_at(int file, void *target, size_t size, off_t offset)
     return pread(file, target, size, offset) == (ssize_t)size;
 }
 
-static void read_soname(int file, const Elf64_Ehdr *header, char *name, size_t room)
+/* Appends the soname or "-", and then each library that it needs after a comma. */
+static void append_names(struct text *text, int file, const Elf64_Ehdr *header)
 {
     Elf64_Phdr segments[32];
     Elf64_Dyn entry;
-    uint64_t table = 0, offset = 0;
-    size_t count = header->e_phnum < 32 ? header->e_phnum : 32;
+    uint64_t table = 0, offsets[MOST_NEEDED + 1] = {0};
+    size_t count = header->e_phnum < 32 ? header->e_phnum : 32, names = 1;
     if (header->e_ident[EI_CLASS] != ELFCLASS64 ||
         !read_at(file, segments, count * sizeof *segments, header->e_phoff))
-        return;
+        count = 0;
     for (Elf64_Phdr *each = segments; each < segments + count; each++)
         for (uint64_t at = 0; each->p_type == PT_DYNAMIC && at < each->p_filesz; at += sizeof entry) {
             if (!read_at(file, &entry, sizeof entry, each->p_offset + at) || !entry.d_tag)
                 break;
             table = entry.d_tag == DT_STRTAB ? entry.d_un.d_ptr : table;
-            offset = entry.d_tag == DT_SONAME ? entry.d_un.d_val : offset;
+            offsets[0] = entry.d_tag == DT_SONAME ? entry.d_un.d_val : offsets[0];
+            if (entry.d_tag == DT_NEEDED && names <= MOST_NEEDED)
+                offsets[names++] = entry.d_un.d_val;
         }
-    for (Elf64_Phdr *each = segments; offset && each < segments + count; each++)
-        if (each->p_type == PT_LOAD && table - each->p_vaddr < each->p_filesz &&
-            pread(file, name, room - 1, table - each->p_vaddr + each->p_offset + offset) > 0)
-            name[strcspn(name, " \n")] = 0;
+    for (size_t i = 0; i < names; i++) {
+        char name[256] = "";
+        for (Elf64_Phdr *each = segments; offsets[i] && each < segments + count; each++)
+            if (each->p_type == PT_LOAD && table - each->p_vaddr < each->p_filesz &&
+                pread(file, name, 255, table - each->p_vaddr + each->p_offset + offsets[i]) > 0)
+                name[strcspn(name, " ,\n")] = 0;
+        append(text, "%s%s", i ? "," : "", *name ? name : "-");
+    }
 }
 
-/* Returns "SIZE CAPACITY INODE DIGEST MACHINE SONAME", with "-" for what does not apply. */
+/* Returns "SIZE CAPACITY INODE DIGEST MACHINE NAMES", with "-" for what does not apply. */
 struct text describe_file(const char *path)
 {
     static struct entry *hashed;
@@ -67,7 +75,7 @@ struct text describe_file(const char *path)
     struct statvfs filesystem = {0};
     if (stat(path, &status))
         return text;
-    char key[80], soname[256] = "";
+    char key[80];
     snprintf(key, sizeof key, "%jx %jx %jx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
              (uintmax_t)status.st_size);
     struct entry *known = find(hashed, key);
@@ -83,9 +91,8 @@ struct text describe_file(const char *path)
     bool has_header = S_ISREG(status.st_mode) && status.st_size >= (off_t)sizeof header;
     int file = has_header ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (file >= 0 && read_at(file, &header, sizeof header, 0) && !memcmp(&header, ELFMAG, SELFMAG)) {
-        read_soname(file, &header, soname, sizeof soname);
-        append(&text, "%016jx %d %s", (uintmax_t)digest(file, status.st_size), header.e_machine,
-               *soname ? soname : "-");
+        append(&text, "%016jx %d ", (uintmax_t)digest(file, status.st_size), header.e_machine);
+        append_names(&text, file, &header);
         keep(&hashed, key, (struct text){strdup(text.bytes), text.length});
     } else {
         append(&text, "- - -");

@@ -42,6 +42,23 @@ struct process *process_of(int pid)
     return processes = added;
 }
 
+/* For Python, notes whether its standard library has bytecode, before it can write any. */
+static void note_bytecode(struct process *process)
+{
+    struct entry *program = find(process->fields, "exe");
+    const char *path = program ? program->value.bytes : "", *name = strrchr(path, '/');
+    struct text answer = {0};
+    append(&answer, "-");
+    if (name && !strncmp(name, "/python", 7)) {
+        char library[PATH_MAX];
+        snprintf(library, sizeof library, "/proc/%d/root%.*s/../lib%s/encodings", process->pid,
+                 (int)(name - path), path, name);
+        if (!access(path_of("%s/__init__.py", library), F_OK))
+            *answer.bytes = access(path_of("%s/__pycache__", library), F_OK) ? '0' : '1';
+    }
+    keep(&process->fields, "bytecode", answer);
+}
+
 /* After an exec, the libraries and threads of the earlier program no longer count. */
 void begin_program(struct process *process)
 {
@@ -49,6 +66,7 @@ void begin_program(struct process *process)
     process->started = now();
     process->threads = process->huge_kilobytes = process->tcp_sockets = 0;
     keep(&process->fields, "exe", read_link(path_of("/proc/%d/exe", process->pid)));
+    note_bytecode(process);
     /* Only now, since a program may write its title over the variables. */
     keep(&process->fields, "environ", read_file(path_of("/proc/%d/environ", process->pid), WHOLE));
 }
