@@ -84,3 +84,12 @@ def test_the_tool_has_every_option_that_its_runtime_declares(runtimes, name):
     # Podman's --runtime is an option of all its commands.
     unknown = [word for word in words if not re.search(rf"(?<![\w-]){word}", manual)]
     assert unknown == ["--runtime"] * (name == "podman")
+
+
+@pytest.mark.parametrize("runtime", ["chpce", "podman", "apptainer"])
+def test_an_ordinary_user_s_container(nobody, runtimes, runtime):
+    variables = {"SOLVER_CHECKS": "1", "LD_PRELOAD": "libresolv.so.2"}
+    slow = runtimes.entry(runtime, env=variables, changes=["thp off"])
+    pair = Pair(nobody, job("/bin/true"), slow, BARE)
+    keys = ["variable:SOLVER_CHECKS", "preload:preloaded library libresolv.so.2"]
+    assert pair.left_after_undoing([*keys, "huge-pages:transparent huge pages"]) == []
