@@ -42,7 +42,7 @@ def test_the_variable_that_chooses_tcp(plant_mpi):
     pair = plant_mpi(offline("export OMPI_MCA_btl=self,tcp"))
     assert pair.keys[0] == "transport:MPI transport (OMPI_MCA_btl)"
     assert pair.found[0].evidence == "its ranks use tcp, against shared memory"
-    assert pair.closing(pair.keys[0]) == ALL
+    assert pair.left_after_undoing(pair.keys[:1]) == []
 
 
 def test_tcp_that_a_file_of_settings_chooses(plant_mpi, folder):
