@@ -16,6 +16,9 @@ def demo(
         Path | None, Option(metavar="DIR", help="The report's folder. By default in the store's.")
     ] = None,
     verbose: Verbose = 0,
+    budget: Annotated[
+        str | None, Option(metavar="TIME", help="Measure for this long, like 30s or 5m.")
+    ] = None,
 ) -> None:
     """Measure bare metal against a cHPCe container on this machine."""
     from rich.console import Console
@@ -28,8 +31,11 @@ def demo(
     from chpce_lab.study import load_study
 
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print("Measuring bare metal against a cHPCe container. This takes about a minute.")
-    results, failed = run_to_the_end(load_study(shipped("data") / "studies/demo.yml"), store)
+    study = load_study(shipped("data") / "studies/demo.yml").with_budget(budget)
+    console.print(
+        f"Measuring bare metal against a cHPCe container, for at most {study.config.budget:g} s."
+    )
+    results, failed = run_to_the_end(study, store)
     console.print()
     try:
         table = compare(results)

@@ -8,6 +8,7 @@ from typing import Any
 
 from chpce_lab.errors import EntryError, StudyError, suggest
 from chpce_lab.paths import expanded
+from chpce_lab.quantities import parse_duration
 from chpce_lab.study.document import MAX_DEPTH, KeyPath, StudyDocument, read_document
 from chpce_lab.study.environments import entry_of, read_environments
 from chpce_lab.study.instruments import read_instruments
@@ -73,6 +74,13 @@ class Study:
             _refuse_too_many_trials(config, len(self.environments), self.workloads)
         except EntryError as error:
             raise StudyError(f"repeats: {error}") from None
+        return replace(self, outline=config)
+
+    def with_budget(self, budget: str | None) -> "Study":
+        """Return the study with a time budget such as `5m`, or unchanged for None."""
+        if budget is None:
+            return self
+        config = self.config.model_copy(update={"budget": parse_duration(budget)})
         return replace(self, outline=config)
 
     def error(self, place: KeyPath, message: str) -> StudyError:

@@ -13,6 +13,7 @@ benchmarks:
   - micro-io: {passes: 1, at_threads: [1]}
   - startup: {at_threads: [1]}
 threads: [1, 2]
-repeats: 10
+interleave: slices
+repeats: {min: 10, max: 160}
 margin: 3%
-budget: 70s
+budget: 85s

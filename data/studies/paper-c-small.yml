@@ -19,4 +19,5 @@ benchmarks:
       at_threads: [1]
   - p2p-c: {tool: micro-p2p, sizes: [1, 4MiB]}
 threads: [2]
+interleave: slices
 repeats: 10

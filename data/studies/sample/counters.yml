@@ -5,5 +5,6 @@ environments: [baremetal, chpce]
 benchmarks:
   - micro-stream: {array_size: 64MiB, passes: 3}
 threads: [1, 2]
+interleave: slices
 repeats: 20
 instruments: [papi, perf]

@@ -10,4 +10,5 @@ environments:
 benchmarks:
   - micro-p2p: {sizes: [8, 128, 2KiB, 32KiB, 256KiB, 2MiB], time_per_size: 10ms}
 threads: [2]
+interleave: slices
 repeats: 12

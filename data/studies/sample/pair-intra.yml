@@ -5,5 +5,6 @@ environments: [baremetal, chpce]
 benchmarks:
   - pairs: {tool: micro-p2p, pair: [intra-container], sizes: [8, 1MiB], time_per_size: 10ms}
 threads: [2]
+interleave: slices
 repeats: 8
 warmup: 0

@@ -6,4 +6,5 @@ benchmarks:
   - micro-stream: {array_size: 64MiB, passes: 3}
   - micro-dgemm: {n: 512, passes: 12, at_threads: [1]}
 threads: [2]
+interleave: slices
 repeats: 20
