@@ -25,7 +25,8 @@ def main():
         subprocess.run(argv, cwd=folder, env=os.environ | {"CHPCE_CACHE": folder}, check=True)
         seconds = time.perf_counter() - started
         table = lab.compare(lab.open_store(Path(folder, "demo")))
-    rows = table[table["headline"]].to_dict("records")
+    # A container's memory is compared with zero, so that row is always decided.
+    rows = table[table["headline"] & (table["metric"] != "memory")].to_dict("records")
     if len(rows) != ROWS or {row["margin"] for row in rows} != {MARGIN}:
         return f"The target is for {ROWS} rows at a margin of {MARGIN:.0%}; there are {len(rows)}."
     decided = sum(phrases.verdict(row) in DECIDED for row in rows)

@@ -48,7 +48,7 @@ def as_user(home, *argv):
 
 
 def test_the_demo_and_the_report_work(home):
-    demo = as_user(home, "chpce", "demo")
+    demo = as_user(home, "chpce", "demo", "--budget", "40s")
     assert "Skipped" not in demo.stderr
     assert "micro-stream triad" in demo.stdout
     assert (home / "demo/report/index.html").as_uri() in demo.stdout
