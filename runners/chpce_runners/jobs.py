@@ -130,6 +130,6 @@ class Outcome:
     """Names the environment instance where several rounds share it."""
     conditions: Conditions = field(default_factory=Conditions)
     evidence: Mapping[str, float] = field(default_factory=dict)
-    """Figures that tell whether slices are valid for it. docs/store.md lists them."""
+    """Figures that tell whether slices are valid for it."""
     refusal: str = ""
     """Why slices are not valid for it, if the node can tell."""

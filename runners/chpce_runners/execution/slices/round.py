@@ -35,12 +35,15 @@ def run_together(
             for environment, job in trials
         ]
         sides = []
+        # Python's speed depends on this seed, which it would otherwise draw anew in each process.
+        shared = {"PYTHONHASHSEED": str(random.randrange(1, 2**32))}
         for (environment, job), scratch in zip(trials, scratches, strict=True):
             (step,) = job.steps
             # The clock also runs during the other sides' turns.
             limit = sum(each.timeout for _, each in trials)
             launch = replace(plan_launch(environment, job, step, scratch), timeout=limit)
             sides.append((kind or _SIDES[job.turns])(environment, job, launch))
+            sides[-1].round_variables = shared
         started, monitor, earlier_children = time.time(), ConditionMonitor(), orphans.children()
         try:
             for side in sides:

@@ -29,6 +29,8 @@ class Side(ABC):
         """Set it to the reason if the trial shows that slices are not valid here."""
         self.evidence: Mapping[str, float] = {}
         """What the trial showed about the program; see `Outcome.evidence`."""
+        self.round_variables: Mapping[str, str] = {}
+        """Defaults that the sides of one round share. They are no part of the stored context."""
         self.closing = ExitStack()
         """Closed by `close`, before the command is ended. For sockets and the like."""
 

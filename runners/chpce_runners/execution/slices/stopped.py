@@ -21,7 +21,8 @@ class StoppedSide(Side):
 
     def wait_until_ready(self) -> None:
         self._gate = self.closing.enter_context(Gate(self.environment))
-        self._running = self.start(*self._gate.in_front_of(self.launch))
+        launch = replace(self.launch, variables={**self.round_variables, **self.launch.variables})
+        self._running = self.start(*self._gate.in_front_of(launch))
         answer = self._gate.accept(self._running, self.job.timeout)
         self._ready_at = time.perf_counter()
         self._time_left = self.job.timeout - (self._ready_at - self._running.started)

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from chpce_runners.environments import EnvSpec
+from chpce_runners.environments import EnvSpec, Settings
 from chpce_runners.environments.command import CommandSettings
 from runners.environments.leftovers import command_lines, eventually
 from runners.environments.node import start_node
@@ -69,6 +69,15 @@ def test_each_side_keeps_its_own_ending_and_output(node):
     assert "cannot start no-such-program" in missing.reason
     assert (endless.status, endless.seconds <= 0.2) == ("timeout", True)
     assert (talker.status, len(talker.outputs["stdout"])) == ("ok", 3_000_000)
+
+
+def test_the_sides_share_a_fresh_hash_seed_unless_one_is_set(node):
+    show = job("/bin/sh", "-c", "echo $PYTHONHASHSEED")
+    own = EnvSpec("baremetal", Settings(env={"PYTHONHASHSEED": "7"}))
+    first, second, third = node.call(sliced, *bare(show, show), (own, show))
+    (later,) = node.call(sliced, *bare(show))
+    assert first.outputs["stdout"] == second.outputs["stdout"] != later.outputs["stdout"]
+    assert third.outputs["stdout"] == b"7\n"
 
 
 def test_a_wrapper_starts_the_program_itself(node):
