@@ -3,6 +3,15 @@
 import sys
 
 LOOP = "end = time.process_time() + 0.06\nwhile time.process_time() < end: sum(range(50_000))"
+MIB = 2**20
+HARMLESS = {
+    **dict.fromkeys(("waiting", "io_bytes", "cpu_quota", "fuse", "device", "shared_files"), 0),
+    "seconds": 1,
+    "memory": 50 * MIB,
+    "free_memory": 1000 * MIB,
+    "working_set": MIB / 2,
+    "cache": 32 * MIB,
+}
 
 
 def python(source):

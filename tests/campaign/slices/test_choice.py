@@ -4,22 +4,13 @@ import random
 
 import pytest
 
+from campaign.slices.programs import HARMLESS, MIB
 from chpce_lab.campaign.planning.slices import obstacles
 from chpce_lab.campaign.planning.slices.agreement import (
     Check,
     ratio_disagreement,
     time_disagreement,
 )
-
-MIB = 2**20
-HARMLESS = {
-    **dict.fromkeys(("waiting", "io_bytes", "cpu_quota", "fuse", "device", "shared_files"), 0),
-    "seconds": 1,
-    "memory": 50 * MIB,
-    "free_memory": 1000 * MIB,
-    "working_set": MIB / 2,
-    "cache": 32 * MIB,
-}
 
 
 @pytest.mark.parametrize(
