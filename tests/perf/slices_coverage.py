@@ -13,8 +13,6 @@ from statistics import median
 
 from sliced.studies import compiled_loop, laboratory, passes_for, study_of
 
-from chpce_runners.environments.chpce.engine import build_engine
-
 LEAST_COVERAGE = 0.93
 ADDED_WORK = (0, 0.03, 0.10)
 SECONDS, ROUNDS = 0.1, 6
@@ -28,7 +26,9 @@ def coverage(loop, passes, measure, seconds):
     while time.monotonic() < end:
         for added, found in rows.items():
             first, second = ([*loop, str(round(passes * more))] for more in (1, 1 + added))
-            found.append(measure(study_of(first, second, interleave="slices", repeats=ROUNDS))[0])
+            # With one seed, every study would start its sides in the same order.
+            study = study_of(first, second, interleave="slices", repeats=ROUNDS, seed=len(found))
+            found.append(measure(study)[0])
     covered = {
         added: sum(row["low"] <= added <= row["high"] for row in found)
         for added, found in rows.items()
@@ -72,7 +72,7 @@ def main():
         passes = passes_for(loop, SECONDS)
         met = [coverage(loop, passes, measure, seconds) >= LEAST_COVERAGE]
         plain = [*loop, str(passes)]
-        limited = {"runtime": "command", "prefix": [build_engine(), "--cpu-limit", "250", "--"]}
+        limited = {"runtime": "chpce", "cpu_limit": 0.25}
         for name, command, environment in (
             ("sleep", [*plain, "sleep"], None),
             ("I/O", [*plain, "write"], None),
