@@ -21,7 +21,7 @@ LEAST_SHARE = 0.8
 
 
 def coverage(loop, passes, measure, seconds):
-    """Run studies for this long, and return the share whose interval covers the added work."""
+    """Run studies for this long. Return the lower coverage: of all, or of the sliced ones."""
     rows, end = {added: [] for added in ADDED_WORK}, time.monotonic() + seconds
     while time.monotonic() < end:
         for added, found in rows.items():
@@ -43,8 +43,15 @@ def coverage(loop, passes, measure, seconds):
     for reason, count in reasons.most_common():
         print(f"  {count} {f'not sliced: {reason}' if reason else 'sliced'}")
     share = sum(covered.values()) / reasons.total()
-    print(f"coverage: {share:.1%} (at least {LEAST_COVERAGE:.0%})", flush=True)
-    return share
+    sliced = [
+        row["low"] <= added <= row["high"]
+        for added, found in rows.items()
+        for row in found
+        if row["round design"] == "slices"
+    ]
+    in_slices = sum(sliced) / max(len(sliced), 1)
+    print(f"coverage: {share:.1%}, and {in_slices:.1%} in slices (at least {LEAST_COVERAGE:.0%})")
+    return min(share, in_slices)
 
 
 def is_reported_in_full(name, study, measure):
@@ -63,7 +70,7 @@ def is_reported_in_full(name, study, measure):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=255, help="for the studies of added work")
+    parser.add_argument("--seconds", type=float, default=240, help="for the studies of added work")
     seconds = parser.parse_args().seconds
     if os.geteuid():
         return "The CPU quota needs root."

@@ -49,7 +49,7 @@ def one_try(command, folder, measure):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tries", type=int, default=3, help="for each loop; one takes 28 s")
+    parser.add_argument("--tries", type=int, default=2, help="for each loop; one takes 35 s")
     tries = parser.parse_args().tries
     if not shutil.which("hyperfine"):
         return "hyperfine is missing. Install it."

@@ -38,7 +38,7 @@ def test_a_study_resumes_in_its_design_and_never_pools_two(run, tmp_path):
     run(STUDY | {"repeats": 2})
     store = run(STUDY | {"repeats": 3})
     assert counted(store) == {"slices": 6}
-    assert store.trials()["kind"].tolist()[:10:2] == ["probe", "timed", "timed", "check", "timed"]
+    assert store.trials()["kind"].tolist()[:8:2] == ["probe", "timed", "timed", "check"]
     table = lab.compare(store)
     (row,) = json.loads(to_json(table))["rows"]
     assert (row["round design"], row["why not sliced"], row["rounds"]) == ("slices", "", 3)

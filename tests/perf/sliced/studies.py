@@ -28,12 +28,13 @@ def compiled_loop(folder):
 
 
 def passes_for(loop, seconds):
-    """Return the argument with which a loop takes about this long."""
-    passes = 1000
-    for _ in range(6):
+    """Return the argument with which a loop takes this long when the machine is at its fastest."""
+    passes, best_rate = 1000, 0
+    for _ in range(15):
         began = time.perf_counter()
         subprocess.run([*loop, str(passes)], check=True, stdout=subprocess.DEVNULL)
-        passes = round(passes * seconds / (time.perf_counter() - began) / 100) * 100
+        best_rate = max(best_rate, passes / (time.perf_counter() - began))
+        passes = round(best_rate * seconds / 100) * 100
     return passes
 
 
