@@ -9,9 +9,8 @@ from itertools import islice
 from chpce_lab.campaign.execution.recorder import TrialRecorder
 from chpce_lab.campaign.execution.trials import run_rounds
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
-from chpce_lab.campaign.planning.comparisons import Comparison
+from chpce_lab.campaign.planning.comparisons import Comparison, NextRound
 from chpce_lab.campaign.planning.rounds import Round
-from chpce_lab.campaign.planning.slices.choice import NextRound
 from chpce_lab.store.records import Trial
 
 

@@ -1,14 +1,14 @@
 """What runs in shared rounds: one workload in every environment, or the values of a sweep."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, Protocol
 
 from chpce_lab.benchmarks.base import Benchmark
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
-from chpce_lab.campaign.planning.rounds import RoundPlan
-from chpce_lab.store.records import Cell
+from chpce_lab.campaign.planning.rounds import Round, RoundPlan
+from chpce_lab.store.records import Cell, Trial
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study import Study
 from chpce_lab.study.workloads import Workload
@@ -17,11 +17,24 @@ from chpce_runners.errors import Unavailable
 from chpce_runners.jobs import Job, Layout
 from chpce_runners.programs import Prepared
 
-if TYPE_CHECKING:
-    from chpce_lab.campaign.planning.slices.choice import DesignChoice
-
 ResultsLookup = Callable[[str], BenchmarkResults | None]
 """Returns the stored results of the benchmark with a given name, or None without a store."""
+NextRound = Literal["ordinary", "sliced", "probe", "check"]
+
+
+class Choice(Protocol):
+    """Chooses between sliced and ordinary rounds. `slices/choice.py` does that."""
+
+    fallback: str
+
+    def next_round(self, planned: Sequence[Round]) -> NextRound:
+        """Return what runs next."""
+
+    def judged(self, name: str, trial: Trial, refusal: str = "") -> Trial:
+        """Take in a trial, and return it with the reason of any fallback."""
+
+    def describe(self) -> str:
+        """Say what is planned."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +66,7 @@ class Comparison:
     """Whether the driver coordinates each trial. Otherwise one node runs the block alone."""
     along: str = "env"
     """What the treatments differ in: `env`, `threads` or a swept parameter."""
-    choice: "DesignChoice | None" = None
+    choice: Choice | None = None
     """Whether its rounds are sliced, if the study asks for that. It may replace `plan`."""
 
     @property

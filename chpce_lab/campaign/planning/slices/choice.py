@@ -9,9 +9,9 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
-from chpce_lab.campaign.planning.comparisons import Comparison, ResultsLookup
+from chpce_lab.campaign.planning.comparisons import Comparison, NextRound, ResultsLookup
 from chpce_lab.campaign.planning.rounds import Round, RoundPlan, headlines
 from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.planning.slices import obstacles
@@ -24,7 +24,6 @@ from chpce_lab.campaign.planning.slices.agreement import (
 from chpce_lab.store.records import Trial
 from chpce_lab.store.results import BenchmarkResults
 
-NextRound = Literal["ordinary", "sliced", "probe", "check"]
 _Trials = Mapping[str, Mapping[str, Any]]
 
 # A disagreement must last for this many checks.
