@@ -88,6 +88,33 @@ class Watcher:
         self.note("The allocation is nearly over. The same command goes on from here.")
 
 
+class StatusLine(Watcher):
+    """A line with the elapsed time and a text, for runs whose length is not known."""
+
+    def __init__(self, shown: bool) -> None:
+        self._console = Console(stderr=True, quiet=not shown)
+        self._live = shown and (self._console.is_terminal or self._console.is_jupyter)
+        self._line = Progress(
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            disable=not self._live,
+            # Drawing takes processor time from the trial.
+            refresh_per_second=1,
+        )
+        self._task = self._line.add_task("preparing", total=None)
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._line.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._line.stop()
+
+
 class ProgressBar(Watcher):
     """Shows a bar in a terminal or notebook, and otherwise a line per comparison.
 

@@ -132,7 +132,7 @@ def ab(
             with run_ab(request, store, save_study, True, analysis.wait_until_idle) as run:
                 # One JSON object holds both results. People get the verdict without waiting.
                 causes = _find_causes(run, budget).as_dict() if why and as_json else None
-                passed = analysis.call(_show, run, summary.value, output, causes)
+                passed = analysis.call(_show, run, summary.value, output, why, causes)
                 if why and not as_json:
                     text = _find_causes(run, budget).text()
                     print(f"\n{textwrap.indent(text, '    ' if as_markdown else '')}")
@@ -156,7 +156,9 @@ def _find_causes(run: "AbRun", budget: str | None) -> "Answer":
     return find_answer({**run.study, "budget": budget}, run.store)
 
 
-def _show(run: "AbRun", summary: str, output: VerdictOutput, causes: dict[str, Any] | None) -> bool:
+def _show(
+    run: "AbRun", summary: str, output: VerdictOutput, why: bool, causes: dict[str, Any] | None
+) -> bool:
     import pandas as pd
 
     from chpce_lab.analysis.ab.table import ab_table
@@ -166,4 +168,5 @@ def _show(run: "AbRun", summary: str, output: VerdictOutput, causes: dict[str, A
         table = ab_table(run, summary)
         if causes:
             table.attrs["why"] = causes
-        return output.show(table, run.store)
+        # Experiments replace the untested suspects.
+        return output.show(table) if why else output.show(table, run.store)

@@ -157,7 +157,7 @@ def _questions(
     """Return the questions, the largest gap first, and why others cannot be asked."""
     questions = []
     unmeasured = [
-        f"{cell.env} was skipped in {cell.benchmark}: {cell.skipped}"
+        f"{cell.env} was skipped: {cell.skipped}"
         for cell in campaign.run_plan.wants
         if cell.skipped and cell.env in envs
     ]

@@ -5,16 +5,13 @@ import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
-from rich.console import Console
-from rich.progress import Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from chpce_lab.campaign.ab.rewording import in_ab_terms
 from chpce_lab.campaign.planning.comparisons import Comparison
 from chpce_lab.campaign.planning.run_plan import RunPlan
-from chpce_lab.campaign.progress import Watcher
+from chpce_lab.campaign.progress import StatusLine
 from chpce_lab.errors import CommandFailed, LabError
 from chpce_lab.store import open_store
 from chpce_lab.store.records import Trial
@@ -27,7 +24,7 @@ _NOT_FOUND = re.compile(r"(?m)^\S*sh: (?:(?:line )?\d+: )?.+: (?:command )?not f
 _CONTROL_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-class AbProgress(Watcher):
+class AbProgress(StatusLine):
     """One line that counts rounds, since the number of trials to come is not known."""
 
     def __init__(
@@ -40,18 +37,7 @@ class AbProgress(Watcher):
     ) -> None:
         self._study, self._store, self._descriptions = study, store, descriptions
         self._before_trials = before_trials
-        self._console = Console(stderr=True, quiet=not shown)
-        self._live = shown and (self._console.is_terminal or self._console.is_jupyter)
-        self._line = Progress(
-            TimeElapsedColumn(),
-            TextColumn("{task.description}", markup=False),
-            console=self._console,
-            transient=True,
-            disable=not self._live,
-            # Drawing takes processor time from the trial.
-            refresh_per_second=1,
-        )
-        self._task = self._line.add_task("preparing", total=None)
+        super().__init__(shown)
         self._rounds: set[str] = set()
         self._design = study.config.interleave
         self._warmups_left = study.config.warmup
@@ -59,15 +45,6 @@ class AbProgress(Watcher):
         self.round_seconds = 0.0
         """How long the commands of the latest whole round took."""
         self._seconds = 0.0
-
-    def __enter__(self) -> Self:
-        if self._live:
-            self._line.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._live:
-            self._line.stop()
 
     def note(self, message: str) -> None:
         # Raise here: by `begin`, the store has already recorded the study.

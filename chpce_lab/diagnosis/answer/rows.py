@@ -6,7 +6,7 @@ from typing import Literal
 
 from chpce_lab.diagnosis.causes import Remedy
 from chpce_lab.diagnosis.experiments.diagnosis import Diagnosis
-from chpce_lab.diagnosis.search.attribution import STARTUP
+from chpce_lab.diagnosis.search.attribution import CLEARED_BELOW, STARTUP
 from chpce_lab.diagnosis.search.estimates import UNKNOWN, Estimate
 from chpce_lab.diagnosis.search.findings import Findings, Status
 
@@ -18,6 +18,7 @@ _STARTUP_REMEDY = Remedy(
     "Do more work in each launch, or start the environment once and enter it for each command. "
     "To judge the program alone, compare a time that it prints."
 )
+_OUT_OF_REACH = "Undoing it just before the command does nothing, so the command may set it itself."
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Row:
     closes: Estimate = UNKNOWN
     """What undoing it, and nothing else, closes."""
     note: str = ""
+    is_covered: bool = False
+    """It adds nothing to the proved causes, though it may be their origin or their symptom."""
 
 
 def rows_of(diagnosis: Diagnosis) -> list[Row]:
@@ -61,8 +64,14 @@ def _difference_row(diagnosis: Diagnosis, findings: Findings, key: str) -> Row:
     )
     status, direction = findings.status(key), findings.proved.get(key, "")
     share, note = found.shares.get(key, UNKNOWN), ""
+    remedy, closes = difference.remedy, found.alone.get(key, UNKNOWN)
+    is_covered = status == "cleared" and difference.broad and bool(findings.proved)
     if direction:
         note = getattr(difference, direction).note
+        # Undoing one cause also does nothing where another is enough by itself.
+        if direction == "impose" and closes.high < CLEARED_BELOW and not found.together.low > 0:
+            remedy, note = Remedy(remedy.advice), f"{note} {_OUT_OF_REACH}".strip()
+            closes = UNKNOWN
     elif key in diagnosis.obstacles:
         status, note = "suspected", diagnosis.obstacles[key]
     elif not difference.testable:
@@ -70,6 +79,7 @@ def _difference_row(diagnosis: Diagnosis, findings: Findings, key: str) -> Row:
     elif status == "cleared" and key not in found.shares:
         share = min(found.bounds[key], key=lambda bound: bound.high)
         note = "the share is that of all differences that were tested with it"
+        note = "it adds nothing to the proved causes" if is_covered else note
     elif status == "suspected" and key in findings.state.found:
         note = "it seemed to have an effect, which is not confirmed"
     return Row(
@@ -78,10 +88,11 @@ def _difference_row(diagnosis: Diagnosis, findings: Findings, key: str) -> Row:
         status=status,
         evidence=difference.values(question.baseline, question.env),
         share=share,
-        remedy=difference.remedy if status != "cleared" else Remedy(),
+        remedy=remedy if status != "cleared" else Remedy(),
         experiment=direction,
-        closes=found.alone.get(key, UNKNOWN),
+        closes=closes,
         note=note,
+        is_covered=is_covered and status == "cleared",
     )
 
 
@@ -91,11 +102,12 @@ def _startup_row(diagnosis: Diagnosis, findings: Findings) -> Row:
     fast, slow = findings.startup_seconds
     is_timed = not math.isnan(slow)
     times = f"{slow:.2g} s in {question.env}, {fast:.2g} s in {question.baseline}"
+    untimed = "it is what this benchmark measures" if status == "proved" else "not timed"
     return Row(
         cause=STARTUP_KIND,
         kind=STARTUP_KIND,
         status=status,
-        evidence=f"a command that does nothing takes {times}" if is_timed else "not timed",
+        evidence=f"a command that does nothing takes {times}" if is_timed else untimed,
         share=findings.attribution.shares.get(STARTUP, findings.startup),
         remedy=_STARTUP_REMEDY if status != "cleared" else Remedy(),
         experiment="empty command" if status == "proved" else "",

@@ -28,7 +28,7 @@ def answer_text(diagnosis: Diagnosis, rows: Sequence[Row]) -> str:
         for row in proved:
             lines += _cause(diagnosis, row, len(proved) == 1)
         if not proved:
-            lines.append("No cause is proved.")
+            lines.append("No cause is proved, so the whole gap is unexplained.")
         lines += ["", *map(wrapped, _rest_of_the_gap(findings, proved))] if proved else [""]
         lines += _suspects([row for row in rows if row.status == "suspected"])
         lines += map(wrapped, _cleared([row for row in rows if row.status == "cleared"]))
@@ -43,8 +43,8 @@ def gap_sentence(diagnosis: Diagnosis) -> str:
     metric, env, baseline = question.metric, question.env, question.baseline
     factors = [math.exp(value) for value in gap.log_ratio]
     overheads = [f - 1 if metric.better == "lower" else 1 - 1 / f for f in factors]
-    row = dict(zip(("overhead", "low", "high"), overheads, strict=True))
-    estimate: wording.Row = {**row, "better": metric.better, "units": metric.unit}
+    names = "overhead", "low", "high", "better", "units"
+    estimate: wording.Row = dict(zip(names, [*overheads, metric.better, metric.unit], strict=True))
     value = "" if metric.wall_clock else question.row_label
     where = ", ".join(filter(None, [question.comparison.label, value]))
     if gap.exists and phrases.is_large(factors[0]):
@@ -126,22 +126,22 @@ def _suspects(rows: Sequence[Row]) -> Iterator[str]:
     if rows:
         yield "Suspected, and neither proved nor cleared:"
     for row in rows[:_MOST_SUSPECTS]:
-        note = f" ({row.note})" if row.note else ""
+        note = f" ({textwrap.shorten(row.note, 2 * WIDTH)})" if row.note else ""
         yield wrapped(f"{row.cause}: {row.evidence}{note}", "  ")
     if more := rows[_MOST_SUSPECTS:]:
         yield wrapped(f"Also {_listed(more)}.", "  ")
 
 
 def _cleared(rows: Sequence[Row]) -> Iterator[str]:
-    if rows:
-        most = max(math.ceil(100 * row.share.high) for row in rows)
-        yield f"Cleared, at no more than {max(most, 1)}% of the gap: {_listed(rows)}."
+    if covered := [row for row in rows if row.is_covered]:
+        yield f"With no effect beyond what is proved: {_listed(covered)}."
+    if harmless := [row for row in rows if not row.is_covered]:
+        most = max(math.ceil(100 * row.share.high) for row in harmless)
+        yield f"Cleared, at no more than {max(most, 1)}% of the gap: {_listed(harmless)}."
 
 
 def _limits(diagnosis: Diagnosis, findings: Findings) -> Iterator[str]:
-    if type(diagnosis.question.comparison.benchmark).procedure:
-        yield "This benchmark times the runtime itself, so there is no program to experiment on."
-    elif not diagnosis.observed:
+    if not diagnosis.observed and not findings.proved:
         yield "The workload could not be observed, so its differences are not known."
     found = findings.attribution
     if found.log_ratio.high < _MOSTLY_GONE * diagnosis.gap.log_ratio.value:

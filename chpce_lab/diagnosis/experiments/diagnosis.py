@@ -15,7 +15,8 @@ from chpce_lab.diagnosis.experiments.runner import Runner
 from chpce_lab.diagnosis.experiments.suspects import ranked_differences, suspects_of
 from chpce_lab.diagnosis.observed import observations_of
 from chpce_lab.diagnosis.search.arms import FAST, SLOW, ArmFailed, Ending, OutOfBudget
-from chpce_lab.diagnosis.search.findings import Findings, search
+from chpce_lab.diagnosis.search.attribution import STARTUP
+from chpce_lab.diagnosis.search.findings import Findings, all_startup, search
 from chpce_lab.diagnosis.search.gap import Gap, establish_gap
 from chpce_lab.store import Store
 
@@ -50,9 +51,12 @@ def diagnose(
     """Experiment for at most `seconds`. Differences that are `proved` elsewhere are tried first."""
     oracle = StudyOracle(runner, question, seconds)
     margin = question.comparison.study.config.margin
-    gap = establish_gap(oracle, question.fast, question.slow, margin)
+    gap = establish_gap(oracle, question.fast, question.slow, margin, question.rounding)
     if not gap.exists:
         return Diagnosis(question, gap, failure=oracle.failure, trials=oracle.trials)
+    comparison = question.comparison
+    if comparison.benchmark.subsystem == STARTUP:
+        return Diagnosis(question, gap, all_startup(), trials=oracle.trials)
     sides = _observed_sides(question, store, oracle)
     oracle.differences = found = ranked_differences(question, sides, proved)
     suspects = suspects_of(found.values())
@@ -60,7 +64,10 @@ def diagnose(
     if oracle.sliced and gap.log_ratio.value > _CLEAR_GAP:
         # Trials of different rounds show the noise that ordinary rounds will have.
         oracle.sliced, guide = False, replace(gap, slow=np.roll(gap.slow, 1))
-    findings = search(oracle, guide, suspects, margin, question.metric.wall_clock)
+    starts_alike = comparison.spec(question.env) == comparison.spec(question.baseline)
+    findings = search(
+        oracle, guide, suspects, margin, question.metric.wall_clock and not starts_alike
+    )
     obstacles = _without_effect(oracle, findings, sides) if sides else {}
     for key, direction in sorted(findings.state.failing):
         arms = [arm for arm in oracle.reasons if arm.direction == direction and key in arm.changed]

@@ -33,6 +33,8 @@ class Question:
     first_round: str
     sliced: bool
     """Whether those rounds were sliced."""
+    rounding: float
+    """How far the printed digits may have moved a log ratio."""
 
     @property
     def baseline(self) -> str:
@@ -72,10 +74,23 @@ def question_about(comparison: Comparison, env: str, results: BenchmarkResults) 
     questions, sliced = [], results.design(cells[1].id) == "slices"
     for row in sorted({row for first, second in pairs for row in first.keys() & second.keys()}):
         costs = np.array([(a[row], b[row]) for a, b in pairs if row in a and row in b])
+        rounding = sum(
+            _rounding(cell, side[rounds[0]], row)
+            for cell, side in zip(cells, (fast, slow), strict=True)
+        )
         questions.append(
-            Question(comparison, env, row, costs[:, 0], costs[:, 1], seconds, rounds[0], sliced)
+            Question(
+                comparison, env, row, costs[:, 0], costs[:, 1], seconds, rounds[0], sliced, rounding
+            )
         )
     return max(questions, key=lambda question: question.slowdown, default=None)
+
+
+def _rounding(cell: Cell, trial: Mapping[str, Any], row: str) -> float:
+    """Return the log ratio by which a value may be off, which is half of its last digit."""
+    steps = [(each[0], each[3], each[2]) for each in trial["values"] if len(each) > 3]
+    value, step = (headlines(cell, each).get(row, math.nan) for each in (trial["values"], steps))
+    return -math.log1p(-step / value / 2) if 0 < step <= value else 0.0
 
 
 def costs_of(cell: Cell, trial: Mapping[str, Any]) -> dict[str, float]:

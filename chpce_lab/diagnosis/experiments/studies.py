@@ -60,7 +60,10 @@ def experiment_study(
     changes = {env: changes_of(arm, differences) for env, arm in arms.items()}
     # Making changes takes a millisecond. If one arm pays that, all do, so that it is no effect.
     if any(change.actions for own in changes.values() for change in own):
-        changes = {env: [*own, _NO_CHANGE] for env, own in changes.items()}
+        # A slow side that no action may touch stays as it is. See `ranked_differences`.
+        is_touched = any(each.undo and each.undo.actions for each in differences.values())
+        for env, arm in arms.items():
+            changes[env] += [_NO_CHANGE] if is_touched or arm.direction == "impose" else []
     environments = {
         env: apply(study.environments, side_of(question, arm), changes[env])
         for env, arm in arms.items()

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from chpce_lab.diagnosis.causes import LIKELY, Change, Difference, Remedy, Side
@@ -20,6 +21,9 @@ def ranked_differences(
 ) -> dict[str, Difference]:
     """Return the differences by key. Those `proved` for another workload come first."""
     found = [*_other_command(question), *(differences(*sides) if sides else ())]
+    if sides and sides[1].main.emulator and not sides[0].main.emulator:
+        # An action runs in a program of its own, which would start the workload unemulated.
+        found = [replace(d, undo=None) if d.undo and d.undo.actions else d for d in found]
     found.sort(key=lambda each: (each.key not in proved, -each.score))
     return {difference.key: difference for difference in found}
 
@@ -47,7 +51,9 @@ def _other_command(question: Question) -> list[Difference]:
             # These are made in the workload, and leave the environment as it is.
             undo=Change(),
             impose=Change(),
-            remedy=Remedy(f"Run what {question.baseline} runs, or build this program as that one."),
+            remedy=Remedy(
+                f"Use the command of {question.baseline}, or compare profiles with `chpce explain`."
+            ),
             broad=True,
         )
     ]

@@ -17,7 +17,7 @@ from chpce_lab.diagnosis.search.arms import (
 )
 from chpce_lab.diagnosis.search.attribution import CLEARED_BELOW, STARTUP, Attribution, Design
 from chpce_lab.diagnosis.search.candidates import Candidates, Exploration
-from chpce_lab.diagnosis.search.estimates import UNKNOWN, Estimate
+from chpce_lab.diagnosis.search.estimates import UNKNOWN, WHOLE, Estimate
 from chpce_lab.diagnosis.search.gap import FEWEST_ROUNDS, Gap, time_startup
 from chpce_lab.diagnosis.search.halving import failing_change
 from chpce_lab.diagnosis.search.screening import Screening
@@ -29,7 +29,7 @@ Status = Literal["proved", "suspected", "cleared"]
 _CONFIRMATIONS = (0.032, 0.012, 0.006)
 _LOOKS = (0.52, 0.28, 0.1, 0.06, 0.04)
 _GROWTH = 1.6
-_LOOKS_TO_CLEAR = 3
+_LOOKS_TO_CLEAR, _WIDEST_SHARE = 3, 0.8
 LEAST_SHARE = 0.05
 """A smaller share of the gap is no cause."""
 _FIRST_SHARE_SOUGHT, _LEAST_SHARE_SOUGHT = 0.45, 0.15
@@ -58,6 +58,12 @@ class Findings:
             return "cleared" if self.startup and self.startup.high < CLEARED_BELOW else "suspected"
         is_failing = any(key == failing for failing, _ in self.state.failing)
         return "cleared" if self.attribution.clears(key) and not is_failing else "suspected"
+
+
+def all_startup() -> Findings:
+    """Return the findings for a benchmark that measures nothing but start-up and tear-down."""
+    shares = Attribution(shares={STARTUP: WHOLE}, unexplained=Estimate(0.0, 0.0, 0.0))
+    return Findings(Candidates(()), shares, {STARTUP: "undo"}, WHOLE)
 
 
 def search(
@@ -161,13 +167,15 @@ class _Search:
             findings.attribution = design.attribute(rounds, kept)
             findings.proved = {key: proved[key] for key in kept}
             log.info("After %d fresh rounds, these are proved: %s.", count, kept)
-            if not open_keys and (look >= _LOOKS_TO_CLEAR or not self._may_clear_more()):
+            if not open_keys and (look >= _LOOKS_TO_CLEAR or not self._needs_more_rounds()):
                 return
             count = math.ceil(count * _GROWTH)
 
-    def _may_clear_more(self) -> bool:
+    def _needs_more_rounds(self) -> bool:
+        """Tell whether a share is too vague, or a harmless difference is not yet cleared."""
         found = self.findings.attribution
-        if any(math.isnan(found.shares[key].low) for key in self.findings.proved):
+        shares = [found.shares[key] for key in self.findings.proved]
+        if not all(each.high - each.low <= _WIDEST_SHARE for each in shares):
             return True
         return not self._share_left() and any(
             bounds and not found.clears(key) and all(b.value < CLEARED_BELOW / 2 for b in bounds)

@@ -47,8 +47,13 @@ class Gap:
         return fast, fast * math.exp(self.log_ratio.value)
 
 
-def establish_gap(oracle: Oracle, fast: Floats, slow: Floats, margin: float) -> Gap:
-    """Judge the study's rounds, and add some while they leave open whether there is a gap."""
+def establish_gap(
+    oracle: Oracle, fast: Floats, slow: Floats, margin: float, rounding: float = 0
+) -> Gap:
+    """Judge the study's rounds, and add some while they leave open whether there is a gap.
+
+    `rounding` is how far the printed digits may have moved a log ratio.
+    """
     limit, added = math.log1p(margin), Rounds(oracle, [FAST, SLOW], "measuring the gap")
     gap, wanted = Gap(fast, slow, UNKNOWN, False), max(len(fast), FEWEST_ROUNDS)
     if len(fast):
@@ -58,8 +63,9 @@ def establish_gap(oracle: Oracle, fast: Floats, slow: Floats, margin: float) -> 
             added.fill(min(wanted - len(fast), _MOST_ADDED_ROUNDS))
             costs = np.append(fast, added[FAST]), np.append(slow, added[SLOW])
             found = shift(np.log(costs[1] / costs[0]), error_rate)
+            found = Estimate(found.value, found.low - rounding, found.high + rounding)
             gap = Gap(*costs, found, found.low > 0 and found.value > limit)
-            is_unlikely = found.value < limit and wanted >= _ROUNDS_TO_GIVE_UP
+            is_unlikely = found.value < max(limit, rounding) and wanted >= _ROUNDS_TO_GIVE_UP
             if gap.exists or found.high < limit or is_unlikely:
                 break
             wanted *= 2

@@ -10,7 +10,7 @@ import chpce_lab as lab
 from chpce_lab.diagnosis.experiments.runner import FOLDER
 from chpce_lab.diagnosis.why import find_answer
 from support.commands import ELAPSED, chpce, write_study
-from support.why import printed_study, proved, row
+from support.why import printed_study, proved, row, wrapped
 
 FORTY = {f"SITE_{number}": "x" for number in range(40)}
 
@@ -134,6 +134,16 @@ def test_a_change_that_breaks_the_program_is_left_out(tmp_path):
     assert proved(table) == {"B": 1}
 
 
+def test_what_the_command_sets_itself_is_imposed_and_gets_no_lines_that_would_fail(tmp_path):
+    study = printed_study("1 + ${A:-0}")
+    solver = study["benchmarks"][0]["solver"]
+    solver["by_env"] = {"wrapped": {"command": ["env", "A=1", *solver["command"]]}}
+    table = lab.why(study, tmp_path, progress=False)
+    assert proved(table) == {"A": 1}
+    assert (row(table, "A").experiment, row(table, "A").remedy_study) == ("impose", "")
+    assert "With no effect beyond what is proved: command." in table.attrs["text"]
+
+
 def test_sides_that_the_study_did_not_observe_are_observed(tmp_path):
     study = printed_study("1 + ${A:-0}", A=1) | {"warmup": 0, "repeats": 2}
     assert proved(lab.why(study, tmp_path, progress=False)) == {"A": 1}
@@ -151,12 +161,24 @@ def test_a_gap_that_is_gone_since_the_study_blames_nothing(tmp_path):
     assert "Most of the gap was gone" in table.attrs["text"]
 
 
+def test_a_last_digit_is_no_gap(tmp_path):
+    study = printed_study("", A=1) | {"repeats": 12}
+    study["benchmarks"][0]["solver"]["command"][-1] = "echo elapsed 0.0$((19 + ${A:-0}))"
+    assert lab.why(study, tmp_path, progress=False).empty
+
+
 def test_stalls_alone_are_not_called_no_gap(tmp_path):
     count = f"$(echo >> {tmp_path}/runs$A; wc -l < {tmp_path}/runs$A)"
     study = printed_study(f"1 + 9 * ${{A:-0}} * ({count} % 4 == 0)", A=1) | {"repeats": 12}
     table = lab.why(study, tmp_path / "results", progress=False)
     assert table.empty
     assert "some runs stall, and take 10 times as long" in " ".join(table.attrs["text"].split())
+
+
+def test_the_startup_benchmark_needs_no_experiment(tmp_path):
+    slow_start = wrapped("sh", "-c", 'sleep 0.1; exec "$@"', "sh")
+    study = {"environments": slow_start, "benchmarks": ["startup"], "repeats": 6, "warmup": 0}
+    assert proved(lab.why(study, tmp_path, progress=False)) == {"start-up": 1}
 
 
 def test_an_environment_that_fails_has_its_reason(tmp_path):
