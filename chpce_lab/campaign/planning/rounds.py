@@ -197,7 +197,7 @@ class RoundPlan:
         self._seen_rounds.add(trial["round"])
         if trial["status"] == "ok":
             is_analysed = self._stops_early or self._config.budget
-            found = _with_steps(self._cells[name], trial["values"]) if is_analysed else {}
+            found = headlines_with_steps(self._cells[name], trial["values"]) if is_analysed else {}
             success = _Success(found, len(trial["values"]) > len(found), trial["instance"])
             self._successes[name][trial["round"]] = success
 
@@ -237,10 +237,13 @@ class RoundPlan:
 
 def headlines(cell: Cell, values: Sequence[Sequence[Any]]) -> _Headlines:
     """Return a trial's headline values by `metric/keys`. No metric's name holds a slash."""
-    return {row: value for row, (value, _) in _with_steps(cell, values).items()}
+    return {row: value for row, (value, _) in headlines_with_steps(cell, values).items()}
 
 
-def _with_steps(cell: Cell, values: Sequence[Sequence[Any]]) -> dict[str, tuple[float, float]]:
+def headlines_with_steps(
+    cell: Cell, values: Sequence[Sequence[Any]]
+) -> dict[str, tuple[float, float]]:
+    """Return the same, each with the step of its last printed digit, or NaN."""
     found = {}
     for name, value, keys, step in map(unpacked, values):
         metric = cell.metrics[name]

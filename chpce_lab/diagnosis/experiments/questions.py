@@ -10,7 +10,7 @@ import numpy as np
 
 from chpce_lab.analysis.stats.arrays import Floats
 from chpce_lab.campaign.planning.comparisons import Comparison
-from chpce_lab.campaign.planning.rounds import headlines
+from chpce_lab.campaign.planning.rounds import headlines, headlines_with_steps
 from chpce_lab.diagnosis.search.estimates import shift
 from chpce_lab.model import Metric
 from chpce_lab.store.records import Cell
@@ -88,8 +88,7 @@ def question_about(comparison: Comparison, env: str, results: BenchmarkResults) 
 
 def _rounding(cell: Cell, trial: Mapping[str, Any], row: str) -> float:
     """Return the log ratio by which a value may be off, which is half of its last digit."""
-    steps = [(each[0], each[3], each[2]) for each in trial["values"] if len(each) > 3]
-    value, step = (headlines(cell, each).get(row, math.nan) for each in (trial["values"], steps))
+    value, step = headlines_with_steps(cell, trial["values"]).get(row, (0, math.nan))
     return -math.log1p(-step / value / 2) if 0 < step <= value else 0.0
 
 
