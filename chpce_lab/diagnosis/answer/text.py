@@ -54,13 +54,19 @@ def gap_sentence(diagnosis: Diagnosis) -> str:
     found = f"{phrases.estimate(estimate)} in {wording.counted(len(gap.fast), 'round')}"
     if gap.ending != "finished":
         return f"It is still open whether {env} is slower than {baseline} ({where}): {found}."
+    limit = math.log1p(question.comparison.study.config.margin)
+    if gap.log_ratio.value > limit and gap.log_ratio.low + question.rounding > 0:
+        return (
+            f"The printed digits leave open whether {env} is slower than {baseline} ({where}): "
+            f"{found}. Have the program print more digits."
+        )
     if factor := gap.stall_factor:
         return (
             f"A typical run of {env} is not shown to be slower than {baseline} ({where}): {found}. "
             f"But some runs stall, and take {factor:.3g} times as long. The experiments compare "
             "typical runs, so they cannot tell why."
         )
-    if gap.log_ratio.high < math.log1p(question.comparison.study.config.margin):
+    if gap.log_ratio.high < limit:
         return (
             f"{env} is not slower than {baseline} ({where}): {found}. There is no gap to explain."
         )

@@ -128,7 +128,7 @@ def test_a_change_that_breaks_the_program_is_left_out(tmp_path):
     study = printed_study("", A=1, B=1, NEEDED=1)
     study["environments"]["baremetal"] = {"env": {"A": "0"}}
     study["benchmarks"][0]["solver"]["command"][-1] = (
-        'test "$A" = "${NEEDED:-0}" && echo elapsed $((1 + ${B:-0}))'
+        'test "$A" = "${NEEDED:-0}" && echo elapsed $((1 + ${B:-0})).000'
     )
     table = lab.why(study, tmp_path, progress=False)
     assert proved(table) == {"B": 1}
@@ -164,7 +164,9 @@ def test_a_gap_that_is_gone_since_the_study_blames_nothing(tmp_path):
 def test_a_last_digit_is_no_gap(tmp_path):
     study = printed_study("", A=1) | {"repeats": 12}
     study["benchmarks"][0]["solver"]["command"][-1] = "echo elapsed 0.0$((19 + ${A:-0}))"
-    assert lab.why(study, tmp_path, progress=False).empty
+    table = lab.why(study, tmp_path, progress=False)
+    assert table.empty
+    assert table.attrs["text"].startswith("The printed digits leave open")
 
 
 def test_stalls_alone_are_not_called_no_gap(tmp_path):
