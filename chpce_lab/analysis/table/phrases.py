@@ -152,7 +152,8 @@ def leading_rows(rows: Sequence[Row]) -> list[Row]:
             counts, key=lambda word: (counts[word], word == UNDECIDED), default=EQUIVALENT
         )
     alike = [row for row, word in zip(rows, words, strict=True) if word == leading]
-    return sorted(alike, key=distance, reverse=True)
+    # Against a baseline of 0, any cost is infinite, and says less than a finite factor does.
+    return sorted(alike, key=lambda r: (abs(r["overhead"]) != math.inf, distance(r)), reverse=True)
 
 
 def distance(row: Row) -> float:
