@@ -174,6 +174,8 @@ class Process:
     """Its TMPDIR, or /tmp."""
     open_files: Sequence[File] = ()
     """The regular files and devices that it was seen to have open or mapped as data."""
+    indirect_mounts: Sequence[Filesystem] = ()
+    """Its FUSE, network and squashfs mounts, whether or not it was seen to use them."""
     shm: Filesystem = Filesystem()
     """Its /dev/shm."""
     network: Network = Network()

@@ -18,6 +18,10 @@ _MACHINES = {
     "243": "riscv64",
 }
 _DELETED = " (deleted)"
+INDIRECT = re.compile(
+    r"fuse(\..*|blk)?|squashfs|9p|virtiofs|nfs4?|cifs|smb3|lustre|gpfs|beegfs|ceph"
+)
+"""The types of filesystem whose files come from another process, a server or an archive."""
 
 File = dict[str, Any]
 
@@ -49,6 +53,11 @@ def read_files(lines: Iterable[str], mounts: str) -> dict[str, Any]:
         "working_folder": folder,
         "temporary_folder": temporary,
         "open_files": [file for path, file in others.items() if path not in libraries],
+        "indirect_mounts": [
+            _filesystem(point, table, "-")
+            for point, (kind, _) in table.items()
+            if INDIRECT.fullmatch(kind)
+        ],
         "shm": shm.get("filesystem", {}),
     }
 

@@ -30,13 +30,14 @@ def test_a_small_dev_shm(plant, workload):
     assert pair.closing(pair.keys[0]) == "undo impose remedy"
 
 
-def test_data_behind_squashfuse_is_replaced_by_a_local_copy(plant, node, workload, data):
+@pytest.mark.parametrize("use", [("read", "table"), ("look-up", "absent")], ids=["open", "unseen"])
+def test_data_behind_squashfuse_is_replaced_by_a_local_copy(plant, node, workload, data, use):
     require("mksquashfs", "squashfuse")
     if not node.call(os.access, "/dev/fuse", os.W_OK):
         pytest.skip("this user may not use FUSE")
     subprocess.run(["mksquashfs", data, f"{data}.sqfs", "-quiet", "-no-progress"], check=True)
     slow = mounting(f'squashfuse {data}.sqfs {data}; trap "umount {data}" EXIT')
-    pair = plant(slow, job(workload, "read", data / "table"))
+    pair = plant(slow, job(workload, use[0], data / use[1]))
     (found,) = pair.found
     assert (found.what, found.slow) == (f"filesystem under {data}", "fuse.squashfuse")
     assert pair.closing(found.key) == "undo remedy"

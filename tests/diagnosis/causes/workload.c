@@ -41,6 +41,11 @@ static int act(const char *action, const char *argument)
     }
     if (!strcmp(action, "read"))
         return read(open(argument, O_RDONLY), &(char){0}, 1) != 1;
+    if (!strcmp(action, "look-up")) {
+        for (int i = 0; i < 1000; i++)
+            access(argument, F_OK);
+        return 0;
+    }
     if (!strcmp(action, "append"))
         return write(open(argument, O_WRONLY | O_APPEND | O_CREAT, 0666), "x", 1) != 1;
     if (!strcmp(action, "prctl")) {

@@ -14,10 +14,11 @@ from chpce_lab.diagnosis.remedies import Remedy, remedy
 from chpce_lab.diagnosis.sides import Side
 from chpce_runners.changes import Borrowed
 from chpce_runners.execution.scratch import ANY_SITE
+from chpce_runners.observation.files import INDIRECT
 from chpce_runners.system.cache import digest
 
-_SLOW = re.compile(r"fuse.*|squashfs|9p|virtiofs|nfs\d?|cifs|smb3|lustre|gpfs|beegfs|ceph")
 _NO_DISK = re.compile(r"/(dev|proc|sys)(/|$)|/memfd:|/SYSV")
+_MOST_COPIED = 2**30
 _UNTESTABLE = "no other filesystem can be put in its place"
 
 
@@ -30,6 +31,11 @@ class Filesystems(Cause):
             return
         for file in _files(slow):
             mounts[file.filesystem.mount_point].append(file)
+        # Files that are open only for a moment escape the observer, but the waits for them do not.
+        for mount in slow.main.indirect_mounts if _waits(fast, slow) else ():
+            if mount not in fast.main.indirect_mounts and not _NO_DISK.match(mount.mount_point):
+                unseen = File(path=mount.mount_point, filesystem=mount)
+                mounts.setdefault(mount.mount_point, [unseen])
         if _is_sif(slow) and not _is_sif(fast):
             mounts.pop("/", None)
             yield _sif(fast, slow)
@@ -83,7 +89,7 @@ def _mount(usual: File, files: Sequence[File], fast: Side, slow: Side) -> Differ
     mount = files[0].filesystem
     folders = slow.main.working_folder, slow.main.temporary_folder
     used = [file for file in files if file not in folders]
-    is_slow = bool(_SLOW.fullmatch(mount.type))
+    is_slow = bool(INDIRECT.fullmatch(mount.type))
     evidence = _waits(fast, slow) if is_slow else ""
     difference = Difference(
         what=f"filesystem under {mount.mount_point}",
@@ -100,10 +106,13 @@ def _mount(usual: File, files: Sequence[File], fast: Side, slow: Side) -> Differ
         return replace(difference, score=POSSIBLE + 0.1, undo=undo, untestable="", remedy=cure)
     if written := [file for file in used if file.written]:
         return _with_writes(difference, _common_folder(written), fast, slow)
-    folder = _common_folder(used) if mount.mount_point == "/" else mount.mount_point
+    # A shared filesystem is too large to copy whole.
+    is_small = mount.size <= _MOST_COPIED if mount.size else "squash" in mount.type
+    seen = [file for file in used if file.path != mount.mount_point]
+    folder = mount.mount_point if is_small and mount.mount_point != "/" else _common_folder(seen)
     if is_slow and used and folder and not any(f.path.startswith(folder) for f in folders):
-        # Only a filesystem that nobody can write to has the same content at the next diagnosis.
-        version = digest(mount.size, slow.observation.seconds if "squash" not in mount.type else 0)
+        # The content may have changed since an earlier observation, and so needs a new copy.
+        version = digest(slow.observation.seconds)
         undo = actions(f"folder {Borrowed(folder, slow.name, folder, version)}")
         advice = f"Copy or unpack {folder} to a local disk."
         cure = remedy(slow, advice, undo, "bind", f"COPY:{folder}")
@@ -139,4 +148,4 @@ def _common_folder(files: Sequence[File]) -> str:
 def _waits(fast: Side, slow: Side) -> str:
     """Return the evidence that a process or a server answers the workload's requests."""
     usual, waits = fast.used("voluntary_switches"), slow.used("voluntary_switches")
-    return f"it blocked {waits:.0f} times, against {usual:.0f}" * (waits > 4 * usual + 100)
+    return f"it blocked {waits:.0f} times, against {usual:.0f}" * (waits > 2 * usual + 10)

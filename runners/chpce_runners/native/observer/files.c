@@ -117,7 +117,7 @@ static void add(struct process *process, char kind, const char *path, const char
                                           : path_of("/proc/%d/root%s", process->pid, path));
     if (!text.bytes && kind == 'm') /* After a chroot, /proc shows paths from the observer's root. */
         text = describe_file(path);
-    if (!text.bytes && strchr("ms", kind))
+    if (!text.bytes && strchr("msow", kind)) /* It may have been closed since. */
         append(&text, "- - - - - -");
     keep(&process->files, name, text);
 }
