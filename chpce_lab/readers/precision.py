@@ -6,6 +6,9 @@ from dataclasses import replace
 from functools import cache
 from statistics import fmean
 
+import numpy as np
+from numpy.typing import NDArray
+
 from chpce_lab.model import Value
 
 NEGLIGIBLE_STEP = 2e-5
@@ -118,6 +121,12 @@ def with_inverses(values: Sequence[Value], *pairs: tuple[str, str, float]) -> li
                     yield inverse(product, one)
 
     return [best for one in values if (best := most_precise(one, derivations(one.metric))).best]
+
+
+def lower_median(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return a middle value along the last axis, passing over NaN."""
+    middle = np.maximum(np.sum(~np.isnan(values), axis=-1, keepdims=True) - 1, 0) // 2
+    return np.take_along_axis(np.sort(values, axis=-1), middle, axis=-1)[..., 0]
 
 
 @cache

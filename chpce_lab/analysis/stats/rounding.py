@@ -10,8 +10,7 @@ import numpy as np
 
 from chpce_lab.analysis.stats.arrays import Bools, Floats, count
 from chpce_lab.analysis.stats.intervals import Shift
-from chpce_lab.readers.precision import NEGLIGIBLE_STEP, step_of_float
-from chpce_lab.store.datasets.steps import lower_median
+from chpce_lab.readers.precision import NEGLIGIBLE_STEP, lower_median, step_of_float
 
 # What is left of a bound that is exactly "no change", such as 2 against 1.999...
 _FLOAT_ERROR = 1e-12

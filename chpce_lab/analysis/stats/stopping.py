@@ -26,7 +26,7 @@ from chpce_lab.analysis.stats.rules import (
 )
 from chpce_lab.analysis.stats.sequential import sequential_shift, shrinkage_needed
 from chpce_lab.analysis.stats.stalls import find_stalls
-from chpce_lab.store.datasets.steps import lower_median
+from chpce_lab.readers.precision import lower_median
 
 __all__ = [
     "MIN_ROUNDS",

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from chpce_lab.readers.precision import NEGLIGIBLE_STEP
+from chpce_lab.readers.precision import NEGLIGIBLE_STEP, lower_median
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -22,12 +22,6 @@ STEP = "value_step"
 def step_coordinate(metric: Hashable) -> str:
     """Return the name of the coordinate with a metric's steps. NetCDF allows no blank in it."""
     return f"step-of-{quote(str(metric))}"
-
-
-def lower_median(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return a middle value along the last axis, passing over NaN."""
-    middle = np.maximum(np.sum(~np.isnan(values), axis=-1, keepdims=True) - 1, 0) // 2
-    return np.take_along_axis(np.sort(values, axis=-1), middle, axis=-1)[..., 0]
 
 
 def with_steps(name: str, metric: "xr.Variable", steps: NDArray[np.float64]) -> dict[str, Any]:
