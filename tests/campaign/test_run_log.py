@@ -22,11 +22,11 @@ def logs(store):
 
 
 def test_each_run_logs_its_decisions_the_nodes_commands_and_dasks_messages(run, capfd):
-    study = script_study(repeats={"min": 6, "max": 20})
+    study = script_study("echo elapsed 1.5000", repeats={"min": 6, "max": 20})
     run(study)
     first, second = logs(run(study).path)
     assert "$ /bin/echo chpce-probe" in first
-    assert first.count("-c 'echo elapsed 1.5'") == 12
+    assert first.count("-c 'echo elapsed 1.5000'") == 12
     assert "solver in other after 6 rounds: decided" in first
     assert "distributed.scheduler: " in first
     assert "out-of-band" not in first
@@ -75,7 +75,7 @@ def test_a_node_that_cannot_be_reached_leaves_a_log_but_no_store(tmp_path, monke
 
 def test_a_long_run_keeps_its_decisions_and_only_its_first_commands(run, monkeypatch):
     monkeypatch.setattr(run_log, "MOST_DEBUG_LINES", 5)
-    (text,) = logs(run(script_study(repeats={"min": 6, "max": 20})).path)
+    (text,) = logs(run(script_study("echo elapsed 1.5000", repeats={"min": 6, "max": 20})).path)
     assert text.count(" DEBUG chpce") == 5
     assert "further ones are left out" in text
     assert "after 6 rounds: decided" in text

@@ -17,7 +17,7 @@ def test_a_dry_run_shows_the_commands_that_the_run_then_uses(tmp_path):
     arguments = "run", write_study(tmp_path, study, "étude 1.yml"), "--store", tmp_path / "ré s"
     shown = chpce(*arguments, "--dry-run").stdout
     assert "4 trials would run" in shown
-    assert "`repeats` at 2, no difference" in shown
+    assert "`repeats` at 2, a difference of less than" in shown
     assert not (tmp_path / "ré s").exists()
     assert "2 of 2 cells are done" in chpce(*arguments).stdout
     commands = set(open_store(tmp_path / "ré s").trials()["argv"])

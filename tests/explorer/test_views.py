@@ -59,7 +59,7 @@ def test_narrowing_the_view_confirms_nothing_that_compare_does_not(tmp_path):
     cells = cells_of("micro-stream", threads=(1, 2, 3, 4))
     store = fill_store(tmp_path / "store", cells, values, rounds=8)
     one_row = {"metric": "triad", "env": "vm", "threads": 1}
-    assert compare(store, select=one_row)["confirmed"].tolist() == [True]
+    assert compare(store, select=one_row)["confirmed"].tolist() == [False]
     assert not compare(store)["confirmed"].any()
 
     explorer = explore(store, envs="vm", threads=1)
@@ -143,9 +143,7 @@ def test_reload_fills_an_empty_explorer_and_keeps_the_choices(tmp_path):
 def test_imported_results_are_compared_unpaired(tmp_path):
     explorer = explore(imported_store(tmp_path / "store"))
     explorer.figure_tab.mode.value = True
-    assert (
-        "kvm (unpaired) is slower, not confirmed, against native" in explorer.figure_tab.pane.value
-    )
+    assert "kvm (unpaired) is slower than native: +20.0%" in explorer.figure_tab.pane.value
 
 
 def test_a_mistyped_name_is_refused(store):

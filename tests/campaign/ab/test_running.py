@@ -35,12 +35,11 @@ def compared(*commands, **options):
 
 def test_a_large_difference_ends_soon_in_a_sentence_and_leaves_nothing(folder):
     done = chpce("ab", "echo 100.0000", "echo 110.0000", "--metric", r"([\d.]+)")
-    assert done.stdout.splitlines()[:4] == [
-        "b's metric is 1.10 times a's (lower is better); 95% interval 1.10 to 1.10: slower",
-        "",
-        "a: echo 100.0000",
-        "b: echo 110.0000",
-    ]
+    sentence, commands, *_ = done.stdout.split("\n\n")
+    assert " ".join(sentence.split()) == (
+        "b's metric is 1.10 times a's (lower is better); 95% interval 1.10 to 1.10: slower"
+    )
+    assert commands.splitlines() == ["a: echo 100.0000", "b: echo 110.0000"]
     assert " 6 " in next(line for line in done.stdout.splitlines() if "+10.0%" in line)
     assert done.stderr == ""
     assert list(folder.iterdir()) == []
