@@ -5,7 +5,14 @@ from collections.abc import Callable
 from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
 from rich.text import Text
 
 from chpce_lab.campaign.planning.comparisons import Comparison
@@ -88,21 +95,26 @@ class Watcher:
         self.note("The allocation is nearly over. The same command goes on from here.")
 
 
+def _display(console: Console, live: bool, *leading: ProgressColumn) -> Progress:
+    return Progress(
+        *leading,
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        disable=not live,
+        # Drawing takes processor time from the trial.
+        refresh_per_second=1,
+    )
+
+
 class StatusLine(Watcher):
     """A line with the elapsed time and a text, for runs whose length is not known."""
 
     def __init__(self, shown: bool) -> None:
         self._console = Console(stderr=True, quiet=not shown)
         self._live = shown and (self._console.is_terminal or self._console.is_jupyter)
-        self._line = Progress(
-            TimeElapsedColumn(),
-            TextColumn("{task.description}", markup=False),
-            console=self._console,
-            transient=True,
-            disable=not self._live,
-            # Drawing takes processor time from the trial.
-            refresh_per_second=1,
-        )
+        self._line = _display(self._console, self._live)
         self._task = self._line.add_task("preparing", total=None)
 
     def __enter__(self) -> Self:
@@ -137,17 +149,7 @@ class ProgressBar(Watcher):
         self._before_trials = before_trials
         self._console = console or Console(stderr=True)
         self._live = self._console.is_terminal or self._console.is_jupyter
-        self._bar = Progress(
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-            TextColumn("{task.description}", markup=False),
-            console=self._console,
-            transient=True,
-            disable=not self._live,
-            # Drawing takes processor time from the trial.
-            refresh_per_second=1,
-        )
+        self._bar = _display(self._console, self._live, BarColumn(), MofNCompleteColumn())
         self._task = self._bar.add_task("probing environments, building programs", total=None)
         self._done: Counter[Comparison] = Counter()
         self._expected: Counter[Comparison] = Counter()
