@@ -3,6 +3,7 @@
 import pandas as pd
 
 from chpce_lab.analysis.comparison.pairing import Contrast
+from chpce_lab.analysis.stats.multiplicity import ERROR_RATE
 from chpce_lab.analysis.table.columns import BETWEEN_STORES
 from chpce_lab.analysis.table.wording import describe, some_of
 
@@ -11,6 +12,8 @@ _VALUES_ARE = {
     "iqr": "medians and standard deviations after the 1.5 IQR rule",
     "mean": "means with 95% t intervals",
 }
+# The default number of rounds, which all but surely shows a stall that hits 15% of runs.
+_ENOUGH_FOR_STALLS = 20
 
 
 def describe_method(table: pd.DataFrame, summary: str, contrasts: list[Contrast]) -> str:
@@ -33,5 +36,15 @@ def describe_method(table: pd.DataFrame, summary: str, contrasts: list[Contrast]
         baselines = "the earlier results"
     return (
         f"Overhead against {baselines} is from the typical {estimate}; "
-        f"negative is better. Equivalent means within {margins}. Values are {_VALUES_ARE[summary]}."
+        f"negative is better. Equivalent means within {margins}{_unseen_stalls(table)}. "
+        f"Values are {_VALUES_ARE[summary]}."
     )
+
+
+def _unseen_stalls(table: pd.DataFrame) -> str:
+    """Say how frequent a stall can be that the shortest equivalent row misses one time in 20."""
+    rounds = table.loc[table["headline"] & (table["verdict"] == "equivalent"), "rounds"]
+    if rounds.empty or (fewest := int(rounds.min())) >= _ENOUGH_FOR_STALLS:
+        return ""
+    share = 1 - ERROR_RATE ** (1 / fewest)
+    return f", but {fewest} runs can miss a stall that hits up to {share:.0%} of all runs"

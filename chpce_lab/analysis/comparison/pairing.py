@@ -21,6 +21,8 @@ from chpce_lab.errors import LabError
 from chpce_lab.store.datasets.steps import STEP, step_coordinate
 from chpce_lab.store.records import HEADLINE_ROWS, OTHER_ROWS, STOPPING_RULE
 
+_TIME_UNITS = ("h", "min", "s", "ms", "us", "µs", "ns")
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -179,6 +181,10 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
         # The study did not ask this, and its baselines have rows too: at most twice as many.
         study_rows *= 2
     rates = [confirmation_rates(*n) if any(n) else (np.nan, np.nan) for n in study_rows.tolist()]
+    steps = np.column_stack([side.steps(names) for side in sides])
+    # Nothing takes no time, so times that are all 0 were rounded, for all we know to whole units.
+    is_zero = ~(np.nan_to_num(baseline).any(axis=1) | np.nan_to_num(values).any(axis=1))
+    steps[np.isnan(steps) & (is_zero & labels["units"].isin(_TIME_UNITS).to_numpy())[:, None]] = 1
     return Samples(
         labels=labels[wanted].reset_index(drop=True),
         baseline=np.where(unmatched, np.nan, baseline[wanted]),
@@ -187,7 +193,7 @@ def _samples(contrast: Contrast, dims: tuple[Hashable, ...], names: list[Hashabl
         baseline_boots=np.where(unmatched, NO_ID, base_boots),
         value_boots=np.where(unmatched, NO_ID, np.take_along_axis(boots, column_of, axis=1)),
         rules=list(compress(rules, wanted)),
-        steps=np.column_stack([side.steps(names) for side in sides])[wanted],
+        steps=steps[wanted],
         confirmation_rates=np.where(labels["headline"][wanted], *of_wanted_rows(np.array(rates)).T),
     )
 

@@ -13,6 +13,7 @@ from chpce_lab.analysis.comparison.going_on import invitations
 from chpce_lab.analysis.comparison.method import describe_method
 from chpce_lab.analysis.comparison.pairing import line_up
 from chpce_lab.analysis.comparison.sources import ResultsLike, load
+from chpce_lab.analysis.comparison.stall_columns import with_timeouts
 from chpce_lab.analysis.comparison.sweeps import along_envs_or_sweeps, without_rows
 from chpce_lab.analysis.comparison.verdicts import in_reading_order, verdict_table, with_a_headline
 from chpce_lab.analysis.descriptive.selection import as_selection
@@ -135,19 +136,21 @@ def compare(
         missing.append(f"Nothing to compare: that takes results of more than one {along}.")
         if any(dataset.attrs.get("older_variants") for dataset in after.datasets):
             missing[-1] += _TWO_VERSIONS
-    warnings = row_warnings(table) + (without_rows(after) if against is None else [])
-    warnings += noise_warnings(table, [(batch.baseline, batch.values) for batch in batches])
-    earlier, later = list[Cell](), list[Cell]()
+    earlier, later, of_trials = list[Cell](), list[Cell](), list[str]()
     if before.store and after.store and not table.empty:
         earlier, later = cells_behind(table, before.store, after.store)
         trials = after.store.trials()
         sides = trials_behind(table, trials if before is after else before.store.trials(), trials)
+        table = with_timeouts(table, sides)
         missing += trial_problems(table, sides, before.store, after.store)
         successful = [side[side["status"] == "ok"] for side in sides]
-        warnings += condition_warnings(successful) + provenance_warnings(
+        of_trials += condition_warnings(successful) + provenance_warnings(
             table, successful, [*earlier, *later]
         )
-        warnings += dropped_envs(table, after.store)
+        of_trials += dropped_envs(table, after.store)
+    warnings = row_warnings(table) + (without_rows(after) if against is None else [])
+    warnings += noise_warnings(table, [(batch.baseline, batch.values) for batch in batches])
+    warnings += of_trials
     if not all_variants:
         warnings += older_variants(after.datasets)
     program_warnings = warn_of_programs([*earlier, *later])

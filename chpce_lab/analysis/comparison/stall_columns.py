@@ -6,7 +6,8 @@ import pandas as pd
 from chpce_lab.analysis.comparison.pairing import Samples
 from chpce_lab.analysis.stats.arrays import Bools, Floats, Ints
 from chpce_lab.analysis.stats.stalls import Stalls, more_stalls_p
-from chpce_lab.analysis.table.phrases import change
+from chpce_lab.analysis.table.columns import CELL_COLUMNS
+from chpce_lab.analysis.table.phrases import AT_RATE_ZERO, TIME_LIMIT_HIT, change, cost_factor
 
 
 def stall_columns(
@@ -28,7 +29,24 @@ def stall_columns(
         "value stalls": stalls.of_values,
         "stalls matter": stalls.matter,
         "stalls confirmed": confirmed,
+        "timed out": False,
     }
+
+
+def with_timeouts(table: pd.DataFrame, sides: list[pd.DataFrame]) -> pd.DataFrame:
+    """Mark the rows that lost a trial to the time limit. `sides` is from `trials_behind`.
+
+    Such a trial is a stall of unknown length, so its row is never equivalent.
+    """
+    timed_out = pd.Series(False, table.index)
+    for column, trials in zip(CELL_COLUMNS, sides, strict=True):
+        timed_out |= table[column].isin(trials.loc[trials["status"] == "timeout", "cell"])
+    timed_out &= table["rounds"] > 0
+    table = table.assign(**{"timed out": timed_out})
+    table.loc[timed_out & (table["verdict"] == "equivalent"), "verdict"] = "undecided"
+    notes = table.loc[timed_out, "note"]
+    table.loc[timed_out, "note"] = [f"{TIME_LIMIT_HIT}; {note}".rstrip("; ") for note in notes]
+    return table
 
 
 def stall_notes(stalls: Stalls, baseline_runs: Ints, runs: Ints, labels: pd.DataFrame) -> list[str]:
@@ -41,8 +59,11 @@ def stall_notes(stalls: Stalls, baseline_runs: Ints, runs: Ints, labels: pd.Data
             if mean > 0
             else f"the baseline stalls in {stalls.of_baseline[row]} of {baseline_runs[row]} runs"
         )
+        better, units = labels[["better", "units"]].iloc[row]
         notes[row] = (
-            f"{how_often}, which take {stalls.factor[row]:.3g} times as long "
-            f"and make the mean {change(mean, *labels[['better', 'units']].iloc[row])}"
+            f"{how_often}, {AT_RATE_ZERO}"
+            if cost_factor(mean, better) in (0, np.inf)
+            else f"{how_often}, which take {stalls.factor[row]:.3g} times as long "
+            f"and make the mean {change(mean, better, units)}"
         )
     return notes

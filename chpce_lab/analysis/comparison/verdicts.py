@@ -36,7 +36,7 @@ from chpce_lab.analysis.table.wording import dimensions
 _FLAGS = (
     *("paired", "beyond_margin", "confirmed", "confirmable", "headline", "control"),
     *("confirmed in table", "confirmable in table", "stalls matter", "stalls confirmed"),
-    "rounding limits",
+    *("rounding limits", "timed out"),
 )
 
 

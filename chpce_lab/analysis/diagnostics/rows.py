@@ -23,6 +23,8 @@ def row_warnings(table: pd.DataFrame) -> list[str]:
         "If the slow trials were the ones that failed, the overhead is biased.": (
             headline & note.contains("value missing")
         ),
+        "Trials that hit the time limit may hide any cost in {rows}. "
+        "Raise `timeout`, and run into an empty store.": headline & table["timed out"],
         "Negative values have no ratio, so there is no overhead for {rows}.": (
             headline & note.contains("negative")
         ),

@@ -13,7 +13,8 @@ from chpce_lab.analysis.stats.intervals import Shift
 from chpce_lab.readers.precision import NEGLIGIBLE_STEP, lower_median, step_of_float
 
 # What is left of a bound that is exactly "no change", such as 2 against 1.999...
-_FLOAT_ERROR = 1e-12
+# The values may have been held in single precision.
+_FLOAT_ERROR = 2e-7
 
 
 class Rounding(NamedTuple):
@@ -87,6 +88,11 @@ def _with_inferred(steps: Floats, sides: tuple[Floats, Floats], centres: Floats)
     suspect = np.isnan(steps).any(axis=1) & (np.all(repeats, axis=0) | (both == 0).any(axis=1))
     for row in np.flatnonzero(suspect):
         distinct = np.unique(both[row][both[row] > 0])
+        with np.errstate(over="ignore"):
+            single = distinct.astype(np.float32)
+        if (single == distinct).all():
+            # In single precision, 0.02 is 0.019999999552965164. Its shortest text restores it.
+            distinct = single.astype(str).astype(np.float64)
         finest = min(map(step_of_float, distinct.tolist()), default=0)
         if finest > NEGLIGIBLE_STEP * distinct.max(initial=0):
             steps[row, np.isnan(steps[row])] = finest

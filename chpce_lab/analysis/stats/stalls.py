@@ -83,7 +83,7 @@ def find_stalls(
         past_margin = blamed.any(axis=(0, 2)) & (np.abs(overhead) > margin)
         unstalled = np.nanmean(np.where(blamed, np.nan, times), axis=-1)
         cost, gap = np.log(means / unstalled).max(axis=0), np.abs(np.log(means[1] / means[0]))
-        matter = past_margin & (fits | (cost > np.maximum(math.log1p(margin), gap / 2)))
+        matter = past_margin & (fits | (cost >= np.maximum(math.log1p(margin), gap / 2)))
     of_baseline, of_values = stalled.sum(axis=-1)
     return Stalls(of_baseline, of_values, overhead, factor, matter)
 

@@ -44,6 +44,7 @@ TRAILING = (
     "value stalls",
     "stalls matter",
     "stalls confirmed",
+    "timed out",
 )
 # A table has one of these two, as its last column. See missing.py.
 COMPLETE, MISSING = "results complete", "missing results"

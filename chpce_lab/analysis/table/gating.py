@@ -24,7 +24,7 @@ def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = Fa
         `slower` fails on a confirmed slowdown, in any row, whose estimate is past the margin,
         and on confirmed stalls that put the mean past it.
         `undecided` also fails unless every headline row is `equivalent`, or `faster` without
-        such stalls.
+        such stalls or timeouts.
     all_metrics : bool
         Treat every row as a headline row.
 
@@ -71,7 +71,8 @@ def gate(table: pd.DataFrame, fail_on: str = "slower", *, all_metrics: bool = Fa
     }
     if fail_on == "undecided":
         already_failed = pd.concat(failures, axis=1).any(axis=1)
-        doubtful = required & (slower | stalls | (judged["verdict"] == "undecided"))
+        tail = stalls | _flag(judged, "timed out", False)
+        doubtful = required & (slower | tail | (judged["verdict"] == "undecided"))
         failures["A slowdown past the margin is not ruled out"] = doubtful & ~already_failed
     return reasons + [
         f"{text}: {some_rows(judged, rows)}.{_largest(judged[rows])}"

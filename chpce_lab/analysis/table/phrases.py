@@ -14,10 +14,17 @@ SLOWER, FASTER, EQUIVALENT, UNDECIDED = "slower", "faster", "equivalent", "undec
 MAYBE_SLOWER, MAYBE_FASTER = "slower, not confirmed", "faster, not confirmed"
 NO_DATA = "no data"
 VERDICTS = (SLOWER, MAYBE_SLOWER, FASTER, MAYBE_FASTER, UNDECIDED, NO_DATA, EQUIVALENT)
-STALLS, ROUNDED = "stalls", "rounded"
+STALLS, ROUNDED, TIMEOUTS = "stalls", "rounded", "timeouts"
+TIME_LIMIT_HIT = "the slowest runs hit the time limit and are not counted"
+AT_RATE_ZERO = "down to a rate of 0"
 TOO_FEW_DIGITS = "too few digits are printed to tell more"
 
-_CAVEATS = {STALLS: "stalls matter", ROUNDED: "rounding limits"}
+_CAVEATS = {STALLS: "stalls matter", TIMEOUTS: "timed out", ROUNDED: "rounding limits"}
+_MEANINGS = {
+    STALLS: "a few slow runs put the mean past the margin",
+    TIMEOUTS: TIME_LIMIT_HIT,
+    ROUNDED: TOO_FEW_DIGITS,
+}
 _LARGE = 2
 _DIGITS = (2, 3)
 _SIZE_UNITS = ("B", "kB", "KB", "MB", "GB", "KiB", "MiB", "GiB", "bytes")
@@ -96,14 +103,13 @@ def caveats(row: Row) -> list[str]:
 
 def caveat_notes(rows: Sequence[Row]) -> list[str]:
     """Return what each of these rows' `caveats` means, for a caption."""
-    meanings = {STALLS: "a few slow runs put the mean past the margin", ROUNDED: TOO_FEW_DIGITS}
     used = {word for row in rows for word in caveats(row)}
-    return [f"{word.capitalize()}: {text}." for word, text in meanings.items() if word in used]
+    return [f"{word.capitalize()}: {text}." for word, text in _MEANINGS.items() if word in used]
 
 
 def remarks(row: Row) -> list[str]:
-    """Return what a reader must know beside a row's verdict: its stalls, and its rounding."""
-    return [stalls(row) if word == STALLS else TOO_FEW_DIGITS for word in caveats(row)]
+    """Return what a reader must know beside a row's verdict: stalls, timeouts and rounding."""
+    return [stalls(row) if word == STALLS else _MEANINGS[word] for word in caveats(row)]
 
 
 def stalls(row: Row) -> str:
@@ -112,6 +118,8 @@ def stalls(row: Row) -> str:
     who, side = ("it", "value") if mean > 0 else ("the baseline", "baseline")
     times = int(row[f"{side} stalls"])
     runs = f"{times} of {row['rounds']} runs" if row["paired"] else counted(times, "run")
+    if cost_factor(mean, row["better"]) in (0, math.inf):
+        return f"{who} stalls in {runs}, {AT_RATE_ZERO}"
     return f"{who} stalls in {runs}, so the mean is {_change(mean, row, 2)}"
 
 
@@ -176,7 +184,8 @@ def _bound(row: Row) -> str:
     for end, excludes_zero in (("low", row["low"] > 0), ("high", row["high"] < 0)):
         if excludes_zero:
             return f"at least {_change(row[end], row, 2)}"
-    return "no ratio, printed as 0"
+    is_typical = 0 in (row.get("baseline", 0), row.get("value", 0))
+    return "no ratio, printed as 0" if is_typical else "no interval, some values are 0"
 
 
 def _change(overhead: float, row: Row, digits: int) -> str:

@@ -89,19 +89,20 @@ def _sentence(subject: str, against: str, rows: Sequence[Row], places: list[str]
 
 
 def _caveats(rows: Sequence[Row], places: list[str]) -> str:
-    """Return a sentence on the costliest stalls, and one on rounding."""
-    stalling, rounded = (
+    """Return a sentence on the costliest stalls, one on timeouts, and one on rounding."""
+    stalling, timed_out, rounded = (
         [row for row in rows if word in phrases.caveats(row)]
-        for word in (phrases.STALLS, phrases.ROUNDED)
+        for word in (phrases.STALLS, phrases.TIMEOUTS, phrases.ROUNDED)
     )
     sentences = []
     if stalling:
         worst = max(stalling, key=lambda r: phrases.cost_factor(r["mean overhead"], r["better"]))
         place = describe(worst, places)
         sentences.append(f"at {place}, " * bool(place) + phrases.stalls(worst))
-    if rounded:
-        share = f"in {counted(len(rounded), 'result')}, " if len(rows) > 1 else ""
-        sentences.append(share + phrases.TOO_FEW_DIGITS)
+    for chosen, text in ((timed_out, phrases.TIME_LIMIT_HIT), (rounded, phrases.TOO_FEW_DIGITS)):
+        if chosen:
+            share = f"in {counted(len(chosen), 'result')}, " if len(rows) > 1 else ""
+            sentences.append(share + text)
     return "".join(f" {text[0].upper()}{text[1:]}." for text in sentences)
 
 

@@ -170,3 +170,16 @@ def test_steps_that_differ_by_position_survive_netcdf(tmp_path):
     lab.open_store(tmp_path / "s").write_netcdf()
     metric = lab.open_store(tmp_path / "s").dataset("b")["wall time"]
     assert compare(metric)["verdict"].tolist() == ["undecided", "slower"]
+
+
+def test_single_precision_does_not_hide_that_values_were_rounded():
+    rates = dataset({"baremetal": [0.020] * 20, "vm": [0.019] * 20}, "higher")
+    table = compare(rates.astype(np.float32, keep_attrs=True))
+    assert (table["verdict"][0], table["rounding limits"][0]) == ("undecided", True)
+
+
+@pytest.mark.parametrize(("units", "verdict"), [("s", "undecided"), ("faults", "equivalent")])
+def test_times_that_are_all_zero_are_not_equivalent_but_counts_are(units, verdict):
+    zeros = dataset({"baremetal": [0] * 20, "vm": [0] * 20})
+    zeros["elapsed"].attrs["units"] = units
+    assert compare(zeros)["verdict"][0] == verdict

@@ -3,9 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.builders import dataset, noisy, one_row, warning
+from analysis.builders import dataset, noisy, one_row, planted, store_of, warning
 from chpce_lab.analysis import compare, gate
 from chpce_lab.analysis.stats.stopping import settled
+from chpce_lab.analysis.table.sentences import opening_sentences
+from chpce_lab.store.writer import Writer
+from support.stores import add_round, make_cell
 
 
 def stalling(stalls=6, factor=10, rounds=40, seed=1):
@@ -71,3 +74,39 @@ def test_no_equivalent_row_has_its_mean_past_the_margin(stalls, factor, swap, se
     assert not is_equivalent or abs(values.mean() / base.mean() - 1) <= 0.03
     rule = {"lower_is_better": [True], "margin": 0.03, "min_rounds": 40, "max_rounds": 40}
     assert settled(np.c_[base], np.c_[values], **rule) == is_equivalent
+
+
+@pytest.mark.parametrize("rounds", [20, 60])
+def test_a_rate_that_drops_to_zero_is_a_stall(rounds):
+    by_env = {"baremetal": noisy(1, rounds), "vm": stalling(3, 0, rounds)}
+    table = compare(dataset(by_env, "higher"))
+    assert table["verdict"][0] == "undecided"
+    (sentence,) = opening_sentences(table)
+    for text in (sentence, warning(table, "Stalls")):
+        assert text.endswith(f"stalls in 3 of {rounds} runs, down to a rate of 0.")
+
+
+@pytest.mark.parametrize(
+    ("cost", "side", "verdict"),
+    [(1, "vm", "undecided"), (1, "baremetal", "undecided"), (0.8, "vm", "faster")],
+)
+def test_a_trial_that_hit_the_time_limit_is_a_stall(tmp_path, cost, side, verdict):
+    store_of(tmp_path, {"baremetal": 1, "vm": cost}, rounds=20)
+    assert not gate(compare(tmp_path), "undecided")
+    with Writer(tmp_path) as writer:
+        add_round(writer, [make_cell(side)], lambda _: [["elapsed", 1]], status="timeout")
+    table = compare(tmp_path)
+    assert (table["verdict"][0], table["timed out"][0]) == (verdict, True)
+    assert "hit the time limit" in opening_sentences(table)[0]
+    assert "Raise `timeout`" in warning(table, "time limit")
+    assert gate(table, "undecided")
+    assert not gate(table)
+
+
+def test_few_rounds_say_which_stalls_they_can_miss():
+    few, enough, slower = (
+        compare(dataset(planted(rounds, vm=cost))).attrs["method"]
+        for rounds, cost in ((6, 1), (20, 1), (6, 2))
+    )
+    assert "6 runs can miss a stall that hits up to 39% of all runs" in few
+    assert "stall" not in enough + slower
