@@ -81,6 +81,13 @@ def test_a_long_run_keeps_its_decisions_and_only_its_first_commands(run, monkeyp
     assert "after 6 rounds: decided" in text
 
 
+def test_a_row_that_only_more_digits_could_decide_stops_early_and_stays_undecided(run):
+    store = run(script_study("echo elapsed 2", repeats={"min": 6, "max": 40}))
+    assert "after 6 rounds: too few digits are printed to decide" in logs(store.path)[0]
+    row = lab.compare(store).iloc[0]
+    assert (row["rounds"], row["verdict"], row["rounding limits"]) == (6, "undecided", True)
+
+
 def test_a_programs_own_logging_gets_the_levels_that_it_asked_for(run, caplog):
     with caplog.at_level(logging.INFO):
         caplog.handler.setLevel(logging.NOTSET)

@@ -51,10 +51,13 @@ class Assessment(NamedTuple):
     rounds_needed : float
         The rounds in all that give the nearest undecided or unconfirmed row an even chance of a
         verdict. Infinite if there is no such row.
+    can_stop : bool
+        Every row is settled, or repeats digits that are too few for a verdict.
     """
 
     settled: bool = False
     rounds_needed: float = math.inf
+    can_stop: bool = False
 
 
 def assess(
@@ -125,7 +128,10 @@ def assess(
     to_confirm = shrinkage_needed(overhead, lows[:, -1], highs[:, -1], 0, rounding) ** 2
     growth = np.where(unconfirmed, np.fmax(to_confirm, _LEAST_GROWTH), growth)
     needed = np.fmin.reduce((count(differences) * growth)[undecided | unconfirmed], initial=np.inf)
-    return Assessment(bool((equivalent | differs)[measured].all()), float(needed))
+    decided = (equivalent | differs)[measured]
+    is_steady = log_ratio.low[:, 0] == log_ratio.high[:, 0]
+    too_coarse = (is_steady & ~fits & ~beyond(low, high, 0))[measured]
+    return Assessment(bool(decided.all()), float(needed), bool((decided | too_coarse).all()))
 
 
 def settled(

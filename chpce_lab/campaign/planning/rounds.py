@@ -165,15 +165,13 @@ class RoundPlan:
             rounds = self.paired_rounds(name)
             if name == self._baseline or rounds not in self.rules[name].analyses[:-1]:
                 continue
-            self._assessments[name] = self._assess(name, compared_cells)
-            if is_decided := self._assessments[name].settled and rounds >= self._repeats.min:
+            found = self._assessments[name] = self._assess(name, compared_cells)
+            state = "not decided"
+            if found.can_stop and rounds >= self._repeats.min:
                 self.settled.add(name)
-            benchmark, state = (
-                self._cells[name].benchmark,
-                "decided" if is_decided else "not decided",
-            )
+                state = "decided" if found.settled else "too few digits are printed to decide"
             log.info(
-                "%s in %s after %d rounds: %s.", benchmark, name, self.paired_rounds(name), state
+                "%s in %s after %d rounds: %s.", self._cells[name].benchmark, name, rounds, state
             )
 
     @property

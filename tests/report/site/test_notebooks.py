@@ -39,9 +39,7 @@ def test_imported_results_are_drawn_and_called_unpaired(tmp_path):
     assert {"perf-cache-misses", "perf-misses-by-threads", "perf-events"} <= figures(site, "06")
     assert {"tau-time-shares", "tau-mpi-calls", "tau-mpi-ranks"} <= figures(site, "07")
     assert not figures(site, "10")
-    assert (
-        "kvm (unpaired) is slower, not confirmed, against native" in Html(site / "index.html").text
-    )
+    assert "kvm (unpaired) is slower than native" in Html(site / "index.html").text
     assert "hpcc-HPL_Tflops-runs" in figures(site, "02")
     assert "micro-p2p-latency-size" in figures(site, "04")
     assert "do not record the nodes" in Html(site / "01_testbed_startup/index.html").text
