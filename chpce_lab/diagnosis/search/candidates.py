@@ -97,9 +97,11 @@ class Exploration:
             if not self._add(state.arm(direction), state.rest(direction), share):
                 break
         state.closed = closed or (self._is_mostly_startup and not state.found)
-        # Where each of two is needed, changing one hides the effect of the other.
+        # Where each of two is needed, or they multiply, changing one hides the other's effect.
+        # A later exploration knows from the confirming rounds how much that other one moves.
+        hidden = share if self._screening.care > 1 else _PARTNER_SHARE
         while state.found_by(direction) and self._add(
-            Arm(direction), state.rest(direction), _PARTNER_SHARE
+            Arm(direction), state.rest(direction), hidden
         ):
             pass
 

@@ -26,6 +26,11 @@ CASES = {
         {"a": 0.5, "b": 0.5},
     ),
     "only together": (lambda has: 1 + 2 * ({"a", "b"} <= has), PAIR, {"a": 0.5, "b": 0.5}),
+    "product": (
+        lambda has: (1 + 5 * ("a" in has)) * (1 + 0.6 * ("b" in has)),
+        PAIR,
+        {"a": 6.5 / 8.6, "b": 2.1 / 8.6},
+    ),
     "either": (lambda has: 1 + 2 * bool({"a", "b"} & has), PAIR, {"a": 0.5, "b": 0.5}),
     "three": (
         lambda has: 1 + 2 * len({*"abc"} & has),
