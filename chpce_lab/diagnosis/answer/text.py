@@ -123,7 +123,7 @@ def _rest_of_the_gap(findings: Findings, proved: Sequence[Row]) -> Iterator[str]
     if len(excess) > 1:
         yield f"Undoing all of them closes {_of_the_gap(found.together)}."
     if found.unexplained.high < -LEAST_SHARE:
-        yield "The remedy closes more than the gap: something else is faster on the slow side."
+        yield "That is more than the gap, so something else is faster on the slow side."
     else:
         yield f"Unexplained: {_of_the_gap(found.unexplained)}."
 

@@ -74,6 +74,8 @@ def diagnose(
         reason = oracle.reasons[min(arms, key=lambda arm: len(arm.changed))] if arms else ""
         done = "undone" if direction == "undo" else "imposed"
         obstacles[key] = f"the trial fails when it is {done}: {reason}".removesuffix(": ")
+    for key in findings.unlike:
+        obstacles[key] = "imposing it costs far more than the gap, and undoing it closes little"
     return Diagnosis(
         question, gap, findings, found, bool(sides), obstacles, oracle.failure, oracle.trials
     )

@@ -15,7 +15,13 @@ from chpce_lab.diagnosis.search.arms import (
     Rounds,
     Suspect,
 )
-from chpce_lab.diagnosis.search.attribution import CLEARED_BELOW, STARTUP, Attribution, Design
+from chpce_lab.diagnosis.search.attribution import (
+    CLEARED_BELOW,
+    NO_PARTNER_BELOW,
+    STARTUP,
+    Attribution,
+    Design,
+)
 from chpce_lab.diagnosis.search.candidates import Candidates, Exploration
 from chpce_lab.diagnosis.search.estimates import UNKNOWN, WHOLE, Estimate
 from chpce_lab.diagnosis.search.gap import FEWEST_ROUNDS, Gap, time_startup
@@ -33,6 +39,7 @@ _LOOKS_TO_CLEAR, _WIDEST_SHARE = 3, 0.8
 LEAST_SHARE = 0.05
 """A smaller share of the gap is no cause."""
 _FIRST_SHARE_SOUGHT, _LEAST_SHARE_SOUGHT = 0.45, 0.15
+_FAR_BEYOND_THE_GAP = 1.5
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +56,8 @@ class Findings:
     startup_seconds: tuple[float, float] = (math.nan, math.nan)
     """How long the fast and the slow side take to run nothing."""
     ending: Ending = "finished"
+    unlike: set[str] = field(default_factory=set)
+    """The differences that act otherwise on the fast side than on the slow one."""
 
     def status(self, key: str) -> Status:
         """Return what is known of a difference, or of STARTUP."""
@@ -106,6 +115,9 @@ class _Search:
             except ArmFailed as failure:
                 self._exclude_failing_change(failure)
                 continue
+            if self._error_rates and self._exclude_unlike_effects():
+                confirmed = None
+                continue
             if not (left := self._share_left()):
                 return
             sought = min(max(left, _LEAST_SHARE_SOUGHT), _FIRST_SHARE_SOUGHT)
@@ -136,6 +148,27 @@ class _Search:
         state.failing.add((key, arm.direction))
         if state.found.get(key) == arm.direction:
             del state.found[key]
+
+    def _exclude_unlike_effects(self) -> bool:
+        """Drop causes that cost the fast side far more than the gap, and whose undoing fails.
+
+        The sides then differ in what the change acts on, so imposing it says nothing of the gap.
+        """
+        findings, state, found = self.findings, self._state, self.findings.attribution
+        unlike = [
+            key
+            for key, direction in findings.proved.items()
+            if direction == "impose"
+            and found.shares[key].low > _FAR_BEYOND_THE_GAP
+            and found.alone.get(key, UNKNOWN).high < NO_PARTNER_BELOW
+        ]
+        for key in unlike:
+            findings.unlike.add(key)
+            state.failing.add((key, "impose"))
+            del state.found[key]
+        if unlike:
+            findings.proved, findings.attribution, state.closed = {}, Attribution(), False
+        return bool(unlike)
 
     def _confirm(self) -> None:
         """Run fresh rounds until each candidate is proved or dropped, and the rest is cleared."""

@@ -83,6 +83,18 @@ def test_a_broad_change_gets_only_what_the_others_leave(hidden):
     assert np.median(shares) == pytest.approx(2 / (2 + hidden), abs=0.1)
 
 
+def test_what_harms_only_the_fast_side_is_not_blamed():
+    def cost(has):
+        # The slow command sets `a` itself, so undoing that command removes it too.
+        return 2 if "command" in has else 1 + 4 * ("a" in has and HIDDEN not in has)
+
+    for seed in SEEDS:
+        oracle = SimulatedOracle(seed, cost, {"a": BOTH, "command": BOTH}, rank=0)
+        oracle.suspects[0] = replace(oracle.suspects[0], broad=True)
+        found = oracle.diagnose()
+        assert (list(found.proved), found.status("a")) == (["command"], "suspected")
+
+
 def test_a_right_ranking_takes_few_trials_and_halving_not_many_more():
     def trials(**options):
         oracles = [one_cause(seed, harmless=40, **options) for seed in SEEDS]
