@@ -1,7 +1,7 @@
 """LAMMPS: running an input script, and reading its screen output or log."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -31,6 +31,7 @@ from chpce_runners.programs import Program
 
 METRICS = {
     "loop_time": Metric("s", "lower", headline=True),
+    "wall_time": Metric("s", "lower"),
     "steps_per_second": Metric("1/s", "higher"),
     "ns_per_day": Metric("ns/day", "higher"),
     "hours_per_ns": Metric("hour/ns", "lower"),
@@ -53,6 +54,7 @@ _LOOP = (
     rf"^Loop time of ({NUMBER}) on ({COUNT}) procs.{{0,60}}? for ({COUNT}) steps"
     rf" with ({COUNT}) atoms\n"
 )
+_WALL_TIME = r"Total wall time: (\d{1,6}):(\d\d):(\d\d)"
 _STAGE_BEGINS = re.compile(r"^(?:Per MPI rank memory|Memory usage per processor)", re.MULTILINE)
 
 
@@ -134,6 +136,21 @@ def read_runs(text: str) -> list[Run]:
 
 def _read(text: str) -> Iterator[Run]:
     stages = pieces(text, _LOOP)[1:]
+    runs = list(_stages(stages))
+    if runs and (clock := re.search(_WALL_TIME, stages[-1][1])):
+        # It is that of the whole script, in whole seconds, and counts once.
+        seconds = 3600 * int(clock[1]) + 60 * int(clock[2]) + int(clock[3])
+        last = max((n for n, run in enumerate(runs) if run.parameters["steps"]), default=-1)
+        values = [*runs[last].values, *value("wall_time", str(seconds), "s")]
+        runs[last] = replace(runs[last], values=values)
+    yield from runs
+    if not stages or _STAGE_BEGINS.search(stages[-1][1]):
+        error = first(r"^(ERROR.{0,200})", text)
+        problem = f"LAMMPS stopped: {error}" if error else cut_short("loop time")
+        yield Run(benchmark="lammps", problem=problem, at=len(text) - 1)
+
+
+def _stages(stages: Sequence[tuple[int, str]]) -> Iterator[Run]:
     for number, (at, stage) in enumerate(stages, start=1):
         loop = re.match(_LOOP, stage)
         assert loop
@@ -155,10 +172,6 @@ def _read(text: str) -> Iterator[Run]:
             threads_per_rank=count(r"MPI tasks x (\d+) OpenMP", stage) if ranks else None,
             at=at,
         )
-    if not stages or _STAGE_BEGINS.search(stages[-1][1]):
-        error = first(r"^(ERROR.{0,200})", text)
-        problem = f"LAMMPS stopped: {error}" if error else cut_short("loop time")
-        yield Run(benchmark="lammps", problem=problem, at=len(text) - 1)
 
 
 def _with_precise_rates(values: list[Value], steps: int, atoms: int) -> list[Value]:

@@ -129,3 +129,10 @@ def test_lammps_stages_are_no_repeats():
 def test_hpcg_may_call_itself_invalid():
     (run,) = find_runs("HPCG-Benchmark\nFinal Summary::HPCG result is=INVALID.\n")
     assert "INVALID" in run.problem
+
+
+def test_lammps_wall_time_counts_once_for_a_script():
+    stage = "Loop time of 1.5 on 1 procs for {} steps with 9 atoms\n"
+    runs = find_runs("".join(map(stage.format, (5, 7, 0))) + "Total wall time: 1:02:03\n")
+    times = [[(v.value, v.step) for v in run.values if v.metric == "wall_time"] for run in runs]
+    assert times == [[], [(3723, 1)], []]

@@ -122,7 +122,8 @@ def test_the_rounded_lammps_rate_passes_the_gate(tmp_path):
     import_paths([reference_file("cases/logs/lammps-rounded-rate")], tmp_path / "s", BY_FOLDER)
     table = compare(tmp_path / "s", "native")
     assert gate(table) == []
-    assert table["overhead"].tolist() == pytest.approx([0.018] * 4, abs=0.001)
+    rates = table.query("metric != 'wall_time'")
+    assert rates["overhead"].tolist() == pytest.approx([0.018] * 4, abs=0.001)
 
 
 def test_reread_gives_precision_to_a_store_without_it(tmp_path, monkeypatch):
