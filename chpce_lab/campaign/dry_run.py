@@ -12,6 +12,7 @@ from chpce_lab.campaign.execution.trials import command_lines
 from chpce_lab.campaign.placement.allocator import Allocation
 from chpce_lab.campaign.placement.packing import Bins, decreasing
 from chpce_lab.campaign.planning.estimates import Estimate, estimate, estimates, refuse_impossible
+from chpce_lab.campaign.planning.fresh import with_latest_result
 from chpce_lab.campaign.planning.layouts import left_out
 from chpce_lab.campaign.run import plan_warnings
 from chpce_lab.campaign.schedulers import slurm
@@ -29,7 +30,7 @@ def describe_run(study: Study, store: Path, client: Client | None = None) -> lis
     """
     root, cluster = expanded(store).absolute(), study.config.cluster
     if client is None and cluster.batch and not slurm.uses_slurm_allocation(cluster):
-        return list(_without_nodes(study, root))
+        return list(_without_nodes(with_latest_result(study, root), root))
     with prepare_campaign(study, root, client) as campaign:
         run_plan, lines = campaign.run_plan, []
         waves = list(_waves(campaign))

@@ -17,6 +17,7 @@ from chpce_lab.campaign.execution.observer import build_observers
 from chpce_lab.campaign.execution.preparation import prepare_campaign
 from chpce_lab.campaign.execution.recorder import TrialRecorder
 from chpce_lab.campaign.nodes.node_set import NodeSet
+from chpce_lab.campaign.planning.fresh import with_fresh_result
 from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.progress import ProgressBar, Watcher
 from chpce_lab.campaign.remote.pool import Stopped
@@ -40,6 +41,7 @@ def run(
     stop: threading.Event | None = None,
     netcdf: bool = True,
     repeats: int | None = None,
+    fresh: bool = False,
 ) -> Store:
     """Run a study, or the part of it that the store lacks.
 
@@ -61,6 +63,9 @@ def run(
         Whether to update the store's NetCDF copies. `Store.write_netcdf` can do so later.
     repeats : int, optional
         The rounds in all, instead of the study's `repeats`. A finished study goes on validly.
+    fresh : bool
+        Measure again, as a new dated result. `history` shows the earlier ones. A fresh run that
+        was interrupted within the last 12 hours is resumed instead.
 
     Returns
     -------
@@ -89,6 +94,7 @@ def run(
     study = study if isinstance(study, Study) else load_study(study)
     study = study.with_repeats(repeats)
     root, stop = expanded(store).absolute(), stop or threading.Event()
+    study = with_fresh_result(study, root) if fresh else study
     shown = ProgressBar() if progress is True else progress or Watcher()
     with suppress(Stopped):
         run_study(study, root, shown, stop, client)
@@ -113,6 +119,7 @@ def run_study(
         if is_store(root):
             _apply_new_rules(study, root, watcher)
         with prepare_campaign(study, root, client, watcher.note, stop, lent) as campaign:
+            study = campaign.study
             for message in [*campaign.run_plan.programs, *plan_warnings(study, campaign.run_plan)]:
                 watcher.note(message)
             with Writer(root) as writer:
@@ -120,7 +127,8 @@ def run_study(
                 writer.add_study(_study_record(study, campaign.run_plan, writer.id, root))
                 if study.config.warmup and campaign.run_plan.most_trials():
                     build_observers(campaign.node_set.nodes)  # Before the budget's clock starts.
-                RunLoop(campaign, TrialRecorder(writer), watcher, stop).run()
+                if RunLoop(campaign, TrialRecorder(writer), watcher, stop).run() and study.fresh:
+                    writer.add_finished(study.fresh)
     return campaign.run_plan
 
 
@@ -177,4 +185,5 @@ def _study_record(study: Study, run_plan: RunPlan, run_id: str, root: Path) -> S
         peak_gflops={arch: each.peak_gflops for arch, each in types.items() if each.peak_gflops},
         wants=run_plan.wants,
         source=os.path.relpath(study.file, root.resolve()) if study.file else "",
+        fresh=study.fresh,
     )

@@ -30,19 +30,21 @@ def run(
     ] = False,
     repeats: Repeats = None,
     verbose: Verbose = 0,
+    fresh: Annotated[
+        bool,
+        Option("--fresh", help="Measure again, as a new dated result. See `chpce history`."),
+    ] = False,
 ) -> None:
     """Run a study, or resume it."""
     if dry_run:
         from chpce_lab.campaign.dry_run import describe_run
-        from chpce_lab.study import load_study
 
-        print("\n".join(describe_run(load_study(study).with_repeats(repeats), store)))
+        print("\n".join(describe_run(_load(study, store, repeats, fresh), store)))
         return
     with AnalysisProcess("chpce_lab.store.datasets", "h5netcdf") as analysis:
         from chpce_lab.campaign.run_log import latest_log
-        from chpce_lab.study import load_study
 
-        loaded = load_study(study).with_repeats(repeats)
+        loaded = _load(study, store, repeats, fresh)
         _, failed = run_to_the_end(loaded, store, analysis)
         states = analysis.call(_finish, store, loaded.name)
     where = f"--store {shlex.quote(str(store))}"
@@ -54,6 +56,17 @@ def run(
             print(f"The run's log is {log}")
         raise typer.Exit(1)
     print(f"For the verdicts: chpce compare {where}")
+    if fresh:
+        print(f"For the change over time: chpce history {where}")
+
+
+def _load(path: Path, store: Path, repeats: int | None, fresh: bool) -> "Study":
+    from chpce_lab.campaign.planning.fresh import with_fresh_result
+    from chpce_lab.paths import expanded
+    from chpce_lab.study import load_study
+
+    study = load_study(path).with_repeats(repeats)
+    return with_fresh_result(study, expanded(store).absolute()) if fresh else study
 
 
 def _finish(store: Path, study_name: str) -> list[str]:

@@ -103,7 +103,7 @@ def find_answer(
     bar = ProgressBar() if progress else Watcher()
     # The nodes are connected once, for the study and all experiments.
     with prepare_campaign(study, root, client, bar.note) as campaign:
-        started = time.monotonic()
+        study, started = campaign.study, time.monotonic()  # A fresh result gets new experiments.
         if not is_store(root) or _lacks_results(campaign, envs):
             run_study(study, root, bar, threading.Event(), lent=campaign.node_set.lend(study))
         if not seconds:  # The study's own budget holds for its rounds, and again for experiments.

@@ -59,6 +59,8 @@ class Cell:
     """`unit`, `better`, `headline` and `headline_at` of each metric."""
     keys: Sequence[str] = ()
     """`workload` and `id`, hashed without default values. Empty if that changes neither."""
+    fresh: str = ""
+    """The id of the dated result that `chpce run --fresh` started. It is hashed into `workload`."""
 
     @property
     def workload_key(self) -> str:
@@ -170,6 +172,8 @@ class StudyRun:
     wants: Sequence[PlannedCell] = ()
     source: str = ""
     """The study's file, relative to the store."""
+    fresh: str = ""
+    """The dated result that it adds to, as in `Cell`."""
 
 
 def count_compared(groups: Iterable[str]) -> int:

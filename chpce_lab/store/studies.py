@@ -17,6 +17,15 @@ def dropped_cells(runs: Sequence[StudyRun]) -> set[str]:
     return ever - now
 
 
+def replaced_cells(runs: Sequence[StudyRun]) -> set[str]:
+    """Return the cells of the dated results that `chpce run --fresh` has since replaced."""
+    latest = {run.name: run.fresh for run in runs}
+    cells: dict[bool, set[str]] = {True: set(), False: set()}
+    for run in runs:
+        cells[run.fresh == latest[run.name]].update(planned.cell for planned in run.wants)
+    return cells[False] - cells[True]
+
+
 class Studies:
     """Every start of a study, oldest first."""
 
@@ -27,6 +36,8 @@ class Studies:
         self.settled: dict[tuple[str, str], str] = {}
         self.cuts: set[tuple[str, int]] = set()
         """Each cell that a budget cut short, with its rounds at the time."""
+        self.finished: set[str] = set()
+        """The dated results of which a run came to its end."""
         for record in contents.records:
             try:
                 self._add_record(record)
@@ -54,5 +65,7 @@ class Studies:
             self.runs.append(from_record(StudyRun, record, wants=wants))
         elif record["type"] == "settled":
             self.settled[record["run"], record["cell"]] = record["reason"]
+        elif record["type"] == "finished":
+            self.finished.add(record["fresh"])
         elif record["type"] == "cut":
             self.cuts.add((record["cell"], record["rounds"]))

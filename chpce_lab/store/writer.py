@@ -58,6 +58,10 @@ class Writer:
         """Record that the time budget ended a cell's run after so many rounds."""
         self._append(self.folder.studies, [{"type": "cut", "cell": cell, "rounds": rounds}])
 
+    def add_finished(self, fresh: str) -> None:
+        """Record that a run of a dated result came to its end, and was not interrupted."""
+        self._append(self.folder.studies, [{"type": "finished", "fresh": fresh}])
+
     def add_trial(
         self, cell: Cell, context: Context, trial: Trial, outputs: Mapping[str, bytes]
     ) -> None:

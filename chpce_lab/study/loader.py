@@ -44,6 +44,8 @@ class Study:
         Where relative paths start.
     document : StudyDocument
         The data as written, with its line numbers.
+    fresh : str
+        The id of the dated result to add to. By default, a run goes on with the store's latest.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Study:
     """`config`, under the name that it was released with."""
     folder: Path
     document: StudyDocument
+    fresh: str = ""
 
     @property
     def config(self) -> StudyConfig:

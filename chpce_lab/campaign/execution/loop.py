@@ -54,8 +54,8 @@ class RunLoop:
         self._losses: Counter[Comparison | str] = Counter()
         """Node losses since the last whole timed round, for each comparison and node name."""
 
-    def run(self) -> None:
-        """Return when all is done, the time is spent or `stop` is set."""
+    def run(self) -> bool:
+        """Run until all is done or the budget is spent. Return False if it was stopped before."""
         for comparison in self._run_plan.comparisons:
             self._recorder.update_cells(
                 comparison, self._campaign.earlier(comparison.workload.name)
@@ -72,6 +72,7 @@ class RunLoop:
                 if not (is_idle and self._node_set.lender):
                     self._node_set.end_work()
         self._record_early_stops()
+        return is_idle
 
     def _dispatch(self, threads: ThreadPoolExecutor) -> None:
         running: dict[Future[None], Allocation | Node] = {}

@@ -15,6 +15,7 @@ from chpce_lab.campaign.nodes.node_set import NodeSet, open_node_set
 from chpce_lab.campaign.placement.allocator import Allocator, measure_capacity
 from chpce_lab.campaign.planning.comparisons import ResultsLookup
 from chpce_lab.campaign.planning.estimates import refuse_impossible
+from chpce_lab.campaign.planning.fresh import with_latest_result
 from chpce_lab.campaign.planning.planner import plan_run
 from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.remote.node import Node
@@ -70,6 +71,7 @@ def prepare_campaign(
     `lent` are nodes that are already connected, from `NodeSet.lend`.
     """
     earlier = earlier_results(root)
+    study = with_latest_result(study, root)
     if not lent:
         refuse_impossible(study, earlier, own_cluster=client is None)
     try:

@@ -79,6 +79,7 @@ def make_cells(
         "inputs": baseline.inputs,
         "binding": study.config.binding,
         **_nodes_field(layout),
+        **({"fresh": study.fresh} if study.fresh else {}),
     }
     key = digest(shared, parameters.identity(), node.node_type.modules)
     known = earlier.by_workload_key.get(key, []) if earlier else []

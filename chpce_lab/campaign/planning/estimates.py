@@ -1,7 +1,7 @@
 """Estimating a study's duration without its nodes, from earlier trials or its time limits."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -72,13 +72,16 @@ def estimate(
     parameters = workload.benchmark.parameters
     given = parameters.model_dump(mode="json", include=parameters.model_fields_set)
     times: dict[str, list[float]] = defaultdict(list)
+    rounds: Counter[str] = Counter()
     for cell in results.cells.values() if results else ():
         same_size = (cell.arch, cell.threads, cell.nodes) == (arch or cell.arch, threads, nodes)
         if same_size and all(cell.parameters.get(key, v) == v for key, v in given.items() if v):
             assert results
-            times[cell.env] += [trial["seconds"] for trial in results.good_rounds(cell.id).values()]
+            trials = results.good_rounds(cell.id).values()
+            times[cell.env] += [trial["seconds"] for trial in trials]
+            rounds[cell.env] += len(trials) if cell.fresh == study.fresh else 0
     seconds = {env: median(times[env]) for env in study.environments if times[env]}
-    stored = min(len(times[env]) for env in study.environments)
+    stored = min(rounds[env] for env in study.environments)
     return Estimate(study, workload, arch, threads, nodes, seconds, stored)
 
 

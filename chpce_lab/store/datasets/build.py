@@ -17,7 +17,7 @@ from chpce_lab.store.datasets.variants import (
 )
 from chpce_lab.store.records import Cell, StudyRun
 from chpce_lab.store.results import BenchmarkResults
-from chpce_lab.store.studies import dropped_cells
+from chpce_lab.store.studies import dropped_cells, replaced_cells
 
 
 def build_datasets(
@@ -25,6 +25,9 @@ def build_datasets(
 ) -> list[xr.Dataset]:
     """Return one dataset per variant, newest first; several where one would be too large."""
     cells = _newest_first(results, runs)
+    if "cell" not in select:  # Earlier nights are for `history`, and would each be a variant.
+        replaced = replaced_cells(runs)
+        cells = [cell for cell in cells if cell.id not in replaced]
     known = selectable_names(cells)
     cells = select_cells(cells, {name: value for name, value in select.items() if name in known})
     variants = split_variants(cells, results.swept, dropped_cells(runs))
