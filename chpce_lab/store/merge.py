@@ -174,6 +174,7 @@ def _new_study_records(source: Store, target: Path, arch: str) -> list[Record]:
             records.append({"type": "settled", "run": run_id, "cell": key, "reason": reason})
     cuts = {(ids.get(cell, cell), rounds) for cell, rounds in theirs.cuts} - ours.cuts
     records += [{"type": "cut", "cell": cell, "rounds": rounds} for cell, rounds in sorted(cuts)]
+    records += [{"type": "finished", "fresh": f} for f in sorted(theirs.finished - ours.finished)]
     return records
 
 

@@ -36,7 +36,9 @@ def test_a_fresh_result_is_never_pooled_and_a_plain_run_goes_on_with_it(run, tmp
 
     merge_stores([store.path], tmp_path / "merged")
     for root in (store.path, tmp_path / "merged"):
-        assert fresh.with_fresh_result(load_study(study), root).fresh != store.latest_runs()[0].fresh
+        assert (
+            fresh.with_fresh_result(load_study(study), root).fresh != store.latest_runs()[0].fresh
+        )
 
 
 def test_an_interrupted_fresh_run_resumes_but_not_on_the_next_night(run, tmp_path, monkeypatch):
