@@ -49,6 +49,12 @@ class StoreFolder:
         )
 
 
+def last_writer(folder: StoreFolder) -> str:
+    """Return the id of the writer whose files are read last, or "" in an empty store."""
+    journals = [folder.studies, *_listed(folder.root / "journal")]
+    return max((path.stem for each in journals for path in segments(each)[-1:]), default="")
+
+
 def segments(journal: Path) -> list[Path]:
     """Return a journal's files, oldest first."""
     return [path for path in _listed(journal) if path.suffix == ".jsonl"]
@@ -154,6 +160,15 @@ def sync_folder(path: Path) -> None:
             os.close(descriptor)
     except OSError:
         pass  # Some network filesystems cannot sync a folder, and commit names at once anyway.
+
+
+def gone_error(root: Path) -> StoreError:
+    """Return the error for a store that was taken away from its writer."""
+    return StoreError(
+        f"The store {root}, or a part of it, was deleted or moved while it was being written. "
+        "Nothing more is stored. If it was moved, run the same command with its new place as "
+        "--store, which resumes."
+    )
 
 
 def read_error(path: Path, error: OSError) -> StoreError:

@@ -51,6 +51,13 @@ class AppendOnlyFile:
         except OSError as error:
             raise write_error(self.path, error) from error
 
+    def is_in_place(self) -> bool:
+        """Tell whether the path still leads to this file. Writing to a deleted one succeeds."""
+        try:
+            return os.path.samestat(os.fstat(self._file.fileno()), self.path.stat())
+        except OSError:
+            return False
+
     def close(self) -> None:
         """Close the file."""
         self._file.close()

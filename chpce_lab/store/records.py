@@ -174,6 +174,15 @@ class StudyRun:
     """The study's file, relative to the store."""
     fresh: str = ""
     """The dated result that it adds to, as in `Cell`."""
+    order: float = 0.0
+    """`started`, or if that is no later, just after the latest run that the store then held."""
+    merged_from: str = ""
+    """For a merged run, its machine. It replaces only the study's runs of that machine."""
+
+    @property
+    def place(self) -> float:
+        """What runs are sorted by. The first release recorded only `started`."""
+        return self.order or self.started
 
 
 def count_compared(groups: Iterable[str]) -> int:

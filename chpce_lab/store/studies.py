@@ -8,6 +8,8 @@ from chpce_lab.store.records import PlannedCell, StudyRun
 from chpce_lab.store.results import from_record
 
 OUT_OF_TIME = "the time budget is spent"
+SAME_MACHINE = "the same machine"
+"""The `merged_from` of a run that continues those which were made in the store itself."""
 
 
 def dropped_cells(runs: Sequence[StudyRun]) -> set[str]:
@@ -24,6 +26,17 @@ def replaced_cells(runs: Sequence[StudyRun]) -> set[str]:
     for run in runs:
         cells[run.fresh == latest[run.name]].update(planned.cell for planned in run.wants)
     return cells[False] - cells[True]
+
+
+def _current(as_recorded: Sequence[StudyRun]) -> list[StudyRun]:
+    latest: dict[str, dict[str, StudyRun]] = {}
+    for run in as_recorded:
+        machine, of_study = run.merged_from or SAME_MACHINE, latest.setdefault(run.name, {})
+        newer = max(run, of_study.get(machine, run), key=lambda each: each.place)
+        if run.order and not run.merged_from:  # It has seen all that was merged before it.
+            of_study.clear()
+        of_study[machine] = newer
+    return [run for of_study in latest.values() for run in of_study.values()]
 
 
 class Studies:
@@ -43,11 +56,12 @@ class Studies:
                 self._add_record(record)
             except (KeyError, TypeError, AttributeError):
                 self.damage.append("a record of a study lacks fields that every version writes")
-        self.runs.sort(key=lambda run: run.started)
+        self._current = _current(self.runs)
+        self.runs.sort(key=lambda run: run.place)
 
     def current(self) -> list[StudyRun]:
-        """Return the latest start of each study."""
-        return list({run.name: run for run in self.runs}.values())
+        """Return the latest start of each study, and of a merged one that of each machine."""
+        return list(self._current)
 
     def was_cut(self, cell: str, rounds: int) -> bool:
         """Tell whether a budget ended a run of this cell at so many rounds."""

@@ -1,21 +1,24 @@
 """Adding to a store."""
 
+import math
 import secrets
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
-from chpce_lab.store.folder import create_folder
-from chpce_lab.store.journal import AppendOnlyFile, Record, encode_records
+from chpce_lab.store.folder import StoreFolder, create_folder, gone_error, is_store, last_writer
+from chpce_lab.store.journal import AppendOnlyFile, Record, encode_records, read_journal
 from chpce_lab.store.raw import pack
 from chpce_lab.store.records import Cell, Context, StudyRun, Trial
 
 _BATCH_BYTES = 2**21
 # Fields that are added when a record is encoded or read.
 _NOT_STORED = ("crc", "rep")
+_TIME_IN_ID = "%Y%m%dT%H%M%S.%fZ"
 
 
 class Writer:
@@ -26,8 +29,7 @@ class Writer:
 
     def __init__(self, root: Path) -> None:
         self.folder = create_folder(root)
-        # Files are read in the order of their names, so the time needs its microseconds.
-        self.id = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{secrets.token_hex(4)}"
+        self.id = _next_id(self.folder)
         self._files: dict[Path, AppendOnlyFile] = {}
         self._defined: dict[tuple[str, str], Cell | Context] = {}
         self._staged_raw = bytearray()
@@ -36,13 +38,25 @@ class Writer:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        for file in self._files.values():
-            file.close()
+    def __exit__(self, error_type: object = None, *_: object) -> None:
+        try:
+            if error_type is None:
+                self._check(self._files.values())
+        finally:
+            for file in self._files.values():
+                file.close()
+
+    def check_in_place(self) -> None:
+        """Raise StoreError if the store was deleted or moved. It reads only two inodes."""
+        self._check(filter(None, [self._files.get(self.folder.studies)]))
 
     def add_study(self, run: StudyRun) -> None:
-        """Record the start of a study, with its planned cells."""
-        self._append(self.folder.studies, [{"type": "study", **asdict(run)}])
+        """Record the start of a study as the latest, whatever the clock says."""
+        earlier = read_journal(self.folder.studies).records
+        places = (record.get("order") or record.get("started") for record in earlier)
+        latest = max((place for place in places if isinstance(place, int | float)), default=0.0)
+        order = max(run.started, math.nextafter(latest, math.inf))
+        self._append(self.folder.studies, [{"type": "study", **asdict(run), "order": order}])
 
     def add_study_records(self, records: list[Record]) -> None:
         """Copy records from another store's journal of studies."""
@@ -95,9 +109,9 @@ class Writer:
         lines, self._staged_lines = self._staged_lines, defaultdict(bytearray)
         defined, self._defined = self._defined, {}  # Written again after a failed write.
         if raw:
-            self._file(self.folder.raw, ".gz").append(bytes(raw))
+            self._write(self._file(self.folder.raw, ".gz"), bytes(raw))
         for benchmark, content in lines.items():
-            self._file(self.folder.journal(benchmark), ".jsonl").append(bytes(content))
+            self._write(self._file(self.folder.journal(benchmark), ".jsonl"), bytes(content))
         self._defined = defined
 
     def flush_if_full(self) -> None:
@@ -116,9 +130,27 @@ class Writer:
         self._staged_lines[benchmark] += encode_records(records)
 
     def _append(self, journal: Path, records: list[Record]) -> None:
-        self._file(journal, ".jsonl").append(encode_records(records))
+        self._write(self._file(journal, ".jsonl"), encode_records(records))
+
+    def _write(self, file: AppendOnlyFile, content: bytes) -> None:
+        self._check([file])
+        file.append(content)
+
+    def _check(self, files: Iterable[AppendOnlyFile]) -> None:
+        if not (is_store(self.folder.root) and all(file.is_in_place() for file in files)):
+            raise gone_error(self.folder.root)
 
     def _file(self, folder: Path, suffix: str) -> AppendOnlyFile:
         if folder not in self._files:
+            self.check_in_place()  # Making the file would make a deleted store's folders again.
             self._files[folder] = AppendOnlyFile(folder / f"{self.id}{suffix}")
         return self._files[folder]
+
+
+def _next_id(folder: StoreFolder) -> str:
+    """Return a name that sorts after all others, since files are read in that order."""
+    time = datetime.now(UTC)
+    with suppress(ValueError, OverflowError):  # The store is empty, or the name is no writer's.
+        last = datetime.strptime(last_writer(folder).partition("-")[0], _TIME_IN_ID)
+        time = max(time, last.replace(tzinfo=UTC) + timedelta(microseconds=1))
+    return f"{time:{_TIME_IN_ID}}-{secrets.token_hex(4)}"

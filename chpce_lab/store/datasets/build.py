@@ -56,7 +56,7 @@ def build_datasets(
 
 def _newest_first(results: BenchmarkResults, runs: Sequence[StudyRun]) -> list[Cell]:
     """Sort the cells by when a study last planned them, or else by their last trial."""
-    asked = {planned.cell: run.started for run in runs for planned in run.wants}
+    asked = {planned.cell: run.place for run in runs for planned in run.wants}
     recency: dict[str, float] = {
         key: asked.get(key, float(trials[-1]["started"])) for key, trials in results.counted.items()
     }
