@@ -33,6 +33,7 @@ from chpce_lab.readers.detection import find_runs
 from chpce_lab.readers.files import Unreadable
 from chpce_lab.readers.precision import step_of
 from chpce_runners.jobs import Layout, Step
+from chpce_runners.launchers.srun import names_srun
 from chpce_runners.programs import Program
 
 _OF_LAYOUT = ("threads", "ranks", "threads_per_rank")
@@ -199,7 +200,7 @@ class Command(Benchmark[CommandParameters]):
         words = [word for word in given.command[1:] if not placeholders([word])]
         scripts = [w for w in words if w.endswith(_SCRIPTS) and (run_in or w.startswith("/"))]
         # The arguments are only a guess at the MPI program, so a named mpiexec goes before them.
-        guess_mpi = given.mpi and Path(given.launcher or "srun").name == "srun"
+        guess_mpi = given.mpi and names_srun(given.launcher or "srun")
         wrapped = _PROGRAM_NAME.findall(" ".join(given.command[1:])) if guess_mpi else []
         return Program(
             executable,

@@ -109,6 +109,8 @@ class Prepared:
     """The image has a program of this name too, and the study does not say which should run."""
     unset: tuple[str, ...] = ()
     """The user's environment variables that its trials do not get."""
+    mpi_program: str = ""
+    """The executable, or a program that it starts, if that is known to link an MPI library."""
 
     @property
     def origin(self) -> str:
@@ -211,7 +213,12 @@ def _prepare(program: Program, portable: bool, emulation: Emulation | None) -> P
     if program.mpi:
         found = filter(None, (find_on_node(name, start) for name in program.wrapped))
         with_mpi = (each for each in (path, *found) if links_mpi(linked_libraries(each)))
-        return replace(prepared, launcher=find_launcher(next(with_mpi, path), program.launcher))
+        linking = next(with_mpi, None)
+        return replace(
+            prepared,
+            launcher=find_launcher(linking or path, program.launcher),
+            mpi_program=prepared.executable if linking == path else str(linking or ""),
+        )
     libraries = () if isinstance(native, Native) else linked_libraries(path)
     return replace(prepared, unlaunched_mpi=links_mpi(libraries))
 

@@ -16,7 +16,7 @@ class Settings:
     changes: tuple[str, ...] = ()
     """Made just before the program starts, such as `set NAME=1`, so that they win over wrappers."""
     mpi: str | None = None
-    """The MPI to build with: `openmpi`, `mpich`, or the path of an installation's mpicc."""
+    """The MPI to build with: `openmpi`, `mpich`, `intelmpi`, `mvapich`, or an mpicc's path."""
     fabric: str | None = None
     """What carries messages between instances: `tcp`, `ipoib` or `rdma`, and `:DEVICE`."""
     containers: int = 1

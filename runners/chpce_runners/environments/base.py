@@ -125,6 +125,8 @@ class Environment(ABC, Generic[S]):
     """Several instances on one node are isolated enough for MPI to treat them as hosts."""
     admits_ranks: ClassVar[bool] = True
     """A launcher on the node can start ranks in one shared instance through `command`."""
+    own_ipc: ClassVar[bool] = False
+    """Each instance has an IPC namespace of its own, so UCX shares no memory between two."""
     most_nodes: ClassVar[int | None] = None
     declared_options: ClassVar[Mapping[str, Option]] = {}
     """Its own options, by their purpose. docs/extending.md lists the purposes."""

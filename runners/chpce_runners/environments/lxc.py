@@ -35,6 +35,7 @@ _THEN_SHUT_DOWN = '(exec "$@"); set -- $?; trap "" TERM; kill -TERM $PPID; exit 
 class LXC(ExternalRuntime[ContainerSettings]):
     """Runs commands with `lxc-execute`, or `lxc-attach` in a resident instance."""
 
+    own_ipc = True
     admits_ranks = False  # lxc-attach loses the output of ranks that a launcher starts.
     program = "lxc-execute"
     package = "LXC (the package lxc)"

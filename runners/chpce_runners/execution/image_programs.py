@@ -20,7 +20,7 @@ from chpce_runners.launchers.discovery import (
     linked_mpi,
     missing_launcher,
 )
-from chpce_runners.launchers.srun import Srun
+from chpce_runners.launchers.srun import Srun, names_srun
 from chpce_runners.programs import Prepared, Program, prepare_inputs, prepare_program
 from chpce_runners.system.cache import file_digest, file_stamp
 from chpce_runners.system.executables import find_on_node
@@ -80,16 +80,19 @@ def prepare_for_image(
         prepared = _prepare_from_either(program, inputs, image, choice == "image", portable)
     else:
         prepared = _prepare_from_node(program, portable)
-    is_outside = spec.settings.structure == "outside" or Path(program.launcher or "").name == "srun"
+    is_outside = spec.settings.structure == "outside" or names_srun(program.launcher)
     if prepared.image_file or choice == "image":
         # A launcher outside the container runs on the node, and needs the node's search paths.
         unset = () if program.mpi and is_outside else _NODE_SEARCH_PATHS
         prepared = replace(prepared, unset=unset, variables=_IMAGE_VARIABLES)
     if not program.mpi:
         return prepared
+    path, libraries = _mpi_libraries(program, prepared, image)
+    prepared = replace(prepared, mpi_program=path if links_mpi(libraries) else "")
     if is_outside:
-        return replace(prepared, launcher=_launcher_outside(program, prepared, image, portable))
-    return _with_launcher_inside(program, prepared, image, portable)
+        launcher = _launcher_outside(program, prepared, image, libraries, portable)
+        return replace(prepared, launcher=launcher)
+    return _with_launcher_inside(program, prepared, image, libraries, portable)
 
 
 def _prepare_from_either(
@@ -154,8 +157,10 @@ def _prepare_from_node(program: Program, portable: bool) -> Prepared:
     return replace(prepared, failure_hint=" ".join(filter(None, hints)), unlaunched_mpi=unlaunched)
 
 
-def _mpi_libraries(program: Program, prepared: Prepared, image: ImageFiles) -> dict[str, str]:
-    """Return the libraries of the program, or else of the first MPI program that it starts."""
+def _mpi_libraries(
+    program: Program, prepared: Prepared, image: ImageFiles
+) -> tuple[str, dict[str, str]]:
+    """Return the program, or else the first MPI program that it starts, and its libraries."""
     libraries = image.libraries(prepared)
     if missing := [name for name, path in libraries.items() if not path]:
         whose = "image" if prepared.image_file else "node"
@@ -167,31 +172,35 @@ def _mpi_libraries(program: Program, prepared: Prepared, image: ImageFiles) -> d
             else "Add it to the image, or install the program there and set `programs: image`.",
         )
     if links_mpi(libraries) or not program.wrapped:
-        return libraries
+        return prepared.executable, libraries
     relative = [name for name in program.wrapped if os.sep in name and name[0] != os.sep]
     files = {name: Path(prepared.folder or prepared.run_in, name) for name in relative}
     installed = image.find([name for name in program.wrapped if name not in relative])
     for path, file in (files | {path: image.file(path) for path in installed}).items():
         wrapped = replace(prepared, executable=path, image_file=str(file))
         if links_mpi(libraries := image.libraries(wrapped)):
-            return libraries
-    return {}
+            return path, libraries
+    return "", {}
 
 
 def _launcher_outside(
-    program: Program, prepared: Prepared, image: ImageFiles, portable: bool
+    program: Program,
+    prepared: Prepared,
+    image: ImageFiles,
+    libraries: dict[str, str],
+    portable: bool,
 ) -> Launcher | None:
     """Return the node's launcher of the same MPI as the one that the ranks load."""
-    linked = linked_mpi(_mpi_libraries(program, prepared, image))
+    linked = linked_mpi(libraries)
     if not prepared.image_file and not (linked and program.wrapped):
         return prepare_program(program, portable).launcher
     name, chosen = Path(prepared.executable).name, program.launcher
-    if chosen and Path(chosen).name == "srun":
+    if chosen and names_srun(chosen):
         # srun needs to know which MPI it starts, and that may be in the image alone.
         inside = identify_launcher(
             image.find(launcher_names(linked, None)), linked, image.version_text
         )
-        return Srun.find(chosen, inside or launcher_on_node(name, linked, None))
+        return Srun.find(chosen, inside) if inside else launcher_on_node(name, linked, chosen)
     try:
         return launcher_on_node(name, linked, chosen)
     except Unavailable as refusal:
@@ -200,10 +209,13 @@ def _launcher_outside(
 
 
 def _with_launcher_inside(
-    program: Program, prepared: Prepared, image: ImageFiles, portable: bool
+    program: Program,
+    prepared: Prepared,
+    image: ImageFiles,
+    libraries: dict[str, str],
+    portable: bool,
 ) -> Prepared:
     """Add the image's launcher. The node's program may keep the node's, if the image has none."""
-    libraries = _mpi_libraries(program, prepared, image)
     linked, chosen, of_node = linked_mpi(libraries), program.launcher, None
     names = [*launcher_names(linked, chosen)]
     if not prepared.image_file:

@@ -46,7 +46,8 @@ def plan_launch(environment: Environment[Any], job: Job, step: Step, scratch: Sc
         assert job.program.launcher
         cores_per_rank = layout.threads_per_rank if bind else None
         argv = (*job.program.launcher.command(layout.ranks, cores_per_rank), *argv)
-        variables = job.program.launcher.usable_variables(variables)
+        variables = job.program.launcher.launch_variables(variables, cores_per_rank)
+        variables |= environment.settings.env
     elif bind:
         cpus = tuple(cpu for core in cores[: layout.threads] for cpu in core)
     argv = (*trial_prefix(environment.settings.changes), *argv)

@@ -1,17 +1,23 @@
 """What every MPI launcher offers."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 from chpce_runners.launchers.fabric import Link
 
 # With these, mpiexec would place ranks on the batch job's other nodes, and outside any container.
-_ALLOCATION = {
-    *("SLURM_JOBID", "SLURM_NODELIST", "SLURM_JOB_NODELIST", "SLURM_TASKS_PER_NODE"),
-    *("PBS_NODEFILE", "PBS_ENVIRONMENT", "LSB_JOBID", "LSB_MCPU_HOSTS", "PE_HOSTFILE"),
-}
+_ALLOCATION = re.compile(
+    r"SLURM_(JOBID|NODELIST|JOB_NODELIST|TASKS_PER_NODE)|PBS_(NODEFILE|ENVIRONMENT)|PE_HOSTFILE"
+    r"|LSB_(JOBID|MCPU_HOSTS|HOSTS)|COBALT_NODEFILE|LOADL_HOSTFILE|FLUX_(JOB_ID|PMI_LIBRARY_PATH)"
+    # Slurm since 23.11, Flux and sites' modules tell each MPI to start its daemons through them.
+    r"|(I_MPI_)?HYDRA_(BOOTSTRAP\w*|LAUNCHER\w*|RMK|HOST_FILE)|I_MPI_PMI(_LIBRARY)?"
+    r"|(OMPI|PRTE)_MCA_(plm|plm_slurm_args|ras|ess|pmix|schizo|[op]rte_default_hostfile)"
+)
+# Or UCX would complain, among the program's output, of each kind of GPU that the node lacks.
+_QUIET = {"UCX_WARN_INVALID_CONFIG": "n"}
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,12 @@ class Launcher(ABC):
             True if this launcher can start it.
         """
 
+    @classmethod
+    def version_of(cls, path: str, version_text: Callable[[str], str]) -> str:
+        """Return a program's version if it is this launcher, given each program's `--version`."""
+        match = re.search(cls.version_pattern, version_text(path))
+        return match[1] if match else ""
+
     @abstractmethod
     def command(self, ranks: int, cores_per_rank: int | None) -> list[str]:
         """Build the command that starts ranks on one host.
@@ -139,24 +151,37 @@ class Launcher(ABC):
 
     def usable_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Return the environment variables without those that would mislead the launcher."""
-        return {name: value for name, value in variables.items() if name not in _ALLOCATION}
+        return {name: value for name, value in variables.items() if not _ALLOCATION.fullmatch(name)}
+
+    def binding_variables(self, cores_per_rank: int | None) -> dict[str, str]:
+        """Return the environment variables that make it bind as `command` was asked to."""
+        return {}
+
+    def launch_variables(
+        self, variables: Mapping[str, str], cores_per_rank: int | None = None
+    ) -> dict[str, str]:
+        """Return the environment variables to start it with, given the user's."""
+        return self.usable_variables(variables) | self.binding_variables(cores_per_rank)
 
     def tidy(self, since: float) -> None:  # noqa: B027 (most need none)
         """Remove the files outside TMPDIR that a failed launch, begun at `since`, has left."""
 
     def __str__(self) -> str:
-        return f"{self.title} {self.version}"
+        return f"{self.title} {self.version}".strip()
 
 
 def library_variables(link: Link) -> dict[str, str]:
     """Return the environment variables that restrict UCX and libfabric to a link."""
+    if not link.kind:
+        apart = {"UCX_TLS": "^sm,cuda_ipc,rocm_ipc", **_QUIET} if link.shares_ipc else {}
+        return {"FI_TCP_IFACE": link.interface} | apart
+    # UCX takes all processes of an IPC namespace for neighbours, whatever their hosts are called.
+    near = "self,cuda_copy,rocm_copy" if link.shares_ipc else "sm,self,cuda,rocm"
     if link.kind == "tcp":
-        ucx = {"UCX_TLS": "tcp,sm,self", "UCX_NET_DEVICES": link.interface}
+        ucx = {"UCX_TLS": f"tcp,{near}", "UCX_NET_DEVICES": link.interface, **_QUIET}
         return ucx | {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": link.interface}
-    if link.kind == "rdma":
-        chosen = {"UCX_TLS": "ib,sm,self", "FI_PROVIDER": "^tcp,sockets,udp,net"}
-        if link.adapter:
-            name, _, port = link.adapter.partition(":")
-            chosen |= {"UCX_NET_DEVICES": f"{name}:{port or 1}", "FI_VERBS_DEVICE_NAME": name}
-        return chosen
-    return {"FI_TCP_IFACE": link.interface}
+    chosen = {"UCX_TLS": f"ib,{near}", "FI_PROVIDER": "^tcp,sockets,udp,net", **_QUIET}
+    if link.adapter:
+        name, _, port = link.adapter.partition(":")
+        chosen |= {"UCX_NET_DEVICES": f"{name}:{port or 1}", "FI_VERBS_DEVICE_NAME": name}
+    return chosen

@@ -47,6 +47,9 @@ def check_choice(choice: str, program: str, launcher: Launcher) -> None:
     """Refuse a program that is linked against another MPI than the chosen one."""
     actual = launcher.library if isinstance(launcher, Srun) else launcher
     wanted = _launcher_beside(_find_compiler(choice))
+    # Without an mpiexec, srun knows the library's kind but not its version.
+    if actual and not actual.path and isinstance(wanted, type(actual)):
+        return
     if wanted and str(wanted) != str(actual) and not isinstance(actual, _named(choice)):
         raise Unavailable(
             f"{program} uses {actual}, and `mpi:` asks for {wanted}",
@@ -63,11 +66,16 @@ def _find_compiler(choice: str) -> Path:
         if found := shutil.which(os.path.expanduser(choice)):  # noqa: PTH111
             return Path(found)
         raise Unavailable(f"{choice} is not found", "Give `mpi:` the path of mpicc on the node.")
+    derived = []
     for folder in user_variables()["PATH"].split(os.pathsep):
         for name in (f"mpicc.{choice}", "mpicc"):
             found = shutil.which(name, path=folder)
-            if found and isinstance(_launcher_beside(Path(found)), _named(choice)):
-                return Path(found).absolute()
+            if found and isinstance(launcher := _launcher_beside(Path(found)), _named(choice)):
+                if type(launcher) is LAUNCHERS[choice]:
+                    return Path(found).absolute()
+                derived.append(Path(found).absolute())
+    if derived:  # Such as MVAPICH for `mpich`.
+        return derived[0]
     raise Unavailable(
         f"no mpicc of {LAUNCHERS[choice].title} is found",
         "Install it with its development files, or give `mpi:` the path of its mpicc.",

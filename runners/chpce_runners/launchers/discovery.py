@@ -5,16 +5,16 @@ A launcher from another MPI does not fail. It starts N jobs of one rank each and
 
 import logging
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.launchers.base import Launcher
 from chpce_runners.launchers.registry import LAUNCHERS
-from chpce_runners.launchers.srun import Srun
+from chpce_runners.launchers.srun import Srun, names_srun
 from chpce_runners.system.libraries import linked_libraries
 from chpce_runners.system.logs import log_decision
 from chpce_runners.system.processes import run_process
@@ -45,8 +45,6 @@ def find_launcher(binary: Path, chosen: str | None = None) -> Launcher:
     Unavailable
         If a library or the launcher is missing, or `chosen` belongs to another MPI.
     """
-    if chosen and Path(chosen).name == "srun":
-        return Srun.find(chosen, find_launcher(binary))
     libraries = linked_libraries(binary)
     if absent := [name for name, path in libraries.items() if not path]:
         raise Unavailable(
@@ -61,6 +59,12 @@ def launcher_on_node(
     program: str, linked: type[Launcher] | None, chosen: str | None, folders: Sequence[str] = ()
 ) -> Launcher:
     """Return the node's launcher of an MPI, from `folders` or PATH. Raises Unavailable."""
+    if names_srun(chosen) or (linked and not linked.program_names and not chosen):
+        library = linked("", "") if linked else None
+        with suppress(Unavailable):  # srun needs no mpiexec, which only tells the MPI's version.
+            if not linked or linked.program_names:
+                library = launcher_on_node(program, linked, None, folders)
+        return Srun.find(chosen or "srun", library)
     folders = [*folders, *user_variables()["PATH"].split(os.pathsep)]
     paths = _programs(launcher_names(linked, chosen), folders)
     if launcher := identify_launcher(paths, linked, _version_text):
@@ -74,7 +78,8 @@ def launcher_on_node(
         return launcher
     raise Unavailable(
         missing_launcher(program, linked, chosen),
-        "Install that MPI or load its module, or set `launcher:` to its path.",
+        "Install that MPI or load its module, or set `launcher:` to its path, or in a Slurm job "
+        "to srun.",
     )
 
 
@@ -94,18 +99,21 @@ def identify_launcher(
     paths: Iterable[str], linked: type[Launcher] | None, version_text: Callable[[str], str]
 ) -> Launcher | None:
     """Return the first program whose `--version` shows the linked MPI, or without one any MPI."""
+    # An MPI that derives from another may share its library's name, and its launcher's words.
+    kinds = [kind for kind in LAUNCHERS.values() if issubclass(kind, linked or Launcher)]
+    kinds.sort(key=lambda kind: -len(kind.mro()) if "version_pattern" in vars(kind) else 0)
+    version_text = cache(version_text)
     for path in paths:
-        text = version_text(path)
-        for kind in [linked] if linked else LAUNCHERS.values():
-            if version := re.search(kind.version_pattern, text):
-                return kind(path, version[1])
+        for kind in kinds:
+            if version := kind.version_of(path, version_text):
+                return kind(path, version)
     return None
 
 
 def missing_launcher(program: str, linked: type[Launcher] | None, chosen: str | None) -> str:
     """Say which launcher was looked for in vain."""
     if not linked:
-        return f"no {chosen or 'mpiexec'} of Open MPI or MPICH is found"
+        return f"no {chosen or 'mpiexec'} of a known MPI is found"
     problem = f"{chosen} is not its launcher" if chosen else "its mpiexec is not found"
     return f"{program} is linked against {linked.title}, but {problem}"
 

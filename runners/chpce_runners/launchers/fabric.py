@@ -27,6 +27,8 @@ class Link:
     kind: str = ""
     """`tcp`, `rdma`, or nothing where the MPI library chooses."""
     adapter: str = ""
+    shares_ipc: bool = False
+    """Other instances are on this node and in this IPC namespace, so shared memory reaches them."""
 
 
 def parse_fabric(text: str | None) -> tuple[str, str]:

@@ -1,26 +1,28 @@
 """MPICH, and the implementations that share its Hydra launcher."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from chpce_runners.launchers.base import Hosts, Launcher, library_variables
+from chpce_runners.launchers.cray import CrayMPICH
 from chpce_runners.launchers.fabric import Link
 from chpce_runners.system.facts import read_text
 
 
 class MPICH(Launcher):
-    """The Hydra launcher of MPICH and Intel MPI."""
+    """The Hydra launcher."""
 
     title = "MPICH"
     program_names = ("mpiexec.mpich", "mpiexec.hydra", "mpiexec")
-    version_pattern = r"(?s)(?:HYDRA build details|Intel\(R\) MPI).*?Version:?\s+([\w.]+)"
+    version_pattern = r"(?s)HYDRA build details.*?Version:?\s+([\w.]+)"
     watches_shell = True
 
     @classmethod
     def serves(cls, libraries: Collection[str]) -> bool:
-        return any(name.startswith(("libmpich", "libmpi.so.12")) for name in libraries)
+        names = ("libmpich", "libmpi.so.12", "libmpi.so.0")  # MVAPICH 4 may have the last.
+        return any(n.startswith(names) for n in libraries) and not CrayMPICH.serves(libraries)
 
     def command(self, ranks: int, cores_per_rank: int | None) -> list[str]:
         binding = "none" if cores_per_rank is None else f"core:{cores_per_rank}"
@@ -34,6 +36,14 @@ class MPICH(Launcher):
             # Each rank keeps the variables of its own instance, and finds its own folder.
             *("-localhost", hosts.links[0].address, "-genvnone", "-wdir", "/"),
         ]
+
+    def usable_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
+        usable = super().usable_variables(variables)
+        return {name: value for name, value in usable.items() if not name.startswith("I_MPI_PIN")}
+
+    def binding_variables(self, cores_per_rank: int | None) -> dict[str, str]:
+        # These libraries bind by themselves, and any of them may stand in for MPICH's.
+        return {"I_MPI_PIN": "0", "MV2_ENABLE_AFFINITY": "0", "MVP_ENABLE_AFFINITY": "0"}
 
     def guarded(self, script: str) -> str:
         # Hydra can miss the exit of a rank on another host, and the others then wait for ever.

@@ -67,4 +67,4 @@ class OpenMPI(Launcher):
         if crowded:
             options["mpi_yield_when_idle"] = "1"
         own = {f"OMPI_MCA_{name}": value for name, value in options.items()}
-        return own | (library_variables(link) if link.kind else {})
+        return own | (library_variables(link) if link.kind or link.shares_ipc else {})

@@ -2,13 +2,14 @@
 
 import logging
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from chpce_runners.errors import Unavailable
-from chpce_runners.launchers.base import Hosts, Launcher
+from chpce_runners.launchers.base import Hosts, Launcher, library_variables
 from chpce_runners.launchers.fabric import Link
 from chpce_runners.system.logs import log_decision
 from chpce_runners.system.processes import run_process
@@ -17,15 +18,24 @@ from chpce_runners.system.variables import user_variables
 # The job's shape, from which srun would take defaults that contradict the trial's.
 _SHAPE = ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_CPUS_PER_TASK", "SLURM_CPU_BIND")
 
+_CHOICE = re.compile(r"(?P<name>(.*/)?srun)(?P<options>\s+-.*)?", re.DOTALL)
+
 log = logging.getLogger(__name__)
+
+
+def names_srun(chosen: str | None) -> bool:
+    """Tell whether a `launcher:` is srun, with or without a path and options."""
+    return bool(chosen and _CHOICE.fullmatch(chosen))
 
 
 @dataclass(frozen=True)
 class Srun(Launcher):
     """Starts the ranks as a step of the current Slurm job."""
 
-    library: Launcher
-    """The launcher that the program's MPI comes with."""
+    library: Launcher | None
+    """The program's MPI, if it is known. Its own launcher need not exist."""
+    interface: str = ""
+    """The value of `--mpi`; empty for the site's default."""
 
     title = "srun"
     rank_variable = "SLURM_PROCID"
@@ -36,22 +46,36 @@ class Srun(Launcher):
         return False
 
     @classmethod
-    def find(cls, name: str, library: Launcher) -> "Srun":
-        """Return srun, if this process is in a job and Slurm can start that MPI's ranks."""
+    def find(cls, name: str, library: Launcher | None) -> "Srun":
+        """Return srun, if this process is in a job and Slurm can start that MPI's ranks.
+
+        `name` is the study's `launcher:`, which may end in `--mpi=TYPE`.
+        """
+        name, asked = _parse_choice(name)
         path = shutil.which(name, path=user_variables()["PATH"])
+        has_own = not library or bool(library.program_names)
         if not path or "SLURM_JOB_ID" not in os.environ:
+            problem = "srun needs a Slurm job" if path else f"{name} is not found"
             raise Unavailable(
-                "srun needs a Slurm job" if path else f"{name} is not found",
-                "Use `cluster: {slurm: ...}` or `chpce submit`, or remove `launcher:`.",
+                problem
+                if has_own
+                else f"only srun can start the ranks of {library}, and {problem}",
+                "Use `cluster: {slurm: ...}` or `chpce submit`"
+                + (", or remove `launcher:`." if has_own else "."),
             )
-        listed = run_process([path, "--mpi=list"])
-        if library.slurm_interface.encode() not in listed.stdout + listed.stderr:
-            raise Unavailable(
-                f"this Slurm lacks `--mpi={library.slurm_interface}`, which {library.title} needs",
-                "Remove `launcher:`, so that the MPI's own launcher is used.",
-            )
-        log_decision(log, f"{path} starts the ranks of {library}, as `launcher:` asks.")
-        return cls(path, run_process([path, "--version"]).text.rpartition(" ")[2], library)
+        interface, offered = asked or (library.slurm_interface if library else ""), _offered(path)
+        if interface and interface not in offered:
+            if asked or has_own:
+                need = f", which {library.title} needs" if library and not asked else ""
+                raise Unavailable(
+                    f"this Slurm lacks `--mpi={interface}`{need}",
+                    f"Write `launcher: srun --mpi=TYPE` with one of {', '.join(offered)}, or "
+                    "remove `launcher:`, so that the MPI's own launcher is used.",
+                )
+            interface = ""  # Older Cray systems have no such plug-in.
+        log_decision(log, f"{path} starts the ranks of {library or 'an unknown MPI'}.")
+        version = run_process([path, "--version"]).text.rpartition(" ")[2]
+        return cls(path, version, library, interface)
 
     def command(self, ranks: int, cores_per_rank: int | None) -> list[str]:
         return self._on([node_name()], ranks)
@@ -67,25 +91,56 @@ class Srun(Launcher):
 
     def rank_variables(self, link: Link, crowded: bool, shared_memory: str) -> dict[str, str]:
         # Otherwise PMIx maps files in Slurm's folders, which a container hides or cannot write.
-        return self.library.rank_variables(link, crowded, shared_memory) | {"PMIX_MCA_gds": "hash"}
+        chosen = {"PMIX_MCA_gds": "hash"}
+        if self.library:
+            return self.library.rank_variables(link, crowded, shared_memory) | chosen
+        return (library_variables(link) if link.kind else {}) | chosen
 
     def usable_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
         # Slurm would make the first node's TMPDIR on all the others, and leave it there.
         return {n: v for n, v in variables.items() if n != "TMPDIR" and not n.startswith(_SHAPE)}
 
+    def binding_variables(self, cores_per_rank: int | None) -> dict[str, str]:
+        return self.library.binding_variables(None) if self.library else {}
+
     def tidy(self, since: float) -> None:
-        self.library.tidy(since)
+        if self.library:
+            self.library.tidy(since)
 
     def __str__(self) -> str:
-        return f"{self.library} under srun {self.version}"
+        return f"{self.library or 'MPI'} under srun {self.version}"
 
     def _on(self, nodes: Sequence[str], ranks_each: int) -> list[str]:
         return [
-            *(self.path, f"--mpi={self.library.slurm_interface}", f"--nodelist={','.join(nodes)}"),
+            self.path,
+            *([f"--mpi={self.interface}"] if self.interface else []),
+            f"--nodelist={','.join(nodes)}",
             *(f"--nodes={len(nodes)}", f"--ntasks={len(nodes) * ranks_each}"),
             *(f"--ntasks-per-node={ranks_each}", "--distribution=block", "--cpu-bind=none"),
             *("--overlap", "--overcommit", "--kill-on-bad-exit", "--export=ALL", "--chdir=/"),
         ]
+
+
+def _parse_choice(chosen: str) -> tuple[str, str]:
+    """Return the program of a `launcher:`, and its value of `--mpi`."""
+    match = _CHOICE.fullmatch(chosen)
+    if not match or not match["options"]:
+        return chosen, ""
+    if option := re.fullmatch(r"\s+--mpi[= ](\w+)\s*", match["options"]):
+        return match["name"], option[1]
+    raise Unavailable(
+        f"srun cannot be given {match['options'].strip()[:80]!r}",
+        "`launcher:` takes only `srun --mpi=TYPE`. Set srun's other options by their SLURM_ "
+        "variables, under `env:`.",
+    )
+
+
+def _offered(srun: str) -> list[str]:
+    """Return the values that `--mpi` takes. Old versions list them as `srun: pmi2`."""
+    listed = run_process([srun, "--mpi=list"])
+    text = (listed.stdout + listed.stderr).decode(errors="replace")
+    names = re.findall(r"(?m)^(?:srun:)?\s+(\w+)\s*$", text)
+    return list(dict.fromkeys([*names, *re.findall(r"\bpmix_v\d+", text)]))
 
 
 def node_name() -> str:

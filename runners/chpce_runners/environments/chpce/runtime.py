@@ -41,6 +41,7 @@ class CHPCe(Container[CHPCeSettings]):
     """One container per launch, which the launcher and all its ranks share."""
 
     settings_type = CHPCeSettings
+    own_ipc = True
     declared_options: ClassVar[Mapping[str, Option]] = {
         "set": Option("--env={}", by_hand=True),
         "cpus": Option("--cpus={}", setting="cpus", by_hand=True),

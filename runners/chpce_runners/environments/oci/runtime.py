@@ -72,6 +72,7 @@ class OciRuntime(ExternalRuntime[OciSettings]):
     """A runtime with Docker's command line."""
 
     settings_type = OciSettings
+    own_ipc = True
     runs_as_child = False
     declared_options: ClassVar[Mapping[str, Option]] = {
         "set": Option("--env={}", ("-e=",)),

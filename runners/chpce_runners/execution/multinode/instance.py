@@ -173,9 +173,12 @@ class Instance:
 
     def _for_launcher(self, step: Step, trial: str, seconds: float) -> Launch:
         launch = self._launch(step, trial)
-        variables = self._launcher.usable_variables(launch.variables)
+        variables = self._launcher_variables(launch)
         variables[script_variable(self._site.place.index)] = self._script(step, trial)
         return replace(launch, variables=variables, timeout=seconds)
+
+    def _launcher_variables(self, launch: Launch) -> dict[str, str]:
+        return self._launcher.launch_variables(launch.variables) | self._environment.settings.env
 
     def _launcher_command(self, rank_hosts: Sequence[RankHost]) -> list[str]:
         if len(rank_hosts) == 1:
@@ -189,7 +192,9 @@ class Instance:
 
     def _rank_variables(self) -> dict[str, str]:
         oversubscribed = is_oversubscribed(self._environment.settings, self._job.layout)
-        chosen = self._launcher.rank_variables(self._link, oversubscribed, self._shared_memory)
+        shares_ipc = self._arrangement.containers > 1 and not self._environment.own_ipc
+        link = replace(self._link, shares_ipc=shares_ipc)
+        chosen = self._launcher.rank_variables(link, oversubscribed, self._shared_memory)
         # The user's environment variables win, unless `fabric` is set. `env:` always wins.
         kept = {*self._environment.settings.env, *(() if self._link.kind else os.environ)}
         return {name: value for name, value in chosen.items() if name not in kept}
@@ -223,7 +228,7 @@ class Instance:
         """Return the launch as it is recorded: with the first rank's command after the launcher."""
         launch = self._launch(step, trial)
         rank = self._environment.command(launch) if self._arrangement.outside else launch.argv
-        variables = {**launch.variables, **self._rank_variables()}
+        variables = self._launcher_variables(launch) | self._rank_variables()
         return replace(
             launch, argv=(*self._launcher_command(rank_hosts), *rank), variables=variables
         )

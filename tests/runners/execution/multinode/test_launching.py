@@ -72,9 +72,9 @@ def infiniband(tmp_path, monkeypatch):
 def test_fabrics_become_the_librarys_variables(launcher):
     assert find_link(None) == Link("192.0.2.1", "eno9")
     ipoib = launcher.rank_variables(find_link("ipoib"), False, "")
-    assert (ipoib["UCX_TLS"], ipoib["UCX_NET_DEVICES"]) == ("tcp,sm,self", "ibp1")
+    assert (ipoib["UCX_TLS"], ipoib["UCX_NET_DEVICES"]) == ("tcp,sm,self,cuda,rocm", "ibp1")
     rdma = launcher.rank_variables(find_link("rdma:mlx5_0"), False, "")
-    assert (rdma["UCX_TLS"], rdma["UCX_NET_DEVICES"]) == ("ib,sm,self", "mlx5_0:1")
+    assert (rdma["UCX_TLS"], rdma["UCX_NET_DEVICES"]) == ("ib,sm,self,cuda,rocm", "mlx5_0:1")
     if isinstance(launcher, OpenMPI):
         assert (ipoib["OMPI_MCA_pml"], rdma["OMPI_MCA_pml"]) == ("ob1", "ucx")
         assert ipoib["OMPI_MCA_btl_tcp_if_include"] == "ibp1"
