@@ -3,43 +3,69 @@
 import json
 import shlex
 import sys
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from chpce_lab.cli.ab import Better
 from chpce_lab.cli.common.options import DEFAULT_STORE, AsJson, StoreFolder, Verbose
 from chpce_lab.errors import LabError
 
 if TYPE_CHECKING:
     from chpce_lab.exchange.importing.report import ImportReport
 
-_MAX_LINES = 20
-_OUTCOMES = ("added", "replaced", "invalid", "known")
 _Many = list[str] | None
 
 
 def import_(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, and folders of them.")],
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="PATH...", help="Files, folders and archives.")
+    ] = None,
     store: StoreFolder = DEFAULT_STORE,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="A YAML file with the paths, patterns and labels.")
+    ] = None,
     env: Annotated[str | None, Option(help="The environment in which they ran.")] = None,
     arch: Annotated[str | None, Option(help="The machine family or node type.")] = None,
     threads: Annotated[int | None, Option(help="Ranks times threads per rank.", min=1)] = None,
     benchmark: Annotated[str | None, Option(help="A name in place of the tool's.")] = None,
     label: Annotated[
-        _Many, Option(metavar="NAME=VALUE", help="ranks, nodes, or a parameter. Repeatable.")
+        _Many,
+        Option(
+            metavar="NAME=VALUE",
+            help="ranks, nodes or a parameter, like nodes=4 or 'ranks=16*nodes'. Repeatable.",
+        ),
     ] = None,
     pattern: Annotated[
         _Many,
         Option(help="Labels from the path, like '{env}/run-{rep}.out'. The first match counts."),
     ] = None,
     ignore: Annotated[
-        _Many, Option(metavar="NAME", help="A parameter that is not to keep runs apart.")
+        _Many,
+        Option(
+            metavar="NAME", help="ranks, nodes, threads or a parameter: not to keep runs apart."
+        ),
+    ] = None,
+    metric: Annotated[
+        _Many,
+        Option(
+            metavar="RULE",
+            help=r"Read any program's log: a regex like 'FOM: (?P<fom>\S+)', or as in a study, "
+            r"""like "fom: {regex: 'FOM: (\S+)', better: higher}". Repeatable.""",
+        ),
+    ] = None,
+    better: Annotated[Better | None, Option(help="Which way a regex's metric is better.")] = None,
+    run_start: Annotated[
+        str | None, Option(metavar="REGEX", help="With --metric: where each run in a file begins.")
     ] = None,
     simultaneous: Annotated[
         bool, Option("--simultaneous", help="The runs in each file are copies that ran at once.")
+    ] = False,
+    keep_cancelled: Annotated[
+        bool,
+        Option("--keep-cancelled", help="Keep complete output whose job then failed or was ended."),
     ] = False,
     decimal: Annotated[str | None, Option(help="A table's decimal mark: . or ,")] = None,
     replace: Annotated[
@@ -49,35 +75,52 @@ def import_(
         str | None, Option(metavar="ENV", help="Make this the baseline, and print the verdicts.")
     ] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Show the outcome, and write nothing.")
+        bool, Option("--dry-run", help="Show the outcome, propose patterns, and write nothing.")
     ] = False,
     verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Take in the output of benchmarks, and tables of results."""
+    from chpce_lab.cli.common import import_report
+    from chpce_lab.exchange.importing.groups import FileGroup
     from chpce_lab.exchange.importing.paths import ImportOptions, import_paths
-    from chpce_lab.exchange.labels import Labels, PathPattern
+    from chpce_lab.exchange.importing.proposals import propose
 
     if decimal not in (None, ".", ","):
         raise LabError(f"--decimal is {decimal!r}. Give . or ,")
-    flags = {"env": env, "arch": arch, "threads": threads, "benchmark": benchmark}
-    texts = _pairs(label or []) | {name: str(v) for name, v in flags.items() if v is not None}
-    options = ImportOptions(
-        labels=Labels(ignore=sorted(ignore or []), simultaneous=simultaneous).with_text(texts),
-        patterns=[PathPattern(text) for text in pattern or []],
-        decimal=decimal,
-        replace=replace,
-        dry_run=dry_run,
-    )
+    named = {"env": env, "arch": arch, "threads": threads, "benchmark": benchmark}
+    flags: dict[str, Any] = {
+        "pattern": pattern or [],
+        "labels": _pairs(label or []) | {n: str(v) for n, v in named.items() if v is not None},
+        "ignore": ignore or [],
+        "simultaneous": simultaneous,
+        "keep_cancelled": keep_cancelled,
+    }
+    if metric or run_start or better:
+        from chpce_lab.exchange.importing.description import parse_metrics
+
+        flags |= parse_metrics(metric or [], better and better.value, run_start)
+    if config:
+        from chpce_lab.exchange.importing.description import read_description
+
+        described = read_description(config, flags)
+        paths, groups = paths or list(described.paths), described.groups
+        baseline, decimal = baseline or described.baseline, decimal or described.decimal
+    else:
+        groups = [FileGroup.from_text(**flags)]
+    if not paths:
+        raise LabError("Name the files, folders or archives to import, or pass --config.")
+    options = ImportOptions(groups=groups, decimal=decimal, replace=replace, dry_run=dry_run)
     try:
         report = import_paths(paths, store, options)
     except KeyboardInterrupt:
         print("Stopped. What was read is kept, and the same command completes it.", file=sys.stderr)
         raise
+    proposal = propose(report.examples)
     if as_json:
-        print(json.dumps(_as_json(report), indent=2))
+        print(json.dumps(import_report.as_data(report, proposal), indent=2))
     else:
-        print("\n".join(map(_printable, _lines(report, dry_run, verbose > 0))))
+        print(import_report.as_text(report, proposal, dry_run, verbose > 0))
     if not report.cells:
         why = "" if report.skipped else " The paths hold no file."
         raise LabError(f"Nothing was imported.{why}")
@@ -102,68 +145,24 @@ def _finish(store: Path, baseline: str | None, report: "ImportReport", quiet: bo
     # Writing the NetCDF copies takes longer than most imports, so only update existing ones.
     if (store / "datasets").exists():
         open_store(store).write_netcdf()
-    if baseline and not quiet:
-        from chpce_lab.cli.compare import compare
-
-        print()
-        compare(store, baseline)
-    elif not quiet:
-        if any(cell.env == "unknown" for cell in report.cells.values()):
-            print("To label the unknown env, import the same paths with --env or --pattern.")
+    if quiet:
+        return
+    if any(cell.env == "unknown" for cell in report.cells.values()):
+        print("To label the unknown env, import the same paths with --env or --pattern.")
+    if not (baseline and _print_verdicts(store, baseline, report)):
         print(f"For the verdicts: chpce compare --store {shlex.quote(str(store))}")
 
 
-def _lines(report: "ImportReport", dry_run: bool, verbose: bool) -> Iterator[str]:
-    most = None if verbose else _MAX_LINES
-    rows = [
-        [
-            *(cell.benchmark, cell.env, cell.arch, str(cell.threads or "unknown")),
-            *(str(report.counts[key][outcome]) for outcome in _OUTCOMES),
-            " ".join(f"{name}={value}" for name, value in cell.parameters.items()),
-        ]
-        for key, cell in sorted(report.cells.items(), key=lambda item: item[1].benchmark)
-    ]
-    table = [["benchmark", "env", "arch", "threads", *_OUTCOMES, "parameters"], *rows[:most]]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table if rows else ():
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-    yield from _more(len(rows), most)
-    for title, found in (("Skipped", report.skipped), ("Invalid", report.invalid)):
-        yield from (f"{title}: {path}: {reason}." for path, reason in found[:most])
-        yield from _more(len(found), most)
-    by_warning = defaultdict(list)
-    for path, warning in report.warnings:
-        by_warning[warning].append(path)
-    for warning, (path, *others) in list(by_warning.items())[:most]:
-        more = f" and {len(others)} more" if others else ""
-        yield f"Warning: {path}{more}: {warning}."
-    added, replaced, invalid, known = map(report.total, _OUTCOMES)
-    yield (
-        f"{'Would add' if dry_run else 'Added'} {added} runs from {report.files} files. "
-        f"Replaced: {replaced}. Invalid: {invalid}. Already in the store: {known}. "
-        f"Files skipped: {len(report.skipped)}."
-    )
+def _print_verdicts(store: Path, baseline: str, report: "ImportReport") -> bool:
+    from chpce_lab import analysis
+    from chpce_lab.cli.common.analysis_process import load_xarray
+    from chpce_lab.cli.common.output import VerdictOutput
+    from chpce_lab.exchange.importing.baseline import imported_selection
 
-
-def _more(total: int, most: int | None) -> Iterator[str]:
-    if most and total > most:
-        yield f"... and {total - most} more, which --verbose lists."
-
-
-def _printable(line: str) -> str:
-    """Escape control characters, so that a file's name or content cannot control the terminal."""
-    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
-    encoding = sys.stdout.encoding or "ascii"
-    return shown.encode(encoding, errors="backslashreplace").decode(encoding)
-
-
-def _as_json(report: "ImportReport") -> dict[str, object]:
-    names = ("benchmark", "env", "arch", "threads", "parameters")
-    cells = [
-        {name: getattr(cell, name) for name in names}
-        | {outcome: report.counts[key][outcome] for outcome in _OUTCOMES}
-        for key, cell in report.cells.items()
-    ]
-    lists = {"skipped": report.skipped, "invalid": report.invalid, "warnings": report.warnings}
-    notes = {k: [{"path": p, "reason": r} for p, r in found] for k, found in lists.items()}
-    return {"files": report.files, "cells": cells, **notes}
+    if not (select := imported_selection(store, baseline, report)):
+        print(f"Nothing that was imported has valid results of {baseline} to be compared with.")
+        return False
+    load_xarray()
+    table = analysis.compare(store, baseline, select=select)
+    print()
+    return VerdictOutput(False, False, False, None).show(table, store)

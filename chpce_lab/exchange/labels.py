@@ -1,9 +1,10 @@
 """The labels that a user gives imported runs, by flags or by a pattern over their paths."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
 from chpce_lab.analysis.table.columns import COLUMNS
@@ -41,8 +42,9 @@ class Labels:
     nodes: int = 0
     parameters: Mapping[str, Key] = field(default_factory=dict)
     ignore: list[str] = field(default_factory=list)
-    """Parameters in the output to ignore, so that runs which differ in them are pooled."""
+    """Counts, and parameters in the output, that are not to keep runs apart."""
     simultaneous: bool = False
+    keep_cancelled: bool = False
 
     def given(self) -> dict[str, Any]:
         """Return the labels that were given, as they are stored."""
@@ -89,9 +91,7 @@ class PathPattern:
         The path relative to the imported folder is tried first, and then longer and longer
         suffixes of the absolute path.
         """
-        parts = absolute.split("/")
-        ends = ("/".join(parts[-length:]) for length in range(1, len(parts) + 1))
-        for path in (relative, *ends):
+        for path in chain([relative], _ends(absolute)):
             unpacked = path.rpartition(".")[0] if path.endswith(COMPRESSED_SUFFIXES) else path
             if match := self._regex.fullmatch(unpacked) or self._regex.fullmatch(path):
                 return match.groupdict()
@@ -115,12 +115,18 @@ class PathPattern:
         return f"(?P<{name}>{body})"
 
 
-def checked_name(name: str) -> str:
-    """Return `name`, or raise `LabError` if it cannot name a dimension."""
+def _ends(path: str) -> Iterator[str]:
+    parts = path.split("/")
+    for length in range(1, len(parts) + 1):
+        yield "/".join(parts[-length:])
+
+
+def checked_name(name: str, kind: str = "parameter") -> str:
+    """Return `name`, or raise `LabError` if it cannot name a dimension or variable."""
     if not name.isidentifier() or len(name.encode()) > MAX_NAME_BYTES:
-        raise LabError(f"{name[:100]!r} cannot name a parameter: use letters, digits and _")
+        raise LabError(f"{name[:100]!r} cannot name a {kind}: use letters, digits and _")
     if name in RESERVED:
-        raise LabError(f"{name!r} cannot name a parameter, since results have such a column")
+        raise LabError(f"{name!r} cannot name a {kind}, since results have such a column")
     return name
 
 

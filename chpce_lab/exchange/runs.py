@@ -1,6 +1,8 @@
 """A run that an import has read, with its labels and its origin."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from chpce_lab.exchange.labels import Labels
 from chpce_lab.readers import Run
@@ -21,6 +23,8 @@ class LabelledRun:
     format: str = ""
     """`table`, the name of a folder's format, or empty for a tool's output in one file."""
     started: float = 0.0
+    rules: Mapping[str, Any] = field(default_factory=dict)
+    """The user's `MetricRules`, if they read it in place of a tool's reader."""
     exported: str = ""
     """The trial's id in the store that exported its table, if any."""
     emulated: bool = False

@@ -2,8 +2,10 @@
 
 import json
 import re
+from itertools import pairwise
 
 _TASK_MAP = re.compile(r'"taskmap":\{"version":1,"map":(\[\[[\d,\[\]]{1,2000}?\]\])\}')
+_LAST_EVENTS = re.compile(r'.*+\n?(?:\{"timestamp":.*+\n?)*+')
 FLUX_FAILURE = re.compile(r"job\.exception type=\w+ severity=0.*|flux-job: task\(s\) .*")
 """Flux prints these above the output of the job that they are about."""
 JOB_KILLED = re.compile(
@@ -13,6 +15,20 @@ JOB_KILLED = re.compile(
     re.MULTILINE,
 )
 """What launchers, schedulers and shells print when a job crashes or is killed."""
+
+
+def job_failure(message: re.Match[str]) -> str:
+    """Return the problem of a run whose job failed, given a match of one of those patterns."""
+    return f"the job failed or was cancelled: {message[0].strip('* ')[:120]}"
+
+
+def split_jobs(text: str) -> list[str]:
+    """Split the output of Flux jobs that differ in size, each of which ends with its event log."""
+    maps = list(_TASK_MAP.finditer(text))
+    if len({found[1] for found in maps}) < 2 or text.lstrip().startswith('{"timestamp":'):
+        return [text]
+    ends = [events.end() for found in maps if (events := _LAST_EVENTS.match(text, found.end()))]
+    return [text[start:end] for start, end in pairwise([0, *ends, len(text)]) if start < end]
 
 
 def launched_tasks(text: str) -> int | None:

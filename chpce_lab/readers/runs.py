@@ -31,12 +31,16 @@ class Run(Reading):
         The problem that was solved. Runs that differ here are never pooled.
     threads_per_rank : int, optional
         The thread count that the tool reports.
+    required_ranks : int, optional
+        The only rank count with which this test starts. An import labels it so.
     copies : sequence of Run
         The simultaneous copies whose mean this run is.
     subject : str
         What was measured, such as a command. Runs that differ here are pooled, with a warning.
     open_ended : bool
         True if the output has no end marker, so that its table may be incomplete.
+    whole : bool
+        True if the output is complete, and its only `problem` is that its job then failed.
     at : int
         Its offset in the text, by which runs are sorted.
     """
@@ -46,9 +50,11 @@ class Run(Reading):
     details: Sequence[Value] = ()
     parameters: Mapping[str, Key] = field(default_factory=dict)
     threads_per_rank: int | None = None
+    required_ranks: int | None = None
     copies: Sequence["Run"] = ()
     subject: str = ""
     open_ended: bool = False
+    whole: bool = False
     at: int = 0
 
     @property

@@ -17,12 +17,15 @@ def with_new_dimensions(cells: Iterable[Cell], swept: tuple[str, ...]) -> Cell |
 
 
 def _distinguishing_names(cells: Sequence[Cell], swept: Sequence[str]) -> tuple[str, ...]:
-    """Return `swept`, extended by each parameter that separates cells with equal coordinates."""
+    """Return `swept`, extended by known nodes and by each parameter that separates cells."""
 
     def positions(names: Sequence[str]) -> int:
         return len({tuple(str(c.value_of(n)) for n in ("arch", "threads", *names)) for c in cells})
 
     names = list(swept)
+    # As in a study's results, one node throughout needs no dimension.
+    if "nodes" not in names and any(cell.nodes > 1 for cell in cells):
+        names.append("nodes")
     for name in dict.fromkeys([*(n for cell in cells for n in cell.parameters), "ranks", "nodes"]):
         if positions([*names, name]) > positions(names):
             names.append(name)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from chpce_lab.benchmarks.common.messages import message_metrics
 from chpce_lab.model import Key, Metric, Value
 from chpce_lab.readers.formats import Format
-from chpce_lab.readers.jobs import FLUX_FAILURE, JOB_KILLED
+from chpce_lab.readers.jobs import FLUX_FAILURE, JOB_KILLED, job_failure
 from chpce_lab.readers.precision import most_precise, scaled
 from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, first, known, pieces, value
 
@@ -31,6 +31,8 @@ _OTHER_COLUMNS = {
     "Pure Comm.": "communication_time",
 }
 _DEFAULT_LAST_SIZE = 2**20
+# These refuse to start with any other number of ranks.
+_TWO_RANKS = re.compile(r"osu-(?:cuda-|rocm-|openacc-)?(?:latency|bw|bibw)")
 
 
 def read_runs(text: str) -> list[Run]:
@@ -45,7 +47,11 @@ def read_runs(text: str) -> list[Run]:
             continue
         last = at + len(piece) == len(text)
         if failure := FLUX_FAILURE.search(before + piece if last else before):
-            run = replace(run, problem=f"the job failed or was cancelled: {failure[0][:120]}")
+            sizes = (int(one.keys.get("size", _DEFAULT_LAST_SIZE)) for one in run.values)
+            whole = not run.problem and max(sizes, default=0) >= _DEFAULT_LAST_SIZE
+            run = replace(run, problem=job_failure(failure), whole=whole)
+        if _TWO_RANKS.fullmatch(run.benchmark):
+            run = replace(run, required_ranks=2)
         runs.append(replace(run, at=at))
     return _mark_truncated(runs)
 

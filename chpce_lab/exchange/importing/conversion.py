@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from chpce_lab.errors import LabError
-from chpce_lab.exchange.labels import RESERVED, UNKNOWN, Labels
+from chpce_lab.exchange.labels import COUNT_LABELS, RESERVED, UNKNOWN, Labels
 from chpce_lab.exchange.runs import LabelledRun
 from chpce_lab.model import Key, Metric, Value
 from chpce_lab.readers import Run
@@ -23,9 +24,9 @@ def cell_of(found: LabelledRun, stored: MetricSpecs) -> tuple[Cell, list[str]]:
     `stored` holds the benchmark's metrics as the store has them already.
     """
     run, labels = found.run, found.labels
-    stated = {name: value for name, value in run.parameters.items() if name not in labels.ignore}
-    ranks = run.ranks or labels.ranks
-    threads = _threads(run, labels)
+    if labels.ignore:
+        run, labels = _without_ignored(run, labels)
+    stated, ranks, threads = run.parameters, run.ranks or labels.ranks, _threads(run, labels)
     taken: dict[str, Key] = {**stated, "threads": threads, "ranks": ranks}
     given: dict[str, Key] = {**labels.parameters, "threads": labels.threads, "ranks": labels.ranks}
     warnings = [
@@ -71,6 +72,9 @@ def record_of(found: LabelledRun, cell: Cell) -> Record:
         values=values,
     )
     origin = {"content": found.content, "position": found.position, "format": found.format}
+    ignored_ranks = "ranks" in found.labels.ignore and (run.ranks or found.labels.ranks)
+    optional = {"rules": found.rules, "subject": run.subject, "open_ended": run.open_ended}
+    origin |= {k: v for k, v in (*optional.items(), ("ignored_ranks", ignored_ranks)) if v}
     return {
         **vars(trial),
         "cell": cell.id,
@@ -79,8 +83,23 @@ def record_of(found: LabelledRun, cell: Cell) -> Record:
     }
 
 
+def _without_ignored(run: Run, labels: Labels) -> tuple[Run, Labels]:
+    ignore = labels.ignore
+    parameters = dict(run.parameters)
+    if "ranks" in ignore and (run.ranks or labels.ranks):
+        # The total is unknown without the ranks, but the threads of each still keep runs apart.
+        if (run.threads_per_rank or 1) > 1 and "threads" not in ignore:
+            parameters["threads_per_rank"] = run.threads_per_rank or 1
+        run = replace(run, ranks=None, threads_per_rank=None)
+    counts: dict[str, Any] = {name: 0 for name in COUNT_LABELS if name in ignore}
+    kept = {name: value for name, value in parameters.items() if name not in ignore}
+    return replace(run, parameters=kept), replace(labels, **counts)
+
+
 def _threads(run: Run, labels: Labels) -> int:
     """Return the total thread count. The label is used if it is a multiple of the ranks."""
+    if "threads" in labels.ignore:
+        return 0
     if run.threads_per_rank:
         return (run.ranks or labels.ranks or 1) * run.threads_per_rank
     ranks = run.ranks or labels.ranks

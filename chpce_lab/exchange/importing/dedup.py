@@ -1,7 +1,7 @@
 """Deduplication: adding each run to a store once, however often it is imported."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ from chpce_lab.exchange.importing.conversion import cell_of, record_of
 from chpce_lab.exchange.importing.identity import Action, ImportedTrial, compare_at_same_position
 from chpce_lab.exchange.runs import LabelledRun
 from chpce_lab.exchange.tables.read import TABLE
-from chpce_lab.store import open_store
+from chpce_lab.store import Store, open_store
 from chpce_lab.store.dimensions import with_new_dimensions
 from chpce_lab.store.folder import check_usable, is_store
+from chpce_lab.store.journal import without_collection
 from chpce_lab.store.raw import pack
 from chpce_lab.store.records import Cell, Context
 from chpce_lab.store.writer import Writer
@@ -49,11 +50,16 @@ class Deduplicator:
         self._by_content: dict[tuple[str, Any], dict[str, ImportedTrial]] = defaultdict(dict)
         self._by_position: dict[tuple[str, Any], dict[str, ImportedTrial]] = defaultdict(dict)
         self._by_cell: dict[tuple[Any, ...], dict[str, ImportedTrial]] = defaultdict(dict)
+        self._by_checksum: dict[tuple[str, Any], dict[str, ImportedTrial]] = defaultdict(dict)
         self._metrics: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
         self._of_cell: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
         self._swept: dict[str, tuple[str, ...]] = defaultdict(tuple)
-        store = open_store(root) if is_store(root) else None
-        for results in map(store.results, store.benchmarks()) if store else ():
+        if is_store(root):
+            with without_collection():
+                self._load(open_store(root))
+
+    def _load(self, store: Store) -> None:
+        for results in map(store.results, store.benchmarks()):
             self._swept[results.benchmark] = results.swept
             for cell in results.cells.values():
                 self._metrics[results.benchmark].update(cell.metrics)
@@ -63,12 +69,24 @@ class Deduplicator:
                 if "origin" in trial:
                     self._index(ImportedTrial(results.cells[trial["cell"]], trial))
 
+    def unchanged(self, source: str, checksum: str) -> list[Decision]:
+        """Return the runs of a source if the store has all of them from this same content."""
+        entries = list(self._by_checksum.get((source, checksum), {}).values())
+        if not entries or len(entries) != entries[0].record["origin"]["runs"]:
+            return []
+        return [Decision("known", entry, []) for entry in entries]
+
     def add_source(
-        self, runs: Iterable[LabelledRun], outputs: Mapping[str, bytes], overwrite: bool = False
+        self,
+        runs: Sequence[LabelledRun],
+        outputs: Mapping[str, bytes],
+        checksum: str,
+        overwrite: bool = False,
     ) -> list[Decision]:
         """Add the runs of one source. If any of them raises an error, none is added."""
         decisions, links = [], None
-        for found, entry, warnings in self.convert(runs):
+        for found, entry, warnings in self.convert(runs, overwrite):
+            entry.record["origin"] |= {"checksum": checksum, "runs": len(runs)}
             action, earlier = self._decide(found, entry, overwrite)
             if action in ("added", "replaced"):
                 warnings += self._duplicate_warnings(found, entry, earlier)
@@ -84,12 +102,14 @@ class Deduplicator:
         return decisions
 
     def convert(
-        self, runs: Iterable[LabelledRun]
+        self, runs: Iterable[LabelledRun], overwrite: bool = False
     ) -> list[tuple[LabelledRun, ImportedTrial, list[str]]]:
         """Return each run as it would be stored, with the warnings about its labels."""
         converted = []
         for found in runs:
-            cell, warnings = cell_of(found, self._metrics[found.benchmark])
+            # Replacing a user's own metric may correct its unit or its direction.
+            stored = {} if overwrite and found.rules else self._metrics[found.benchmark]
+            cell, warnings = cell_of(found, stored)
             if found.format != TABLE:  # A table has its own `headline` column.
                 cell = with_largest_headline(cell, self._of_cell[cell.id])
                 self._of_cell[cell.id].update(cell.metrics)
@@ -183,6 +203,7 @@ class Deduplicator:
         return (
             self._by_content[content, position],
             self._by_position[source, position],
+            self._by_checksum[source, origin.get("checksum")],
             self._by_cell[content, position, entry.cell.id, None],
             self._by_cell[content, position, entry.cell.id, origin["labels"].get("rep", "")],
         )

@@ -29,7 +29,8 @@ class ImportedTrial:
         ending = all(
             self.record[key] == other.record[key] for key in ("status", "reason", "values")
         )
-        return ending and self.cell.id == other.cell.id
+        rules = self.record["origin"].get("rules") == other.record["origin"].get("rules")
+        return ending and rules and self.cell.id == other.cell.id
 
 
 def compare_at_same_position(

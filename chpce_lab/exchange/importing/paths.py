@@ -1,17 +1,21 @@
 """Importing files and folders into a store."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from chpce_lab.errors import LabError, StoreError
 from chpce_lab.exchange.importing.consistency import ConsistencyCheck
-from chpce_lab.exchange.importing.dedup import Deduplicator
-from chpce_lab.exchange.importing.reading import read_source
-from chpce_lab.exchange.importing.report import ImportReport
+from chpce_lab.exchange.importing.dedup import Decision, Deduplicator
+from chpce_lab.exchange.importing.groups import FileGroup
+from chpce_lab.exchange.importing.proposals import Example
+from chpce_lab.exchange.importing.reading import LoadedSource, load_source, read_source
+from chpce_lab.exchange.importing.report import UNMATCHED, ImportReport
 from chpce_lab.exchange.importing.sources import ImportSource, walk
-from chpce_lab.exchange.labels import Labels, PathPattern
+from chpce_lab.exchange.labels import COUNT_LABELS, Labels, PathPattern
+from chpce_lab.exchange.tables.read import TABLE
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +30,9 @@ class ImportOptions:
         Labels for every run.
     patterns
         Patterns that take further labels from each path. The first that matches is used.
+    groups
+        In place of `labels` and `patterns`, for files that are not all read alike. A file belongs
+        to the first group that takes it.
     decimal
         The decimal mark of tables, ``"."`` or ``","``. By default it is detected.
     replace
@@ -36,6 +43,7 @@ class ImportOptions:
 
     labels: Labels = field(default_factory=Labels)
     patterns: Sequence[PathPattern] = ()
+    groups: Sequence[FileGroup] = ()
     decimal: str | None = None
     replace: bool = False
     dry_run: bool = False
@@ -49,7 +57,7 @@ def import_paths(paths: Sequence[Path], store: Path, options: ImportOptions) -> 
     Parameters
     ----------
     paths
-        Files, and folders to search recursively.
+        Files, and folders and archives to search recursively.
     store
         The store's folder. It is created when the first run is added.
     options
@@ -70,41 +78,80 @@ def import_paths(paths: Sequence[Path], store: Path, options: ImportOptions) -> 
     ...     import_paths([table], Path(folder, "store"), options).total("added")
     2
     """
-    for name in (name for pattern in options.patterns for name in pattern.names):
-        if name in options.labels.given() or name in options.labels.parameters:
-            raise LabError(f"Both a flag and the pattern give {name}. Keep one of them.")
-    dedup, report, finished = Deduplicator(store, options.dry_run), ImportReport(), False
-    consistency = ConsistencyCheck()
+    groups = options.groups or [FileGroup(patterns=options.patterns, labels=options.labels)]
+    for group in groups:
+        group.check()
+    dedup, finished = Deduplicator(store, options.dry_run), False
+    run = _Import(groups, options, dedup)
+    own_folder = os.path.abspath(store)  # noqa: PTH100 (links are not resolved)
     try:
         for source in walk(paths):
-            if source.path == store.absolute():
-                continue
-            try:
-                if source.problem:
-                    raise LabError(source.problem)
-                runs, outputs = read_source(source, _labels(source, options), options.decimal)
-                formats = ", ".join(dict.fromkeys(found.run.benchmark for found in runs))
-                log.info("%r: read as %s. Runs: %d.", source.shown, formats, len(runs))
-                decisions = dedup.add_source(runs, outputs, options.replace)
-                report.add(source.shown, decisions)
-                for found, decision in zip(runs, decisions, strict=True):
-                    consistency.add(decision.entry.cell, found.run, source.shown)
-            except StoreError:
-                raise
-            except LabError as error:
-                log.info("%r is skipped: %r", source.shown, str(error))
-                report.skipped.append((source.shown, str(error).removesuffix(".")))
-        report.warnings += consistency.warnings()
+            if source.name != own_folder:
+                run.take(source)
         finished = True
     finally:
         dedup.close(finished)
-    return report
+    return run.finish()
 
 
-def _labels(source: ImportSource, options: ImportOptions) -> Labels:
-    if not options.patterns:
-        return options.labels
-    for pattern in options.patterns:
-        if (texts := pattern.match(source.relative, str(source.path))) is not None:
-            return options.labels.with_text(texts)
-    raise LabError("its path does not match the pattern")
+class _Import:
+    """One import in progress."""
+
+    def __init__(
+        self, groups: Sequence[FileGroup], options: ImportOptions, dedup: Deduplicator
+    ) -> None:
+        self._groups, self._options, self._dedup = groups, options, dedup
+        self._report, self._consistency = ImportReport(), ConsistencyCheck()
+        self._cells_read: dict[str, None] = {}
+        self._needless = {name for group in groups for name in group.labels.ignore}
+        self._needless -= set(COUNT_LABELS)
+
+    def take(self, source: ImportSource) -> None:
+        """Add a source's runs, or report why it is skipped."""
+        try:
+            decisions = self._add(self._load(source))
+        except StoreError:
+            raise
+        except LabError as error:
+            log.info("%r is skipped: %r", source.shown, str(error))
+            self._report.skipped.append((source.shown, str(error).removesuffix(".")))
+            return
+        self._report.add(source.shown, decisions)
+        for decision in decisions:
+            self._consistency.add(decision.entry, source.shown)
+        if self._options.dry_run and not any(group.patterns for group in self._groups):
+            cell = decisions[0].entry.cell
+            self._report.examples.append(Example(source.relative, cell.benchmark, cell.ranks))
+
+    def finish(self) -> ImportReport:
+        """Return the report, with the warnings that concern several files."""
+        report = self._report
+        report.warnings += self._consistency.warnings(self._cells_read)
+        for name in sorted(self._needless) if report.cells else ():
+            report.warnings.append((f"--ignore {name}", "no file states such a parameter"))
+        return report
+
+    def _load(self, source: ImportSource) -> LoadedSource:
+        if source.problem:
+            raise LabError(source.problem)
+        for group in self._groups:
+            if labels := group.labels_of(source):
+                return load_source(source, labels, group.rules, self._options.decimal)
+        raise LabError(UNMATCHED)
+
+    def _add(self, loaded: LoadedSource) -> list[Decision]:
+        shown, checksum, overwrite = loaded.source.shown, loaded.checksum, self._options.replace
+        if not overwrite and (known := self._dedup.unchanged(loaded.source.name, checksum)):
+            log.info("%r is unchanged. Runs: %d.", shown, len(known))
+            self._needless.clear()  # What it states is not known without reading it.
+            return known
+        runs, outputs = read_source(loaded)
+        formats = ", ".join(dict.fromkeys(found.run.benchmark for found in runs))
+        log.info("%r: read as %s. Runs: %d.", shown, formats, len(runs))
+        if runs[0].format == TABLE:
+            self._needless.clear()
+        self._needless.difference_update(*(found.run.parameters for found in runs))
+        decisions = self._dedup.add_source(runs, outputs, checksum, overwrite)
+        self._report.keepable += sum(found.run.whole and bool(found.run.problem) for found in runs)
+        self._cells_read |= dict.fromkeys(one.entry.cell.id for one in decisions)
+        return decisions

@@ -2,62 +2,133 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
+from chpce_lab import __version__
 from chpce_lab.exchange.importing.sources import ImportSource
 from chpce_lab.exchange.labels import Labels
 from chpce_lab.exchange.runs import LabelledRun
 from chpce_lab.exchange.tables.read import TABLE, read_table
 from chpce_lab.exchange.tables.sheets import find_sheets
-from chpce_lab.readers import Run
+from chpce_lab.readers import FORMATS, Run
 from chpce_lab.readers.detection import find_runs, folder_runs, load_members
-from chpce_lab.readers.files import COMPRESSED_SUFFIXES, decode, load
+from chpce_lab.readers.files import COMPRESSED_SUFFIXES, Unreadable, decode, load
+from chpce_lab.readers.jobs import launched_tasks, split_jobs
 from chpce_runners.system.cache import digest
 
 OUTPUT = "output"
 """The name under which the text of an imported file is stored."""
 
+_BESIDE = "beside/"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _WHITESPACE = b" \t\r\n"
 # Two separate runs can print the same few numbers, so shorter output is no proof of a copy.
 _MIN_VALUES_FOR_COPY = 4
 
 
-def runs_in(texts: Mapping[str, str], format: str, labels: Labels) -> list[Run]:
-    """Parse a source's stored text. `format` names a folder format, or is empty for one file."""
-    if format:
-        return folder_runs(format, texts)
-    return find_runs(texts[OUTPUT], labels.simultaneous)
+@dataclass(frozen=True)
+class LoadedSource:
+    """A source's content, and everything else that decides which runs it gives."""
+
+    source: ImportSource
+    labels: Labels
+    rules: Mapping[str, Any]
+    decimal: str | None
+    content: bytes
+    texts: Mapping[str, str]
+    """The files of a folder format, or those beside a log that its rules name."""
+
+    @property
+    def checksum(self) -> str:
+        """A hash that changes whenever reading the source again could give other runs."""
+        readers = __version__, len(FORMATS)
+        settings = readers, self.labels.given(), self.rules, self.decimal, self.texts
+        return hashlib.sha256(ascii(settings).encode() + self.content).hexdigest()[:16]
 
 
-def read_source(
-    source: ImportSource, labels: Labels, decimal: str | None
-) -> tuple[list[LabelledRun], dict[str, bytes]]:
-    """Return a source's runs, and the raw output to store with them."""
-    # The journal is UTF-8, so replace the bytes of a file name that are not.
-    path = str(source.path).encode(errors="replace").decode()
+def load_source(
+    source: ImportSource, labels: Labels, rules: Mapping[str, Any], decimal: str | None
+) -> LoadedSource:
+    """Load a source's files, without parsing them."""
     if source.format:
         texts = load_members(source.path, source.members)
-    else:
-        content = load(source.path)
-        if sheets := find_sheets(content, source.path.name.lower().endswith(_TABLE_SUFFIXES)):
-            runs = read_table(sheets, labels, decimal, path, _modification_time(source))
+        return LoadedSource(source, labels, {}, decimal, b"", texts)
+    texts = {}
+    if rules:
+        from chpce_lab.exchange.importing.metric_rules import reader_of
+
+        beside = reader_of(rules).other_files(source.path)
+        texts = {_BESIDE + name: text for name, text in beside.items()}
+    return LoadedSource(source, labels, rules, decimal, load(source.path), texts)
+
+
+def read_source(loaded: LoadedSource) -> tuple[list[LabelledRun], dict[str, bytes]]:
+    """Return a source's runs, and the raw output to store with them."""
+    source, labels, texts = loaded.source, loaded.labels, loaded.texts
+    started = _modification_time(source)
+    if not source.format:
+        named_as_table = source.name.lower().endswith(_TABLE_SUFFIXES)
+        if not loaded.rules and (sheets := find_sheets(loaded.content, named_as_table)):
+            runs = read_table(sheets, labels, loaded.decimal, source.name, started)
             return runs, {TABLE: "\n".join(sheet.text for sheet in sheets).encode()}
-        texts = {OUTPUT: decode(content)}
+        texts = {OUTPUT: decode(loaded.content), **texts}
     outputs = {name: text.encode(errors="replace") for name, text in texts.items()}
-    found = runs_in(texts, source.format, labels)
-    fingerprint, started = _fingerprint(source, outputs, found), _modification_time(source)
+    found = runs_in(texts, source.format, labels, loaded.rules)
+    fingerprint = _fingerprint(source, outputs, list(found.values()))
     return [
         LabelledRun(
             run=run,
             labels=labels,
-            source=path,
+            source=source.name,
             content=fingerprint,
             position=position,
             format=source.format,
             started=started,
+            rules=loaded.rules,
         )
-        for position, run in enumerate(found)
+        for position, run in found.items()
     ], outputs
+
+
+def runs_in(
+    texts: Mapping[str, str], format: str, labels: Labels, rules: Mapping[str, Any]
+) -> dict[int | str, Run]:
+    """Parse a source's stored text, and return each run by its position.
+
+    `format` names a folder format, or is empty for one file.
+    """
+    runs = folder_runs(format, texts) if format else _runs_of_jobs(texts, labels, rules)
+    runs = [replace(run, ranks=run.required_ranks) if run.required_ranks else run for run in runs]
+    if labels.keep_cancelled:
+        runs = [_kept(run) if run.whole else run for run in runs]
+    # A user's metrics stand beside the runs that a reader finds in the same file.
+    return {f"metrics-{at}" if rules else at: run for at, run in enumerate(runs)}
+
+
+def _runs_of_jobs(texts: Mapping[str, str], labels: Labels, rules: Mapping[str, Any]) -> list[Run]:
+    runs, refusal = [], None
+    for text in split_jobs(texts[OUTPUT]):
+        try:
+            runs += _by_rules(text, texts, rules) if rules else find_runs(text, labels.simultaneous)
+        except Unreadable as error:
+            refusal = error
+    if refusal and not runs:
+        raise refusal
+    return runs
+
+
+def _by_rules(log: str, texts: Mapping[str, str], rules: Mapping[str, Any]) -> list[Run]:
+    from chpce_lab.exchange.importing.metric_rules import reader_of
+
+    files = {name.removeprefix(_BESIDE): text for name, text in texts.items() if name != OUTPUT}
+    tasks = launched_tasks(log)
+    return [replace(run, ranks=run.ranks or tasks) for run in reader_of(rules).runs(log, files)]
+
+
+def _kept(run: Run) -> Run:
+    note = "its job failed or was cancelled, and its complete output is kept"
+    return replace(run, problem="", note="; ".join(filter(None, [run.note, note])))
 
 
 def _fingerprint(source: ImportSource, outputs: Mapping[str, bytes], runs: Sequence[Run]) -> str:

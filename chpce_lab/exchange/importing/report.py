@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from chpce_lab.exchange.importing.dedup import Decision
+from chpce_lab.exchange.importing.proposals import Example
 from chpce_lab.store.records import Cell
+
+UNMATCHED = "its path does not match the pattern"
 
 
 @dataclass
@@ -19,6 +22,10 @@ class ImportReport:
     skipped: list[tuple[str, str]] = field(default_factory=list)
     invalid: list[tuple[str, str]] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)
+    keepable: int = 0
+    """How many runs are invalid only because their job failed after their output was complete."""
+    examples: list[Example] = field(default_factory=list)
+    """The files that a dry run has read without a pattern, from which patterns can be proposed."""
 
     def total(self, outcome: str) -> int:
         """Return the number of runs with this outcome, over all cells."""

@@ -60,10 +60,11 @@ def _reread_source(
     first = entries[0].record
     origin, labels = first["origin"], Labels(**first["origin"]["labels"])
     about = {"source": first["source"], "started": first["started"], "labels": labels}
-    about |= {"content": origin["content"], "format": origin["format"]}
+    rules = origin.get("rules", {})
+    about |= {"content": origin["content"], "format": origin["format"], "rules": rules}
     try:
-        runs = runs_in(stored_outputs(first, folder), origin["format"], labels)
-        found = [LabelledRun(run=run, position=at, **about) for at, run in enumerate(runs)]
+        runs = runs_in(stored_outputs(first, folder), origin["format"], labels, rules)
+        found = [LabelledRun(run=run, position=at, **about) for at, run in runs.items()]
         converted = dedup.convert(found)
     except LabError as error:
         report.failures[f"{first['source']}: {error}"] = None

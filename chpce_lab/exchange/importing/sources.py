@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from chpce_lab.errors import LabError, suggest
+from chpce_lab.exchange.importing.archives import ARCHIVE_SUFFIXES, unpack
 from chpce_lab.readers.detection import find_members
 from chpce_lab.store.folder import is_store
 
@@ -19,13 +21,18 @@ class ImportSource:
     relative: str
     """Its path below the folder that was named."""
     shown: str
+    name: str
+    """Its absolute path, as the store records it. An archive counts as a folder."""
     format: str = ""
     members: Sequence[Path] = ()
     problem: str = ""
 
 
 def walk(paths: Sequence[Path]) -> Iterator[ImportSource]:
-    """Yield all sources under the paths in natural order, skipping hidden folders."""
+    """Yield all sources under the paths in natural order, skipping hidden folders.
+
+    An archive among the paths counts as a folder. Its files exist until the walk has left it.
+    """
     for path in paths:
         if not os.path.lexists(path):
             beside = sorted(entry.name for entry in path.parent.glob("*"))
@@ -34,10 +41,16 @@ def walk(paths: Sequence[Path]) -> Iterator[ImportSource]:
     for path in paths:
         # Links are not resolved, since a pattern must match the names that the user sees.
         absolute = Path(os.path.abspath(path))  # noqa: PTH100
+        root = ImportSource(absolute, "", str(path), _as_utf8(str(absolute)))
         if os.path.isdir(absolute):  # noqa: PTH112 (Path.is_dir can raise PermissionError)
-            yield from _below(ImportSource(absolute, "", str(path)), visited)
+            yield from _below(root, visited)
+        elif path.name.lower().endswith(ARCHIVE_SUFFIXES):
+            with TemporaryDirectory(prefix="chpce-import-") as scratch:
+                unpack(absolute, folder := Path(scratch, path.name))
+                if folder.exists():
+                    yield from _below(replace(root, path=folder), set())
         else:
-            yield ImportSource(absolute, path.name, str(path))
+            yield replace(root, relative=path.name)
 
 
 def _below(root: ImportSource, visited: set[tuple[int, int]]) -> Iterator[ImportSource]:
@@ -53,23 +66,23 @@ def _below(root: ImportSource, visited: set[tuple[int, int]]) -> Iterator[Import
             entries = sorted(os.scandir(folder.path), key=lambda entry: _natural(entry.name))
             spread = list(find_members(folder.path, [entry.name for entry in entries]))
         except OSError as error:
-            yield _with_problem(folder, f"it cannot be listed: {error.strerror}")
+            yield replace(folder, problem=f"it cannot be listed: {error.strerror}")
             continue
         if is_store(folder.path):
-            yield _with_problem(folder, "it is a store; `chpce merge` takes those")
+            yield replace(folder, problem="it is a store; `chpce merge` takes those")
             continue
         for name, members in spread:
             if claimed.isdisjoint(members):
                 claimed.update(members)
-                yield ImportSource(folder.path, folder.relative, folder.shown, name, members)
+                yield replace(folder, format=name, members=members)
         inner = []
         for entry in entries:
             relative = f"{folder.relative}/{entry.name}".lstrip("/")
-            source = ImportSource(
-                folder.path / entry.name, relative, f"{folder.shown}/{entry.name}"
-            )
+            name = f"{folder.name.rstrip('/')}/{_as_utf8(entry.name)}"
+            shown = f"{folder.shown}/{entry.name}"
+            source = ImportSource(folder.path / entry.name, relative, shown, name)
             if not _is_folder(entry):
-                if source.path not in claimed:
+                if not claimed or source.path not in claimed:
                     yield source
             elif not entry.name.startswith("."):
                 inner.append(source)
@@ -83,8 +96,9 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False  # Reading it as a file then reports the error.
 
 
-def _with_problem(folder: ImportSource, problem: str) -> ImportSource:
-    return ImportSource(folder.path, folder.relative, folder.shown, problem=problem)
+def _as_utf8(name: str) -> str:
+    """Replace the bytes of a file name that the journal's encoding cannot hold."""
+    return name.encode(errors="replace").decode()
 
 
 def _natural(name: str) -> list[tuple[str, int]]:
