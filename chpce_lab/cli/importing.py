@@ -68,6 +68,13 @@ def import_(
         Option("--keep-cancelled", help="Keep complete output whose job then failed or was ended."),
     ] = False,
     decimal: Annotated[str | None, Option(help="A table's decimal mark: . or ,")] = None,
+    column: Annotated[
+        _Many,
+        Option(
+            metavar="NAME=ROLE",
+            help="What a table's column holds, like experiment=env or fom=higher. Repeatable.",
+        ),
+    ] = None,
     replace: Annotated[
         bool, Option("--replace", help="Correct what earlier imports took from the same paths.")
     ] = False,
@@ -85,6 +92,7 @@ def import_(
     from chpce_lab.exchange.importing.groups import FileGroup
     from chpce_lab.exchange.importing.paths import ImportOptions, import_paths
     from chpce_lab.exchange.importing.proposals import propose
+    from chpce_lab.exchange.tables.columns import parse_roles
 
     if decimal not in (None, ".", ","):
         raise LabError(f"--decimal is {decimal!r}. Give . or ,")
@@ -106,11 +114,18 @@ def import_(
         described = read_description(config, flags)
         paths, groups = paths or list(described.paths), described.groups
         baseline, decimal = baseline or described.baseline, decimal or described.decimal
+        column = [*described.columns, *(column or [])]
     else:
         groups = [FileGroup.from_text(**flags)]
     if not paths:
         raise LabError("Name the files, folders or archives to import, or pass --config.")
-    options = ImportOptions(groups=groups, decimal=decimal, replace=replace, dry_run=dry_run)
+    options = ImportOptions(
+        groups=groups,
+        decimal=decimal,
+        columns=parse_roles(column or []),
+        replace=replace,
+        dry_run=dry_run,
+    )
     try:
         report = import_paths(paths, store, options)
     except KeyboardInterrupt:

@@ -1,6 +1,6 @@
 """A run that an import has read, with its labels and its origin."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,8 @@ class LabelledRun:
     exported: str = ""
     """The trial's id in the store that exported its table, if any."""
     emulated: bool = False
+    warnings: Sequence[str] = ()
+    """What the user should know about how its file was read."""
     as_written: "LabelledRun | None" = None
     """The same run with a `rep` such as 1.0 left as written, which is how older stores have it."""
 

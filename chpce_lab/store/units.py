@@ -1,7 +1,10 @@
 """Converting a tool's unit to the stored one."""
 
+import re
 from functools import cache
 from typing import Any
+
+_OPERATIONS = re.compile(r"(?i)([kmgtpe]?)(flop|iop)(?:s|s?/s|s?/sec)")
 
 
 def convert(value: float, unit: str, to: str) -> float:
@@ -13,9 +16,21 @@ def convert(value: float, unit: str, to: str) -> float:
     return value if unit == to else value * _factor(unit, to)
 
 
+def usual_unit(unit: str) -> str:
+    """Spell a unit as pint knows it. KB is 1000 bytes, as MB is a million.
+
+    >>> usual_unit("Gflops"), usual_unit("KBytes/sec")
+    ('GFLOP/s', 'kB/sec')
+    """
+    if match := _OPERATIONS.fullmatch(unit):
+        unit = f"{match[1]}{match[2]}/s".upper().replace("/S", "/s")
+    unit = re.sub(r"Bytes?\b", "B", unit).replace("Bps", "B/s")
+    return re.sub(r"^K(?=[BbFI])", "k", unit)
+
+
 @cache
 def _factor(unit: str, to: str) -> float:
-    return float(_registry().Quantity(1, unit).to(to).magnitude)
+    return float(_registry().Quantity(1, usual_unit(unit)).to(usual_unit(to)).magnitude)
 
 
 @cache
@@ -24,5 +39,6 @@ def _registry() -> Any:
 
     registry: Any = pint.UnitRegistry()
     registry.define("FLOP = [floating_point_operation]")
+    registry.define("IOP = [io_operation]")
     registry.define("UP = [update]")
     return registry

@@ -13,11 +13,21 @@ def store(tmp_path):
 def take(store):
     """Import paths into `store`. Keywords are options or labels."""
 
-    def run(*paths, into=store, pattern=None, decimal=None, replace=False, dry_run=False, **labels):
+    def run(
+        *paths,
+        into=store,
+        pattern=None,
+        decimal=None,
+        replace=False,
+        dry_run=False,
+        columns=(),
+        **labels,
+    ):
         options = ImportOptions(
             labels=Labels(**labels),
             patterns=[PathPattern(pattern)] if pattern else [],
             decimal=decimal,
+            columns=dict(columns),
             replace=replace,
             dry_run=dry_run,
         )

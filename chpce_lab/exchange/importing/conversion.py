@@ -56,7 +56,7 @@ def cell_of(found: LabelledRun, stored: MetricSpecs) -> tuple[Cell, list[str]]:
         emulated=found.emulated,
         metrics={name: _as_stored(name, metric, stored) for name, metric in metrics.items()},
     )
-    return cell, warnings
+    return cell, [*found.warnings, *warnings]
 
 
 def record_of(found: LabelledRun, cell: Cell) -> Record:

@@ -37,6 +37,7 @@ class _Description(_Files):
     paths: _Texts = ["."]  # noqa: RUF012 (pydantic copies it)
     baseline: str | None = None
     decimal: Literal[".", ","] | None = None
+    columns: dict[str, str] = Field(default_factory=dict)
     files: list[_Files] = Field(default_factory=list)
 
 
@@ -48,6 +49,7 @@ class ImportDescription:
     groups: Sequence[FileGroup]
     baseline: str | None = None
     decimal: str | None = None
+    columns: Sequence[str] = ()
 
 
 def read_description(path: Path, flags: Mapping[str, Any]) -> ImportDescription:
@@ -69,7 +71,8 @@ def read_description(path: Path, flags: Mapping[str, Any]) -> ImportDescription:
     except EntryError as error:
         raise LabError(document.explain(error.path, str(error))) from None
     paths = [path.parent / expanded(one) for one in described.paths]
-    return ImportDescription(paths, groups, described.baseline, described.decimal)
+    columns = [f"{title}={role}" for title, role in described.columns.items()]
+    return ImportDescription(paths, groups, described.baseline, described.decimal, columns)
 
 
 def parse_metrics(

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,6 +35,8 @@ class ImportOptions:
         to the first group that takes it.
     decimal
         The decimal mark of tables, ``"."`` or ``","``. By default it is detected.
+    columns
+        What the columns of tables hold, such as ``{"test_bed": "env", "zones": "higher"}``.
     replace
         Correct the trials that earlier imports took from the same paths.
     dry_run
@@ -45,6 +47,7 @@ class ImportOptions:
     patterns: Sequence[PathPattern] = ()
     groups: Sequence[FileGroup] = ()
     decimal: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
     replace: bool = False
     dry_run: bool = False
 
@@ -136,7 +139,9 @@ class _Import:
             raise LabError(source.problem)
         for group in self._groups:
             if labels := group.labels_of(source):
-                return load_source(source, labels, group.rules, self._options.decimal)
+                return load_source(
+                    source, labels, group.rules, self._options.decimal, self._options.columns
+                )
         raise LabError(UNMATCHED)
 
     def _add(self, loaded: LoadedSource) -> list[Decision]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from chpce_lab import __version__
@@ -38,17 +38,22 @@ class LoadedSource:
     content: bytes
     texts: Mapping[str, str]
     """The files of a folder format, or those beside a log that its rules name."""
+    columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def checksum(self) -> str:
         """A hash that changes whenever reading the source again could give other runs."""
         readers = __version__, len(FORMATS)
-        settings = readers, self.labels.given(), self.rules, self.decimal, self.texts
+        settings = readers, self.labels.given(), self.rules, self.decimal, self.columns, self.texts
         return hashlib.sha256(ascii(settings).encode() + self.content).hexdigest()[:16]
 
 
 def load_source(
-    source: ImportSource, labels: Labels, rules: Mapping[str, Any], decimal: str | None
+    source: ImportSource,
+    labels: Labels,
+    rules: Mapping[str, Any],
+    decimal: str | None,
+    columns: Mapping[str, str],
 ) -> LoadedSource:
     """Load a source's files, without parsing them."""
     if source.format:
@@ -60,7 +65,7 @@ def load_source(
 
         beside = reader_of(rules).other_files(source.path)
         texts = {_BESIDE + name: text for name, text in beside.items()}
-    return LoadedSource(source, labels, rules, decimal, load(source.path), texts)
+    return LoadedSource(source, labels, rules, decimal, load(source.path), texts, columns)
 
 
 def read_source(loaded: LoadedSource) -> tuple[list[LabelledRun], dict[str, bytes]]:
@@ -69,8 +74,11 @@ def read_source(loaded: LoadedSource) -> tuple[list[LabelledRun], dict[str, byte
     started = _modification_time(source)
     if not source.format:
         named_as_table = source.name.lower().endswith(_TABLE_SUFFIXES)
-        if not loaded.rules and (sheets := find_sheets(loaded.content, named_as_table)):
-            runs = read_table(sheets, labels, loaded.decimal, source.name, started)
+        warnings: list[str] = []
+        if not loaded.rules and (sheets := find_sheets(loaded.content, named_as_table, warnings)):
+            runs = read_table(
+                sheets, labels, loaded.decimal, source.name, started, loaded.columns, warnings
+            )
             return runs, {TABLE: "\n".join(sheet.text for sheet in sheets).encode()}
         texts = {OUTPUT: decode(loaded.content), **texts}
     outputs = {name: text.encode(errors="replace") for name, text in texts.items()}

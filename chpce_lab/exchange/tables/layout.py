@@ -1,5 +1,7 @@
 """The columns of the tables that `chpce export` writes and `chpce import` reads."""
 
+import re
+
 LABELS = ("benchmark", "env", "arch", "threads", "ranks", "nodes", "rep")
 MEASUREMENT = ("metric", "value", "unit", "better", "headline")
 STEP = "value_step"
@@ -12,8 +14,19 @@ PROVENANCE = (
 REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "date", "timestamp")
 """Free-text columns that people add. Like the provenance, they are ignored on import."""
 SYNONYMS = {"units": "unit", "environment": "env", "repetition": "rep", "repeat": "rep"}
+KNOWN = {*LABELS, *MEASUREMENT, STEP, *OF_TRIAL, *PROVENANCE, *REMARKS}
 
 _READ_AS_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+
+
+def column_name(title: str) -> str:
+    """Return the name of a column with this title.
+
+    >>> column_name("Job ID"), column_name("Units")
+    ('job_id', 'unit')
+    """
+    name = re.sub(r"\W+", "_", title.lower()).strip("_")
+    return SYNONYMS.get(name, name)
 
 
 def escape_formula(text: str) -> str:

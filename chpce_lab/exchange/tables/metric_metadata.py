@@ -8,9 +8,12 @@ from typing import Literal
 
 from chpce_lab.errors import LabError
 from chpce_lab.model import Key, Metric
+from chpce_lab.store.units import usual_unit
 
-_TIME = re.compile(r"[num\u00b5\u03bc]?(?:s|sec|seconds?)|min|minutes?|h|hours?", re.IGNORECASE)
-_RATE = re.compile(r".*/(?:s|sec)|[kmgtp]?(?:flops|iops)", re.IGNORECASE)
+_TIME = re.compile(
+    r"(?i)(?:[num\u00b5\u03bc]|nano|micro|milli)?(?:s|secs?|seconds?)|min|minutes?|h|hours?"
+)
+_RATE = re.compile(r"(?i).*/(?:s|sec|second|min|h|hour|day)|[kmgtp]?(?:flops|iops|bps)")
 # pint evaluates a unit as an expression, so refuse those such as 9**9**9 that never finish.
 _UNIT = re.compile(r"(?!.*(?:\*\*|\^).*(?:\*\*|\^))(?!.*(?:\*\*|\^)[ (+-]*\d\d).{0,40}")
 _YES, _NO = ("true", "yes", "y", "1", "wahr", "vrai"), ("false", "no", "n", "0", "falsch", "faux")
@@ -40,7 +43,8 @@ def metric_of(name: str, rows: Sequence[MetricRow]) -> Metric:
     for unit, place in units.items():
         if not _UNIT.fullmatch(unit):
             raise LabError(f"{unit[:50]!r} in {place} is no unit")
-        if twin := next((u for u in units if u != unit and u.lower() == unit.lower()), None):
+        alike = (other for other in units if other.lower() == unit.lower())
+        if twin := next((u for u in alike if usual_unit(u) != usual_unit(unit)), None):
             raise LabError(
                 f"{name} is in {unit} in {place} and in {twin} in {units[twin]}; letter case "
                 "changes a unit, so write it one way"
@@ -55,16 +59,21 @@ def metric_of(name: str, rows: Sequence[MetricRow]) -> Metric:
     return Metric(rows[0].unit, _better(name, rows), bool(chosen), at_keys)
 
 
+def better_by_unit(unit: str) -> Literal["higher", "lower", ""]:
+    """Return `lower` for a time, `higher` for a rate, and nothing for any other unit."""
+    return "lower" if _TIME.fullmatch(unit) else "higher" if _RATE.fullmatch(unit) else ""
+
+
 def _better(name: str, rows: Sequence[MetricRow]) -> Literal["higher", "lower"]:
     said = {one.better.lower(): one.place for one in rows if one.better}
     if word := next((word for word in said if word not in ("higher", "lower")), None):
         raise LabError(f"better is {word[:40]!r} in {said[word]}; write higher or lower")
     if len(said) > 1:
         raise LabError(f"{name} is better higher in {said['higher']}, and lower in {said['lower']}")
-    if "lower" in said or (not said and _TIME.fullmatch(rows[0].unit)):
-        return "lower"
-    if said or _RATE.fullmatch(rows[0].unit):
-        return "higher"
+    if said:
+        return "lower" if "lower" in said else "higher"
+    if better := better_by_unit(rows[0].unit):
+        return better
     raise LabError(
         f"nothing says whether a higher or a lower {name} is better; add the column `better`"
     )

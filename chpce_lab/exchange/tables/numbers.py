@@ -65,6 +65,13 @@ def number(text: str, mark: str, place: str) -> float | None:
     return parsed
 
 
+def is_number(cell: object) -> bool:
+    """Return whether a cell holds a number, with either decimal mark."""
+    if isinstance(cell, str):
+        return any(_plain(cell, mark) for mark in ".,")
+    return isinstance(cell, int | float)
+
+
 def step(cell: str | float, mark: str) -> float:
     """Return the worth of the last digit of a cell that holds a number.
 

@@ -3,16 +3,20 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from pathlib import Path
 
 from chpce_lab.errors import LabError
-from chpce_lab.exchange.labels import COUNT_LABELS, Labels, checked_name, typed
+from chpce_lab.exchange.labels import COUNT_LABELS, Labels, checked_name
 from chpce_lab.exchange.runs import LabelledRun
 from chpce_lab.exchange.tables import layout
+from chpce_lab.exchange.tables.columns import Columns, columns_of
+from chpce_lab.exchange.tables.dimensions import coordinates, describes_runs
 from chpce_lab.exchange.tables.metric_metadata import MetricRow, metric_of, parse_bool
 from chpce_lab.exchange.tables.numbers import decimal_mark, number, step
+from chpce_lab.exchange.tables.rows import check_split_numbers, run_rows
 from chpce_lab.exchange.tables.sheets import Sheet, TableCell
 from chpce_lab.model import Key, Value
 from chpce_lab.readers import Run
@@ -21,19 +25,6 @@ from chpce_runners.system.cache import digest
 
 TABLE = "table"
 
-_KNOWN = {
-    *layout.LABELS,
-    *layout.MEASUREMENT,
-    layout.STEP,
-    *layout.OF_TRIAL,
-    *layout.PROVENANCE,
-    *layout.REMARKS,
-}
-_SUMMARIES = {
-    *("total", "totals", "grand total", "sum", "count", "min", "max", "minimum", "maximum"),
-    *("mean", "average", "avg", "median", "geomean"),
-    *("sd", "std", "stdev", "stddev", "std dev", "standard deviation"),
-}
 _OF_CELL = ("benchmark", "env", "arch", *COUNT_LABELS, "parameters")
 _WHOLE_NUMBER = re.compile(r"0*([0-9]{1,18})(?:[.,]0{1,2})?")
 
@@ -60,16 +51,31 @@ class _Group:
 
 
 def read_table(
-    sheets: Sequence[Sheet], given: Labels, decimal: str | None, source: str, started: float
+    sheets: Sequence[Sheet],
+    given: Labels,
+    decimal: str | None,
+    source: str,
+    started: float,
+    roles: Mapping[str, str] | None = None,
+    warnings: Sequence[str] = (),
 ) -> list[LabelledRun]:
-    """Return one run for each `rep` of each cell. `given` supplies the labels that a row lacks."""
-    rows = [row for sheet in sheets for row in _rows(sheet, decimal)]
+    """Return one run for each `rep` of each cell. `given` supplies the labels that a row lacks.
+
+    `roles` says what columns hold, as `--column` does. Each run carries `warnings`, and
+    those about the table.
+    """
+    warnings, rows = list(warnings), []
+    for sheet in sheets:
+        columns = columns_of(sheet, roles or {}, given, warnings)
+        if columns.metrics and "benchmark" not in columns.names and not given.benchmark:
+            given = replace(given, benchmark=Path(source).name.partition(".")[0])
+        rows += _rows(sheet, columns, decimal, warnings)
     if not rows:
         raise LabError("its table has no row with a value")
+    if len(sheets) > 1 and not any(row["env"] or row["benchmark"] for row in rows):
+        warnings.append("its sheets are pooled, since no column `env` or `benchmark` parts them")
     for column in ("benchmark", "env", "arch", "metric"):
-        spellings = usual_spellings(row[column] for row in rows)
-        for row in rows:
-            row.cells[column] = spellings[row[column]]
+        _unify_spellings(rows, column, warnings)
     groups = _groups(rows, given)
     by_benchmark: dict[str, dict[str, list[MetricRow]]] = defaultdict(lambda: defaultdict(list))
     for group in groups:
@@ -92,6 +98,7 @@ def read_table(
             position=digest(labels.given(), first["trial"]),
             format=TABLE,
             started=started,
+            warnings=warnings,
             exported=first["trial"],
             emulated=parse_bool(first["emulated"], "emulated", first.place, False),
         )
@@ -110,28 +117,85 @@ def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
     return {text: usual.setdefault(text.casefold().removesuffix("."), text) for text, _ in counted}
 
 
-def _rows(sheet: Sheet, decimal: str | None) -> Iterator[_Row]:
-    at = sheet.header.index("value")
-    texts = ((place, cell) for place, row in sheet.rows if isinstance(cell := row[at], str))
+def _unify_spellings(rows: Sequence[_Row], column: str, warnings: list[str]) -> None:
+    """Join labels that were typed in several ways. O2 and o2 stay apart if both have a run 1."""
+    usual = usual_spellings(row[column] for row in rows)
+    if all(text == spelling for text, spelling in usual.items()):
+        return
+    others = [name for name in (*_OF_CELL, "metric", "rep") if name != column]
+    first: dict[tuple[str, ...], str] = {}
+    apart = set()
+    for row in rows:
+        text = row[column]
+        key = (usual[text], *(row[name] for name in others), str(row.keys))
+        exported = row["trial"] and row["status"]
+        if exported or (row["rep"] and first.setdefault(key, text) != text):
+            apart.add(usual[text])
+    joined = {text: to for text, to in usual.items() if text != to and to not in apart}
+    warnings += [
+        f"the {column} {text!r} is read as {to!r}; rename it if they differ"
+        for text, to in joined.items()
+    ]
+    for row in rows:
+        row.cells[column] = joined.get(row[column], row[column])
+
+
+def _rows(sheet: Sheet, columns: Columns, decimal: str | None, warnings: list[str]) -> list[_Row]:
+    """Return a row for each value, of a long table or a wide one."""
+    named = run_rows(sheet, columns, warnings)
+    if sheet.delimiter == "," and decimal != ".":
+        check_split_numbers(named, columns)
+    holders = {name: vars(one) for name, one in columns.metrics.items()} or {"value": {}}
+    values = [(place, cells[name]) for place, cells in named for name in holders]
+    texts = ((place, cell) for place, cell in values if isinstance(cell, str))
     mark = decimal or decimal_mark(texts, sheet.delimiter)
-    extra_columns = [name for name in sheet.header if name and name not in _KNOWN]
-    for name in extra_columns:
-        checked_name(name)
-    for place, row in sheet.rows:
-        cells = {name: _text(cell) for name, cell in zip(sheet.header, row, strict=True)}
-        if _is_summary(cells):
+    rows = []
+    for place, written in named:
+        as_text = {name: _text(cell) for name, cell in written.items() if name not in holders}
+        for name, described in holders.items():
+            cells, cell = (
+                as_text | {k: text for k, text in described.items() if text},
+                written[name],
+            )
+            value = number(cell, mark, place) if isinstance(cell, str) else float(cell)
+            if value is None and cells.get("status", "").lower() in ("", "ok"):
+                continue
+            if value is not None and not cells["metric"]:
+                raise LabError(f"{place} has a value and no metric; fill it in, or remove the row")
+            digit = None if value is None else _step(cells, cell, mark, place)
+            rows.append(_Row(place, cells, value, {}, digit))
+    _add_keys(rows, columns, mark, warnings)
+    return rows
+
+
+def _add_keys(rows: Sequence[_Row], columns: Columns, mark: str, warnings: list[str]) -> None:
+    """Give the rows their coordinates, from the columns that are dimensions."""
+    envs, metrics = [row["env"] for row in rows], [row["metric"] for row in rows]
+    exported = all(row["trial"] and row["status"] for row in rows)
+    of_runs = []
+    for name in columns.names:
+        if not name or name in layout.KNOWN or name in columns.metrics:
             continue
-        cell = row[at]
-        value = number(cell, mark, place) if isinstance(cell, str) else float(cell)
-        if value is None and cells.get("status", "").lower() in ("", "ok"):
+        texts = [row[name] for row in rows]
+        is_chosen = exported or name in columns.dimensions
+        if not is_chosen and describes_runs(name, texts, envs, metrics):
+            of_runs.append(name)
             continue
-        if value is not None and not cells["metric"]:
-            raise LabError(f"{place} has a value and no metric; fill it in, or remove the row")
-        fixed = _parameters(cells.get("parameters", ""), place)
-        keys = {n: _key(cells[n], mark) for n in extra_columns if cells[n] and n not in fixed}
-        yield _Row(
-            place, cells, value, keys, None if value is None else _step(cells, cell, mark, place)
-        )
+        keys = coordinates(checked_name(name), texts, mark)
+        for row in rows:
+            if row[name] and name not in _parameters(row["parameters"], row.place):
+                row.keys[name] = keys[row[name]]
+    if not of_runs:
+        return
+    warnings.append(
+        f"left out as differing from run to run: {', '.join(of_runs)}; --column NAME=dimension "
+        "keeps such a column"
+    )
+    # Where each job counts its reps from 1, only the columns just left out told them apart.
+    runs = {(*(row[name] for name in (*_OF_CELL, "rep", "metric")), str(row.keys)) for row in rows}
+    if len(runs) < len(rows):
+        for row in rows:
+            row.cells["rep"] = ""
 
 
 def _step(cells: dict[str, str], cell: TableCell, mark: str, place: str) -> float:
@@ -140,21 +204,6 @@ def _step(cells: dict[str, str], cell: TableCell, mark: str, place: str) -> floa
     if stated is not None and stated < 0:
         raise LabError(f"the {layout.STEP} in {place} is negative; write 0 for an exact count")
     return step(cell, mark) if stated is None else stated
-
-
-def _is_summary(cells: dict[str, str]) -> bool:
-    """Return whether a row is a total or an average, which must not count as a run."""
-    if not cells["metric"]:
-        return any(_word(text) in _SUMMARIES for text in cells.values())
-    if _word(cells.get("rep", "")) in _SUMMARIES:
-        return True
-    # A benchmark or env may really be called "sum". Such a row has no empty label.
-    labels = [_word(cells[name]) for name in ("benchmark", "env", "rep") if name in cells]
-    return "" in labels and not _SUMMARIES.isdisjoint(labels)
-
-
-def _word(text: str) -> str:
-    return text.lower().rstrip(":").replace(".", "")
 
 
 def _groups(rows: Sequence[_Row], given: Labels) -> list[_Group]:
@@ -231,15 +280,3 @@ def _text(cell: TableCell) -> str:
 def _plain_integer(text: str) -> str:
     """Spell 1.0 and 01 as 1, since saving a table again may turn one into another."""
     return match[1] if (match := _WHOLE_NUMBER.fullmatch(text)) else text
-
-
-def _key(text: str, mark: str) -> Key:
-    """Parse a coordinate, as a number if possible: 1024, 1024.0 and 1,024 are one size."""
-    if text[:1].isdigit() and not (text[0] == "0" and text[1:2].isdigit()):
-        try:
-            found = number(text, mark, "")
-        except LabError:
-            return typed(text)
-        if found is not None and abs(found) < 2**53:
-            return int(found) if found.is_integer() else found
-    return typed(text)

@@ -1,5 +1,6 @@
 """A benchmark's datasets, built from the journal."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -18,6 +19,10 @@ from chpce_lab.store.datasets.variants import (
 from chpce_lab.store.records import Cell, StudyRun
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.studies import dropped_cells, replaced_cells
+
+_MAX_UNSPLIT = 5 * dense.MAX_VALUES
+
+log = logging.getLogger(__name__)
 
 
 def build_datasets(
@@ -73,6 +78,13 @@ def _parts(
     """
     whole = dense.DenseGrid(results, cells)
     name, axis = max(list(whole.axes.items())[1:], key=lambda item: len(item[1]))
+    if len(axis) == 1 and whole.size > _MAX_UNSPLIT and whole.is_sparse:
+        log.warning(
+            "%s is left out: it would need %s values, most of them empty. `chpce export` writes "
+            "its rows; import them again without the column that differs from run to run.",
+            *(results.benchmark, f"{whole.size:,}"),
+        )
+        return
     if len(axis) == 1 or (whole.size <= dense.MAX_VALUES and not (halved and whole.is_sparse)):
         yield whole
         return

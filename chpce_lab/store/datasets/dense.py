@@ -57,7 +57,9 @@ class DenseGrid:
         self._metrics = {name: spec for cell in cells for name, spec in cell.metrics.items()}
         self._found = _values_by_metric(self._trials)
         positions: dict[str, list[Any]] = defaultdict(list)
-        for found in self._found.values():
+        for metric, found in self._found.items():
+            if found.has_sparse_keys(len(self._reps) * len(self.axes["env"])):
+                self._metrics[metric] = found.join_keys(self._metrics[metric])
             for key in found.key_names:
                 positions[key] += [keys.get(key) for keys in found.keys]
         self._key_axes = {key: Axis(values) for key, values in positions.items()}
@@ -156,6 +158,25 @@ class _MetricValues:
         self.steps: list[float] = []
         self.keys: list[Mapping[str, Any]] = []
         self.key_names: list[str] = []
+
+    def has_sparse_keys(self, trials: int) -> bool:
+        """Whether its keys span too large a grid, as a job's id, start and end would."""
+        if len(self.key_names) < 2:
+            return False
+        grid = math.prod(len({keys.get(name) for keys in self.keys}) for name in self.key_names)
+        return grid * trials > MAX_VALUES and grid * _MIN_FILL > len(self.keys)
+
+    def join_keys(self, spec: Mapping[str, Any]) -> dict[str, Any]:
+        """Make one dimension of all its keys, and return the metric's description for that."""
+        joined, at = "_".join(self.key_names), spec["headline_at"]
+        labels = [" ".join(as_label(keys.get(n)) for n in self.key_names) for keys in self.keys]
+        headline = {
+            label: None
+            for label, keys in zip(labels, self.keys, strict=True)
+            if all(keys.get(name) in chosen for name, chosen in at.items())
+        }
+        self.keys, self.key_names = [{joined: label} for label in labels], [joined]
+        return {**spec, "headline_at": {joined: list(headline)} if at else {}}
 
 
 def _values_by_metric(trials: Sequence[Record]) -> dict[str, _MetricValues]:

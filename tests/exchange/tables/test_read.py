@@ -90,7 +90,7 @@ def test_a_table_as_saved_gives_the_clean_result(name, tmp_path, store, take):
         (HEADER + "..,vm,1,t,1,s\n", "cannot be the benchmark"),
         ("env,metric,value,unit\nvm,t,1,s\n", "--benchmark"),
         ("metric,value,Value\nt,1,2\n", "two columns named value"),
-        ("env,rep,seconds\nvm,1,2\n", "columns `metric` and `value`"),
+        ("env,rep,points\nvm,1,2\n", "columns `metric` and `value`"),
         (HEADER, "no row with a value"),
         (workbook(CLEAN)[:-99], "damaged workbook"),
     ],
