@@ -8,7 +8,6 @@ from chpce_lab.errors import LabError
 from chpce_lab.exchange.labels import Labels
 from chpce_lab.exchange.tables import layout
 from chpce_lab.exchange.tables.metric_metadata import better_by_unit
-from chpce_lab.exchange.tables.numbers import is_number
 from chpce_lab.exchange.tables.sheets import Sheet
 
 _ROLES = (*layout.LABELS, "metric", "value", "unit", "dimension", "ignore")
@@ -26,6 +25,8 @@ _BETTER_BY_WORD = {
     "lower": "time|runtime|walltime|elapsed|duration|latency|rss|energy",
     "higher": "bandwidth|bw|throughput|speedup|efficiency|utili[sz]ation|score|fom|performance",
 }
+# With any unit, so that `12 s` is refused as no number, and does not become a dimension.
+_QUANTITY = re.compile(r"[-+]?[\d.,' ]+(?:[eE][-+]?\d+)? ?[^\d\s]*")
 _NO_METRIC = re.compile(r"\b(start|end|submit|stamp|timeout|limit|interval|time ?step)\b")
 _NO_HEADLINE = re.compile(r"\b(utili[sz]ation|sd|std|stdev|stddev|err|error|ci|min|max)\b")
 
@@ -116,10 +117,11 @@ def _metric_columns(
             continue
         words = name.replace("_", " ")
         by_word = (way for way, any_of in _BETTER_BY_WORD.items() if _has_word(any_of, words))
-        better = better_by_unit(unit) or next(by_word, "")
+        by_name = next(by_word, "")
+        better = better_by_unit(unit) or by_name
         if not better or name != sheet.header[at] or name in roles or _NO_METRIC.search(words):
             continue
-        if any(is_number(row[at]) for _, row in sheet.rows if at < len(row)):
+        if any(_QUANTITY.fullmatch(str(row[at])) for _, row in sheet.rows if at < len(row)):
             headline = "false" if _NO_HEADLINE.search(words) else ""
             found[name] = MetricColumn(metric, unit, better, headline)
     if len({one.metric for one in found.values()}) < len(found):
@@ -142,7 +144,8 @@ def _name_and_unit(title: str) -> tuple[str, str]:
         return layout.column_name(match[1]) or name, match[2].strip()
     if match := _PER_TIME.search(words):
         counted = match[1] or match[2]
-        if re.fullmatch("[kmgt]i?b", counted):
+        # Only a title in mixed case, such as rate_Mb_s, can tell bits from bytes.
+        if re.fullmatch("(?i)[kmgt]i?b", counted) and (counted.islower() or match[3].isupper()):
             counted = counted.upper().replace("I", "i")
         return name, f"{counted}/{match[3].lower()}"
     if "percent" in name or "%" in title:
@@ -150,4 +153,6 @@ def _name_and_unit(title: str) -> tuple[str, str]:
     last = words.rpartition(" ")[2]
     # As a title of its own, or as `min`, a short word means something else.
     is_unit = better_by_unit(last) and last.lower() != "min" and (last != words or len(last) > 2)
-    return name, last if is_unit else ""
+    if not is_unit:
+        return name, ""
+    return name, last.lower() if better_by_unit(last) == "lower" else last

@@ -1,6 +1,7 @@
 """Which rows of a table are runs, and which are comments, summaries or mistakes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from chpce_lab.errors import LabError
@@ -35,6 +36,8 @@ def run_rows(sheet: Sheet, columns: Columns, warnings: list[str]) -> list[NamedR
         if (filled := [cell for cell in cells if cell != ""]) and not _is_header(cells, sheet)
     ]
     numbered = all(_NUMBERED.fullmatch(str(row[1][0])) for row in body if len(row[2]) > 1)
+    texts = Counter(cell for _, cells, _ in body for cell in cells) if columns.metrics else {}
+    once = {cell for cell, count in texts.items() if count == 1}
     for place, cells, filled in body:
         named = dict(zip(columns.names, [*cells, *[""] * width], strict=False))
         is_comment = str(cells[0]).startswith("#") and not numbered
@@ -50,7 +53,7 @@ def run_rows(sheet: Sheet, columns: Columns, warnings: list[str]) -> list[NamedR
                 f"{place} has more cells than the header; quote a number with a decimal comma, "
                 "or give the column a name"
             )
-        elif word := _summary_word(named):
+        elif word := _summary_word(named, once):
             left_out.append(f"{place} ({word[:30]})")
         else:
             rows.append((place, named))
@@ -88,16 +91,20 @@ def _is_lone_value(cells: dict[str, TableCell], columns: Columns) -> bool:
     )
 
 
-def _summary_word(cells: dict[str, TableCell]) -> str:
-    """Return the word that makes a row a total, an average or a warm-up, if it has one."""
+def _summary_word(cells: dict[str, TableCell], once: set[TableCell]) -> str:
+    """Return the word that makes a row a total, an average or a warm-up, if it has one.
+
+    `once` has the cells that a wide table holds only once.
+    """
     if _NO_RUN.search(_word(rep := cells.get("rep", ""))):
         return str(rep)
     # A benchmark or env may really be called "sum". Such a row has no empty label.
     labels = [cells[name] for name in ("benchmark", "env", "rep") if name in cells]
-    if cells.get("metric") == "" or ("metric" not in cells and (not labels or "" in labels)):
-        labels = ["", *cells.values()]
-    words = (str(cell) for cell in labels if _SUMMARY_LABEL.fullmatch(_word(cell)))
-    return next(words, "") if "" in labels else ""
+    if cells.get("metric") == "":
+        suspects = list(cells.values())
+    else:
+        suspects = labels if "" in labels else [cell for cell in cells.values() if cell in once]
+    return next((str(cell) for cell in suspects if _SUMMARY_LABEL.fullmatch(_word(cell))), "")
 
 
 def _word(cell: TableCell) -> str:

@@ -78,9 +78,10 @@ NOTED = "benchmark,env,metric,value,unit,note\n"
             workbook(a=ROWS, vm=[["env", "metric", "time"], ["v", "t", 1]]),
             "'vm' has .* not `value`",
         ),
+        ("env,time_s,rate [1/s]\nn,12,5 Hz\n", "'5 Hz' in line 2 is no number"),
         ("size,native,docker\n8,1.5,1.6\n", "--column NAME=lower"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_an_ambiguous_table_is_refused_with_its_line(content, message):
     with pytest.raises(lab.LabError, match=message):
@@ -106,9 +107,10 @@ def test_a_summary_or_a_warm_up_is_left_out_and_named(rep):
         (workbook(a=ROWS, hidden=ROWS), [10], "'hidden' is hidden"),
         (workbook(a=ROWS, means=[["env", "time"], ["n", 10]]), [10], "'means' lacks the header"),
         (LONG + "b,vm,1,t,10,s\nb,VM,2,t,11,s\n", [10, 11], "the env 'VM' is read as 'vm'"),
+        ("env,run,time_s\nvm,1,10\nvm,2,11\nTotal,3,21\n", [10, 11], "line 4 (Total)"),
         ("Time (s)\tnote\n10\n11\tslow\n", [10, 11], "time_s as a metric"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_nothing_is_dropped_or_joined_unsaid(content, kept, warning):
     values, warnings = read(content)
@@ -221,6 +223,8 @@ def test_environments_that_differ_in_case_come_back_from_an_export(tmp_path, sto
         ("Wall time [ms]", "wall_time", "ms", "lower"),
         ("runtime", "runtime", "", "lower"),
         ("read_mb_s", "read_mb_s", "MB/s", "higher"),
+        ("Read Mb S", "read_mb_s", "MB/s", "higher"),
+        ("TIME_MS", "time_ms", "ms", "lower"),
         ("GFLOPS", "gflops", "GFLOPS", "higher"),
         ("ns/day", "ns_day", "ns/day", "higher"),
         ("steps_per_second", "steps_per_second", "steps/second", "higher"),
