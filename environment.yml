@@ -11,6 +11,7 @@ dependencies:
   - cloudpickle
   - cryptography
   - numpy
+  - ruptures
   - scipy
   - pandas
   - xarray

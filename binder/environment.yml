@@ -1,1 +1,55 @@
-../environment.yml
+name: chpce-lab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - dask-core
+  - distributed
+  - dask-jobqueue
+  - cloudpickle
+  - cryptography
+  - numpy
+  - ruptures
+  - ruptures
+  - scipy
+  - pandas
+  - xarray
+  - h5netcdf
+  - h5py
+  - pyarrow-core
+  - libparquet
+  - openpyxl
+  - pydantic
+  - pyyaml
+  - typer
+  - rich
+  - psutil
+  - pint
+  - matplotlib-base
+  - seaborn-base
+  - papermill
+  - nbconvert-core
+  - latex2mathml
+  - ipykernel
+  - ipywidgets
+  - jinja2
+  - jupyterlab
+  - c-compiler
+  - mpich
+  - openblas
+  - papi
+  - valgrind
+  - pytest
+  - pytest-xdist
+  - hypothesis
+  - ruff=0.16  # Its formatting changes between series.
+  - mypy
+  - hatchling
+  - editables
+  - pandas-stubs
+  - types-pyyaml
+  - types-openpyxl
+  - pip:
+      - import-linter>=2.18

@@ -9,6 +9,7 @@ from chpce_runners.moved import keep_old_imports
 
 if TYPE_CHECKING:
     from chpce_lab.analysis import compare
+    from chpce_lab.analysis.history import history
     from chpce_lab.campaign.ab import ab
     from chpce_lab.campaign.run import run
     from chpce_lab.diagnosis.why import why
@@ -28,6 +29,7 @@ __all__ = [
     "build_report",
     "compare",
     "explore",
+    "history",
     "open_store",
     "read",
     "read_profile",
@@ -43,6 +45,7 @@ _HOMES = {
     "build_report": "report",
     "compare": "analysis",
     "explore": "explorer",
+    "history": "analysis.history",
     "open_store": "store",
     "read": "readers",
     "read_profile": "profiles",

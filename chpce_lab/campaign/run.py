@@ -60,7 +60,7 @@ def run(
     stop : threading.Event, optional
         Set it from another thread to end the run cleanly.
     netcdf : bool
-        Whether to update the store's NetCDF copies. `Store.write_netcdf` can do so later.
+        Whether to update the NetCDF copies and a long history's. `Store.write_netcdf` can follow.
     repeats : int, optional
         The rounds in all, instead of the study's `repeats`. A finished study goes on validly.
     fresh : bool
@@ -101,7 +101,10 @@ def run(
     create_folder(root)
     results = open_store(store)
     if netcdf:
+        from chpce_lab.analysis.history.cache import update_copy
+
         results.write_netcdf()
+        update_copy(results)
     return results
 
 

@@ -19,6 +19,14 @@ from chpce_lab.cli.common.output import (
 )
 from chpce_lab.errors import LabError
 
+Selection = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=VALUES",
+        help="Keep only these, like benchmark=hpcc, metric=hpl or threads=1,2. Repeatable.",
+    ),
+]
+
 
 def compare(
     store: StoreFolder = DEFAULT_STORE,
@@ -36,13 +44,7 @@ def compare(
         Path | None,
         Option(metavar="DIR", help="An earlier store. Each env is compared with itself there."),
     ] = None,
-    select: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME=VALUES",
-            help="Keep only these, like benchmark=hpcc, metric=hpl or threads=1,2. Repeatable.",
-        ),
-    ] = None,
+    select: Selection = None,
     summary: Summarized = Summary.MEDIAN,
     all_metrics: AllMetrics = False,
     all_variants: Annotated[

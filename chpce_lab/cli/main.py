@@ -18,6 +18,7 @@ from chpce_lab.cli import (
     execute,
     explain,
     export,
+    history,
     image,
     importing,
     instance,
@@ -53,6 +54,7 @@ app.command()(run.run)
 app.command()(submit.submit)
 app.command()(status.status)
 app.command()(compare.compare)
+app.command()(history.history)
 app.command()(why.why)
 app.command()(explain.explain)
 app.command()(report.report)

@@ -41,7 +41,7 @@ def run(
 
         print("\n".join(describe_run(_load(study, store, repeats, fresh), store)))
         return
-    with AnalysisProcess("chpce_lab.store.datasets", "h5netcdf") as analysis:
+    with AnalysisProcess("chpce_lab.analysis.history", "h5netcdf") as analysis:
         from chpce_lab.campaign.run_log import latest_log
 
         loaded = _load(study, store, repeats, fresh)
@@ -70,11 +70,13 @@ def _load(path: Path, store: Path, repeats: int | None, fresh: bool) -> "Study":
 
 
 def _finish(store: Path, study_name: str) -> list[str]:
-    """Write the NetCDF copies, and return the state of each of the study's cells."""
+    """Update the store's copies, and return the state of each of the study's cells."""
+    from chpce_lab.analysis.history.cache import update_copy
     from chpce_lab.store import open_store
 
     results = open_store(store)
     results.write_netcdf()
+    update_copy(results)
     cells = results.progress()
     return list(cells.loc[cells["study"] == study_name, "state"])
 

@@ -201,6 +201,15 @@ class Store:
         """
         return self._studies().current()
 
+    def study_runs(self) -> list[StudyRun]:
+        """Return the record of every start of a study, oldest first.
+
+        Returns
+        -------
+        list of StudyRun
+        """
+        return list(self._studies().runs)
+
     def dropped_environments(self) -> set[str]:
         """Return the envs that a study once had, and that no study's latest run has.
 

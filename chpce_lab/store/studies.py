@@ -21,10 +21,11 @@ def dropped_cells(runs: Sequence[StudyRun]) -> set[str]:
 
 def replaced_cells(runs: Sequence[StudyRun]) -> set[str]:
     """Return the cells of the dated results that `chpce run --fresh` has since replaced."""
-    latest = {run.name: run.fresh for run in runs}
+    latest: dict[tuple[str, str], str] = {}
     cells: dict[bool, set[str]] = {True: set(), False: set()}
-    for run in runs:
-        cells[run.fresh == latest[run.name]].update(planned.cell for planned in run.wants)
+    for run in reversed(runs):
+        fresh = latest.setdefault((run.name, run.merged_from or SAME_MACHINE), run.fresh)
+        cells[run.fresh == fresh].update(planned.cell for planned in run.wants)
     return cells[False] - cells[True]
 
 

@@ -9,7 +9,9 @@ Hodges, J. L. and Lehmann, E. L. (1963). Estimates of location based on rank tes
 Mathematical Statistics 34(2), 598-611.
 """
 
+import math
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +65,24 @@ def unpaired_shift(baseline: Floats, values: Floats, error_rates: Floats) -> Shi
             trims = [[unpaired_trim(n, m, rate) for rate in row] for row in rates]
             _fill_rows(shift, rows, pairwise.reshape(len(rows), -1), np.array(trims))
     return shift
+
+
+def median_interval(values: Floats, error_rate: float) -> tuple[Floats, Floats]:
+    """Return the ends of the sign test's interval for each row's median, or NaN for too few values.
+
+    Examples
+    --------
+    >>> [end.item() for end in median_interval(np.arange(1.0, 21.0)[None], 0.05)]
+    [6.0, 15.0]
+    """
+    ordered, sizes = np.sort(values, axis=1), count(values)
+    low, high = np.full((2, len(values)), np.nan)
+    for n in np.unique(sizes).tolist():
+        tails = accumulate(math.comb(n, k) / 2**n for k in range(n // 2))
+        if (trim := sum(2 * tail <= error_rate for tail in tails) - 1) >= 0:
+            rows = sizes == n
+            low[rows], high[rows] = ordered[rows, trim], ordered[rows, n - 1 - trim]
+    return low, high
 
 
 def _thinned(values: Floats) -> Floats:

@@ -73,11 +73,11 @@ def to_markdown(
     rows, mixed = readable_rows(shown), mixes_designs(table)
     # The sentences of `ab` come with a block of code, which says what its environments stand for.
     meanings = "\n".join(f"    {line}" for line in wording.env_meanings(table))
-    blocks = [*map(_escaped, table.attrs.get("sentences", [])), meanings]
+    blocks = [*map(escaped, table.attrs.get("sentences", [])), meanings]
     if gate_failures is not None:
-        blocks += [f"**Gate {'failed' if gate_failures else 'passed'}.**", _bullets(gate_failures)]
+        blocks += [f"**Gate {'failed' if gate_failures else 'passed'}.**", bullets(gate_failures)]
     if "sentences" not in table.attrs:
-        blocks.append(_bullets(opening_sentences(table)))
+        blocks.append(bullets(opening_sentences(table)))
     if rows:
         named = [name for name in ("benchmark", "variant") if any(map(wording.label, shown[name]))]
         keys = [*named, "metric", *wording.telling_dimensions(shown)]
@@ -85,14 +85,14 @@ def to_markdown(
     suspects = table.attrs.get("suspects", {})
     for row in shown.to_dict("records") if suspects else ():
         if lines := suspects.get(wording.row_key(row)):
-            blocks += [_escaped(f"{wording.describe(row, keys)}:"), _bullets(lines)]
-    blocks.append(_escaped(wording.about_suspects(table)))
+            blocks += [escaped(f"{wording.describe(row, keys)}:"), bullets(lines)]
+    blocks.append(escaped(wording.about_suspects(table)))
     texts = [table.attrs.get("method", ""), table.attrs.get("noise_floor", ""), hidden]
     texts += design_sentences(table)
     texts += [*table.attrs.get("programs", []), *table.attrs.get("go_on", [])]
-    blocks += [_bullets(legend(rows, mixed)), *map(_escaped, texts)]
+    blocks += [bullets(legend(rows, mixed)), *map(escaped, texts)]
     if warnings := _warnings(table):
-        blocks += ["**Warnings**", _bullets(warnings)]
+        blocks += ["**Warnings**", bullets(warnings)]
     return "\n\n".join(block for block in blocks if block)
 
 
@@ -104,20 +104,22 @@ def _warnings(table: pd.DataFrame) -> list[str]:
 def _grid(rows: Sequence[wording.Row], keys: list[str], summary: str, mixed: bool) -> str:
     numbers = ["baseline", "value", "rounds", "overhead (95% interval)"]
     lines = [
-        [*map(_escaped, keys), "units", *numbers, "verdict"],
+        [*map(escaped, keys), "units", *numbers, "verdict"],
         ["---"] * (len(keys) + 1) + ["---:"] * len(numbers) + ["---"],
     ]
     for row in rows:
         position = [wording.coordinate(row, key) for key in [*keys, "units"]]
         *own, verdict = cells(row, summary, mixed)
         verdict = "; ".join([verdict, *phrases.remarks(row)])
-        lines.append([_escaped(cell) for cell in [*position, *own, verdict]])
+        lines.append([escaped(cell) for cell in [*position, *own, verdict]])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _bullets(items: list[str]) -> str:
-    return "\n".join(f"- {_escaped(item)}" for item in items)
+def bullets(items: list[str]) -> str:
+    """Return texts as a Markdown list."""
+    return "\n".join(f"- {escaped(item)}" for item in items)
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
+    """Return text that Markdown shows as it is, on one line."""
     return _MARKDOWN_SPECIAL.sub(r"\\\1", " ".join(text.split()))

@@ -34,7 +34,8 @@ def with_fresh_result(study: Study, root: Path) -> Study:
 
 
 def _latest_run(study: Study, store: Store) -> StudyRun | None:
-    return next((run for run in store.latest_runs() if run.name == study.name), None)
+    runs = (run for run in store.latest_runs() if run.name == study.name)
+    return max(runs, key=lambda run: run.place, default=None)
 
 
 def _was_just_interrupted(run: StudyRun, store: Store) -> bool:

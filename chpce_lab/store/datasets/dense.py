@@ -46,11 +46,13 @@ def as_label(value: Any) -> str:
 class DenseGrid:
     """Cells laid out on the dimensions of one dataset, whose size is known before it is built."""
 
-    def __init__(self, results: BenchmarkResults, cells: Sequence[Cell]) -> None:
+    def __init__(
+        self, results: BenchmarkResults, cells: Sequence[Cell], dims: Sequence[str] = ()
+    ) -> None:
         self._results, self.cells = results, cells
         self.axes = {
             name: Axis(cell.value_of(name) for cell in cells)
-            for name in ("env", "arch", "threads", *results.swept)
+            for name in dims or ("env", "arch", "threads", *results.swept)
         }
         self._trials = [trial for cell in cells for trial in results.counted[cell.id]]
         self._reps = Axis(trial["rep"] for trial in self._trials)

@@ -1,0 +1,89 @@
+"""A copy of a long history's rows, so that opening it need not read every night's trials."""
+
+import io
+import json
+import zlib
+from contextlib import suppress
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+
+from chpce_lab import __version__
+from chpce_lab.analysis.diagnostics.completeness import unfinished_cells
+from chpce_lab.analysis.history.columns import STARTED
+from chpce_lab.analysis.history.rows import measured_rows
+from chpce_lab.analysis.history.steps import with_steps
+from chpce_lab.store import Store
+from chpce_lab.store.folder import StoreFolder, replace_file
+from chpce_lab.store.journal import segment_sizes, without_collection
+from chpce_runners.system.cache import digest
+
+FILE = "history.npz"
+# Increase this when the rows are computed differently, so that older copies count as stale.
+_LAYOUT = 1
+_PAYS_FROM_BYTES = 2_000_000
+
+
+def rows_of(store: Store) -> pd.DataFrame:
+    """Return all rows, their steps and the attr `missing`. A long history's stay in the store."""
+    sizes = _journal_sizes(store)
+    state = digest(_LAYOUT, __version__, sizes)
+    with suppress(
+        OSError, ValueError, KeyError, TypeError, IndexError, EOFError, BadZipFile, zlib.error
+    ):
+        if (store.path / FILE).is_file():
+            return _read(store, state)
+    with without_collection():
+        table = with_steps(measured_rows(store))
+    table.attrs["missing"] = unfinished_cells(store, {})
+    if _is_long(store):
+        with suppress(OSError):  # A store that is read-only is just slower.
+            replace_file(store.path / FILE, _encoded(table, state))
+    return table
+
+
+def update_copy(store: Store) -> None:
+    """Bring a long history's copy up to date after a run."""
+    if _is_long(store):
+        rows_of(store)
+
+
+def _is_long(store: Store) -> bool:
+    size = sum(size for journal in _journal_sizes(store) for _, size in journal)
+    return size >= _PAYS_FROM_BYTES and any(run.fresh for run in store.latest_runs())
+
+
+def _journal_sizes(store: Store) -> list[list[tuple[str, int]]]:
+    folder = StoreFolder(store.path)
+    return list(map(segment_sizes, [folder.studies, *map(folder.journal, store.benchmarks())]))
+
+
+def _encoded(table: pd.DataFrame, state: str) -> bytes:
+    """Return arrays of numbers and one text. Unlike a pickle, they cannot hold code."""
+    table = table.assign(**{STARTED: table[STARTED].dt.as_unit("ms").astype("int64")})
+    arrays, labels = [], {}
+    for name in table:
+        column = table[name].to_numpy()
+        if column.dtype.kind not in "biuf":
+            column, distinct = pd.factorize(column, use_na_sentinel=False)
+            labels[name] = distinct.tolist()
+        arrays.append(column)
+    about = {"state": state, "columns": list(table), "labels": labels, "attrs": table.attrs}
+    content = io.BytesIO()
+    np.savez_compressed(content, *arrays, about=np.frombuffer(json.dumps(about).encode(), np.uint8))
+    return content.getvalue()
+
+
+def _read(store: Store, state: str) -> pd.DataFrame:
+    with (store.path / FILE).open("rb") as file, np.load(file) as arrays:
+        about = json.loads(arrays["about"].tobytes())
+        if about["state"] != state:
+            raise ValueError("the copy is stale")
+        data = {name: arrays[f"arr_{number}"] for number, name in enumerate(about["columns"])}
+    for name, labels in about["labels"].items():
+        data[name] = np.array(labels, dtype=object)[data[name]]
+    data[STARTED] = pd.to_datetime(data[STARTED], unit="ms", utc=True)
+    table = pd.DataFrame(data)
+    table.attrs = about["attrs"]
+    return table
