@@ -5,6 +5,7 @@
 - `table`: the verdict table's columns, wording, formats and gate.
 - `diagnostics`: the table's warnings.
 - `comparison`: `compare`, which builds the table from all of these.
+- `history`: the table's rows over time, with their steps.
 - `claims`: published claims, tested on a store.
 - `counters`, `profiles` and `explain`: tables from instrumented trials.
 """

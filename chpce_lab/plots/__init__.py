@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from chpce_lab.plots.drawing.canvas import Plot
     from chpce_lab.plots.export import save
     from chpce_lab.plots.figures.forest import forest
+    from chpce_lab.plots.figures.history import history
     from chpce_lab.plots.figures.lines import curves, scaling, table_lines
     from chpce_lab.plots.figures.repetitions import repetitions
     from chpce_lab.plots.figures.settings import against_setting
@@ -25,6 +26,7 @@ __all__ = [
     "curves",
     "env_styles",
     "forest",
+    "history",
     "repetitions",
     "save",
     "scaling",
@@ -40,6 +42,7 @@ _EXPORTS = {
     "figures.verdict_map": ("verdict_map",),
     "figures.lines": ("curves", "scaling", "table_lines"),
     "figures.forest": ("forest",),
+    "figures.history": ("history",),
     "figures.settings": ("against_setting",),
     "figures.stacked": ("stacked",),
     "labels": ("Words",),

@@ -15,11 +15,11 @@ from chpce_lab.analysis.history.columns import STARTED
 from chpce_lab.analysis.history.rows import measured_rows
 from chpce_lab.analysis.history.steps import with_steps
 from chpce_lab.store import Store
-from chpce_lab.store.folder import StoreFolder, replace_file
+from chpce_lab.store.folder import StoreFolder, make_folders, replace_file
 from chpce_lab.store.journal import segment_sizes, without_collection
 from chpce_runners.system.cache import digest
 
-FILE = "history.npz"
+FILE = "datasets/history.npz"
 # Increase this when the rows are computed differently, so that older copies count as stale.
 _LAYOUT = 1
 _PAYS_FROM_BYTES = 2_000_000
@@ -39,6 +39,7 @@ def rows_of(store: Store) -> pd.DataFrame:
     table.attrs["missing"] = unfinished_cells(store, {})
     if _is_long(store):
         with suppress(OSError):  # A store that is read-only is just slower.
+            make_folders((store.path / FILE).parent)
             replace_file(store.path / FILE, _encoded(table, state))
     return table
 

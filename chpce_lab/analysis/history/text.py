@@ -19,7 +19,17 @@ _NEWEST_SHOWN = 5
 
 
 def opening_sentences(table: pd.DataFrame) -> list[str]:
-    """Return the answer: how many results there are, and their latest steps."""
+    """Say how many results a history has, and what its latest steps were.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From `history`.
+
+    Returns
+    -------
+    list of str
+    """
     if table.empty:
         return []
     results = int(table[columns.ROW].value_counts().max())
@@ -52,7 +62,8 @@ def slowdown_sentences(table: pd.DataFrame) -> list[str]:
         return []
     last = rises.loc[rises[columns.ROW].isin(table.loc[slower, columns.ROW]), columns.STARTED].max()
     accept = f"To accept that, start the history there: --since {last:%Y-%m-%dT%H:%M:%S}"
-    return [*_first_few(sentences, "row"), accept]
+    *first, final = _first_few(sentences, "row")
+    return [*first, f"{final} {accept}"]
 
 
 def shown_rows(table: pd.DataFrame, all_metrics: bool) -> pd.DataFrame:

@@ -97,10 +97,11 @@ def test_a_rate_that_falls_is_slower_and_a_parameter_may_be_called_changed(tmp_p
     cells = [make_cell(env, parameters={"changed": 1}, **fields) for env in ("host", "vm")]
     rng = np.random.default_rng(0)
     for night, rate in enumerate([10, 10, 2.5]):
-        rates = {"host": 10, "vm": rate}
-        add_night(
-            tmp_path, night, cells, lambda c, _: [["triad", rates[c.env] * rng.normal(1, 0.01)]]
-        )  # noqa: B023
+
+        def values(cell, _, rate=rate):
+            return [["triad", (rate if cell.env == "vm" else 10) * rng.normal(1, 0.01)]]
+
+        add_night(tmp_path, night, cells, values)
     table = lab.history(tmp_path)
     assert (nights_with(table), set(table["parameter changed"])) == ([2], {1})
     assert "4.0 times as slow" in history_gate(table)[0]
