@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from chpce_lab import __version__
-from chpce_lab.analysis.diagnostics.completeness import unfinished_cells
+from chpce_lab.analysis.comparison import compare
 from chpce_lab.analysis.history.columns import STARTED
 from chpce_lab.analysis.history.rows import measured_rows
 from chpce_lab.analysis.history.steps import with_steps
@@ -26,7 +26,7 @@ _PAYS_FROM_BYTES = 2_000_000
 
 
 def rows_of(store: Store) -> pd.DataFrame:
-    """Return all rows, their steps and the attr `missing`. A long history's stay in the store."""
+    """Return all rows with their steps, and the attr `missing` of `compare`."""
     sizes = _journal_sizes(store)
     state = digest(_LAYOUT, __version__, sizes)
     with suppress(
@@ -36,7 +36,7 @@ def rows_of(store: Store) -> pd.DataFrame:
             return _read(store, state)
     with without_collection():
         table = with_steps(measured_rows(store))
-    table.attrs["missing"] = unfinished_cells(store, {})
+    table.attrs["missing"] = compare(store).attrs["missing"]
     if _is_long(store):
         with suppress(OSError):  # A store that is read-only is just slower.
             make_folders((store.path / FILE).parent)

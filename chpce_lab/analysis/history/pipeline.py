@@ -5,6 +5,7 @@ from os import PathLike
 
 import pandas as pd
 
+from chpce_lab.analysis.comparison import compare
 from chpce_lab.analysis.descriptive.selection import as_selection, positions, require_known
 from chpce_lab.analysis.history import columns
 from chpce_lab.analysis.history.cache import rows_of
@@ -45,16 +46,21 @@ def history(
     >>> bool(table["changed"].any())
     False
     """
-    table = rows_of(store if isinstance(store, Store) else open_store(store))
+    store = store if isinstance(store, Store) else open_store(store)
+    table = rows_of(store)
     missing, table.attrs = table.attrs["missing"], {}
     if table.empty:
-        missing.append(
+        missing.insert(
+            0,
             "Nothing to follow over time: that takes a study with two environments or a sweep, "
-            "and a finished round. Imported results have no history."
+            "and a finished round. Imported results have no history.",
         )
     elif since is not None:
         table = with_steps(_since(table, since))
     table = _selected(table, select)
+    if missing and select and not table.empty:  # What is missing may not have been selected.
+        chosen = {name: values for name, values in select.items() if name != "variant"}
+        missing = compare(store, select=chosen).attrs["missing"]
     own = list(columns.HISTORY_COLUMNS)
     table = table[[*table.columns.difference(own, sort=False), *own]]
     table = table.sort_values(columns.ROW, kind="stable", ignore_index=True)

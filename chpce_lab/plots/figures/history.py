@@ -138,8 +138,8 @@ def _draw_baselines(panel: Axes, lines: dict[str, pd.DataFrame], styles: Styles)
     panel.set_ylabel(
         f"{labels.literal(labels.shortened(first['against']))}\n({labels.literal(facts)})"
     )
-    panel.update_datalim([(dates.date2num(first[columns.STARTED]), 0)])  # type: ignore[no-untyped-call]
-    panel.autoscale_view()
+    highest = max(points[list(ends)].max().max() for points in lines.values())
+    panel.set_ylim(0, 1.25 * highest if highest > 0 else 1)
     axes.number_ticks(panel.yaxis)
     _date_axis(panel)
 
