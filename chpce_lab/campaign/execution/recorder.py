@@ -50,6 +50,7 @@ class TrialRecorder:
         if outcome.status == "ok" and trial.kind != "instrumented":
             treatment = comparison.treatments[name]
             values, reason = read_values(treatment.benchmark, outcome, treatment.layout.ranks)
+            reason = " ".join(filter(None, [reason, outcome.reason]))
             trial = replace(
                 trial, values=values, status="ok" if values else "invalid", reason=reason
             )

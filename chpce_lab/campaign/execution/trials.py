@@ -6,6 +6,7 @@ from contextlib import closing
 
 from chpce_lab.campaign.execution.coordinator import coordinate
 from chpce_lab.campaign.execution.observer import build_observers, hashing_key
+from chpce_lab.campaign.execution.rank_probe import next_outcome, probe_ranks, without_refused
 from chpce_lab.campaign.execution.recorder import TrialRecorder
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
 from chpce_lab.campaign.planning.comparisons import Comparison
@@ -39,9 +40,16 @@ def run_rounds(
         raise Unavailable(f"this cannot run on {comparison.layout.nodes} nodes", "")
     if not names:
         return
+    slots = slots or list(trial_slots(rounds, instrument))
+    findings = {
+        name: () if instrument else probe_ranks(comparison, name, nodes, [j[name] for j in jobs])
+        for name in names
+    }
+    rounds = without_refused(rounds, findings)
     with closing(_outcomes(comparison, nodes, jobs, rounds)) as outcomes:
-        for name, trial in slots or trial_slots(rounds, instrument):
-            yield name, recorder.add(comparison, node, name, next(outcomes), trial, peers)
+        for name, trial in slots:
+            outcome = next_outcome(name, findings[name], outcomes)
+            yield name, recorder.add(comparison, node, name, outcome, trial, peers)
 
 
 def trial_slots(rounds: Sequence[Round], instrument: str = "") -> Iterator[tuple[str, Trial]]:
@@ -84,7 +92,8 @@ def _outcomes(
         common = next(iter(jobs[0].values()))
         own = {name: job for name, job in jobs[0].items() if job != common}
         block = Block(common, specs, orders, own, rounds[0].design, rounds[0].kind == "probe", key)
-        return nodes[0].remote.stream(run_block, block, modules=modules)
+        yield from nodes[0].remote.stream(run_block, block, modules=modules)
+        return
     key = key if key and build_observers([node.remote for node in nodes]) else ""
     block_name = f"chpce-{secrets.token_hex(4)}"
     parts = [BlockPart(block_name, number, own_jobs, specs) for number, own_jobs in enumerate(jobs)]
@@ -92,4 +101,4 @@ def _outcomes(
         node.remote.stream(serve_part, part, modules=modules)
         for node, part in zip(nodes, parts, strict=True)
     ]
-    return coordinate(streams, parts[0], (name for order in orders for name in order), key)
+    yield from coordinate(streams, parts[0], (name for order in orders for name in order), key)

@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from chpce_lab.campaign.remote.node import Node
@@ -14,6 +14,7 @@ from chpce_runners.environments import Runtime
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.block import probe_environment
 from chpce_runners.execution.image_programs import has_real_image, prepare_for_image
+from chpce_runners.execution.probe.findings import Finding
 from chpce_runners.programs import Prepared, prepare_program
 from chpce_runners.system.facts import NodeFacts
 
@@ -34,6 +35,8 @@ class PreparedNode:
         Runs functions on the machine.
     arch : str
         The name of its node type, with which its results are labelled.
+    probed : dict
+        What the probe of the ranks has found, for each layout that this node has led.
     """
 
     def __init__(
@@ -41,6 +44,7 @@ class PreparedNode:
     ) -> None:
         self.remote, self.arch, self.node_type = node, arch, node_type
         self._study, self._env_hosts = study, env_hosts
+        self.probed: dict[str, Sequence[Finding]] = {}
         self._runtimes: dict[str, Runtime | Unavailable] = {}
         self._programs: list[tuple[object, Prepared | Unavailable]] = []
 
