@@ -6,16 +6,27 @@ from pathlib import Path
 from support import missing
 
 FOLDER = Path(os.environ.get("CHPCE_TEST_MPIS", "/opt/chpce-ci-mpi"))
-TITLES = {"intelmpi": "Intel MPI 20", "mvapich": "MVAPICH 4", "openmpi": "Open MPI 5"}
+# What their compiler wrappers need outside an activated environment.
+MPICC = ["env", f"I_MPI_ROOT={FOLDER}/intelmpi", "OMPI_CC=gcc", "MPICH_CC=gcc", "mpicc"]
+# Slurm sets these in every job since 23.11.
+SLURM_VARIABLES = {
+    **dict.fromkeys(["HYDRA_BOOTSTRAP", "I_MPI_HYDRA_BOOTSTRAP"], "slurm"),
+    "HYDRA_LAUNCHER_EXTRA_ARGS": "--external-launcher",
+    "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS": "--external-launcher",
+    "OMPI_MCA_plm_slurm_args": "--external-launcher",
+    "PRTE_MCA_plm_slurm_args": "--external-launcher",
+}
 
 
-def module_of(name):
-    """Return the environment variables that a site's module for this MPI would set."""
-    root = FOLDER / name
-    if not (root / "bin/mpicc").exists():
+def installation(name):
+    """Return the folder of `intelmpi`, `mvapich` or `openmpi`."""
+    if not (FOLDER / name / "bin/mpicc").exists():
         missing(f"{name} is not installed in {FOLDER}")
-    variables = {"PATH": f"{root}/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
-    if name == "intelmpi":
-        libraries = dict.fromkeys(["LD_LIBRARY_PATH", "FI_PROVIDER_PATH"], f"{root}/lib")
-        return variables | libraries | {"I_MPI_ROOT": str(root)}
-    return variables | {"OMPI_CC": "gcc", "MPICH_CC": "gcc"}
+    return FOLDER / name
+
+
+def settings_for(name):
+    """Return an environment's settings that build and run with that MPI."""
+    root = installation(name)
+    paths = ["LD_LIBRARY_PATH", "FI_PROVIDER_PATH"] if name == "intelmpi" else []
+    return {"mpi": f"{root}/bin/mpicc", "env": dict.fromkeys(paths, f"{root}/lib")}

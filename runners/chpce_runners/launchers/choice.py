@@ -15,7 +15,11 @@ from chpce_runners.launchers.srun import Srun
 from chpce_runners.system.cache import cached, digest
 from chpce_runners.system.variables import user_variables
 
-_WRAPPERS = ("mpicc", "mpicxx", "mpic++", "mpifort", "mpif90", "mpif77")
+_WRAPPERS = (
+    *("mpicc", "mpicxx", "mpic++", "mpifort", "mpif90", "mpif77"),
+    # Intel MPI's first ones look for these in their own folder.
+    *("mpigcc", "mpigxx", "mpifc", "mpiicc", "mpiicx", "mpiicpc", "mpiicpx", "mpiifort", "mpiifx"),
+)
 
 
 @contextmanager
@@ -32,7 +36,7 @@ def using_mpi(choice: str | None) -> Iterator[None]:
             if (wrapper := compiler.with_name(name + compiler.suffix)).exists():
                 (folder / name).symlink_to(wrapper)
 
-    wrappers = cached("mpi", digest(str(compiler)), link)
+    wrappers = cached("mpi", digest(str(compiler), _WRAPPERS), link)
     before = dict(os.environ)
     os.environ["MPICC"] = shlex.quote(str(compiler))
     os.environ["PATH"] = os.pathsep.join([str(wrappers), before.get("PATH", os.defpath)])

@@ -125,16 +125,16 @@ def _binding_problem(reports: Sequence[Report], plans: Sequence[NodePlan]) -> st
             )
     elif first.launcher_binds:
         threads = first.job.layout.threads_per_rank
-        if shared := [
-            cpu for cpu, n in Counter(c for r in reports for c in r.cpus).items() if n > 1
-        ]:
+        cores = first.cores if on_nodes else [(cpu,) for cpu in frozenset().union(*found)]
+        crowded = (core for core in cores if sum(not r.cpus.isdisjoint(core) for r in reports) > 1)
+        if shared := [cpu for core in crowded for cpu in core]:
             return f"ranks share {_listed(shared)}, though `binding: cores` gives each its own"
         for cpus in found if on_nodes else ():
             if outside := cpus.difference(*first.cores):
                 return f"a rank runs on {_listed(outside)}, outside the cores of this job"
             if sum(not cpus.isdisjoint(core) for core in first.cores) != threads:
-                cores = "1 core" if threads == 1 else f"{threads} cores"
-                return f"a rank runs on {_listed(cpus)}, and was given {cores}"
+                count = "1 core" if threads == 1 else f"{threads} cores"
+                return f"a rank runs on {_listed(cpus)}, and was given {count}"
     elif len(found) > len(plans) or any(
         len({r.cpus for r in reports if r.position == position}) > 1
         for position in {each.position for each in reports}
