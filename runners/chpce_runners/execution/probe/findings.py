@@ -1,5 +1,6 @@
 """Comparing what the probe's ranks found with what they were given."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,15 +10,9 @@ from chpce_runners.execution.probe.job import NodePlan
 from chpce_runners.execution.probe.reports import Position, Report
 from chpce_runners.settings import Settings
 
-_TRANSPORT_VARIABLES = (
-    "UCX_",
-    "FI_",
-    "OMPI_MCA_",
-    "I_MPI_",
-    "MPIR_CVAR_",
-    "MPICH_",
-    "MV2_",
-    "MVP_",
+_TRANSPORT_VARIABLE = re.compile(
+    r"UCX_(TLS|NET_DEVICES)|FI_(PROVIDER|\w+_IFACE)|OMPI_MCA_(pml|btl|mtl|btl_tcp_if_\w+)"
+    r"|I_MPI_(FABRICS|OFI_PROVIDER)|(MPIR_CVAR|MPICH|MV2|MVP)_\w*(NETMOD|PROVIDER|NO_?LOCAL)"
 )
 _STRAY_REMEDY = (
     "Remove what makes the launcher start ranks through a scheduler or ssh, under `env:` or in the "
@@ -91,7 +86,7 @@ def transport_findings(
             "the program's MPI, and let its PMI_ and PMIX_ variables reach the ranks."
         )
         return
-    chosen = [name for name in settings.env if name.startswith(_TRANSPORT_VARIABLES)]
+    chosen = [name for name in settings.env if _TRANSPORT_VARIABLE.fullmatch(name)]
     remedy = (
         f"Unless that is meant, remove {', '.join(chosen)} from `env:`."
         if chosen
