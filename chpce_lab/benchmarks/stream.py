@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from chpce_lab.benchmarks.base import Benchmark, Parameters, Task
+from chpce_lab.benchmarks.base import Benchmark, Task
 from chpce_lab.benchmarks.common.installed import install_hint, tool_path
+from chpce_lab.benchmarks.common.memory import MemoryParameters, warn_if_cached
 from chpce_lab.fields import Count
 from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.copies import combine
@@ -40,7 +41,7 @@ _DOUBLE = 8
 _PASSED, _FAILED = "Solution Validates", "Failed Validation"
 
 
-class StreamParameters(Parameters):
+class StreamParameters(MemoryParameters):
     """The entry of `stream` in a study. The arrays' size is fixed when STREAM is compiled."""
 
     path: str = "stream"
@@ -62,7 +63,8 @@ class Stream(Benchmark[StreamParameters]):
         return Program(tool_path(self.parameters.path, study_folder), remedy=remedy)
 
     def resolve(self, facts: NodeFacts, layout: Layout) -> StreamParameters:
-        return self.parameters.model_copy(update={"openmp_threads": layout.threads})
+        found = {"openmp_threads": layout.threads, "last_cache_total": facts.last_cache_total}
+        return self.parameters.model_copy(update=found)
 
     def task(self, executable: str, layout: Layout) -> Task:
         return Task((Step((executable,)),))
@@ -70,12 +72,18 @@ class Stream(Benchmark[StreamParameters]):
     def read(self, outputs: Mapping[str, str]) -> Reading:
         reading = only_run(outputs.get("stdout", ""), read_runs, "STREAM")
         threads = self.parameters.openmp_threads
-        if isinstance(reading, Run) and threads and (reading.threads or 1) != threads:
+        if not isinstance(reading, Run):
+            return reading
+        if threads and (reading.threads or 1) != threads:
             return Reading(
                 problem=f"STREAM reports {reading.threads or 'no'} OpenMP threads and was given "
                 f"{threads}; compile it with OpenMP (-fopenmp)"
             )
-        return reading
+        cache, settings = self.parameters.last_cache_total, reading.parameters
+        element = int(settings.get("element_bytes", 0)) or _DOUBLE
+        remedy = f"compile it with -DSTREAM_ARRAY_SIZE={4 * cache // element}, or use micro-stream"
+        size = element * int(settings.get("elements", 0))
+        return warn_if_cached(reading, "each array", size, cache, remedy)
 
 
 def read_runs(text: str) -> list[Run]:

@@ -6,12 +6,17 @@ from typing import ClassVar, Self, TypeVar
 from pydantic import model_validator
 
 from chpce_lab.benchmarks.base import Benchmark, MpiParameters, NotApplicable
+from chpce_lab.benchmarks.common.memory import MIB
+from chpce_lab.errors import LabError
 from chpce_lab.fields import Count, Size, Words
 from chpce_lab.model import Metric
 from chpce_runners.jobs import Layout
+from chpce_runners.system.facts import NodeFacts
 
 _SMALL_MESSAGE = 8
 _LARGEST_MESSAGE = 2**30
+_ADDRESSABLE = 2**31 - 1
+"""MPI's displacements, and IMB's sizes, are C ints."""
 
 
 def message_metrics(names: Iterable[str], sizes: Sequence[int]) -> dict[str, Metric]:
@@ -62,6 +67,14 @@ class SizeRangeBenchmark(Benchmark[R]):
     """The names of its metrics. Every valid run has the first."""
     element: ClassVar[int] = 1
     """The bytes of the smallest message."""
+    to_every_rank: ClassVar[bool] = False
+    """A buffer holds one message for each rank."""
+    buffers: ClassVar[int] = 2
+    """How many buffers a rank allocates."""
+    memory_options: ClassVar[tuple[str, ...]] = ()
+    """The tool's options that raise its limit on them."""
+    memory_limit: ClassVar[int] = 0
+    """The bytes that each buffer may have without such an option."""
 
     def sizes(self) -> list[int]:
         """Return the message sizes in bytes, in ascending order."""
@@ -77,6 +90,32 @@ class SizeRangeBenchmark(Benchmark[R]):
         if need := self.unmet_need(layout.ranks):
             raise NotApplicable(f"it needs {need}")
         return layout
+
+    def buffer_size(self, ranks: int) -> int:
+        """Return the bytes in one buffer of a rank, at the largest message size."""
+        return self.sizes()[-1] * (ranks if self.to_every_rank else 1)
+
+    def resolve(self, facts: NodeFacts, layout: Layout) -> R:
+        """Beyond the tool's own limit, lower a default `max_size` until the buffers fit."""
+        given, ranks, asked = self.parameters, layout.ranks, self.sizes()[-1]
+        buffer = self.buffer_size(ranks)
+        limited_by_user = any(word.startswith(self.memory_options) for word in given.arguments)
+        if buffer <= self.memory_limit or limited_by_user:
+            return given
+        chosen = "max_size" in given.identity()
+        # A default leaves half of the memory to the MPI library's own buffers.
+        room = min(facts.memory // (1 if chosen else 2) // (ranks * self.buffers), _ADDRESSABLE)
+        largest = max((s for s in self.sizes() if buffer // asked * s <= room), default=0)
+        if largest == asked:
+            return given
+        if largest and not chosen:
+            return given.model_copy(update={"max_size": largest})
+        remedy = f"Set `max_size: {largest}`." if largest else "Lower `min_size` and `max_size`."
+        raise LabError(
+            f"Messages of {asked} bytes on {ranks} ranks need {self.buffers} buffers of "
+            f"{buffer // MIB} MiB in each rank. The nodes' memory and MPI's limit of 2 GiB allow "
+            f"{room // MIB} MiB. {remedy}"
+        )
 
     def unmet_need(self, ranks: int) -> str:
         """Return the rank count that the operation needs, or "" if `ranks` will do."""

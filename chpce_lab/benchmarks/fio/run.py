@@ -1,5 +1,6 @@
 """Running fio."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,8 @@ from chpce_lab.readers.runs import Run, only_run
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 from chpce_runners.system.facts import NodeFacts
+
+_ONE_IN_FLIGHT = re.compile(r'"iodepth_level" *: *\{\s*"1" *: *100\b')
 
 
 class FioParameters(Parameters):
@@ -93,9 +96,28 @@ class Fio(Benchmark[FioParameters]):
 
     def read(self, outputs: Mapping[str, str]) -> Reading:
         given, metrics = self.parameters, self.metrics()
-        reading = only_run(outputs.get("stdout", ""), read_runs, "fio")
-        if isinstance(reading, Run) and given.fits_in_memory and not given.direct:
-            reading = replace(reading, note=PAGE_CACHE)
+        text = outputs.get("stdout", "")
+        reading = only_run(text, read_runs, "fio")
+        if isinstance(reading, Run):
+            cached = PAGE_CACHE if given.fits_in_memory and not given.direct else ""
+            notes = filter(None, (_unused_depth(reading, text), cached))
+            reading = replace(reading, note="; ".join(notes))
         return keep_requested(
             reading, metrics, [(name, {}) for name in metrics if metrics[name].headline]
         )
+
+
+def _unused_depth(run: Run, report: str) -> str:
+    """Warn where requests were not queued. The report has the options that `arguments` changed."""
+    depth, engine = run.parameters.get("depth", 1), run.parameters.get("engine")
+    if depth == 1:
+        return ""
+    if _ONE_IN_FLIGHT.search(report):
+        return (
+            f"`depth: {depth}` had no effect, since the engine {engine} kept one request in "
+            "flight; use `engine: libaio` or `io_uring`, with `direct: true`"
+        )
+    # fio counts these as queued, but Linux completes each while it is submitted.
+    if engine == "libaio" and not run.parameters.get("direct"):
+        return f"`depth: {depth}` had no effect, since libaio queues only with `direct: true`"
+    return ""

@@ -7,16 +7,18 @@ from types import MappingProxyType
 from chpce_lab.benchmarks.base import Task
 from chpce_lab.benchmarks.common.installed import install_hint, tool_path
 from chpce_lab.benchmarks.common.linear_system import LinearSystem, SystemParameters
+from chpce_lab.benchmarks.common.memory import MemoryParameters, warn_if_cached
 from chpce_lab.benchmarks.hpcc.parse import METRICS, read_runs
 from chpce_lab.model import Metric, Reading
-from chpce_lab.readers.runs import only_run
+from chpce_lab.readers.runs import count, only_run
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
+from chpce_runners.system.facts import NodeFacts
 
 _INPUT, _OUTPUT = "hpccinf.txt", "hpccoutf.txt"
 
 
-class HpccParameters(SystemParameters):
+class HpccParameters(SystemParameters, MemoryParameters):
     """The entry of `hpcc` in a study."""
 
     path: str = "hpcc"
@@ -47,9 +49,17 @@ class HPCC(LinearSystem[HpccParameters]):
         remedy = install_hint("Debian's package is hpcc")
         return Program(path, mpi=True, launcher=self.parameters.launcher, remedy=remedy)
 
+    def resolve(self, facts: NodeFacts, layout: Layout) -> HpccParameters:
+        caches = {"last_cache_total": layout.nodes * facts.last_cache_total}
+        return super().resolve(facts, layout).model_copy(update=caches)
+
     def task(self, executable: str, layout: Layout) -> Task:
         files = {_INPUT: self.input_file(layout, to_file=True)}
         return Task((Step((executable,), mpi=True),), files, (_OUTPUT,))
 
     def read(self, outputs: Mapping[str, str]) -> Reading:
-        return only_run(outputs.get(_OUTPUT, ""), read_runs, "HPCC")
+        text = outputs.get(_OUTPUT, "")
+        reading = only_run(text, read_runs, "HPCC")
+        size = 8 * (count(r"^STREAM_VectorSize=(\d+)\n", text) or 0) * (reading.ranks or 1)
+        what, cache = "each of STREAM's arrays, over all ranks,", self.parameters.last_cache_total
+        return warn_if_cached(reading, what, size, cache, "raise `n` or `memory`")

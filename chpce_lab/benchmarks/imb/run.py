@@ -28,6 +28,8 @@ class Imb(SizeRangeBenchmark[ImbParameters]):
     measures: ClassVar[tuple[str, ...]] = ("latency", "min_latency", "max_latency")
     test: ClassVar[str]
     """Its name on IMB's command line."""
+    memory_options = ("-mem",)
+    memory_limit = 2**30 - 1  # 2 GiB for both buffers and a little more.
 
     def program(self, study_folder: Path) -> Program:
         path = tool_path(self.parameters.path, study_folder)
@@ -39,6 +41,9 @@ class Imb(SizeRangeBenchmark[ImbParameters]):
         # Without -npmin, IMB repeats the test on 2, 4, 8, ... of the ranks.
         words = [self.test, "-npmin", str(layout.ranks)]
         words += ["-msglog", f"{sizes[0].bit_length() - 1}:{sizes[-1].bit_length() - 1}"]
+        # Older versions leave out the sizes whose buffers reach 1 GiB.
+        if gibibytes := self.buffers * self.buffer_size(layout.ranks) >> 30:
+            words += ["-mem", str(gibibytes + 2)]
         words += ["-iter", str(given.iterations)] if given.iterations else []
         return Task((Step((executable, *words, *given.arguments), mpi=True),))
 
@@ -120,18 +125,23 @@ class ImbAllgather(Imb):
     """`MPI_Allgather` over all ranks."""
 
     test = "Allgather"
+    to_every_rank = True
+    buffers = 1  # Its other buffer holds one message.
+    memory_limit = 2**31 - 1
 
 
 class ImbAlltoall(Imb):
     """`MPI_Alltoall` over all ranks."""
 
     test = "Alltoall"
+    to_every_rank = True
 
 
 class ImbAlltoallv(Imb):
     """`MPI_Alltoallv` over all ranks."""
 
     test = "Alltoallv"
+    to_every_rank = True
 
 
 class ImbReduce(Imb):

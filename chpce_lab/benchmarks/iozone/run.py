@@ -145,6 +145,8 @@ class Iozone(Benchmark[IozoneParameters]):
             return reading
         absent = _ONE_PROCESS_ONLY if reading.threads > 1 else set()
         names = [name for name in self.operations() if name not in absent]
-        note = PAGE_CACHE if given.fits_in_memory and not given.direct else ""
+        notes = [PAGE_CACHE] if given.fits_in_memory and not given.direct else []
+        if given.io != "aio" and "depth" in given.identity():
+            notes.insert(0, f"`depth: {given.depth}` had no effect; it needs `io: aio`")
         wanted = [(name, keys) for name in names for keys in self.positions()]
-        return keep_requested(replace(reading, note=note), names, wanted)
+        return keep_requested(replace(reading, note="; ".join(notes)), names, wanted)

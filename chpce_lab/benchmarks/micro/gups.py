@@ -5,16 +5,20 @@ from typing import Annotated
 
 from pydantic import Field
 
-from chpce_lab.benchmarks.base import Parameters
-from chpce_lab.benchmarks.common.memory import beyond_cache, check_fits
+from chpce_lab.benchmarks.common.memory import (
+    MemoryParameters,
+    beyond_cache,
+    check_fits,
+    warn_if_cached,
+)
 from chpce_lab.benchmarks.micro.base import Argument, Micro, Passes, Statistic
 from chpce_lab.fields import Count, Share, Size
-from chpce_lab.model import Metric
+from chpce_lab.model import Metric, Reading
 from chpce_runners.jobs import Layout
 from chpce_runners.system.facts import NodeFacts
 
 
-class GupsParameters(Parameters):
+class GupsParameters(MemoryParameters):
     """The entry of `micro-gups` in a study."""
 
     table_size: Annotated[Size, Field(ge=65536)] | None = None
@@ -43,7 +47,12 @@ class Gups(Micro[GupsParameters]):
         limit = self.parameters.memory_share * facts.memory
         size = self.parameters.table_size or beyond_cache(facts, limit)
         check_fits(size, facts, "table_size")
-        return self.parameters.model_copy(update={"table_size": size})
+        chosen = {"table_size": size, "last_cache_total": facts.last_cache_total}
+        return self.parameters.model_copy(update=chosen)
+
+    def read(self, outputs: Mapping[str, str]) -> Reading:
+        size, cache = self.parameters.table_size or 0, self.parameters.last_cache_total
+        return warn_if_cached(super().read(outputs), "the table", size, cache, "raise `table_size`")
 
     def arguments(self, layout: Layout) -> Mapping[str, Argument]:
         own = self.parameters.model_dump(include={"table_size", "updates", "passes", "statistic"})

@@ -5,18 +5,22 @@ from typing import Annotated
 
 from pydantic import Field
 
-from chpce_lab.benchmarks.base import Parameters
-from chpce_lab.benchmarks.common.memory import beyond_cache, check_fits
+from chpce_lab.benchmarks.common.memory import (
+    MemoryParameters,
+    beyond_cache,
+    check_fits,
+    warn_if_cached,
+)
 from chpce_lab.benchmarks.micro.base import Argument, Micro, Passes, Statistic
 from chpce_lab.fields import Share, Size
-from chpce_lab.model import Metric
+from chpce_lab.model import Metric, Reading
 from chpce_runners.jobs import Layout
 from chpce_runners.system.facts import NodeFacts
 
 _ARRAYS = 3
 
 
-class MicroStreamParameters(Parameters):
+class MicroStreamParameters(MemoryParameters):
     """The entry of `micro-stream` in a study."""
 
     array_size: Annotated[Size, Field(ge=1024)] | None = None
@@ -45,7 +49,14 @@ class MicroStream(Micro[MicroStreamParameters]):
         limit = self.parameters.memory_share * facts.memory / _ARRAYS
         size = self.parameters.array_size or beyond_cache(facts, limit)
         check_fits(_ARRAYS * size, facts, "array_size")
-        return self.parameters.model_copy(update={"array_size": size})
+        chosen = {"array_size": size, "last_cache_total": facts.last_cache_total}
+        return self.parameters.model_copy(update=chosen)
+
+    def read(self, outputs: Mapping[str, str]) -> Reading:
+        size, cache = self.parameters.array_size or 0, self.parameters.last_cache_total
+        return warn_if_cached(
+            super().read(outputs), "each array", size, cache, "raise `array_size`"
+        )
 
     def arguments(self, layout: Layout) -> Mapping[str, Argument]:
         own = self.parameters.model_dump(include={"array_size", "passes", "statistic"})

@@ -13,6 +13,8 @@ from chpce_lab.readers.runs import only_run
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 
+_COLLECTIVE_LIMIT = 2**29
+
 
 class OsuParameters(SizeRangeParameters):
     """The entry of an OSU test in a study."""
@@ -25,6 +27,8 @@ class Osu(SizeRangeBenchmark[OsuParameters]):
 
     parameters_type = OsuParameters
     executable: ClassVar[str]
+    memory_options = ("-M", "--mem-limit")
+    memory_limit = 2**30
 
     def program(self, study_folder: Path) -> Program:
         path = tool_path(self.parameters.path or self.executable, study_folder)
@@ -34,6 +38,9 @@ class Osu(SizeRangeBenchmark[OsuParameters]):
     def task(self, executable: str, layout: Layout) -> Task:
         given, sizes = self.parameters, self.sizes()
         words = ["-m", f"{sizes[0]}:{sizes[-1]}"]
+        # Otherwise a collective stops at a smaller size.
+        if (buffer := self.buffer_size(layout.ranks)) > self.memory_limit:
+            words += ["-M", str(buffer)]
         words += ["-i", str(given.iterations)] if given.iterations else []
         return Task((Step((executable, *words, *given.arguments), mpi=True),))
 
@@ -86,6 +93,9 @@ class Alltoallv(Osu):
     """`MPI_Alltoallv` over all ranks."""
 
     executable = "osu_alltoallv"
+    to_every_rank = True
+    buffers = 3
+    memory_limit = _COLLECTIVE_LIMIT
 
 
 class Allreduce(Osu):
@@ -93,3 +103,4 @@ class Allreduce(Osu):
 
     executable = "osu_allreduce"
     element = 4
+    memory_limit = _COLLECTIVE_LIMIT
