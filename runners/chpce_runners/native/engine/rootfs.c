@@ -1,5 +1,6 @@
 /* The container's view of the filesystem. */
 #include "engine.h"
+#include "locked_flags.h"
 
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -42,6 +43,24 @@ static void move_stage_to_root(int host)
         fail("cannot enter the new root");
 }
 
+/* The kernel allows a new /proc only where none of the node's is hidden under another mount. */
+static _Noreturn void refuse_proc(int host)
+{
+    const char *cause = strerror(errno);
+    char *mountinfo = fchdir(host) || chroot(".") ? NULL : read_text("/proc/self/mountinfo");
+    for (struct mount_entry entry; next_mount(&mountinfo, &entry);) {
+        /* What is below the stage is ours, and binfmt_misc's folder is meant for a mount. */
+        if (strcmp(entry.point, "/proc") && is_below(entry.point, "/proc") &&
+            !is_below(entry.point, STAGE) && !is_below(entry.point, "/proc/sys/fs/binfmt_misc"))
+            refuse("cannot mount /proc, because a mount hides %s on this node: %s\nAsk an "
+                   "administrator to remove it. If this is a container, start it with `--security-"
+                   "opt systempaths=unconfined` (Docker) or `--security-opt unmask=ALL` (Podman).",
+                   entry.point, cause);
+    }
+    refuse("cannot mount /proc: %s\nAsk an administrator whether SELinux, AppArmor or a "
+           "system-call filter forbids it.", cause);
+}
+
 void build_root(const struct options *options)
 {
     int host = open_source("/"), image = open_source(options->root);
@@ -50,6 +69,7 @@ void build_root(const struct options *options)
     for (size_t i = 0; i < options->bind_count; i++)
         sources[i] = open_source(options->binds[i].source);
     const char *shared_memory = shared_memory_options();
+    unsigned long proc_flags = MS_NOSUID | MS_NODEV | MS_NOEXEC | atime_flags_of("/proc");
     mode_t mask = umask(0);
 
     if (options->overlay)
@@ -74,9 +94,8 @@ void build_root(const struct options *options)
     }
     /* Mount /proc last, so that no link in the image can reach our open files through it. */
     make_mount_point("/proc", true);
-    if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL))
-        refuse("cannot mount /proc: %s\nThe kernel refuses where parts of /proc are masked. Inside "
-               "Docker, start it with `--security-opt systempaths=unconfined`.", strerror(errno));
+    if (mount("proc", "/proc", "proc", proc_flags, NULL))
+        refuse_proc(host);
     seal_mirrors();
 
     move_stage_to_root(host);

@@ -27,6 +27,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "../engine/locked_flags.h"
+
 static _Noreturn void fail(const char *doing, const char *what)
 {
     dprintf(STDERR_FILENO, "chpce: error: cannot %s %s: %s\n", doing, what, strerror(errno));
@@ -93,7 +95,7 @@ static void make_namespaces(void)
 /* UCX and libfabric look for interfaces in /sys. The rest of it stays the node's, for RDMA. */
 static void show_own_interfaces(void)
 {
-    unsigned long flags = MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC;
+    unsigned long flags = MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC | atime_flags_of("/sys");
     if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
         fail("separate", "the mounts");
     if (mount("sysfs", "/proc/fs", "sysfs", flags, NULL))

@@ -2,12 +2,15 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from chpce_runners.build.static import build_static
+from chpce_runners.networks.namespace import NETNS
 from runners.environments.chpce.accounts import output, refusal
-from support import require
+from support import missing, require
 from support.images import MARKER, MARKER_TEXT
 
 OWN = ("/dev", "/proc", "/tmp")
@@ -166,3 +169,41 @@ def test_an_overlays_folder_keeps_the_changes_and_serves_one_container(user, ima
 )
 def test_bad_options_are_refused(ordinary, words, said):
     assert said in refusal(ordinary.run(*words.split(), "--", "true"))
+
+
+def after_mounting(user, mounting, *argv):
+    """Run a command as the user, in a private mount namespace that a script has changed."""
+    if os.geteuid() != 0:
+        missing("only root can lock the flags of a mount")
+    become = ("setpriv", f"--reuid={user.uid}", f"--regid={user.gid}", "--clear-groups")
+    script = ("sh", "-ec", f'{mounting}; exec "$@"', "sh")
+    return replace(user, uid=0).host(
+        "unshare", "--mount", "--propagation=private", *script, *become, *argv
+    )
+
+
+@pytest.mark.parametrize("times", ["noatime", "strictatime", "nodiratime", "noatime,nodiratime"])
+def test_it_starts_whatever_flags_the_nodes_mounts_have(user, times):
+    require("strace")
+    mounting = f"mount -o remount,bind,{times} /proc; mount -o remount,bind,{times} /sys; "
+    mounting += f"mount -t tmpfs -o noexec,nodev,{times} tmpfs {user.make('data')}"
+    old = ("strace", "-f", "-e", "trace=mount_setattr", "-e", "inject=mount_setattr:error=ENOSYS")
+    command = ("--ro-bind", user.folder / "data", "/data", "--", "cat", "/proc/self/mountinfo")
+    for kernel in ((), old):
+        flags = mount_flags(output(after_mounting(user, mounting, *kernel, user.engine, *command)))
+        wanted = set(times.split(",")) - {"strictatime"}
+        assert flags["/proc"] >= wanted
+        assert flags["/data"] >= {"ro", "noexec", *wanted}
+
+
+def test_a_network_of_its_own_is_listed_where_sys_is_noatime(ordinary, name):
+    netns = shutil.copy(build_static(NETNS), ordinary.folder)
+    show = f"read ready; {netns} join {name} ls /sys/class/net; echo >stop"
+    script = f"mkfifo stop; cat stop | {netns} hold {name} | ({show}) "
+    done = after_mounting(ordinary, "mount -o remount,bind,noatime /sys", "sh", "-c", script)
+    assert output(done).split() == ["lo"]
+
+
+def test_a_mount_that_hides_part_of_proc_is_named(user):
+    done = after_mounting(user, "mount --bind /dev/null /proc/uptime", user.engine, "--", "true")
+    assert "a mount hides /proc/uptime on this node" in refusal(done)
