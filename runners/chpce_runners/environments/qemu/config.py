@@ -1,7 +1,6 @@
 """From an environment's settings to the hardware of its guest on this node."""
 
 import logging
-import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,18 +10,18 @@ from chpce_runners.environments.qemu import (
     kvm,
     provision,
     resources,
+    sharing,
 )
-from chpce_runners.environments.qemu.hardware import BOARDS, NIC_MODELS, Hardware
+from chpce_runners.environments.qemu.hardware import BOARDS, NIC_MODELS, Board, Hardware, Protocol
 from chpce_runners.environments.qemu.initramfs import build_agent, build_initramfs
-from chpce_runners.environments.qemu.kernel import Kernel, find_kernel
+from chpce_runners.environments.qemu.kernel import Kernel
 from chpce_runners.environments.qemu.netdev import guest_network
 from chpce_runners.environments.qemu.settings import HOST, QemuSettings
 from chpce_runners.errors import Unavailable
 from chpce_runners.system.facts import node_facts
 from chpce_runners.system.logs import log_decision
-from chpce_runners.system.variables import user_variables
 
-_DRIVERS = ("virtio_pci", "virtio_console", "virtio_blk", "9pnet_virtio", "9p", "ext4")
+_DRIVERS = ("virtio_pci", "virtio_console", "virtio_blk", "ext4")
 # Not every kernel has these. ext4 needs a CRC32C, but does not list it as a dependency.
 _OPTIONAL_DRIVERS = ("crc32c_generic", "virtio_rng")
 
@@ -77,24 +76,36 @@ class GuestConfig:
         log_decision(log, f"The virtual machine is emulated, without KVM: {problem}.")
         return hardware
 
-    @cached_property
+    @property
     def kernel(self) -> Kernel:
         """The kernel to boot, which has all the drivers that the guest needs."""
-        return find_kernel(self.settings.kernel, [*_DRIVERS, NIC_MODELS[self.settings.nic].driver])
+        return self._sharing[1]
+
+    @property
+    def _drivers(self) -> list[str]:
+        return [*_DRIVERS, NIC_MODELS[self.settings.nic].driver]
+
+    @cached_property
+    def _sharing(self) -> tuple[Protocol, Kernel]:
+        qemu, settings = sharing.find_qemu(self._board), self.settings
+        return sharing.choose_sharing(qemu, settings.share, settings.kernel, self._drivers)
 
     @cached_property
     def _minimal(self) -> Hardware:
         """The smallest guest that boots this kernel."""
+        board, (protocol, kernel) = self._board, self._sharing
+        drivers = [*_OPTIONAL_DRIVERS, *self._drivers, *sharing.DRIVERS[protocol]]
+        drivers += provision.ROOT_FILESYSTEMS if self.own_image else ()
+        initramfs = build_initramfs(build_agent(), kernel, drivers)
+        qemu = sharing.find_qemu(board)
+        return Hardware(qemu, board, "tcg", kernel.path, initramfs, protocol=protocol)
+
+    @property
+    def _board(self) -> Board:
         board = BOARDS.get(node_facts().arch)
         if not board:
             raise Unavailable(
                 f"virtual machines are not supported on {node_facts().arch}",
                 f"Use a node of one of these architectures: {', '.join(BOARDS)}.",
             )
-        program = shutil.which(board.program, path=user_variables()["PATH"])
-        if not program:
-            raise Unavailable(f"{board.program} is not found", f"Install {board.package}.")
-        drivers = [*_OPTIONAL_DRIVERS, *_DRIVERS, NIC_MODELS[self.settings.nic].driver]
-        drivers += provision.ROOT_FILESYSTEMS if self.own_image else ()
-        initramfs = build_initramfs(build_agent(), self.kernel, drivers)
-        return Hardware(program, board, "tcg", self.kernel.path, initramfs)
+        return board

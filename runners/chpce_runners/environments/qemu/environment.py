@@ -79,6 +79,9 @@ class Qemu(Environment[QemuSettings]):
             "kernel": f"{kernel.release}@{file_digest(kernel.path)[:16]}",
             "image": f"sha256:{disks.image_digest(hardware.disks[1])}" if own_image else HOST,
         }
+        if hardware.served:  # It changes how the guest's memory is backed, too.
+            measured["share"] = hardware.protocol
+        shared = f"{hardware.protocol}, read-only"
         return Runtime(
             version=version[1] if version else "",
             identity=" ".join(f"{name}={value}" for name, value in measured.items()),
@@ -87,7 +90,7 @@ class Qemu(Environment[QemuSettings]):
             details={
                 **measured,
                 "nic": self.settings.nic,
-                "mounted": "virtio disk, copy-on-write" if own_image else "9p, read-only",
+                "mounted": "virtio disk, copy-on-write" if own_image else shared,
                 "work": "ext4 on a virtio disk",
             },
         )
@@ -115,8 +118,8 @@ class Qemu(Environment[QemuSettings]):
         return [*self._config.hardware(probe=False).command(), "--", *launch.argv]
 
     def outside_processes(self) -> list[int]:
-        """Return QEMU's pid while the guest runs."""
-        return [self._machine.pid] if self._machine else []
+        """Return QEMU's pid and those of its daemons while the guest runs."""
+        return [self._machine.pid, *self._machine.daemons] if self._machine else []
 
     @property
     def rounds_per_instance(self) -> int:
@@ -156,7 +159,7 @@ class Qemu(Environment[QemuSettings]):
         self._stack.callback(machine.close)
         machine.boot(self.site.temporary, _BOOT_SECONDS, inherit=(disk, *netdev))
         for request in provision.setup_requests(
-            self.site, machine.hardware.network, self._config.own_image
+            self.site, machine.hardware, self._config.own_image
         ):
             machine.request(*request)
         self._cpuinfo = machine.request("read", "/proc/cpuinfo")

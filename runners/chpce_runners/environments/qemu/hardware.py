@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 Accelerator = Literal["kvm", "tcg"]
+Protocol = Literal["9p", "virtiofs"]
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Disk:
 
 @dataclass(frozen=True)
 class Share:
-    """A folder of the node that the guest can mount over 9p."""
+    """A folder of the node that the guest can mount."""
 
     tag: str
     path: Path
@@ -94,14 +95,20 @@ class Hardware:
     shares: tuple[Share, ...] = ()
     kernel_args: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
+    protocol: Protocol = "9p"
 
     @property
     def cpu_model(self) -> str:
         """The value of `-cpu`: the user's choice, or the accelerator's default."""
         return self.cpu or ("host" if self.accelerator == "kvm" else self.board.emulated_cpu)
 
+    @property
+    def served(self) -> tuple[Share, ...]:
+        """The shares that need a daemon."""
+        return self.shares if self.protocol == "virtiofs" else ()
+
     def command(self, sockets: Mapping[str, int] | None = None) -> list[str]:
-        """Return QEMU's command line. The `agent` and `monitor` sockets are inherited."""
+        """Return QEMU's command line. It inherits the socket of each name."""
         boot = [f"console={self.board.console}", "quiet", "panic=-1", *self.board.kernel_args]
         options = [
             ("-machine", self.board.machine),
@@ -117,7 +124,7 @@ class Hardware:
             ("-serial", "chardev:console"),
             *[
                 ("-chardev", f"socket,id={name},fd={sockets[name] if sockets else 'N'}")
-                for name in ("monitor", "agent")
+                for name in ("monitor", "agent", *(share.tag for share in self.served))
             ],
             ("-mon", "chardev=monitor,mode=control"),
             ("-device", "virtio-serial-pci,max_ports=2"),
@@ -138,6 +145,14 @@ class Hardware:
                 ("-drive", f"if=none,id=disk{number},{source}"),
                 ("-device", f"virtio-blk-pci,drive=disk{number}"),
             ]
+        if self.served:
+            # The daemons read and write the guest's memory.
+            options += [
+                ("-object", f"memory-backend-memfd,id=memory,size={self.memory_mib}M,share=on"),
+                ("-machine", "memory-backend=memory"),
+            ]
+            tags = (share.tag for share in self.served)
+            return options + [("-device", f"vhost-user-fs-pci,chardev={t},tag={t}") for t in tags]
         for share in self.shares:
             source = f"path={_escaped(str(share.path))},security_model=none,multidevs=remap"
             access = f"readonly={'off' if share.writable else 'on'}"

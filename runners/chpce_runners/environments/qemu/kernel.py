@@ -13,8 +13,8 @@ from chpce_runners.system.facts import read_text
 from chpce_runners.system.processes import run_process
 
 _REMEDY = (
-    "Install a distribution's kernel (such as linux-image-generic), or unpack its package anywhere"
-    " with `dpkg -x` and set `kernel:` to the file in its boot folder."
+    "Install a distribution's kernel (such as linux-image-generic or kernel-core), or unpack its"
+    " package anywhere with `dpkg -x` or `rpm2cpio` and set `kernel:` to its vmlinuz."
 )
 _LARGEST_MODULE = 2**28
 

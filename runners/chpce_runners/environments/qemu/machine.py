@@ -4,6 +4,7 @@ import fcntl
 import json
 import logging
 import os
+import re
 import signal
 import socket
 import struct
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from chpce_runners.environments.qemu.hardware import Hardware
+from chpce_runners.environments.qemu.virtiofsd import serving
 from chpce_runners.errors import Unavailable
 from chpce_runners.system.facts import read_text
 from chpce_runners.system.interruption import uninterrupted
@@ -48,6 +50,8 @@ class Machine:
         self.hardware = hardware
         self._stack = ExitStack()
         self._console_start = 0
+        self.daemons: list[int] = []
+        """The processes that serve its shares."""
 
     def boot(self, temporary: Path, seconds: float, inherit: tuple[int, ...] = ()) -> None:
         """Start QEMU, and wait until the guest's agent reports."""
@@ -117,6 +121,10 @@ class Machine:
             monitor.settimeout(_ANSWER_SECONDS)
             self._monitor_socket = monitor
             self._monitor_lines = self._stack.enter_context(monitor.makefile("rb"))
+            for share in self.hardware.served:
+                pid, served = self._stack.enter_context(serving(share, self._log))
+                sockets[share.tag] = theirs.enter_context(served).fileno()
+                self.daemons.append(pid)
             their_end, our_end = os.pipe()
             theirs.callback(os.close, their_end)
             self._stack.callback(os.close, our_end)
@@ -193,7 +201,10 @@ class Machine:
         lines = [line.strip() for line in self.console().splitlines() if "warning:" not in line]
         program = Path(self.hardware.program).name
         errors = [
-            line for line in lines if "Kernel panic" in line or line.startswith((program, "error:"))
+            line
+            for line in lines
+            if re.search("Kernel panic|ERROR virtiofsd", line)
+            or line.startswith((program, "error:"))
         ]
         cause = (errors[:1] or [line for line in lines if line][-1:] or ["it printed nothing"])[0]
         return GuestStopped(f"the virtual machine stopped: {cause[:300]}", REMEDY)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chpce_runners.environments.base import Site
-from chpce_runners.environments.qemu.hardware import Network, Share
+from chpce_runners.environments.qemu.hardware import Hardware, Network, Protocol, Share
 from chpce_runners.system.libraries import linked_libraries
 
 Request = tuple[object, ...]
@@ -22,17 +22,17 @@ _KERNEL_MAX_FILES = 2**20
 
 
 def shares(site: Site) -> tuple[Share, ...]:
-    """Return the node's folders that the guest mounts over 9p."""
+    """Return the node's folders that the guest mounts."""
     exchange = [] if site.place.alone else [Share(_EXCHANGE, site.exchange, writable=True)]
     return Share(NODE_ROOT, Path("/")), Share(NODE_WORK, site.work, writable=True), *exchange
 
 
-def setup_requests(site: Site, network: Network, own_image: bool) -> Iterator[Request]:
+def setup_requests(site: Site, hardware: Hardware, own_image: bool) -> Iterator[Request]:
     """Yield the requests that the agent must perform before the first command."""
-    yield from _root(own_image)
+    yield from _root(hardware.protocol, own_image)
     yield from _system_folders()
     yield from _user()
-    yield from _network(network)
+    yield from _network(hardware.network)
     yield from _programs_beside_image(site) if own_image else _shadowed_programs(site)
     # Warm the guest's page cache, since other environments find these files in the node's.
     for path in site.readable:
@@ -41,12 +41,18 @@ def setup_requests(site: Site, network: Network, own_image: bool) -> Iterator[Re
         yield "folder", f"{_DISK}/{name}"
         yield "bind", f"{_DISK}/{name}", folder
     if not site.place.alone:
-        yield "mount", _EXCHANGE, site.exchange, "9p", _NINE_P
+        yield _mount_share(_EXCHANGE, site.exchange, hardware.protocol)
 
 
-def _root(own_image: bool) -> Iterator[Request]:
-    yield "mount", NODE_ROOT, NODE_ROOT, "9p", f"{_NINE_P},cache=loose"
-    yield "mount", NODE_WORK, NODE_WORK, "9p", _NINE_P
+def _mount_share(tag: str, target: object, protocol: Protocol, cached: bool = False) -> Request:
+    # With virtiofs, the daemon decides what is cached.
+    options = _NINE_P + (",cache=loose" if cached else "") if protocol == "9p" else ""
+    return "mount", tag, target, protocol, options
+
+
+def _root(protocol: Protocol, own_image: bool) -> Iterator[Request]:
+    yield _mount_share(NODE_ROOT, NODE_ROOT, protocol, cached=True)
+    yield _mount_share(NODE_WORK, NODE_WORK, protocol)
     # Otherwise ext4 clears its inode tables in the background, during the measurement.
     yield "mount", "/dev/vda", _DISK, "ext4", "noinit_itable"
     if own_image:

@@ -38,6 +38,8 @@ class QemuSettings(Settings):
     """The size of the sparse disk that holds the trial's folders."""
     disk_cache: Literal["none", "writeback", "writethrough", "directsync"] | None = None
     """QEMU's cache mode for that disk. By default it bypasses the node's page cache."""
+    share: Literal["9p", "virtiofs"] | None = None
+    """How the guest sees the node's files. By default 9p, and virtiofs where that is missing."""
     kernel: str | None = None
     """The path of a Linux kernel on the node; the newest installed one by default."""
     kernel_args: tuple[str, ...] = ()
