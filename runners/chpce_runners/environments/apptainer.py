@@ -28,6 +28,7 @@ from chpce_runners.system.cache import cached, digest, file_digest, file_stamp, 
 from chpce_runners.system.facts import read_text
 from chpce_runners.system.logs import log_decision
 from chpce_runners.system.processes import run_process
+from chpce_runners.system.variables import user_variables
 
 if TYPE_CHECKING:
     from chpce_runners.images import Image
@@ -41,6 +42,9 @@ _SIF_MOUNTS = {
 }
 # Apptainer mounts these before any bind, and warns where the root has no place for them.
 _EXPECTED = ("passwd", "group", "hosts", "localtime", "resolv.conf")
+_LIBRARIES, _DRIVER_LIBRARIES = "LD_LIBRARY_PATH", "/.singularity.d/libs"
+# Whether each SIF file sets that variable. Asking starts a container, so it is done once.
+_sets_libraries: dict[str, bool] = {}
 
 log = logging.getLogger(__name__)
 
@@ -76,10 +80,14 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         "bind": Option("--bind={}", ("-B=",), by_hand=True),
     }
     remedies: ClassVar[Mapping[str, str]] = {
+        r"in setuid mode": "This setuid installation refuses that. Set `args: [--userns]`.",
         r"capabilit": "Root lacks a capability here. Set `args: [--userns]`.",
         r"user namespace|setgroups|[ug]id_map": USER_NAMESPACES,
         r"squashfuse|/dev/fuse": "Install squashfuse, or set `args: [--unsquash]`.",
-        r"overlay": "`io: image` needs Linux 5.11 or fuse-overlayfs, and TMPDIR on a local disk.",
+        r"overlay": (
+            "`io: image` needs Linux 5.11 or fuse-overlayfs, TMPDIR on a local disk and, in a"
+            " setuid installation, `args: [--userns]`."
+        ),
         r"user bind control|sandbox.*not|not.*sandbox": (
             "The site's apptainer.conf forbids binds or folders as images. Ask its administrator."
         ),
@@ -99,6 +107,7 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         version = self.version()
         self._gpu_options()
         if self._sif:
+            self._sif_sets_libraries()  # Now, so that no trial is charged for it.
             return replace(
                 self.describe(version, self._mounted(self._sif_mount())),
                 identity=f"sha256:{file_digest(self._sif)}",
@@ -128,12 +137,18 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
 
     def hand_over(self, launch: Launch) -> Mapping[str, str]:
         # Apptainer or a SIF's scripts would replace these environment variables. Others pass.
-        names = {"LD_LIBRARY_PATH", "PS1", *self.chosen_names(launch)} - {"HOME", "PWD"}
+        names = {"PS1", *self.chosen_names(launch)} - {"HOME", "PWD"}
         if not self._sif:
-            names.add("PATH")
+            names |= {"PATH", _LIBRARIES}
+        elif not self._sif_sets_libraries():
+            names.add(_LIBRARIES)
         forced = {name: launch.variables[name] for name in names & launch.variables.keys()}
         forced |= self.image_variables(launch)
         forced.pop("HOME", None)
+        # Only a SIF's own scripts put the GPU driver's libraries on an empty search path.
+        adds_driver = {"--nv", "--rocm"}.intersection((*self._gpu_options(), *self.settings.args))
+        if adds_driver and not self._sif and not forced.get(_LIBRARIES):
+            forced[_LIBRARIES] = _DRIVER_LIBRARIES
         own = {name: value for name, value in launch.variables.items() if name not in forced}
         own |= {"PATH": launch.variables.get("PATH", os.defpath)}
         for prefix in ("APPTAINER", "SINGULARITY"):
@@ -204,6 +219,22 @@ class Apptainer(ExternalRuntime[ApptainerSettings]):
         debug = run_process([self.tool, "--debug", "exec", *options, "true"], timeout=600).stderr
         ways = (way for sign, way in _SIF_MOUNTS.items() if re.search(sign, debug))
         return next(ways, "SIF file")
+
+    def _sif_sets_libraries(self) -> bool:
+        """Tell whether the SIF has a search path for libraries, which wins over the shell's."""
+        if _LIBRARIES not in user_variables():
+            return False
+        key = digest(str(self._root), file_stamp(self._root))
+        if key not in _sets_libraries:
+            # Of `args`, the others may set the variable themselves, as --nv does since 1.5.
+            userns = {"--userns", "-u", "--unsquash"}.intersection(self.settings.args)
+            options = [*_privilege_options(), *sorted(userns), str(self._root)]
+            script = f'echo "{_LIBRARIES}=${_LIBRARIES}"'
+            argv = [self.tool, "--quiet", "exec", *options, "/bin/sh", "-c", script]
+            # It sets none if it has no shell, or only adds the driver's folder.
+            own = run_process(argv, timeout=600).text.partition(f"{_LIBRARIES}=")[2]
+            _sets_libraries[key] = bool(set(own.split(":")) - {"", _DRIVER_LIBRARIES})
+        return _sets_libraries[key]
 
     def _unpack(self, folder: Path) -> None:
         argv = [self.tool, "--quiet", "build", "--sandbox", str(folder / "root"), str(self._sif)]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -26,8 +26,14 @@ from chpce_runners.system.processes import Finished, run_process
 from chpce_runners.system.rootfs import resolve_in
 from chpce_runners.system.variables import user_variables
 
-# A user without subordinate ids may not drop their groups. LXC says so each time, and goes on.
-_HARMLESS = re.compile(rb"^lxc-\w+: .* Failed to drop suppl\w+ groups\n", re.MULTILINE)
+# Given a user's bus, LXC has systemd move it out of the job's control group and limits. Without
+# this variable it looks in a default place.
+_BUS, _NO_BUS = "DBUS_SESSION_BUS_ADDRESS", "unix:path=/dev/null"
+# LXC says that it has no bus, or that a user may not drop their groups, and goes on.
+_HARMLESS = re.compile(
+    rb"^lxc\S*:? .* Failed (to drop suppl\w+ groups|to connect to user bus|opening dbus conn).*\n",
+    re.MULTILINE,
+)
 # LXC's init would wait for every process that the command leaves in the background.
 _THEN_SHUT_DOWN = '(exec "$@"); set -- $?; trap "" TERM; kill -TERM $PPID; exit $1'
 
@@ -42,8 +48,8 @@ class LXC(ExternalRuntime[ContainerSettings]):
     own_complaint = r"^\S*lxc-(execute|attach): .*"
     remedies: ClassVar[Mapping[str, str]] = {
         r"cgroup": (
-            "LXC needs a control group of its own. Start chpce under"
-            " `systemd-run --user --scope -p Delegate=yes`."
+            "LXC needs a control group of its own. In a batch job, ask for the job's to be"
+            " delegated. Elsewhere start chpce under `systemd-run --user --scope -p Delegate=yes`."
         ),
         r"id.?map": "Install the package uidmap, or get a range in /etc/subuid and /etc/subgid.",
         r"clone|namespace": USER_NAMESPACES,
@@ -73,19 +79,20 @@ class LXC(ExternalRuntime[ContainerSettings]):
 
     def hand_over(self, launch: Launch) -> Mapping[str, str]:
         variables = self.variables(launch)
-        if not self.stays:
-            self._configure(variables)
-        return variables
+        if self.stays:
+            return variables
+        self._configure(variables)
+        return variables | {_BUS: _NO_BUS}
 
     def start(self) -> None:
-        self._configure(["PATH"])
+        self._configure({"PATH": ""})
         # In the background, LXC reports only to its log.
         log = self._folder / "log"
         argv = [*self._execute("--daemon", f"--logfile={log}", "--logpriority=ERROR"), "--", *IDLE]
         own = user_variables()
         launch = Launch(IDLE, self._folder, own)
-        finished = run_detaching(argv, variables=self.variables(launch))
-        complaints = read_text(log).encode() + b"\n" + finished.stderr
+        finished = run_detaching(argv, variables=self.variables(launch) | {_BUS: _NO_BUS})
+        complaints = _HARMLESS.sub(b"", read_text(log).encode() + b"\n" + finished.stderr)
         self.checked(replace(finished, stderr=complaints), "start a container")
 
     def stop(self) -> None:
@@ -109,7 +116,7 @@ class LXC(ExternalRuntime[ContainerSettings]):
         configuration = f"--rcfile={self._folder / 'config'}"
         return [*self._call(self.program), configuration, *options, *self.settings.args]
 
-    def _configure(self, names: Iterable[str]) -> None:
+    def _configure(self, variables: Mapping[str, str]) -> None:
         shared_memory = f"mode=1777,size={devices.shared_memory_bytes()},create=dir"
         # Without a network namespace of its own, a user's container may not mount a new /sys.
         mounts = [Mount(Path("/sys"), Path("/sys")), *self._bind_root.mounts]
@@ -126,8 +133,10 @@ class LXC(ExternalRuntime[ContainerSettings]):
             *(_entry(Mount(node, node, True)) for node in devices.fabric_devices()),
             *self._gpu_lines(),
             # A bare name takes its value from the tool's own environment.
-            *(f"environment = {name}" for name in names if name.split() == [name]),
+            *(f"environment = {n}" for n in variables if n.split() == [n] and n != _BUS),
         ]
+        if (bus := variables.get(_BUS, "")) and bus.isprintable():
+            lines.append(f"environment = {_BUS}={bus}")
         if os.geteuid() != 0:
             lines += [f"idmap = u 0 {os.geteuid()} 1", f"idmap = g 0 {os.getegid()} 1"]
         if read_text(Path("/sys/module/apparmor/parameters/enabled")) == "Y":

@@ -32,8 +32,8 @@ class Node:
 
 
 @contextmanager
-def start_node(variables, **popen):
-    argv = [sys.executable, "-c", "from chpce_runners.agent import main; main()"]
+def start_node(variables, prefix=(), **popen):
+    argv = [*prefix, sys.executable, "-c", "from chpce_runners.agent import main; main()"]
     variables = os.environ | {"PYTHONPATH": str(ROOT / "tests")} | variables
     with Popen(argv, env=variables, stdin=PIPE, stdout=PIPE, **popen) as process:
         yield Node(process)

@@ -2,15 +2,17 @@
 
 import json
 import os
+import re
 
 import pytest
 
 from chpce_runners.environments import RUNTIMES, EnvSpec, Launch
 from chpce_runners.environments.container import devices
-from chpce_runners.environments.oci import podman
+from chpce_runners.environments.oci import automounts, podman
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.block import planned_commands
 from chpce_runners.execution.scratch import open_site, plan_site
+from chpce_runners.system.processes import Finished
 from runners.environments.node import shell
 from support.images import make_root
 
@@ -133,6 +135,61 @@ def test_a_rootless_engine_is_asked_for_no_control_group(install):
     assert not [
         word for word in words("podman") if word.startswith(("--cpuset", "--pids", "--user"))
     ]
+
+
+def test_podmans_limit_on_processes_is_one_that_every_version_reads_alike():
+    assert "--pids-limit=4194304" in words("podman")
+
+
+@pytest.mark.parametrize(
+    ("args", "kept"), [((), True), (("--runtime=runc",), False), (("--group-add=7",), False)]
+)
+def test_rootless_podman_keeps_groups_or_says_so(args, kept, install, tmp_path, monkeypatch):
+    install("podman", podman_info(rootless=True))
+    monkeypatch.setattr(podman, "_HYBRID_CONTROLLERS", tmp_path / "absent")
+    monkeypatch.setattr(os, "getgroups", lambda: [os.getgid() + 1])
+    assert ("--group-add=keep-groups" in words("podman", args=args)) == kept
+    environment = spec("podman", args=args).at(plan_site(shell("")))
+    advice = environment.explain(Finished(1, stderr=b"cat: /project/in: Permission denied"))
+    assert ("supplementary groups" in advice) == ("groups" in environment.inspect().details) != kept
+
+
+@pytest.mark.parametrize("runtime", ["docker", "podman"])
+@pytest.mark.parametrize(("tag", "follows"), [("shared:1 ", True), ("", False)])
+def test_only_binds_that_hold_autofs_follow_the_node(runtime, tag, follows, tmp_path, monkeypatch):
+    for name in ("top/auto mount", "plain"):
+        (tmp_path / name).mkdir(parents=True)
+    (listing := tmp_path / "mountinfo").write_text(
+        f"1 0 8:1 / / rw {tag}- ext4 /dev/sda1 rw\n"
+        f"2 1 0:9 / {tmp_path}/top/auto\\040mount rw {tag}- autofs auto.master rw\n"
+    )
+    monkeypatch.setattr(automounts, "MOUNTINFO", listing)
+    binds = (f"{tmp_path}/top:/a", f"{tmp_path}/top/auto mount:/b", f"{tmp_path}/plain:/c")
+    targets = re.findall(r"=/(.),bind-propagation=rslave", " ".join(words(runtime, binds=binds)))
+    assert targets == (["a", "b"] if follows else [])
+
+
+def test_lxc_gets_no_bus_by_which_to_leave_the_job_but_the_trial_does():
+    bus = {"DBUS_SESSION_BUS_ADDRESS": "unix:path=/run/user/7/bus"}
+    with open_site(shell("")) as site:
+        (environment := spec("lxc").at(site)).open()
+        for variables in ({}, bus):
+            own = environment.hand_over(Launch(("true",), site.work, variables))
+            assert own == dict.fromkeys(bus, "unix:path=/dev/null")
+            [configuration] = site.temporary.glob("lxc/*/config")
+            passed = re.findall(r"environment = (.*)", configuration.read_text())
+            assert passed == [f"{name}={value}" for name, value in variables.items()]
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "only root user can use sandbox as overlay in setuid mode",
+        "configuration disallows users from mounting SIF squashFS in setuid mode, try --userns",
+    ],
+)
+def test_a_setuid_apptainer_is_told_to_use_a_user_namespace(complaint):
+    assert "`args: [--userns]`" in spec("apptainer").at(plan_site(shell(""))).remedy(complaint)
 
 
 def test_podman_under_dockers_name_is_refused(install):

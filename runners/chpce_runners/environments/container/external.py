@@ -196,9 +196,9 @@ def taskset(launch: Launch) -> list[str]:
     return ["taskset", "-c", cpu_list(cpus)] if len(cpus) != os.cpu_count() else []
 
 
-def mount_option(mount: Mount) -> str:
+def mount_option(mount: Mount, *further: str) -> str:
     """Return `--mount` as Docker, Podman and Apptainer take it: one line of CSV."""
-    fields = ["type=bind", f"source={mount.source}", f"destination={mount.target}"]
+    fields = ["type=bind", f"source={mount.source}", f"destination={mount.target}", *further]
     line = io.StringIO()
     csv.writer(line).writerow(fields if mount.writable else [*fields, "ro"])
     return "--mount=" + line.getvalue().removesuffix("\r\n")

@@ -15,6 +15,9 @@ from chpce_runners.system.variables import user_variables
 
 # crun refuses a node that has controllers both here and in version 1 of control groups.
 _HYBRID_CONTROLLERS = Path("/sys/fs/cgroup/unified/cgroup.controllers")
+# The default is 2048 threads for all ranks. No limit cannot be asked for: runc 1.4 reads 0 as one
+# process, and Podman before 5.4.1 turns -1 into 0.
+_MOST_PIDS = 2**22
 
 log = logging.getLogger(__name__)
 
@@ -54,13 +57,14 @@ class Podman(OciRuntime):
         oci_runtime, rootless = host["ociRuntime"]["name"], host["security"]["rootless"]
         options = []
         if not rootless or host["cgroupVersion"] == "v2":
-            options.append("--pids-limit=0")  # The default is 2048 threads for all ranks.
+            options.append(f"--pids-limit={_MOST_PIDS}")
         if oci_runtime == "crun" and read_text(_HYBRID_CONTROLLERS) and (runc := _find_runc()):
             log_decision(log, "Podman uses runc, because crun refuses hybrid control groups.")
             oci_runtime = "runc"
             options.append(f"--runtime={runc}")
         version, storage = info["version"]["Version"], info["store"]["graphDriverName"]
-        return EngineInfo(version, storage, oci_runtime, rootless, tuple(options))
+        local = not host.get("serviceIsRemote")
+        return EngineInfo(version, storage, oci_runtime, rootless, tuple(options), local)
 
 
 def _find_runc() -> str | None:

@@ -20,12 +20,12 @@ from chpce_runners.environments.container.external import (
     IDLE,
     ExternalRuntime,
     cpu_list,
-    mount_option,
     taskset,
     usable_cpus,
 )
 from chpce_runners.environments.container.roots import BindRoot
 from chpce_runners.environments.oci import network as oci_network
+from chpce_runners.environments.oci.automounts import bind_options
 from chpce_runners.environments.oci.layer import Layer
 from chpce_runners.system.cache import digest
 from chpce_runners.system.facts import read_text
@@ -61,6 +61,8 @@ class EngineInfo:
     rootless: bool
     options: tuple[str, ...] = ()
     """What this installation needs on each `run`."""
+    keeps_groups: bool = False
+    """Although rootless, it can pass on the user's supplementary groups."""
 
 
 # Asking an engine takes as long as starting a container, so it is done once, not once a trial.
@@ -104,20 +106,32 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         self._device_options()
         self.prepare()
         engine = self._engine
-        chosen = re.findall(r"--runtime[= ](\S+)", " ".join(self.settings.args))
         mounted = f"{engine.storage} layers"
         return self.describe(
             engine.version,
             f"read-only binds on empty {mounted}" if self.on_host else mounted,
-            oci_runtime=chosen[-1] if chosen else engine.oci_runtime,
+            oci_runtime=self._oci_runtime,
             rootless=str(engine.rootless).lower(),
+            **({"groups": "dropped"} if self._loses_groups else {}),
         )
 
+    def explain(self, finished: Finished) -> str:
+        own = super().explain(finished)
+        if not own and b"Permission denied" in finished.stderr and self._loses_groups:
+            return (
+                f"Here rootless {self.program} drops your supplementary groups, and the files and"
+                " devices that they open. Podman with crun keeps them."
+            )
+        return own
+
     def prepare(self) -> None:
-        if self._engine and (self._installation, self._layer.tag) not in _imported:
-            if not run_process([self.tool, "image", "inspect", self._layer.tag]).ok:
-                self.checked(self._layer.import_by(self.tool), "import the image")
-            _imported.add((self._installation, self._layer.tag))
+        self._import(self._layer)
+
+    def _import(self, layer: Layer) -> None:
+        if self._engine and (self._installation, layer.tag) not in _imported:
+            if not run_process([self.tool, "image", "inspect", layer.tag]).ok:
+                self.checked(layer.import_by(self.tool), "import the image")
+            _imported.add((self._installation, layer.tag))
 
     def command(self, launch: Launch) -> list[str]:
         options = [f"--workdir={launch.cwd}", f"--env-file={self._variables_file}"]
@@ -185,8 +199,10 @@ class OciRuntime(ExternalRuntime[OciSettings]):
             argv += [f"--cpuset-mems={cpu_list(place.memory_nodes)}"] if place.memory_nodes else []
             argv += [f"--user={os.getuid()}:{os.getgid()}"]
             argv += [f"--group-add={group}" for group in os.getgroups()]
+        elif self._keeps_groups:
+            argv += ["--group-add=keep-groups"]
         mounts = self._bind_root.mounts if self.on_host else self.mounts()
-        argv += [*self._device_options(), *map(mount_option, mounts)]
+        argv += [*self._device_options(), *bind_options(mounts)]
         return [*argv, *self.settings.args, self._layer.tag]
 
     def _device_options(self) -> list[str]:
@@ -198,6 +214,22 @@ class OciRuntime(ExternalRuntime[OciSettings]):
             else:
                 nodes += devices.gpu_devices()
         return options + [f"--device={node}" for node in nodes]
+
+    @property
+    def _oci_runtime(self) -> str:
+        chosen = re.findall(r"--runtime[= ](\S+)", " ".join(self.settings.args))
+        return str(chosen[-1]) if chosen else self._engine.oci_runtime
+
+    @property
+    def _keeps_groups(self) -> bool:
+        """Only crun can, and Podman takes no other `--group-add` beside that one."""
+        own = any(word.startswith("--group-add") for word in self.settings.args)
+        return self._engine.keeps_groups and Path(self._oci_runtime).name == "crun" and not own
+
+    @property
+    def _loses_groups(self) -> bool:
+        kept = self._keeps_groups or "keep-groups" in " ".join(self.settings.args)
+        return self._engine.rootless and not kept and bool(set(os.getgroups()) - {os.getgid()})
 
     @property
     def _variables_file(self) -> Path:
