@@ -59,8 +59,9 @@ class DenseGrid:
         self._metrics = {name: spec for cell in cells for name, spec in cell.metrics.items()}
         self._found = _values_by_metric(self._trials)
         positions: dict[str, list[Any]] = defaultdict(list)
+        envs = len({cell.env for cell in cells})
         for metric, found in self._found.items():
-            if found.has_sparse_keys(len(self._reps) * len(self.axes["env"])):
+            if found.has_sparse_keys(len(self._reps) * envs):
                 self._metrics[metric] = found.join_keys(self._metrics[metric])
             for key in found.key_names:
                 positions[key] += [keys.get(key) for keys in found.keys]
