@@ -7,7 +7,6 @@ dependencies:
   - pip
   - dask-core
   - distributed
-  - dask-jobqueue
   - cloudpickle
   - cryptography
   - numpy

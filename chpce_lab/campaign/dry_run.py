@@ -15,8 +15,8 @@ from chpce_lab.campaign.planning.estimates import Estimate, estimate, estimates,
 from chpce_lab.campaign.planning.fresh import with_latest_result
 from chpce_lab.campaign.planning.layouts import left_out
 from chpce_lab.campaign.run import plan_warnings
-from chpce_lab.campaign.schedulers import slurm
-from chpce_lab.campaign.schedulers.jobqueue import job_header, job_sizes
+from chpce_lab.campaign.schedulers.job_requests import job_header, job_sizes, worker_jobs
+from chpce_lab.campaign.schedulers.registry import allocation_of
 from chpce_lab.paths import expanded
 from chpce_lab.study import Study
 
@@ -29,7 +29,7 @@ def describe_run(study: Study, store: Path, client: Client | None = None) -> lis
     Nodes that can be reached without queueing are probed, and programs are built on them.
     """
     root, cluster = expanded(store).absolute(), study.config.cluster
-    if client is None and cluster.batch and not slurm.uses_slurm_allocation(cluster):
+    if client is None and cluster.batch and not allocation_of(cluster):
         return list(_without_nodes(with_latest_result(study, root), root))
     with prepare_campaign(study, root, client) as campaign:
         run_plan, lines = campaign.run_plan, []
@@ -94,8 +94,8 @@ def _without_nodes(study: Study, root: Path) -> Iterator[str]:
     refuse_impossible(study, earlier)
     left = [each for each in estimates(study, earlier) if each.trials_left]
     sizes, cluster = job_sizes(study), study.config.cluster
-    for name, nodes in sizes.items():
-        jobs, each = (1, nodes) if cluster.slurm else (nodes, 1)
+    for name, nodes in worker_jobs(study).items():
+        jobs, each = len(nodes), nodes[0]
         purpose = f" for {name}" if name else ""
         yield f"{jobs} {cluster.kind} job{'s' if jobs > 1 else ''}{purpose}:"
         yield from (f"  {line}" for line in job_header(study, name, each))

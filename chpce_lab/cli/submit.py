@@ -1,4 +1,4 @@
-"""`chpce submit`: run a study as a Slurm job that resubmits itself."""
+"""`chpce submit`: run a study as a batch job that resubmits itself."""
 
 import shlex
 from pathlib import Path
@@ -24,7 +24,7 @@ def submit(
     link: Annotated[tuple[int, int, int] | None, Option(hidden=True)] = None,
     verbose: Verbose = 0,
 ) -> None:
-    """Run a study as a Slurm job that resubmits itself until the study is done."""
+    """Run a study as a batch job that resubmits itself until the study is done."""
     from chpce_lab.campaign.submit import JobChain, JobHistory
     from chpce_lab.study import load_study
 
@@ -37,7 +37,7 @@ def submit(
     else:
         print(f"Submitted job {chain.begin()}. Its log will be in {chain.logs}.")
         print(f"For the progress: chpce status --store {shlex.quote(str(store))}")
-        print(f"To stop it: scancel --name {chain.name}")
+        print(f"To stop it: {chain.stop_command}")
 
 
 def _run_inside(chain: "JobChain", history: "JobHistory", store: Path) -> None:

@@ -8,8 +8,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from chpce_lab.benchmarks.base import Count, Duration, Modules, Size, Strict
 from chpce_lab.errors import EntryError, LabError, suggest
 from chpce_lab.quantities import parse_duration
+from chpce_lab.study.validation import validate
+from chpce_runners.registry import Registry
 
-SCHEDULERS = ("slurm", "pbs", "lsf", "sge", "oar", "moab", "htcondor")
+SCHEDULER_GROUP = "chpce_lab.schedulers"
+# These cannot be asked for whole nodes without their size.
+_NEED_A_SIZE = ("pbs", "lsf", "sge", "oar", "moab", "htcondor")
+SCHEDULERS = ("slurm", "flux", *_NEED_A_SIZE)
+_PLUG_INS: Registry[object] = Registry(SCHEDULER_GROUP, {})
 MAX_NODES = 1000
 
 
@@ -107,7 +113,9 @@ class Batch(Strict):
     options: Lines = ()
     """Further directives, in the scheduler's own syntax."""
     use_allocation: bool = True
-    """Inside a Slurm allocation, use its nodes instead of submitting jobs."""
+    """Inside a job, use its nodes instead of submitting jobs. PBS, LSF and SGE need it written."""
+    parallel_environment: Word | None = None
+    """Grid Engine's. By default, one that gives `cores` slots on each node."""
 
 
 class Tls(Strict):
@@ -132,12 +140,15 @@ class Cluster(NodeSetup):
     ssh_config: Line | None = None
     allocation: bool = False
     slurm: Batch | None = None
+    flux: Batch | None = None
     pbs: Batch | None = None
     lsf: Batch | None = None
     sge: Batch | None = None
     oar: Batch | None = None
     moab: Batch | None = None
     htcondor: Batch | None = None
+    plug_ins: dict[str, Batch] = Field(default_factory=dict)
+    """Another package's scheduler. A study may also write it like a built-in one."""
     address: Line | None = None
     tls: Tls | None = None
     interface: Word | None = None
@@ -157,7 +168,13 @@ class Cluster(NodeSetup):
     @property
     def batch(self) -> Batch | None:
         """The settings of the batch system, if the cluster has one."""
-        return getattr(self, self.kind) if self.kind in SCHEDULERS else None
+        return getattr(self, self.kind) if self.kind in SCHEDULERS else self.plug_ins.get(self.kind)
+
+    def with_batch(self, **changes: Any) -> Self:
+        """Return a copy in which some settings of the batch system differ."""
+        assert self.batch
+        update = {self.kind: self.batch.model_copy(update=changes)}
+        return self.model_copy(update=update if self.kind in SCHEDULERS else {"plug_ins": update})
 
     def node_type(self, name: str = "") -> NodeType:
         """Return a node type, or for "" the default one, completed by the cluster's settings."""
@@ -171,19 +188,26 @@ class Cluster(NodeSetup):
         return {name: self.node_type(name) for name in names or [""]}
 
     def _kinds(self) -> list[str]:
-        return [k for k in ("ssh", "allocation", "address", *SCHEDULERS) if getattr(self, k)]
+        built_in = ("ssh", "allocation", "address", *SCHEDULERS)
+        return [*(kind for kind in built_in if getattr(self, kind)), *self.plug_ins]
 
     @model_validator(mode="before")
     @classmethod
     def _short_forms(cls, value: Any) -> Any:
-        words = {"local": {}, "allocation": {"allocation": True}, "slurm": {"slurm": {}}}
+        words: dict[str, Any] = {"local": {}, "allocation": {"allocation": True}}
+        words |= {name: {name: {}} for name in SCHEDULERS}
         if isinstance(value, str) and value in words:
             return words[value]
+        if isinstance(value, str) and value in list(_PLUG_INS):
+            value = {value: {}}
         if not isinstance(value, dict):
             hint = suggest(str(value), words)
             raise ValueError(f"{str(value)[:60]!r} is no cluster. {hint} Or write {{ssh: [n1]}}.")
         if "ssh" in value and not value["ssh"]:
             raise EntryError(("ssh",), "This is empty. Name the hosts, like [n1, n2].")
+        if added := [k for k in value if k not in cls.model_fields and k in list(_PLUG_INS)]:
+            batches = {name: validate(Batch, value[name] or {}, (name,)) for name in added}
+            value = {k: v for k, v in value.items() if k not in added} | {"plug_ins": batches}
         return value | {name: {} for name in SCHEDULERS if value.get(name, {}) is None}
 
     @model_validator(mode="after")
@@ -192,8 +216,16 @@ class Cluster(NodeSetup):
             raise EntryError((kinds[1],), f"A cluster is of one kind. Remove this or `{kinds[0]}`.")
         if self.tls and not self.address:
             raise EntryError(("tls",), "Only `address:` takes this. Other clusters make their own.")
-        if self.batch and not self.slurm and not (self.batch.cores and self.batch.memory):
+        if (
+            self.batch
+            and self.kind in _NEED_A_SIZE
+            and not (self.batch.cores and self.batch.memory)
+        ):
             raise EntryError((self.kind,), "Add `cores:` and `memory:`: those of one whole node.")
+        if self.batch and self.batch.parallel_environment and not self.sge:
+            raise EntryError((self.kind, "parallel_environment"), "Only `sge` takes this.")
+        if unknown := [name for name in self.plug_ins if name not in list(_PLUG_INS)]:
+            raise EntryError(("plug_ins", unknown[0]), "No installed package has this scheduler.")
         for name, node_type in self.node_types.items():
             if self.ssh and (unknown := [host for host in node_type.hosts if host not in self.ssh]):
                 message = f"{unknown[0]} is not under `ssh:`. {suggest(unknown[0], self.ssh)}"

@@ -155,6 +155,13 @@ def test_a_kind_of_cause_is_proved_under_its_own_name(installed, tmp_path):
     assert "changes: [set SOLVER_CHECKS=0]" in first["remedy"]
 
 
+@pytest.mark.parametrize("installed", ["manual"], indirect=True)
+def test_a_scheduler_is_named_like_a_built_in_one(installed, tmp_path):
+    study = write_study(tmp_path, script_study(cluster={"site": {"walltime": "4h"}}))
+    done = chpce("submit", study, "--dry-run", cwd=tmp_path, env=os.environ | installed)
+    assert {"#SBATCH --time=04:00:00", "#SBATCH --qos=benchmark"} <= set(done.stdout.splitlines())
+
+
 def test_the_agent_starts_without_loading_external_runtime():
     code = """
 import sys, chpce_runners.agent, chpce_runners.environments

@@ -1,10 +1,9 @@
-"""What `cluster:` accepts, and the job scripts made from it. Only Slurm's ever ran."""
+"""What `cluster:` accepts, and what `chpce submit` makes of it."""
 
 import shlex
 
 import pytest
 
-from chpce_lab.campaign.schedulers.jobqueue import make_job
 from chpce_lab.campaign.submit import JobChain, JobHistory
 from chpce_lab.errors import StudyError
 from chpce_lab.study import load_study
@@ -25,6 +24,8 @@ from support.commands import script_study
         ({"slurm": {"account": "a b"}}, "Expected one word"),
         ({"slurm": {"options": ["--qos=a\nrm x"]}}, "one line of text"),
         ({"pbs": {}}, "Add `cores:` and `memory:`"),
+        ({"slurm": {"parallel_environment": "mpi"}}, "Only `sge`"),
+        ({"plug_ins": {"mine": {}}}, "No installed package"),
         ({"tls": {"ca": "a", "cert": "b"}}, "Only `address:`"),
     ],
 )
@@ -39,33 +40,6 @@ def test_a_wall_time_is_read_as_people_write_it(walltime):
     assert study.config.cluster.batch.walltime == 36 * 3600
 
 
-@pytest.mark.parametrize(
-    ("kind", "expected"),
-    [
-        ("slurm", ["--account=abc", "--partition=power", "--time=01:30:00", "--exclusive"]),
-        ("pbs", ["#PBS -q power", "#PBS -A abc", "select=1:ncpus=20", "walltime=01:30:00"]),
-        ("moab", ["#PBS -q power", "walltime=01:30:00"]),
-        ("lsf", ["#BSUB -q power", '#BSUB -P "abc"', "#BSUB -n 20", "#BSUB -W 90"]),
-        ("sge", ["#$ -q power", "#$ -P abc", "h_rt=01:30:00"]),
-        ("oar", ["#OAR -q power", "/nodes=1/core=20,walltime=01:30:00"]),
-        ("htcondor", ["MY.DaskWorkerCores = 20"]),
-    ],
-)
-def test_each_scheduler_gets_its_directives_and_no_key_as_an_argument(kind, expected, tmp_path):
-    batch = {"account": "abc", "walltime": "90m", "cores": 20, "memory": "64G"}
-    study = load_study(
-        script_study(cluster={kind: batch, "node_types": {"ppc64le": {"partition": "power"}}})
-    )
-    script = make_job(study, "ppc64le", 1, "the key\n", tmp_path).job_script()
-    assert [text for text in expected if text not in script] == []
-    assert "dask_worker" not in script
-    if kind in ("oar", "htcondor"):
-        assert "the key" not in script
-        assert f"bash -s < {tmp_path}/worker.sh" in script
-    else:
-        assert script.partition("<<'END'")[2].splitlines()[1:] == ["the key", "END"]
-
-
 def test_a_submitted_job_keeps_odd_paths_whole(tmp_path):
     source, store = tmp_path / "it's $HOME.yml", tmp_path / "100% sure"
     script = JobChain(load_study(script_study(cluster="slurm")), source, store).script(JobHistory())
@@ -78,6 +52,6 @@ def test_a_submitted_job_keeps_odd_paths_whole(tmp_path):
     ]
 
 
-def test_only_a_study_for_slurm_can_be_submitted(tmp_path):
+def test_only_a_study_for_a_scheduler_can_be_submitted(tmp_path):
     with pytest.raises(StudyError, match="Otherwise use `chpce run`"):
         JobChain(load_study(script_study()), tmp_path, tmp_path)

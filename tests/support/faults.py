@@ -1,5 +1,6 @@
 """A study that hangs in the middle of a round, for a test to break, and what must then hold."""
 
+import re
 from contextlib import suppress
 
 import psutil
@@ -10,7 +11,7 @@ from support.commands import script_study
 from support.hosts import wait_until
 
 ROUNDS = 4
-_SERVICES = ("sshd: /usr/sbin/sshd", "/usr/sbin/munged", "/usr/sbin/slurm", "slurmctld:")
+_SERVICES = r"sshd: /usr/sbin/sshd|slurmctld:|\S*/(munged|slurm\w+|sge_execd)\b|.*system-flux"
 
 
 class Notes(Watcher):
@@ -22,14 +23,11 @@ class Notes(Watcher):
 
 
 def hanging_study(folder, cluster):
-    """It hangs once, in a container, as the second trial of a round that is not the first.
-
-    It ignores SIGTERM. Slurm signals processes one by one, and must not let it finish first.
-    """
+    """It hangs once, in a container, as the second trial of a round that is not the first."""
     script = f"""
         cd {folder}; echo >> trials; n=$(wc -l < trials)
         if [ -n "$SIDE" ] && [ $n -ge 4 ] && [ $((n % 2)) = 0 ] && mkdir hung 2>&-; then
-            trap '' TERM; setsid sleep 600 & sleep 601
+            setsid sleep 600 & exec sleep 601
         fi
         echo elapsed 1.5"""
     container = {"image": "host", "binds": [str(folder)], "env": {"SIDE": "b"}}
@@ -55,7 +53,7 @@ def leftovers(hosts):
     """Return the processes and scratch folders on the nodes that their start did not make."""
     lines = [line for node in hosts.nodes for line in _command_lines(node)]
     scratch = [path for node in hosts.nodes for path in (node.folder / "tmp").glob("chpce-*")]
-    return [line[:80] for line in lines if not line.startswith(_SERVICES)] + [
+    return [line[:80] for line in lines if not re.match(_SERVICES, line)] + [
         path for path in scratch if path.suffix != ".lock"
     ]
 

@@ -20,6 +20,7 @@ class Slurm:
 
     hosts: Hosts
     configuration: Path
+    path = "/usr/bin:/bin"
 
     def command(self, *argv, **variables):
         """Return a command line that runs on the login node."""

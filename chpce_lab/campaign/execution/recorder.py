@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from chpce_lab import __version__
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
 from chpce_lab.campaign.planning.comparisons import Comparison
+from chpce_lab.campaign.schedulers.eviction import check_jobs_go_on
 from chpce_lab.store.records import Context, Trial
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.values import read_values
@@ -54,6 +55,9 @@ class TrialRecorder:
             trial = replace(
                 trial, values=values, status="ok" if values else "invalid", reason=reason
             )
+        if trial.status != "ok":
+            nodes = [each.remote for each in (node, *peers)]
+            check_jobs_go_on(comparison.study.config.cluster, nodes)
         if comparison.choice and trial.kind != "instrumented":
             # Before it is stored, so that no kill can part a fallback from its evidence.
             trial = comparison.choice.judged(name, trial, outcome.refusal)

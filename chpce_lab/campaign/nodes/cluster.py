@@ -14,9 +14,9 @@ from chpce_lab.campaign.remote.existing_cluster import check_client, connect
 from chpce_lab.campaign.remote.piped_worker import PipedWorker, RemoteCommand
 from chpce_lab.campaign.remote.pool import Pool
 from chpce_lab.campaign.remote.ssh import ssh_commands
-from chpce_lab.campaign.schedulers import slurm
 from chpce_lab.campaign.schedulers.batch_job import BatchJob, reachable_address
-from chpce_lab.campaign.schedulers.jobqueue import job_sizes
+from chpce_lab.campaign.schedulers.job_requests import job_sizes, worker_jobs
+from chpce_lab.campaign.schedulers.registry import allocation_of
 from chpce_lab.study import Study
 
 Notify = Callable[[str], None]
@@ -59,23 +59,29 @@ def _make_pool(
         return Pool(client, (), cluster.patience, note)
     if hosts or cluster.ssh:
         return piped_pool(ssh_commands(study, hosts or cluster.ssh))
-    if slurm.uses_slurm_allocation(cluster):
-        pool = piped_pool(commands := slurm.srun_commands(study))
-        pool.ends = time.monotonic() + slurm.seconds_left()
-        note(f"Using the nodes of Slurm job {slurm.current_job()}: {len(commands)} in all.")
-        if slurm.shares_its_nodes():
+    if allocation := allocation_of(cluster):
+        pool = piped_pool(commands := allocation.node_commands())
+        pool.ends = time.monotonic() + allocation.seconds_left()
+        job = f"{allocation.title} job {allocation.current_job()}"
+        note(f"Using the nodes of {job}: {len(commands)} in all.")
+        if remedy := allocation.sharing_remedy():
             note(
-                "This job is not exclusive, so other jobs may disturb the trials. Use "
-                "`salloc --exclusive`, or `cluster: {slurm: {use_allocation: false}}`."
+                f"This job is not exclusive, so other jobs may disturb the trials. Use {remedy}, "
+                f"or `cluster: {{{allocation.name}: {{use_allocation: false}}}}`."
             )
         return pool
+    if cluster.allocation:
+        message = (
+            "This is not inside a batch job. Start one, as with `salloc`, or name a scheduler."
+        )
+        raise study.error(("cluster",), message)
     if cluster.batch:
         _raise_file_limit(sum(job_sizes(study).values()))
         scheduler = stack.enter_context(own_scheduler(reachable_address(study)))
         jobs = [
             BatchJob(scheduler, study, name, size, note)
-            for name, nodes in job_sizes(study).items()
-            for size in ([nodes] if cluster.slurm else [1] * nodes)
+            for name, sizes in worker_jobs(study).items()
+            for size in sizes
         ]
         return Pool(scheduler.client, jobs, cluster.patience, note)
     return Pool(stack.enter_context(local_cluster()), (), cluster.patience, note, in_process=True)

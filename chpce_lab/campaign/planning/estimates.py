@@ -10,8 +10,9 @@ from statistics import median
 from chpce_lab.campaign.nodes.prepared_node import FAMILIES
 from chpce_lab.campaign.planning.comparisons import ResultsLookup
 from chpce_lab.campaign.planning.layouts import left_out, runs_nowhere
-from chpce_lab.campaign.schedulers import slurm
-from chpce_lab.campaign.schedulers.jobqueue import job_sizes
+from chpce_lab.campaign.schedulers.base import clock
+from chpce_lab.campaign.schedulers.job_requests import job_sizes
+from chpce_lab.campaign.schedulers.registry import allocation_of
 from chpce_lab.errors import suggest
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.study import Study
@@ -105,7 +106,7 @@ def refuse_impossible(study: Study, earlier: ResultsLookup, own_cluster: bool = 
     if not own_cluster or not _runs_in_batch_jobs(study):
         return
     limit = wall_time(study)
-    sizes = {} if slurm.uses_slurm_allocation(cluster) else job_sizes(study)
+    sizes = {} if allocation_of(cluster) else job_sizes(study)
     if sizes:
         _refuse_mislabelled_jobs(study)
     planned = list(estimates(study, earlier))
@@ -126,16 +127,14 @@ def refuse_impossible(study: Study, earlier: ResultsLookup, own_cluster: bool = 
 def wall_time(study: Study) -> float:
     """Return the seconds after which a study's nodes are taken away. Without a scheduler, never."""
     cluster = study.config.cluster
-    if not _runs_in_batch_jobs(study):
-        return math.inf
-    if cluster.batch and not slurm.uses_slurm_allocation(cluster):
-        return cluster.batch.walltime
-    return slurm.time_limit()
+    if scheduler := allocation_of(cluster):
+        return scheduler.time_limit()
+    return cluster.batch.walltime if cluster.batch else math.inf
 
 
 def _runs_in_batch_jobs(study: Study) -> bool:
     cluster = study.config.cluster
-    return bool(cluster.batch or (slurm.current_job() and cluster.allocation))
+    return bool(cluster.batch or allocation_of(cluster))
 
 
 def _refuse_mislabelled_jobs(study: Study) -> None:
@@ -166,7 +165,7 @@ def _refuse_long_round(each: Estimate, limit: float) -> None:
             basis, remedy = ("its time limit", "`timeout`")
         raise study.error(
             each.workload.place,
-            f"A round of {each.label} does not fit the wall time of {slurm.clock(limit)}: by "
+            f"A round of {each.label} does not fit the wall time of {clock(limit)}: by "
             f"{basis}, its {trials} trials, with any warm-up, take "
-            f"{slurm.clock(trials * each.trial_seconds)}. Raise `walltime`, or lower {remedy}.",
+            f"{clock(trials * each.trial_seconds)}. Raise `walltime`, or lower {remedy}.",
         )

@@ -24,7 +24,7 @@ from typing import Any
 
 _POLL_SECONDS = 30
 _CLEANUP_SECONDS = 90
-_JOB_IDS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "OAR_JOB_ID", "JOB_ID")
+_JOB_IDS = ("CHPCE_JOB_ID", "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "OAR_JOB_ID", "JOB_ID")
 _BOOTSTRAP = """
 import os, sys
 sys.path[0] = sys.argv[1]

@@ -1,1 +1,1 @@
-"""Batch schedulers: Slurm's commands, and the jobs that Dask workers run in."""
+"""Batch schedulers: a class for each, and the jobs that Dask workers run in."""

@@ -15,13 +15,14 @@ from chpce_lab.campaign.nodes.prepared_node import prepare_node
 from chpce_lab.campaign.planning.planner import plan_run
 from chpce_lab.campaign.remote.node import NodeLost
 from chpce_lab.campaign.schedulers import batch_job as batch
-from chpce_lab.campaign.schedulers import slurm
+from chpce_lab.campaign.schedulers.slurm import Slurm
 from chpce_lab.campaign.submit import JobChain, JobHistory
 from chpce_lab.errors import ClusterError, StudyError
 from chpce_lab.store.folder import create_folder
 from chpce_lab.store.records import Context, Trial
 from chpce_lab.store.writer import Writer
 from chpce_lab.study import load_study
+from chpce_lab.study.cluster import Cluster
 from chpce_runners.launchers import fabric
 from chpce_runners.system.facts import node_facts
 from support.commands import script_study
@@ -71,6 +72,46 @@ def test_options_may_be_pasted_from_a_script_and_ask_for_memory_by_cpu(tmp_path)
     assert [line for line in script.splitlines() if "--mem" in line] == ["#SBATCH --mem-per-cpu=2G"]
 
 
+def test_a_job_on_another_cluster_is_not_mistaken_for_one_of_its_number_here(
+    commands, tmp_path, monkeypatch
+):
+    commands(
+        sbatch="echo '8;far'",
+        squeue="""
+            case "$*" in *--clusters=far*) echo CLUSTER: far;; *) echo 99; exit;; esac
+            case "$*" in *jobs=8*) echo 'RUNNING|None|N/A|(null)';;
+            *) [ ! -e up ] || echo 8;; esac""",
+        scancel='echo "$@" >cancelled',
+    )
+    chain = chain_of(tmp_path, options="--clusters=near,far")
+    assert "scancel --clusters=far --name" in chain.stop_command
+    chain = chain_of(tmp_path, options="-M far")
+    assert chain.begin() == "8;far"
+    assert Slurm(Cluster()).status("8;far").phase == "running"
+    (tmp_path / "up").touch()
+    with pytest.raises(ClusterError, match=r"as job 8;far\. .* `scancel --clusters=far --name"):
+        chain.begin()
+
+    monkeypatch.setenv("SLURM_CLUSTER_NAME", "far")
+    chain = chain_of(tmp_path, options="--clusters=near,far")
+    chain.end()
+    assert (tmp_path / "cancelled").read_text() == "--clusters=far 8\n"
+    successor = chain.script(JobHistory(), after="7;far")
+    assert "#SBATCH --clusters=far\n#SBATCH --dependency=afterany:7\n" in successor
+
+
+@pytest.mark.parametrize(("state", "stored"), [("COMPLETING", "ok"), ("RUNNING", "failed")])
+def test_a_trial_that_dies_while_its_job_ends_has_not_failed(
+    commands, tmp_path, monkeypatch, state, stored
+):
+    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
+    monkeypatch.setattr("chpce_lab.campaign.schedulers.eviction._SIGNAL_SECONDS", 0)
+    commands(squeue=f"echo '{state}|TimeLimit|N/A|'".replace("RUNNING|TimeLimit", "RUNNING|None"))
+    script = f"mkdir {tmp_path}/once && kill $$; echo elapsed 1"
+    study = script_study(script, environments=["baremetal"], repeats=1)
+    assert lab.run(study, tmp_path / "store", progress=False).trials()["status"].iloc[0] == stored
+
+
 def test_a_job_whose_successor_is_refused_still_runs(commands, tmp_path, capsys):
     commands(squeue="", sbatch="echo QOSMaxSubmitJobPerUserLimit >&2; exit 1")
     create_folder(tmp_path / "store")
@@ -110,7 +151,8 @@ def test_instrumented_trials_go_on_after_a_lost_node_but_not_for_ever(tmp_path, 
 
 
 def test_a_busy_controller_is_asked_again_but_no_job_is_sent_twice(commands, tmp_path, monkeypatch):
-    monkeypatch.setattr(slurm, "_PAUSES", (0,))
+    monkeypatch.setattr("chpce_lab.campaign.schedulers.base._PAUSES", (0,))
+    slurm = Slurm(Cluster())
     once = '[ -e "$0.asked" ] || { : >"$0.asked"; echo Socket timed out >&2; exit 1; }; echo '
     commands(squeue=f"{once} 1:00", sbatch=f"{once} 8")
     assert slurm.seconds_left() == 60
@@ -118,12 +160,19 @@ def test_a_busy_controller_is_asked_again_but_no_job_is_sent_twice(commands, tmp
         slurm.submit("#!/bin/sh\n")
 
 
-@pytest.mark.parametrize(("oversubscribe", "warned"), [("OK", True), ("NO", False)])
-def test_an_allocation_that_others_share_is_pointed_out(
-    commands, monkeypatch, oversubscribe, warned
-):
-    commands(squeue=f"echo {oversubscribe}")
-    monkeypatch.setattr(slurm, "srun_commands", lambda _: [])
+@pytest.mark.parametrize(
+    ("shown", "warned"),
+    [
+        ("OverSubscribe=OK", True),
+        ("OverSubscribe=NO", False),
+        ("OverSubscribe=NO Exclusive=NO", True),
+        ("OverSubscribe=NO Exclusive=USER", True),
+        ("OverSubscribe=NO Exclusive=NODE", False),
+    ],
+)
+def test_an_allocation_that_others_share_is_pointed_out(commands, monkeypatch, shown, warned):
+    commands(squeue="echo 1:00", scontrol=f"echo JobId=7 {shown} Contiguous=0")
+    monkeypatch.setattr(Slurm, "node_commands", lambda _: [])
     notes, stack = [], SimpleNamespace(enter_context=lambda _: SimpleNamespace(client=None))
     cluster._make_pool(load_study(script_study(cluster="slurm")), None, (), notes.append, stack)
     assert ("not exclusive" in notes[-1]) == warned

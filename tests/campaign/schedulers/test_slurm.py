@@ -1,5 +1,7 @@
 """Studies on a real Slurm with two nodes: batch jobs, allocations and `chpce submit`."""
 
+import os
+import re
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -33,9 +35,9 @@ def chpce(slurm, command, study):
 
 
 @contextmanager
-def driver(slurm, study, command="run"):
+def driver(slurm, study, command="run", **variables):
     """Yield the driver's process on the login node."""
-    with subprocess.Popen(slurm.command(*chpce(slurm, command, study))) as visit:
+    with subprocess.Popen(slurm.command(*chpce(slurm, command, study), **variables)) as visit:
         try:
             yield visit
         finally:
@@ -78,8 +80,42 @@ def test_a_killed_driver_leaves_no_job_running_or_waiting(slurm, store):
     types = {"here": {"partition": "only-n1"}, "held": {"options": "--hold"}}
     with driver(slurm, script_study(cluster={"slurm": {}, "node_types": types})):
         wait_until(lambda: len(slurm.jobs()) == 2, "both jobs")
-        wait_until(lambda: len(slurm.hosts.front.processes("scancel")) == 2, "their cancellers")
         wait_until(lambda: slurm.hosts.nodes[0].processes("chpce-worker"), "the worker")
+    assert_all_is_over(slurm, store)
+
+
+def test_a_driver_that_is_killed_before_sbatch_answers_leaves_no_job(slurm, store):
+    sbatch, gate = slurm.hosts.shared / "sbatch", slurm.hosts.shared / "gate"
+    sbatch.write_text(
+        f'#!/bin/sh\nid=$(PATH=${{PATH#*:}} sbatch "$@")\n'
+        f"until [ -e {gate} ]; do sleep 0.1; done; echo $id\n"
+    )
+    sbatch.chmod(0o755)
+    study = script_study(cluster={"slurm": {"options": "--hold"}})
+    with driver(slurm, study, PATH=f"{sbatch.parent}:{slurm.path}"):
+        wait_until(slurm.jobs, "the job")
+    gate.touch()
+    assert_all_is_over(slurm, store)
+    assert slurm.jobs("all") == {"1": "CANCELLED"}
+
+
+def test_a_trial_that_dies_first_when_its_job_ends_is_run_again(slurm, store):
+    once = f"mkdir {slurm.hosts.shared}/once"
+    # With the signals held back, the trial's death is certain to reach the driver first.
+    end = "kill -STOP $(cat /run/slurmd.pid); scancel $SLURM_JOB_ID; kill $$"
+    script = f"if {once}; then {end}; fi; echo elapsed 1"
+    study = script_study(script, environments=["baremetal"], repeats=1, cluster="slurm")
+    squeue = slurm.hosts.shared / "squeue"
+    squeue.write_text('#!/bin/sh\nPATH=${PATH#*:} squeue "$@" | tee -a "$0.said"\n')
+    squeue.chmod(0o755)
+    (said := squeue.with_suffix(".said")).touch()
+    with driver(slurm, study, PATH=f"{squeue.parent}:{slurm.path}") as process:
+        wait_until(lambda: "COMPLETING" in said.read_text(), "the driver to ask")
+        for node in slurm.hosts.nodes:
+            for daemon in node.processes("slurmd"):
+                daemon.resume()
+        assert process.wait(240) == 0
+    assert lab.open_store(store).trials()["status"].tolist() == ["ok"]
     assert_all_is_over(slurm, store)
 
 
@@ -141,7 +177,7 @@ def test_a_job_that_is_short_of_time_hands_over_by_itself(slurm, store):
     )
     squeue.chmod(0o755)
     command = chpce(slurm, "submit", script_study(cluster="slurm"))
-    slurm.run(*command, PATH=f"{squeue.parent}:/usr/bin:/bin")
+    slurm.run(*command, PATH=f"{squeue.parent}:{slurm.path}")
     assert_all_is_over(slurm, store)
     assert slurm.jobs("all") == {"1": "COMPLETED", "2": "COMPLETED", "3": "CANCELLED"}
     assert "The next job goes on from here" in (store / "logs/slurm-1.out").read_text()
@@ -168,8 +204,14 @@ def test_one_submission_covers_node_types_in_different_partitions(slurm, store):
 
 
 def test_the_nodes_of_an_allocation_share_the_comparisons(slurm, store):
-    study = script_study(threads=[1, 2], cluster="allocation")
-    slurm.run("salloc", "--nodes=2", "--exclusive", *chpce(slurm, "run", study))
+    """Each worker has its whole node, although the job has one CPU for each task."""
+    script = "squeue -hs -j $SLURM_JOB_ID -o %i | xargs -n1 scontrol show step; echo elapsed 1"
+    study = script_study(script, threads=[1, 2], cluster="allocation")
+    salloc = "salloc", "--nodes=2", "--exclusive", "--cpus-per-task=1"
+    slurm.run(*salloc, *chpce(slurm, "run", study), SRUN_CPUS_PER_TASK=1)
     assert_all_is_over(slurm, store)
     where = lab.open_store(store).trials().groupby(["threads", "host", "job"]).size().to_dict()
     assert where == {(2, "n1", "1"): 4, (1, "n2", "1"): 4}
+    results = lab.open_store(store)
+    steps = results.output(results.trials()["trial"].iloc[0])["stdout"]
+    assert re.findall(r" CPUs=(\d+)", steps) == [str(os.cpu_count())] * 2
