@@ -22,7 +22,7 @@ def to_markdown(
         blocks += [f"**Gate {'failed' if gate_failures else 'passed'}.**", bullets(gate_failures)]
     sentences = text.opening_sentences(table)
     blocks += [*map(escaped, sentences[:1]), bullets(sentences[1:])]
-    if warnings := table.attrs.get("warnings"):
+    if warnings := [w for w in table.attrs.get("warnings", []) if w not in (gate_failures or ())]:
         blocks += ["**Warnings**", bullets(warnings)]
     sections = sorted(
         text.sections(table, all_metrics, all_results),

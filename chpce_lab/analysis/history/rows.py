@@ -37,10 +37,7 @@ def measured_rows(store: Store) -> pd.DataFrame:
         sizes = sizes or study_sizes(results, runs)
         if measured := list(measurements_of(results, requests, store.latest_runs())):
             parts.append(_rows_of(results, measured, sizes))
-    if not parts:
-        parts = [verdict_table([], "median").reindex(columns=[*LEADING, "env", *TRAILING, *_OWN])]
-        parts[0][columns.NEWEST] = False
-    table = pd.concat(parts, ignore_index=True)
+    table = pd.concat([part for part in parts if len(part)] or [_no_rows()], ignore_index=True)
     dims = columns.row_dimensions(table)
     identity = [*LEADING, *dims, "against", "units", "better"]
     table[columns.ROW] = table.groupby(identity, sort=False, dropna=False).ngroup()
@@ -49,17 +46,22 @@ def measured_rows(store: Store) -> pd.DataFrame:
     return table[[*LEADING, *dims, *TRAILING, *_OWN, columns.ROW, columns.NEWEST]]
 
 
+def _no_rows() -> pd.DataFrame:
+    names = [*LEADING, "env", "arch", "threads", *TRAILING, *_OWN]
+    return verdict_table([], "median").reindex(columns=names).assign(**{columns.NEWEST: False})
+
+
 def _rows_of(
     results: BenchmarkResults, measured: Sequence[Measurement], sizes: Mapping[str, int]
 ) -> pd.DataFrame:
-    batches = (
+    batches = [
         _judged(samples)
         for numbers in _batches(results, measured)
         for samples in line_up(_contrast(results, measured, numbers, sizes))
-    )
-    table = pd.concat([verdict_table([], "median")[[]], *batches], ignore_index=True)
-    if table.empty:  # Every trial failed.
-        return table
+    ]
+    if not batches:  # Every trial failed.
+        return _no_rows()
+    table = pd.concat(batches, ignore_index=True)
     ended = [(t["cell"], t["status"]) for t in results.trials if t["rep"] is not None]
     table = with_timeouts(table, 2 * [pd.DataFrame(ended, columns=["cell", "status"])])
     several_studies = len({each.run.name for each in measured}) > 1

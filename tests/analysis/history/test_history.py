@@ -80,11 +80,12 @@ def test_the_newest_rows_are_those_of_compare(upgraded):
         ([USUAL] * 3 + [(2.0, 3.0)], "is slower than it was"),
         ([USUAL] * 3 + [(1.0, None)], "Unfinished"),
         ([USUAL] * 3 + [(None, None)], "Unfinished"),
+        ([(None, None)], "Nothing to follow"),
     ],
 )
 def test_the_gate_judges_the_newest_result(tmp_path, times, says):
     reasons = history_gate(lab.history(fill_nights(tmp_path, times)))
-    assert says in reasons[0] if says else reasons == []
+    assert says in " ".join(reasons) if says else reasons == []
 
 
 def test_too_few_rounds_fail_the_gate(tmp_path):
