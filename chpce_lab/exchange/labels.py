@@ -42,7 +42,7 @@ class Labels:
     nodes: int = 0
     parameters: Mapping[str, Key] = field(default_factory=dict)
     ignore: list[str] = field(default_factory=list)
-    """Counts, and parameters in the output, that are not to keep runs apart."""
+    """Counts and parameters that are not to keep runs apart."""
     simultaneous: bool = False
     keep_cancelled: bool = False
 
@@ -84,6 +84,9 @@ class PathPattern:
             raise LabError(
                 f"The pattern {pattern!r} labels nothing. Write it like '{{env}}/*.out'."
             )
+
+    def __repr__(self) -> str:
+        return f"PathPattern({self.text!r})"
 
     def match(self, relative: str, absolute: str) -> dict[str, str] | None:
         """Return the labels in a path, or None if it does not match.

@@ -157,6 +157,9 @@ def first(pattern: str, text: str) -> str:
     >>> first(rf"^elapsed ({NUMBER})$", "start\\nelapsed 1.5\\n")
     '1.5'
     """
+    if pattern[:1] == "^":
+        # `re` skips quickly to a literal, but tries `^` at every character.
+        pattern, text = f"\n{pattern[1:]}", f"\n{text}"
     match = re.search(pattern, text, re.MULTILINE)
     return match[1] if match else ""
 

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -24,7 +25,7 @@ class StoreFolder:
         """The folder of the journal of studies."""
         return self.root / "studies"
 
-    @property
+    @cached_property
     def raw(self) -> Path:
         """The folder of raw output."""
         return self.root / "raw"

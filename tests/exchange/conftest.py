@@ -1,5 +1,7 @@
 import pytest
+from typer.testing import CliRunner
 
+from chpce_lab.cli.main import app
 from chpce_lab.exchange.importing.paths import ImportOptions, import_paths
 from chpce_lab.exchange.labels import Labels, PathPattern
 
@@ -32,6 +34,18 @@ def take(store):
             dry_run=dry_run,
         )
         return import_paths(paths, into, options)
+
+    return run
+
+
+@pytest.fixture
+def chpce():
+    """Run a command that must succeed, and return what it printed."""
+
+    def run(*words):
+        result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
 
     return run
 

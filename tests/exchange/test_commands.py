@@ -1,21 +1,13 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
 import chpce_lab as lab
-from chpce_lab.cli.main import app
 from support import reference_file
 from support.outputs import stream_text, write
 
 
-def chpce(*words):
-    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
-
-
-def test_the_public_osu_study_takes_one_command(store):
+def test_the_public_osu_study_takes_one_command(store, chpce):
     pattern = "study-graviton-{env}/*-{rep}.out"
     folder = reference_file("corpus/osu")
     said = chpce(
@@ -30,7 +22,7 @@ def test_the_public_osu_study_takes_one_command(store):
     }
 
 
-def test_the_public_iozone_study_takes_one_command(store):
+def test_the_public_iozone_study_takes_one_command(store, chpce):
     folder = reference_file("corpus/iozone/study-arango")
     chpce("import", folder, "--store", store, "--pattern", "{env}_{mount:bind|no_bind}*.out")
     table = lab.compare(store, "native")
@@ -40,7 +32,7 @@ def test_the_public_iozone_study_takes_one_command(store):
     assert (row["verdict"], row["overhead"]) == ("slower", pytest.approx(0.65, abs=0.02))
 
 
-def test_from_logs_through_every_command(tmp_path, store):
+def test_from_logs_through_every_command(tmp_path, store, chpce):
     write(tmp_path / "logs" / "a.out", stream_text() + stream_text()[:1000])
     write(tmp_path / "logs" / "\x1b[2Jnotes", "hello")
     words = ("import", tmp_path / "logs", "--store", store, "--env", "vm", "--label", "nodes=4")
@@ -57,7 +49,7 @@ def test_from_logs_through_every_command(tmp_path, store):
     assert "stream,vm,unknown,2,0,4,0,triad,17.6742" in (tmp_path / "all.csv").read_text()
 
 
-def test_a_tilde_that_the_shell_left_means_home(tmp_path, monkeypatch):
+def test_a_tilde_that_the_shell_left_means_home(tmp_path, monkeypatch, chpce):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     chpce("import", write(tmp_path / "a.out", stream_text()), "--store=~/results")
@@ -74,6 +66,6 @@ def test_a_tilde_that_the_shell_left_means_home(tmp_path, monkeypatch):
         (["--baseline", "unknwon"], "Did you mean 'unknown'"),
     ],
 )
-def test_bad_input(words, message, tmp_path, store):
+def test_bad_input(words, message, tmp_path, store, chpce):
     with pytest.raises(lab.LabError, match=message):
         chpce("import", write(tmp_path / "a.out", stream_text()), "--store", store, *words)

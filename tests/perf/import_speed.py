@@ -18,6 +18,7 @@ from support.outputs import OUTPUTS
 
 FILES = 10_000
 MOST_SECONDS = 20
+MOST_SECONDS_AGAIN = 2
 MOST_GROWTH = 2
 
 
@@ -50,9 +51,10 @@ def main():
     growth = seconds_per_copy(joined, 100) / seconds_per_copy(joined, 10)
     size = len(joined) / len(texts) / 1000
     print(f"{FILES} files of {size:.1f} kB on average: {first:.1f} s, and {again:.1f} s again")
-    print(f"target: under {MOST_SECONDS} s; trials stored: {stored}")
+    print(f"target: under {MOST_SECONDS} s and {MOST_SECONDS_AGAIN} s; trials stored: {stored}")
     print(f"time per byte in a file 10 times as long: x{growth:.2f} (target: under {MOST_GROWTH})")
-    return stored != FILES or max(first, again) > MOST_SECONDS or growth > MOST_GROWTH
+    too_slow = first > MOST_SECONDS or again > MOST_SECONDS_AGAIN
+    return stored != FILES or too_slow or growth > MOST_GROWTH
 
 
 if __name__ == "__main__":

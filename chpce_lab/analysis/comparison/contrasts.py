@@ -13,7 +13,7 @@ from chpce_lab.analysis.descriptive.selection import (
     values_of,
 )
 from chpce_lab.analysis.table.columns import BETWEEN_STORES
-from chpce_lab.analysis.table.wording import some_of
+from chpce_lab.analysis.table.wording import is_unknown, some_of
 from chpce_lab.errors import LabError, suggest
 from chpce_lab.quantities import parse_share
 
@@ -92,8 +92,7 @@ def _with_dimension(dataset: xr.Dataset, along: str) -> xr.Dataset:
 def _default_baseline(source: LoadedResults, dataset: xr.Dataset, along: str) -> Hashable:
     levels = values_of(dataset, along)
     if along != "env":
-        # Zero threads means that an imported run's number is unknown. That is no baseline.
-        return next((level for level in levels if (along, level) != ("threads", 0)), levels[0])
+        return next((level for level in levels if not is_unknown(along, level)), levels[0])
     if own := dataset.attrs.get("baseline"):
         log.info("%s: the baseline is %s, as in its study.", _title(dataset), own)
         return str(own)

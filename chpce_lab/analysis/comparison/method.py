@@ -21,7 +21,7 @@ def describe_method(table: pd.DataFrame, summary: str, contrasts: list[Contrast]
     if table.empty:
         return ""
     paired = table.loc[table["rounds"] > 0, "paired"]
-    if paired.all():
+    if len(paired) and paired.all():
         estimate = "ratio within a round (Hodges-Lehmann, with a 95% signed-rank interval)"
     elif paired.any():
         estimate = "ratio (Hodges-Lehmann, with a 95% rank interval; by round unless unpaired)"

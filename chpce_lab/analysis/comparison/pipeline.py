@@ -20,6 +20,7 @@ from chpce_lab.analysis.descriptive.selection import as_selection
 from chpce_lab.analysis.descriptive.summaries import check_summary
 from chpce_lab.analysis.diagnostics.completeness import trial_problems
 from chpce_lab.analysis.diagnostics.conditions import condition_warnings
+from chpce_lab.analysis.diagnostics.labels import separating_labels
 from chpce_lab.analysis.diagnostics.noise import noise_floor, noise_warnings
 from chpce_lab.analysis.diagnostics.outdated import dropped_envs, older_variants
 from chpce_lab.analysis.diagnostics.provenance import provenance_warnings
@@ -143,6 +144,7 @@ def compare(
         sides = trials_behind(table, trials if before is after else before.store.trials(), trials)
         table = with_timeouts(table, sides)
         missing += trial_problems(table, sides, before.store, after.store)
+        missing += separating_labels(table, after.store)
         successful = [side[side["status"] == "ok"] for side in sides]
         of_trials += condition_warnings(successful) + provenance_warnings(
             table, successful, [*earlier, *later]

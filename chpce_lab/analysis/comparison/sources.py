@@ -14,6 +14,7 @@ from chpce_lab.analysis.descriptive.selection import (
     select_from,
 )
 from chpce_lab.analysis.diagnostics.completeness import unfinished_cells
+from chpce_lab.analysis.table.wording import COUNTS
 from chpce_lab.errors import LabError
 from chpce_lab.store import Store, open_store
 
@@ -65,9 +66,8 @@ def load(
     for dataset in datasets:
         sizes = ", ".join(f"{dim} {size}" for dim, size in dataset.sizes.items())
         log.info("Read the dataset %s (%s).", dataset.attrs.get("benchmark"), sizes)
-    return LoadedResults(
-        select_from(datasets, select, along), store, unfinished_cells(store, select)
-    )
+    selected = [_without_tied_counts(ds, along) for ds in select_from(datasets, select, along)]
+    return LoadedResults(selected, store, unfinished_cells(store, select))
 
 
 def _checked(dataset: xr.Dataset) -> xr.Dataset:
@@ -85,3 +85,18 @@ def _checked(dataset: xr.Dataset) -> xr.Dataset:
         if dim != "rep" and dim in dataset.dims and not index.is_unique:
             raise LabError(f"The dataset has the same {dim} twice. Give each its own label.")
     return dataset.drop_vars(set(dataset.data_vars) - set(metrics))
+
+
+def _without_tied_counts(dataset: xr.Dataset, along: str) -> xr.Dataset:
+    """Drop the counts that only follow from `along`, such as 16 ranks for each of the nodes.
+
+    An import has a dimension for each count, so its 4 and 8 nodes would never share a row.
+    """
+    counts = [dim for dim in COUNTS if dim in dataset.dims and dim != along]
+    if along not in COUNTS or along not in dataset.dims or (dataset["round"] != "").any():
+        return dataset
+    present = dataset["cell"].variable != ""
+    if (present.sum(along) > 1).any() or (present.sum(counts) > 1).any():
+        return dataset
+    at = {dim: present.any([d for d in counts if d != dim]).argmax(dim) for dim in counts}
+    return dataset.isel(at).drop_vars(counts)

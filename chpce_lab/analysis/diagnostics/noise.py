@@ -11,6 +11,18 @@ from chpce_lab.analysis.table.wording import counted, some_rows
 
 # The chance of a false warning of each pattern, anywhere in the table.
 _FALSE_ALARMS = 0.005
+_DRIFT = (
+    "Drift of up to {size:.0%} during the run in {rows}. "
+    "Paired rounds cancel it; absolute values do not."
+)
+_TREND = (
+    "The later runs of one side differ from its earlier ones by up to {size:.0%} in {rows}. "
+    "Without pairing, such a change may be counted as overhead."
+)
+_BIMODAL = (
+    "Bimodal: the values fall into two groups, up to {size:.0%} apart, in {rows}. "
+    "One number describes them poorly; check pinning, NUMA placement and turbo."
+)
 
 
 def noise_warnings(table: pd.DataFrame, batches: list[tuple[Floats, Floats]]) -> list[str]:
@@ -21,16 +33,17 @@ def noise_warnings(table: pd.DataFrame, batches: list[tuple[Floats, Floats]]) ->
     if not table["headline"].any():
         return []
     error_rate = _FALSE_ALARMS / (2 * table["headline"].sum())
-    messages = {
-        patterns.drift: "Drift of up to {size:.0%} during the run in {rows}. "
-        "Paired rounds cancel it; absolute values and unpaired rows do not.",
-        patterns.mode_gap: "Bimodal: the values fall into two groups, up to {size:.0%} apart, in "
-        "{rows}. One number describes them poorly; check pinning, NUMA placement and turbo.",
-    }
     sides = [[logarithms(baseline), logarithms(values)] for baseline, values in batches]
     warnings = []
-    for detect, text in messages.items():
-        size = np.concatenate([np.maximum(*(detect(s, error_rate) for s in two)) for two in sides])
+    drift, gap = (
+        np.concatenate([np.maximum(*(detect(s, error_rate) for s in two)) for two in sides])
+        for detect in (patterns.drift, patterns.mode_gap)
+    )
+    for text, size in (
+        (_DRIFT, np.where(table["paired"], drift, 0)),
+        (_TREND, np.where(table["paired"], 0, drift)),
+        (_BIMODAL, gap),
+    ):
         found = (table["headline"] & (size > table["margin"])).to_numpy()
         if found.any():
             warnings.append(text.format(size=size[found].max(), rows=some_rows(table, found)))

@@ -13,6 +13,7 @@ from chpce_lab.analysis.table.sizes import readable_rows
 
 Row = Mapping[Hashable, Any]
 
+COUNTS = ("nodes", "ranks", "threads")
 _EXAMPLES = 2
 # These are shown by their value alone. Any other dimension is shown as name=value.
 _BARE = ("benchmark", "variant", "metric", "env", "arch")
@@ -40,9 +41,14 @@ def label(value: object) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
+def is_unknown(name: str, value: object) -> bool:
+    """Tell whether a coordinate is the 0 that stands for an imported run's unknown count."""
+    return name in COUNTS and value == 0
+
+
 def coordinate(row: Row, name: str) -> str:
     """Return a row's value in one column as text."""
-    return "unknown" if name == "threads" and row[name] == 0 else label(row[name])
+    return "unknown" if is_unknown(name, row[name]) else label(row[name])
 
 
 def describe(row: Row, columns: Iterable[str]) -> str:

@@ -92,8 +92,11 @@ def _without_ignored(run: Run, labels: Labels) -> tuple[Run, Labels]:
             parameters["threads_per_rank"] = run.threads_per_rank or 1
         run = replace(run, ranks=None, threads_per_rank=None)
     counts: dict[str, Any] = {name: 0 for name in COUNT_LABELS if name in ignore}
-    kept = {name: value for name, value in parameters.items() if name not in ignore}
-    return replace(run, parameters=kept), replace(labels, **counts)
+    stated, given = (
+        {name: value for name, value in side.items() if name not in ignore}
+        for side in (parameters, labels.parameters)
+    )
+    return replace(run, parameters=stated), replace(labels, parameters=given, **counts)
 
 
 def _threads(run: Run, labels: Labels) -> int:

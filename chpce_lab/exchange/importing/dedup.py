@@ -23,7 +23,7 @@ from chpce_runners.system.cache import digest
 
 _CONTEXT = Context(lab_version=__version__)
 _CONTEXT_ID = _CONTEXT.id
-_FAST_COMPRESSION = 3
+_FAST_COMPRESSION = 1
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,9 @@ class Deduplicator:
         self._by_content: dict[tuple[str, Any], dict[str, ImportedTrial]] = defaultdict(dict)
         self._by_position: dict[tuple[str, Any], dict[str, ImportedTrial]] = defaultdict(dict)
         self._by_cell: dict[tuple[Any, ...], dict[str, ImportedTrial]] = defaultdict(dict)
-        self._by_checksum: dict[tuple[str, Any], dict[str, ImportedTrial]] = defaultdict(dict)
+        self._stored: list[ImportedTrial] = []
+        """The store's trials, until they are indexed. An unchanged import never needs that."""
+        self._by_stamp: dict[tuple[str, str], list[ImportedTrial]] = defaultdict(list)
         self._metrics: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
         self._of_cell: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
         self._swept: dict[str, tuple[str, ...]] = defaultdict(tuple)
@@ -67,11 +69,15 @@ class Deduplicator:
             for trial in results.trials:
                 self._ids.add(trial["id"])
                 if "origin" in trial:
-                    self._index(ImportedTrial(results.cells[trial["cell"]], trial))
+                    entry = ImportedTrial(results.cells[trial["cell"]], trial)
+                    self.entries[trial["id"]] = entry
+                    self._stored.append(entry)
+                    if trial["status"] != "superseded":
+                        self._by_stamp[trial["source"], trial["origin"].get("stamp")].append(entry)
 
-    def unchanged(self, source: str, checksum: str) -> list[Decision]:
-        """Return the runs of a source if the store has all of them from this same content."""
-        entries = list(self._by_checksum.get((source, checksum), {}).values())
+    def unchanged(self, source: str, stamp: str) -> list[Decision]:
+        """Return the runs of a source if the store has all of them under this same stamp."""
+        entries = self._by_stamp.get((source, stamp))
         if not entries or len(entries) != entries[0].record["origin"]["runs"]:
             return []
         return [Decision("known", entry, []) for entry in entries]
@@ -80,13 +86,13 @@ class Deduplicator:
         self,
         runs: Sequence[LabelledRun],
         outputs: Mapping[str, bytes],
-        checksum: str,
+        stamp: str,
         overwrite: bool = False,
     ) -> list[Decision]:
         """Add the runs of one source. If any of them raises an error, none is added."""
         decisions, links = [], None
         for found, entry, warnings in self.convert(runs, overwrite):
-            entry.record["origin"] |= {"checksum": checksum, "runs": len(runs)}
+            entry.record["origin"] |= {"stamp": stamp, "runs": len(runs)}
             action, earlier = self._decide(found, entry, overwrite)
             if action in ("added", "replaced"):
                 warnings += self._duplicate_warnings(found, entry, earlier)
@@ -105,6 +111,9 @@ class Deduplicator:
         self, runs: Iterable[LabelledRun], overwrite: bool = False
     ) -> list[tuple[LabelledRun, ImportedTrial, list[str]]]:
         """Return each run as it would be stored, with the warnings about its labels."""
+        for entry in self._stored:
+            self._index(entry)
+        self._stored.clear()
         converted = []
         for found in runs:
             # Replacing a user's own metric may correct its unit or its direction.
@@ -203,7 +212,6 @@ class Deduplicator:
         return (
             self._by_content[content, position],
             self._by_position[source, position],
-            self._by_checksum[source, origin.get("checksum")],
             self._by_cell[content, position, entry.cell.id, None],
             self._by_cell[content, position, entry.cell.id, origin["labels"].get("rep", "")],
         )

@@ -6,16 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from chpce_lab import __version__
 from chpce_lab.errors import LabError, StoreError
 from chpce_lab.exchange.importing.consistency import ConsistencyCheck
 from chpce_lab.exchange.importing.dedup import Decision, Deduplicator
 from chpce_lab.exchange.importing.groups import FileGroup
 from chpce_lab.exchange.importing.proposals import Example
-from chpce_lab.exchange.importing.reading import LoadedSource, load_source, read_source
+from chpce_lab.exchange.importing.reading import read_source
 from chpce_lab.exchange.importing.report import UNMATCHED, ImportReport
 from chpce_lab.exchange.importing.sources import ImportSource, walk
 from chpce_lab.exchange.labels import COUNT_LABELS, Labels, PathPattern
 from chpce_lab.exchange.tables.read import TABLE
+from chpce_lab.readers import FORMATS
+from chpce_runners.system.cache import digest
 
 log = logging.getLogger(__name__)
 
@@ -105,6 +108,7 @@ class _Import:
     ) -> None:
         self._groups, self._options, self._dedup = groups, options, dedup
         self._report, self._consistency = ImportReport(), ConsistencyCheck()
+        self._settings = _settings(groups, options)
         self._cells_read: dict[str, None] = {}
         self._needless = {name for group in groups for name in group.labels.ignore}
         self._needless -= set(COUNT_LABELS)
@@ -112,7 +116,7 @@ class _Import:
     def take(self, source: ImportSource) -> None:
         """Add a source's runs, or report why it is skipped."""
         try:
-            decisions = self._add(self._load(source))
+            decisions = self._add(source)
         except StoreError:
             raise
         except LabError as error:
@@ -123,40 +127,50 @@ class _Import:
         for decision in decisions:
             self._consistency.add(decision.entry, source.shown)
         if self._options.dry_run and not any(group.patterns for group in self._groups):
-            cell = decisions[0].entry.cell
-            self._report.examples.append(Example(source.relative, cell.benchmark, cell.ranks))
+            cell, origin = decisions[0].entry.cell, decisions[0].entry.record["origin"]
+            if origin["format"] != TABLE:
+                self._report.examples.append(Example(source.relative, cell.benchmark, cell.ranks))
 
     def finish(self) -> ImportReport:
         """Return the report, with the warnings that concern several files."""
         report = self._report
         report.warnings += self._consistency.warnings(self._cells_read)
         for name in sorted(self._needless) if report.cells else ():
-            report.warnings.append((f"--ignore {name}", "no file states such a parameter"))
+            report.warnings.append((f"--ignore {name}", "no run has such a parameter"))
         return report
 
-    def _load(self, source: ImportSource) -> LoadedSource:
+    def _add(self, source: ImportSource) -> list[Decision]:
         if source.problem:
             raise LabError(source.problem)
-        for group in self._groups:
-            if labels := group.labels_of(source):
-                return load_source(
-                    source, labels, group.rules, self._options.decimal, self._options.columns
-                )
-        raise LabError(UNMATCHED)
-
-    def _add(self, loaded: LoadedSource) -> list[Decision]:
-        shown, checksum, overwrite = loaded.source.shown, loaded.checksum, self._options.replace
-        if not overwrite and (known := self._dedup.unchanged(loaded.source.name, checksum)):
-            log.info("%r is unchanged. Runs: %d.", shown, len(known))
+        options = self._options
+        # The relative path decides the labels too, and is an end of the source's name.
+        stamp = self._settings and source.stamp()
+        stamp = stamp and f"{stamp}-{len(source.relative)}-{self._settings}"
+        if stamp and not options.replace and (known := self._dedup.unchanged(source.name, stamp)):
+            log.info("%r is unchanged. Runs: %d.", source.shown, len(known))
             self._needless.clear()  # What it states is not known without reading it.
             return known
-        runs, outputs = read_source(loaded)
+        group, labels = self._group_of(source)
+        runs, outputs = read_source(source, labels, group.rules, options.decimal, options.columns)
         formats = ", ".join(dict.fromkeys(found.run.benchmark for found in runs))
-        log.info("%r: read as %s. Runs: %d.", shown, formats, len(runs))
+        log.info("%r: read as %s. Runs: %d.", source.shown, formats, len(runs))
         if runs[0].format == TABLE:
             self._needless.clear()
-        self._needless.difference_update(*(found.run.parameters for found in runs))
-        decisions = self._dedup.add_source(runs, outputs, checksum, overwrite)
+        self._needless.difference_update(labels.parameters, *(one.run.parameters for one in runs))
+        decisions = self._dedup.add_source(runs, outputs, stamp, options.replace)
         self._report.keepable += sum(found.run.whole and bool(found.run.problem) for found in runs)
         self._cells_read |= dict.fromkeys(one.entry.cell.id for one in decisions)
         return decisions
+
+    def _group_of(self, source: ImportSource) -> tuple[FileGroup, Labels]:
+        for group in self._groups:
+            if labels := group.labels_of(source):
+                return group, labels
+        raise LabError(UNMATCHED)
+
+
+def _settings(groups: Sequence[FileGroup], options: ImportOptions) -> str:
+    """Hash all but a file itself that decides its runs. Return "" if other files do too."""
+    if any(rule["file"] for group in groups for rule in group.rules.get("metrics", {}).values()):
+        return ""
+    return digest(__version__, list(FORMATS), repr(groups), options.decimal, repr(options.columns))

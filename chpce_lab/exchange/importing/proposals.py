@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 
 from chpce_lab.errors import LabError
 from chpce_lab.exchange.labels import RESERVED, PathPattern
@@ -69,13 +69,13 @@ def propose(examples: Sequence[Example]) -> Proposal:
 
 
 class _Path:
-    """A path as its numbers, and its parts with a mark in place of each number."""
+    """A path as its parts with a mark in place of each number, and the numbers of each part."""
 
     def __init__(self, example: Example) -> None:
         path = example.path
         self.text = path.rpartition(".")[0] if path.endswith(COMPRESSED_SUFFIXES) else path
         self.ranks = example.ranks
-        self.numbers = _NUMBER.findall(self.text)
+        self.numbers = [_NUMBER.findall(part) for part in self.text.split("/")]
         shape = _NUMBER.sub(lambda found: found[0].removesuffix(found[1]) + _DIGITS, self.text)
         self.parts = shape.split("/")
 
@@ -84,7 +84,6 @@ def _layouts(family: Sequence[_Path]) -> Iterator["_Layout"]:
     """Group the files of one benchmark and depth by the pattern of their words."""
     levels = list(zip(*(path.parts for path in family), strict=True))
     varying = [at for at, names in enumerate(levels[:-1]) if len(set(names)) > 1]
-    varying = [at for at in varying if not any(_DIGITS in name for name in levels[at])]
     varying.sort(key=lambda at: -len(set(levels[at])))
     names: dict[int, str] = {}
     for at in varying:
@@ -96,6 +95,7 @@ def _layouts(family: Sequence[_Path]) -> Iterator["_Layout"]:
     in_file_name = None if names else _env_in_file_name(levels[-1])
     for path in family:
         parts = [names.get(at, part) for at, part in enumerate(path.parts)]
+        path.numbers = [[] if at in names else found for at, found in enumerate(path.numbers)]
         parts[-1] = in_file_name or parts[-1]
         by_shape["/".join(parts)].append(path)
     return (_Layout(shape, paths) for shape, paths in by_shape.items())
@@ -119,7 +119,7 @@ class _Layout:
 
     def __init__(self, shape: str, paths: Sequence[_Path]) -> None:
         self.paths, self._texts = paths, shape.split(_DIGITS)
-        self._columns = list(zip(*(path.numbers for path in paths), strict=True))
+        self._columns = list(zip(*(chain(*path.numbers) for path in paths), strict=True))
         self._numbers = [[int(text[:18]) for text in column] for column in self._columns]
         self.names: dict[str, int] = {}
         self._unlabelled = [at for at, one in enumerate(self._columns) if _is_job_id(one)]

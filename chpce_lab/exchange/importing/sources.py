@@ -2,8 +2,10 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,13 +13,17 @@ from chpce_lab.errors import LabError, suggest
 from chpce_lab.exchange.importing.archives import ARCHIVE_SUFFIXES, unpack
 from chpce_lab.readers.detection import find_members
 from chpce_lab.store.folder import is_store
+from chpce_runners.system.cache import digest
+
+_FINE_TICK_NS, _COARSE_TICK_NS = 10**8, 2 * 10**9
+_TEXT_AND_NUMBER = re.compile(r"([^0-9]*)([0-9]*)")
 
 
 @dataclass(frozen=True)
 class ImportSource:
     """A file, or the files of a folder that together are one tool's output."""
 
-    path: Path
+    location: str
     relative: str
     """Its path below the folder that was named."""
     shown: str
@@ -26,6 +32,32 @@ class ImportSource:
     format: str = ""
     members: Sequence[Path] = ()
     problem: str = ""
+
+    @cached_property
+    def path(self) -> Path:
+        """Where it is on the disk."""
+        return Path(self.location)
+
+    @cached_property
+    def status(self) -> os.stat_result | None:
+        """Its size and times, as they were when first asked for."""
+        return _status(self.location)
+
+    def stamp(self) -> str:
+        """Return a text that changes whenever its content does, or "" if that is not certain.
+
+        Like Git, it relies on the time of the last change, which no program can set back.
+        """
+        parts = []
+        for one in map(_status, self.members) if self.members else [self.status]:
+            if not one:
+                return ""
+            # A file that changes again within one tick of its clock keeps its time.
+            tick = _FINE_TICK_NS if one.st_ctime_ns % 10**9 else _COARSE_TICK_NS
+            if time.time_ns() - one.st_ctime_ns < tick:
+                return ""
+            parts.append(f"{one.st_ino:x}-{one.st_size:x}-{one.st_ctime_ns:x}")
+        return parts[0] if len(parts) == 1 else digest(parts)
 
 
 def walk(paths: Sequence[Path]) -> Iterator[ImportSource]:
@@ -41,14 +73,14 @@ def walk(paths: Sequence[Path]) -> Iterator[ImportSource]:
     for path in paths:
         # Links are not resolved, since a pattern must match the names that the user sees.
         absolute = Path(os.path.abspath(path))  # noqa: PTH100
-        root = ImportSource(absolute, "", str(path), _as_utf8(str(absolute)))
+        root = ImportSource(str(absolute), "", str(path), _as_utf8(str(absolute)))
         if os.path.isdir(absolute):  # noqa: PTH112 (Path.is_dir can raise PermissionError)
             yield from _below(root, visited)
         elif path.name.lower().endswith(ARCHIVE_SUFFIXES):
             with TemporaryDirectory(prefix="chpce-import-") as scratch:
                 unpack(absolute, folder := Path(scratch, path.name))
                 if folder.exists():
-                    yield from _below(replace(root, path=folder), set())
+                    yield from _below(replace(root, location=str(folder)), set())
         else:
             yield replace(root, relative=path.name)
 
@@ -80,13 +112,20 @@ def _below(root: ImportSource, visited: set[tuple[int, int]]) -> Iterator[Import
             relative = f"{folder.relative}/{entry.name}".lstrip("/")
             name = f"{folder.name.rstrip('/')}/{_as_utf8(entry.name)}"
             shown = f"{folder.shown}/{entry.name}"
-            source = ImportSource(folder.path / entry.name, relative, shown, name)
+            source = ImportSource(entry.path, relative, shown, name)
             if not _is_folder(entry):
                 if not claimed or source.path not in claimed:
                     yield source
             elif not entry.name.startswith("."):
                 inner.append(source)
         waiting += reversed(inner)
+
+
+def _status(path: str | Path) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116 (making a Path takes longer)
+    except OSError:
+        return None  # Reading it then reports the error.
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
@@ -102,4 +141,4 @@ def _as_utf8(name: str) -> str:
 
 
 def _natural(name: str) -> list[tuple[str, int]]:
-    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]*)", name)]
+    return [(text, int(digits or -1)) for text, digits in _TEXT_AND_NUMBER.findall(name)]

@@ -1,10 +1,13 @@
 import gzip
 import os
 import shutil
+import time
 
 import pytest
 
 import chpce_lab as lab
+from chpce_lab.exchange.importing import reading
+from chpce_lab.exchange.importing.sources import walk
 from chpce_lab.store import writer
 from chpce_lab.store.journal import AppendOnlyFile
 from chpce_lab.store.merge import merge_stores
@@ -168,3 +171,25 @@ def test_merged_imports_of_two_sizes_meet_in_one_dataset(tmp_path, store, take):
     merge_stores([tmp_path / "5", tmp_path / "6"], store)
     assert lab.open_store(store).dataset("stream")["elements"].to_numpy().tolist() == [5, 6]
     assert take(tmp_path / "5.out").total("added") == 0
+
+
+def test_only_changed_files_are_parsed_again(logs, store, take, monkeypatch):
+    changed = logs / "docker" / "run-3.out"
+    while not all(source.stamp() for source in walk([logs])):
+        time.sleep(0.05)
+    take(logs, pattern=PATTERN)
+    before = changed.stat()
+    write(changed, stream_text(17_003))
+    os.utime(changed, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert changed.stat().st_size == before.st_size
+    parsed, real = [], reading.find_runs
+    monkeypatch.setattr(reading, "find_runs", lambda *given: parsed.append(1) or real(*given))
+    report = take(logs, pattern=PATTERN)
+    assert (len(parsed), report.total("added"), report.total("known")) == (1, 1, 21)
+    assert take(logs, pattern=PATTERN, arch="epyc").total("replaced") == 22
+
+
+def test_a_file_that_may_change_within_its_clocks_tick_is_always_read(logs, monkeypatch):
+    source = next(walk([logs]))
+    monkeypatch.setattr(time, "time_ns", lambda: source.status.st_ctime_ns + 1000)
+    assert source.stamp() == ""
