@@ -13,6 +13,7 @@ from chpce_runners.settings import Settings
 _TRANSPORT_VARIABLE = re.compile(
     r"UCX_(TLS|NET_DEVICES)|FI_(PROVIDER|\w+_IFACE)|OMPI_MCA_(pml|btl|mtl|btl_tcp_if_\w+)"
     r"|I_MPI_(FABRICS|OFI_PROVIDER)|(MPIR_CVAR|MPICH|MV2|MVP)_\w*(NETMOD|PROVIDER|NO_?LOCAL)"
+    r"|LD_PRELOAD"  # A library such as Onload takes TCP past the kernel.
 )
 _STRAY_REMEDY = (
     "Remove what makes the launcher start ranks through a scheduler or ssh, under `env:` or in the "
