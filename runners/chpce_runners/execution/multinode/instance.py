@@ -178,7 +178,10 @@ class Instance:
         return replace(launch, variables=variables, timeout=seconds)
 
     def _launcher_variables(self, launch: Launch) -> dict[str, str]:
-        return self._launcher.launch_variables(launch.variables) | self._environment.settings.env
+        return {
+            **self._launcher.launch_variables(launch.variables),
+            **self._environment.settings.env,
+        }
 
     def _launcher_command(self, rank_hosts: Sequence[RankHost]) -> list[str]:
         if len(rank_hosts) == 1:

@@ -46,7 +46,8 @@ def plan_probe(spec: EnvSpec, job: Job, coordinated: bool) -> NodePlan:
     """Return this node's plan for probing an MPI job. Raises Unavailable without a compiler."""
     program, layout, cores = job.program, job.layout, node_facts().cores
     assert program
-    instances, link, rank_cpus = 1, Link(), []
+    instances, link = 1, Link()
+    rank_cpus: list[tuple[int, ...]] = []
     if coordinated:
         arrangement = arrange(spec, layout, program.launcher)
         instances = arrangement.containers
