@@ -41,8 +41,7 @@ class Anonymizer:
         users = {user for text in texts for user in _HOME.findall(text)}
         with suppress(KeyError, OSError):
             users.add(getpass.getuser())
-        # Keep names such as docker or stream: they identify nobody, and labels contain them.
-        common = _NOT_PERSONAL | set(_vocabulary())
+        common = impersonal_names()
         patterns = {
             "path": f"{_QUOTED_PATH}|{_PATH}",
             "address": _ADDRESS,
@@ -90,10 +89,10 @@ def _texts(store: Store) -> Iterator[str]:
         yield from results.unsliced.values()
 
 
-def _vocabulary() -> Iterator[str]:
-    """Yield the names of runtimes and tools, and the words in them."""
-    for name in (*RUNTIMES, *BENCHMARKS, *FORMATS):
-        yield from (name, *re.split("[-_]", name))
+def impersonal_names() -> set[str]:
+    """Return names such as docker or stream: they identify nobody, and labels contain them."""
+    tools = {*RUNTIMES, *BENCHMARKS, *FORMATS}
+    return _NOT_PERSONAL | tools | {word for name in tools for word in re.split("[-_]", name)}
 
 
 def _any_of(names: set[str], common: set[str]) -> str:

@@ -55,11 +55,7 @@ def export_store(
     format = format or _SUFFIXES.get(out.suffix.lower())
     if not format:
         raise LabError(f"End the name {out} in {', '.join(_SUFFIXES)}, or pass --format.")
-    if out.resolve().is_relative_to(store.path.resolve()):
-        raise LabError(f"{out} lies inside the store. Name a place outside it.")
-    if unknown := [name for name in benchmarks if name not in store.benchmarks()]:
-        name = unknown[0]
-        raise LabError(f"{store.path} has no {name!r}. {suggest(name, store.benchmarks())}")
+    check_export(store, out, benchmarks)
     names = [n for n in dict.fromkeys(benchmarks or store.benchmarks()) if store.results(n).counted]
     if not names:
         of = f" of {', '.join(benchmarks)}" if benchmarks else ""
@@ -75,6 +71,15 @@ def export_store(
     for path, content in files.items():
         _write(path, content)
     return list(files)
+
+
+def check_export(store: Store, out: Path, benchmarks: Sequence[str]) -> None:
+    """Refuse a place inside the store, and a benchmark that it lacks."""
+    if out.resolve().is_relative_to(store.path.resolve()):
+        raise LabError(f"{out} lies inside the store. Name a place outside it.")
+    if unknown := [name for name in benchmarks if name not in store.benchmarks()]:
+        name = unknown[0]
+        raise LabError(f"{store.path} has no {name!r}. {suggest(name, store.benchmarks())}")
 
 
 def _delimited(table: pd.DataFrame, delimiter: str) -> bytes:
