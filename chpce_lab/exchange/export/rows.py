@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,6 +13,7 @@ from chpce_lab.store import Store
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import Cell, unpacked
 from chpce_lab.store.results import BenchmarkResults
+from chpce_lab.store.studies import replaced_cells
 
 
 def value_table(store: Store, benchmarks: Sequence[str]) -> pd.DataFrame:
@@ -34,9 +36,13 @@ def text_columns(table: pd.DataFrame) -> list[str]:
 
 
 def _rows(store: Store, results: BenchmarkResults) -> Iterator[dict[str, Any]]:
-    variants = _variant_numbers(store, results)
+    variants, replaced = _variant_numbers(store, results), replaced_cells(store.study_runs())
     for key, trials in results.counted.items():
         cell = results.cells[key]
+        if key in replaced:  # So an import does not pool the results of different dates.
+            cell = replace(
+                cell, parameters={**cell.parameters, "older_result": cell.fresh or "first"}
+            )
         shared = _of_cell(cell, results.swept, variants.get(key, 0), results.design(key))
         for trial in trials:
             own = shared | _of_trial(trial, results)

@@ -6,6 +6,7 @@ import time
 import chpce_lab as lab
 from chpce_lab.campaign.planning import fresh
 from chpce_lab.campaign.progress import Watcher
+from chpce_lab.exchange.export.rows import value_table
 from chpce_lab.store.merge import merge_stores
 from chpce_lab.study import load_study
 from support.commands import script_study
@@ -33,6 +34,8 @@ def test_a_fresh_result_is_never_pooled_and_a_plain_run_goes_on_with_it(run, tmp
     assert table[["rounds", "value"]].to_numpy().tolist() == [[3, 2]]
     assert not any("older variant" in warning for warning in table.attrs["warnings"])
     assert store.dataset("solver", cell=list(first))["elapsed"].max() == 1
+    older = value_table(store, ["solver"])["parameters"].str.contains("older_result=first")
+    assert (older.any(), older.all()) == (True, False)
 
     merge_stores([store.path], tmp_path / "merged")
     for root in (store.path, tmp_path / "merged"):
