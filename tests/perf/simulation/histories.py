@@ -1,94 +1,82 @@
 """Histories of many nights, whose rows come from `compare` and whose steps from `history`."""
 
 import numpy as np
-import pandas as pd
 
 from chpce_lab.analysis.history.steps import with_steps
 from chpce_lab.analysis.stats.intervals import median_interval
 
 from .figures import Figure
-from .studies import cut_when_settled, judge, run_rounds
+from .studies import cut_when_settled, judge
 
-NIGHTS = 30
+NIGHTS, ROWS = 30, 100
 # (min_rounds, max_rounds)
 DESIGNS = {"6 rounds": (6, 6), "20 rounds": (20, 20), "stopping 6..20": (6, 20)}
-
-
-def replayed(path, in_order):
-    """Return a source of times as [env, row, night, round], from a recording of rates.
-
-    With `in_order`, a row's nights follow each other in the recording, and so share its drift.
-    """
-    trace = np.loadtxt(path, delimiter=",", skiprows=1)[:, -1]
-
-    def replay(rng, rows, nights, rounds):
-        length = 2 * rounds
-        if in_order:
-            starts = rng.integers(len(trace), size=(rows, 1)) + length * np.arange(nights)
-        else:
-            starts = rng.integers(len(trace), size=(rows, nights))
-        times = 1 / trace[(starts[..., None] + np.arange(length)) % len(trace)]
-        return np.moveaxis(rng.permuted(times.reshape(rows, nights, rounds, 2), axis=3), 3, 0)
-
-    return replay
-
-
-def simulated(noise):
-    def draw(rng, rows, nights, rounds):
-        return run_rounds(rng, noise, rows * nights, rounds).reshape(2, rows, nights, rounds)
-
-    return draw
+_ORDERS = 3
+_NEEDED = ["overhead", "low", "high", "baseline", "better", "replicates", "margin", "headline"]
 
 
 def measured(times, design):
-    _, rows, nights, rounds = times.shape
-    times = cut_when_settled(times.reshape(2, -1, rounds), *design)
-    table = judge(times, *design)
+    """Return the rows of times as [env, night, round]."""
+    times = cut_when_settled(times, *design)
+    table = judge(times, *design)[_NEEDED].copy()
     table["baseline low"], table["baseline high"] = median_interval(times[0], 0.05)
     table.attrs = {}
-    return table.assign(**{"row number": np.repeat(np.arange(rows), nights)})
+    return table
 
 
-def in_histories(table, rows):
-    """Find the steps of each history of so many rows, which share its error rate."""
-    return pd.concat(with_steps(part) for _, part in table.groupby(table["row number"] // rows))
+class Nights:
+    """Every night that a trace of consecutive times holds, each in a few random orders."""
+
+    def __init__(self, rng, trace, design):
+        self.rng, self.design, self._starts = rng, design, len(trace)
+        trials = np.tile(np.arange(len(trace)), _ORDERS)[:, None] + np.arange(2 * design[1])
+        rounds = trace[trials % len(trace)].reshape(-1, design[1], 2)
+        self.times = np.moveaxis(rng.permuted(rounds, axis=2), 2, 0)
+        self.table = measured(self.times, design)
+
+    def draw(self, rows, nights, in_order):
+        """Return positions as [row, night]. Nights that are `in_order` share the trace's drift."""
+        starts = self.rng.integers(self._starts, size=(rows, nights))
+        if in_order:
+            starts = (starts[:, :1] + 2 * self.design[1] * np.arange(nights)) % self._starts
+        return starts + self._starts * self.rng.integers(_ORDERS, size=starts.shape)
 
 
-def false_steps(rng, source, design, histories, rows, nights=NIGHTS):
-    """Return the share of unchanged histories in which any row shows a step of either kind."""
-    table = in_histories(measured(source(rng, histories * rows, nights, design[1]), design), rows)
-    stepped = table["changed"] | table["machine changed"]
-    return stepped.groupby(table["row number"] // rows).any().mean()
+def steps_of(table, shape):
+    rows = np.repeat(np.arange(shape[0]), shape[1])
+    return with_steps(table.reset_index(drop=True).assign(**{"row number": rows}))
 
 
-def placed_steps(rng, source, design, cases, rows, of_machine=False, night=None):
+def has_false_step(pool, rows, nights, in_order):
+    at = pool.draw(rows, nights, in_order)
+    table = steps_of(pool.table.iloc[at.ravel()], at.shape)
+    return (table["changed"] | table["machine changed"]).any()
+
+
+def placed_steps(pool, in_order, of_machine=False, night=None):
     """Return the share of steps of three typical interval widths that get exactly their night."""
-    times = source(rng, cases, NIGHTS, design[1])
-    plain = measured(times, design)
+    at = pool.draw(ROWS, NIGHTS, in_order)
     if of_machine:
-        widths = np.log(plain["baseline high"] / plain["baseline low"])
+        widths = np.log(pool.table["baseline high"] / pool.table["baseline low"])
     else:
-        widths = np.log1p(plain["high"]) - np.log1p(plain["low"])
-    width = np.median(widths.to_numpy().reshape(cases, NIGHTS), axis=1, keepdims=True)
-    first = rng.integers(1, NIGHTS, size=(cases, 1)) if night is None else night
+        widths = np.log1p(pool.table["high"]) - np.log1p(pool.table["low"])
+    width = np.median(widths.to_numpy()[at], axis=1, keepdims=True)
+    first = pool.rng.integers(1, NIGHTS, size=(ROWS, 1)) if night is None else night
+    times = pool.times[:, at]
     times[0 if of_machine else 1 :] *= np.exp(3 * width * (np.arange(NIGHTS) >= first))[..., None]
-    table = in_histories(measured(times, design), rows)
-    found = table["machine changed" if of_machine else "changed"].to_numpy().reshape(cases, NIGHTS)
+    table = steps_of(measured(times.reshape(2, at.size, -1), pool.design), at.shape)
+    found = table["machine changed" if of_machine else "changed"].to_numpy().reshape(at.shape)
     return (found == (np.arange(NIGHTS) == first)).all(axis=1).mean()
 
 
-def figures(rng, name, source, histories):
-    for label, design in DESIGNS.items():
-        title = f"{name}, {label}"
-        for rows, count in ((1, 10 * histories), (100, histories)):
-            share = false_steps(rng, source, design, count, rows)
-            yield Figure(f"{title}: any false step, {rows} rows", share, most=0.05)
-        share = false_steps(rng, source, design, 5 * histories, 10, nights=4)
-        yield Figure(f"{title}: any false step, 10 rows, 4 nights", share, most=0.05)
-        cases = 100 * max(histories // 20, 1)
-        share = placed_steps(rng, source, design, cases, 100)
-        yield Figure(f"{title}: step placed, 100 rows", share, least=0.9)
-        share = placed_steps(rng, source, design, cases, 100, night=NIGHTS - 1)
-        yield Figure(f"{title}: step placed on the newest night", share, least=0.9)
-        share = placed_steps(rng, source, design, cases, 100, of_machine=True)
-        yield Figure(f"{title}: the machine's step placed, 100 rows", share)
+def figures(pool, name, in_order, histories):
+    for rows, nights, count in ((ROWS, NIGHTS, 1), (1, NIGHTS, 3), (10, 4, 2)):
+        found = [has_false_step(pool, rows, nights, in_order) for _ in range(count * histories)]
+        yield Figure(f"{name}: any false step in {rows} x {nights}", np.mean(found), most=0.05)
+    for what, options, least in (
+        ("step placed", {}, 0.9),
+        ("step placed on the newest night", {"night": NIGHTS - 1}, 0.9),
+        ("the machine's step placed", {"of_machine": True}, -np.inf),
+    ):
+        shares = [placed_steps(pool, in_order, **options) for _ in range(max(histories // 25, 1))]
+        yield Figure(f"{name}: {what}", np.mean(shares), least=least)
