@@ -11,8 +11,8 @@ from chpce_lab.analysis.stats.change_points import Levels, Series, find_levels
 from chpce_lab.analysis.stats.multiplicity import confirmation_rates
 
 _ERRORS_IN_AN_INTERVAL = 3.92
-# Of a history's error rate. The machine's steps have the rest.
-_SHARE_OF_OVERHEADS = 0.5
+# Of a history's error rate. The rest is a reserve for noise with heavy tails.
+_SHARE_OF_OVERHEADS, _SHARE_OF_BASELINES = 0.5, 0.1
 
 
 def with_steps(table: pd.DataFrame) -> pd.DataFrame:
@@ -33,7 +33,9 @@ def with_steps(table: pd.DataFrame) -> pd.DataFrame:
             rate, margin = rates[not headline[at[-1]]], margins[at[-1]]
             own, base = (Series(*cost[at].T, rounds[at], rate) for cost in costs)
             own = replace(own, error_rate=rate * _SHARE_OF_OVERHEADS)
-            base = replace(base, error_rate=rate - own.error_rate, drifts=True, smallest=margin)
+            base = replace(
+                base, error_rate=rate * _SHARE_OF_BASELINES, drifts=True, smallest=margin
+            )
             step[at], machine[at], slowdown[at[-1]] = _steps(own, base, margin)
     return table.assign(
         **{

@@ -110,16 +110,17 @@ def _levels(series: Series, edges: Ints) -> Levels:
     within, within_freedom = own.mean(), float((series.rounds - 1).sum())
     freedom = count - len(sizes)
     squares = sum(values[a:b].var() * (b - a) for a, b in pairwise(edges.tolist()))
+    of_one_round = (own * series.rounds).mean()
     if series.drifts:
-        prior = _PRIOR_WEIGHT * (own * series.rounds).mean()
-        variance = max((prior + squares) / (_PRIOR_WEIGHT + freedom), within)
+        variance = max((_PRIOR_WEIGHT * of_one_round + squares) / (_PRIOR_WEIGHT + freedom), within)
         degrees = float(series.rounds.mean() - 1 + freedom)
     else:
         # What the measurements scatter beyond their own errors, with Satterthwaite's degrees.
         between = max(squares / freedom - within, 0) if freedom else 0
         variance = within + between
         degrees = variance**2 / (within**2 / within_freedom + between**2 / max(freedom, 1))
-    weights = 1 / np.maximum(own, variance)
+    # A measurement stops early when its rounds agree by chance, so its own error may be too small.
+    weights = 1 / (np.maximum(own, of_one_round / series.rounds) + variance - within)
     totals = np.add.reduceat(weights, edges[:-1])
     means = np.add.reduceat(weights * values, edges[:-1]) / totals
     variances = np.maximum(1 / totals, variance / 2 if series.drifts else 0)

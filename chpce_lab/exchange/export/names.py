@@ -36,8 +36,8 @@ _HOST_KEY, _USER_KEY = re.compile(rf"(?i){_HOST_LABEL}|node"), re.compile(rf"(?i
 _LOGIN = re.compile(
     r"(?<![\w.@+-])([a-z][\w.+-]{1,63})@(?!plt\b|sha256|tls|got)([a-z][a-z0-9.-]{1,79})"
 )
-_PATH_WITH_SPACES = re.compile(r"""(?:\A|['"])~?(/[^'"\n]* [^'"\n]*)(?:['"]|\Z)""")
-_FOLDER_WITH_SPACES = re.compile(r"[\w.()+&-]+(?: [\w(&][\w.()+&-]*){1,5}")
+_QUOTED_PATH = re.compile(r"""['"]~?(/[^'"\n]*/[^'"\n]*)['"]""")
+_FOLDER_WITH_SPACES = re.compile(r"[\w.()+&'-]+(?: [\w(&][\w.()+&'-]*){1,5}")
 _FIRST_FOLDER = re.compile(r"(?<![^\s'\"=:,(])/([\w.-]+)/[\w.-]")
 # Words that the patterns above find in ordinary output.
 ORDINARY = {
@@ -70,6 +70,8 @@ class Names:
         elif isinstance(data, str) and (mark := hash((key, data))) not in self._seen:
             self._seen.add(mark)
             self._search_text(data)
+            if data.startswith(("/", "~/")) and "\n" not in data and key != "unit":
+                self._search_path(data)
             for label, found in ((_HOST_KEY, self.hosts), (_USER_KEY, self.users)):
                 if label.fullmatch(key) and not data.startswith(("/", "(", "<")):
                     found.update(re.findall(rf"(?<![^\s,]){_NAME}", data))
@@ -92,7 +94,10 @@ class Names:
             self.hosts.add(host.rstrip("."))
         if "/" in text:
             self.first_folders.update(_FIRST_FOLDER.findall(text))
-            for path in _PATH_WITH_SPACES.findall(text):
-                self.folders_with_spaces.update(
-                    filter(_FOLDER_WITH_SPACES.fullmatch, path.split("/"))
-                )
+            for path in _QUOTED_PATH.findall(text):
+                self._search_path(path)
+
+    def _search_path(self, path: str) -> None:
+        parts = path.split("/")
+        self.first_folders.add(parts[1])
+        self.folders_with_spaces.update(filter(_FOLDER_WITH_SPACES.fullmatch, parts))

@@ -112,8 +112,8 @@ class Pseudonyms:
         if is_a_unit or _SYSTEM.match(path):
             return self._in_words(path)
         is_public = _LIBRARY.fullmatch(last) or last in self._tools
-        name = self._in_words(last) if is_public else self._part(last)
-        return "/".join([*map(self._part, folders), name]) + full_stops
+        parts = [*map(self._part, folders), (self._in_words if is_public else self._part)(last)]
+        return "/".join(parts) + full_stops
 
     def _part(self, name: str) -> str:
         if name in _USUAL_PARTS:

@@ -57,7 +57,9 @@ def publish_store(
     sources = {"": store} | (
         {_INNER: open_store(inner)} if is_store(inner) and not benchmarks else {}
     )
-    logs = [] if benchmarks else sorted(store.path.glob("**/logs/run-*.log"))
+    logs = (
+        [] if benchmarks else [p for s in sources.values() for p in sorted(s.path.glob("logs/*"))]
+    )
     pseudonyms = _pseudonyms(list(sources.values()), logs, hidden)
     others = sorted(p.name for p in store.path.glob("[!.]*") if p.name not in _OWN_FILES)
     warnings = [f"Left out, as no part of a store: {', '.join(others)}."] if others else []

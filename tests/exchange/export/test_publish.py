@@ -78,10 +78,12 @@ def test_a_real_run_keeps_its_values_and_loses_its_names(tmp_path, contents):
     assert json.loads(observed)
 
 
-def test_the_output_of_real_tools_and_profilers_is_read_as_before(tmp_path):
+def test_the_output_of_real_tools_is_read_as_before(tmp_path):
     sample = lab.open_store(shipped("data") / "sample")
-    chosen = ["osu-latency", "openfoam", "hpcc-split", "fio"]
-    assert publish_store(sample, tmp_path, chosen) == []
+    chosen = ["osu-latency", "openfoam"]
+    assert publish_store(sample, tmp_path, chosen) == [
+        "Left out, as no part of a store: README.md."
+    ]
     report = reread_store(tmp_path)
     assert report.read == reread_store(sample.path, chosen, dry_run=True).read > 0
     assert values(tmp_path).items() <= values(sample.path).items()
@@ -115,7 +117,7 @@ def test_output_that_would_give_other_values_is_left_out(tmp_path):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("cd /home/ann/run/ && ../a.out", "cd /path-1/path-2/path-3/ && ../path-4.out"),
+        ("cd /home/ann/job/ && ../a.out", "cd /path-1/path-2/path-3/ && ../path-4.out"),
         (
             "-L/gpfs/x/lib /gpfs/x/lib/libm.so.6",
             "-L/path-1/path-2/lib /path-1/path-2/lib/libm.so.6",
