@@ -6,7 +6,8 @@ dependencies:
   - python=3.12
   - pip
   - dask-core
-  - distributed
+  - distributed<2026.9
+  - bokeh
   - cloudpickle
   - cryptography
   - numpy

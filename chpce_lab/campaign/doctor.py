@@ -9,7 +9,9 @@ from chpce_lab.benchmarks import BENCHMARKS
 from chpce_lab.campaign.nodes.cluster import Notify
 from chpce_lab.campaign.nodes.node_set import open_node_set
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode
+from chpce_lab.campaign.remote.dask_scheduler import DaskOptions
 from chpce_lab.campaign.remote.node import Node
+from chpce_lab.campaign.remote.worker_script import versions
 from chpce_lab.study import Study, load_study
 from chpce_lab.study.instruments import read_instruments
 from chpce_lab.study.validation import field_types
@@ -19,6 +21,7 @@ from chpce_runners.instruments import INSTRUMENTS, Subject, plan_passes
 from chpce_runners.jobs import Job, Step
 from chpce_runners.launchers.check import check_launcher
 from chpce_runners.system.facts import NodeFacts
+from chpce_runners.system.variables import python_bin
 
 _NODES_AT_ONCE = 64
 
@@ -52,22 +55,26 @@ class NodeReport:
         return f"{facts.host}: {self.arch}, {facts.cpu}, {size}, Linux {facts.kernel}"
 
 
-def run_checks(study: Study | None = None, note: Notify = lambda _: None) -> list[NodeReport]:
+def run_checks(
+    study: Study | None = None, note: Notify = lambda _: None, prepare: bool = False
+) -> list[NodeReport]:
     """Try a study's environments, benchmarks and instruments on each of its nodes.
 
-    Without a study, try all that need no settings, on this machine.
+    Without a study, try all that need no settings, on this machine. With `prepare`, first
+    install the driver's Python and Dask on the nodes that lack them.
     """
     checked = study or _default_study()
     log.info("Checking the environments %s.", ", ".join(checked.environments))
 
     def check(remote: Node) -> list[NodeReport]:
+        python = [_check_python(remote)] if prepare else []
         return [
-            NodeReport(node.arch, remote.facts, list(_check_node(checked, node)))
+            NodeReport(node.arch, remote.facts, [*python, *_check_node(checked, node)])
             for node in node_set.prepared_on(remote)
         ]
 
     with (
-        open_node_set(checked, note=note) as node_set,
+        open_node_set(checked, note=note, options=DaskOptions(prepare=prepare)) as node_set,
         ThreadPoolExecutor(_NODES_AT_ONCE) as threads,
     ):
         try:
@@ -75,6 +82,11 @@ def run_checks(study: Study | None = None, note: Notify = lambda _: None) -> lis
             return [each for reports in threads.map(check, node_set.nodes) for each in reports]
         finally:
             node_set.end_work()
+
+
+def _check_python(node: Node) -> CheckResult:
+    name = "Python {}, Dask {}".format(*versions())
+    return CheckResult("worker", name, True, node.call(python_bin))
 
 
 def _check_node(study: Study, node: PreparedNode) -> Iterator[CheckResult]:

@@ -20,6 +20,7 @@ from chpce_lab.campaign.nodes.node_set import NodeSet
 from chpce_lab.campaign.planning.fresh import with_fresh_result
 from chpce_lab.campaign.planning.run_plan import RunPlan
 from chpce_lab.campaign.progress import ProgressBar, Watcher
+from chpce_lab.campaign.remote.dask_scheduler import PLAIN, DaskOptions
 from chpce_lab.campaign.remote.pool import Stopped
 from chpce_lab.campaign.run_log import LoggingWatcher, RunLog
 from chpce_lab.paths import expanded
@@ -42,6 +43,7 @@ def run(
     netcdf: bool = True,
     repeats: int | None = None,
     fresh: bool = False,
+    dashboard: bool = False,
 ) -> Store:
     """Run a study, or the part of it that the store lacks.
 
@@ -66,6 +68,8 @@ def run(
     fresh : bool
         Measure again, as a new dated result. `history` shows the earlier ones. A fresh run that
         was interrupted within the last 12 hours is resumed instead.
+    dashboard : bool
+        Serve Dask's dashboard on loopback during the run. The progress shows its address.
 
     Returns
     -------
@@ -97,7 +101,7 @@ def run(
     study = with_fresh_result(study, root) if fresh else study
     shown = ProgressBar() if progress is True else progress or Watcher()
     with suppress(Stopped):
-        run_study(study, root, shown, stop, client)
+        run_study(study, root, shown, stop, client, options=DaskOptions(dashboard))
     create_folder(root)
     results = open_store(store)
     if netcdf:
@@ -115,13 +119,14 @@ def run_study(
     stop: threading.Event,
     client: Client | None = None,
     lent: NodeSet | None = None,
+    options: DaskOptions = PLAIN,
 ) -> RunPlan:
     """Run what the store lacks of a study, and return its plan. `lent` is from `NodeSet.lend`."""
     watcher = LoggingWatcher(shown)
     with driver_lock(root, study.name), RunLog(study, root) as run_log, shown:
         if is_store(root):
             _apply_new_rules(study, root, watcher)
-        with prepare_campaign(study, root, client, watcher.note, stop, lent) as campaign:
+        with prepare_campaign(study, root, client, watcher.note, stop, lent, options) as campaign:
             study = campaign.study
             for message in [*campaign.run_plan.programs, *plan_warnings(study, campaign.run_plan)]:
                 watcher.note(message)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from chpce_lab.cli.common.options import AsJson, Verbose
 
@@ -17,6 +17,10 @@ def doctor(
     ] = None,
     as_json: AsJson = False,
     verbose: Verbose = 0,
+    prepare: Annotated[
+        bool,
+        Option("--prepare", help="First install this Python and Dask on nodes that lack them."),
+    ] = False,
 ) -> None:
     """Try each environment and benchmark, and say what works."""
     import typer
@@ -27,10 +31,13 @@ def doctor(
     from chpce_lab.campaign.doctor import run_checks
     from chpce_lab.study import load_study
 
+    if prepare and not study:
+        raise typer.BadParameter("Name the study whose nodes to prepare.", param_hint="--prepare")
     console = Console(stderr=True)
-    with console.status("Trying each environment and benchmark"):
+    doing = "Preparing the nodes, and trying" if prepare else "Trying"
+    with console.status(f"{doing} each environment and benchmark"):
         reports = run_checks(
-            load_study(study) if study else None, lambda note: console.print(Text(note))
+            load_study(study) if study else None, lambda note: console.print(Text(note)), prepare
         )
     if as_json:
         print(json.dumps({"nodes": [asdict(report) for report in reports]}, indent=2))

@@ -34,6 +34,9 @@ def run(
         bool,
         Option("--fresh", help="Measure again, as a new dated result. See `chpce history`."),
     ] = False,
+    dashboard: Annotated[
+        bool, Option("--dashboard", help="Serve Dask's dashboard on loopback during the run.")
+    ] = False,
 ) -> None:
     """Run a study, or resume it."""
     if dry_run:
@@ -45,7 +48,7 @@ def run(
         from chpce_lab.campaign.run_log import latest_log
 
         loaded = _load(study, store, repeats, fresh)
-        _, failed = run_to_the_end(loaded, store, analysis)
+        _, failed = run_to_the_end(loaded, store, analysis, dashboard)
         states = analysis.call(_finish, store, loaded.name)
     where = f"--store {shlex.quote(str(store))}"
     print(f"{states.count('done')} of {len(states)} cells are done.", end=" ")
@@ -82,7 +85,7 @@ def _finish(store: Path, study_name: str) -> list[str]:
 
 
 def run_to_the_end(
-    study: "Study", store: Path, analysis: AnalysisProcess | None = None
+    study: "Study", store: Path, analysis: AnalysisProcess | None = None, dashboard: bool = False
 ) -> tuple["Store", int]:
     """Return the store and how many trials failed. Ctrl-C ends the command with a hint.
 
@@ -93,7 +96,8 @@ def run_to_the_end(
 
     bar = ProgressBar(before_trials=analysis.wait_until_idle) if analysis else ProgressBar()
     try:
-        return run(study, store, progress=bar, netcdf=not analysis), bar.failed_trials
+        results = run(study, store, progress=bar, netcdf=not analysis, dashboard=dashboard)
+        return results, bar.failed_trials
     except KeyboardInterrupt:
         print("Stopped. Finished trials are kept, and the same command resumes.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None

@@ -2,6 +2,7 @@
 
 It is separate from the Dask worker so that it can adopt and end a trial's orphans, and so that it
 outlives a killed worker just long enough to clean up: the end of its input means "stop".
+Its parent is a guard, which cleans up if the agent itself is killed.
 
 Each message is one line, a pickle in base64. The driver sends a Call; the agent answers with one
 Reply, or for a generator with a Reply per item, each time waiting to be told whether to go on.
@@ -20,17 +21,22 @@ import traceback
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from chpce_runners.errors import Unavailable
 from chpce_runners.execution.scratch import plan_site
 from chpce_runners.jobs import Job
-from chpce_runners.system import orphans
+from chpce_runners.system import leftovers, orphans
 from chpce_runners.system.facts import node_facts
 from chpce_runners.system.interruption import Interrupted, interrupt_on_signals, uninterrupted
 from chpce_runners.system.lock import NodeBusy, node_lock
 from chpce_runners.system.logs import MessageBuffer
 from chpce_runners.system.modules import loaded_modules
+
+# A shell, so that it takes little memory and no `pkill` of Python or chpce names it.
+# The subshell waits for the agent's exit, and so has it reaped.
+_GUARD = 'read -r _ || exec "$GUARD_PYTHON" -c "$GUARD_CODE"; (read -r _); exit 0'
 
 _kept_locks: list[ExitStack] = []
 _log = MessageBuffer()
@@ -86,13 +92,15 @@ def free_disk(workdir: str | None) -> int:
 
 def main() -> None:
     """Serve calls from standard input until it ends."""
-    _fork_supervised_child()
+    listed = leftovers.open_list()
+    to_guard = _fork_from_guard(listed)
     # Replies get a descriptor of their own, so that a stray print cannot corrupt them.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     _log.attach()
     node_facts()  # Read the affinity mask before any trial narrows it.
     orphans.adopt_orphans()
+    leftovers.remove_abandoned()
     interrupt_on_signals()
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     with suppress(Interrupted, BrokenPipeError):
@@ -100,21 +108,46 @@ def main() -> None:
         while True:
             _send(replies, _serve(inbox.get(), inbox, replies))
     with suppress(Interrupted), uninterrupted():
-        orphans.end_children()
+        clean_up(listed)
+        with suppress(OSError):
+            os.write(to_guard, b"\n")
     os._exit(0)  # A normal exit would wait for the thread that reads standard input.
 
 
-def _fork_supervised_child() -> None:
-    """Continue in a child. If the child is killed, the parent ends the trial that it left."""
+def clean_up(listed: str | Path) -> None:
+    """End this process's descendants, and remove what an agent has listed and left."""
     orphans.adopt_orphans()
-    if not (child := os.fork()):
-        return
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda number, _: os.kill(child, number))
-    os.close(0)
-    os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
-    orphans.end_children(spare=[child])
-    os._exit(0)
+    orphans.end_children()
+    leftovers.remove_listed(Path(listed))
+
+
+def _fork_from_guard(listed: Path) -> int:
+    """Continue in a child, and return a pipe to the parent, which becomes the guard.
+
+    If the pipe closes without a line, the guard has adopted the child's trial, and ends it.
+    """
+    orphans.adopt_orphans()
+    from_agent, to_guard = os.pipe()
+    if os.fork():
+        _become_guard(from_agent, listed)
+    os.close(from_agent)
+    null = os.open(os.devnull, os.O_WRONLY)
+    os.register_at_fork(after_in_child=lambda: os.dup2(null, to_guard, inheritable=False))
+    return to_guard
+
+
+def _become_guard(from_agent: int, listed: Path) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2, signal.SIGXCPU):
+        signal.signal(number, signal.SIG_IGN)
+    os.dup2(from_agent, 0)
+    code = (
+        f"import sys; sys.path[:] = {sys.path!r}; "
+        f"from {__name__} import clean_up; clean_up({str(listed)!r})"
+    )
+    variables = os.environ | {"GUARD_PYTHON": sys.executable, "GUARD_CODE": code}
+    if sys.flags.ignore_environment:
+        variables.pop("PYTHONHOME", None)
+    os.execve("/bin/sh", ["sh", "-c", _GUARD], variables)
 
 
 def _listen(inbox: queue.SimpleQueue[bytes]) -> None:

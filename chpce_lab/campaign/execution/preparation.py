@@ -18,6 +18,7 @@ from chpce_lab.campaign.planning.estimates import refuse_impossible
 from chpce_lab.campaign.planning.fresh import with_latest_result
 from chpce_lab.campaign.planning.planner import plan_run
 from chpce_lab.campaign.planning.run_plan import RunPlan
+from chpce_lab.campaign.remote.dask_scheduler import PLAIN, DaskOptions
 from chpce_lab.campaign.remote.node import Node
 from chpce_lab.errors import ClusterError
 from chpce_lab.store import open_store
@@ -65,6 +66,7 @@ def prepare_campaign(
     note: Notify = lambda _: None,
     stop: threading.Event | None = None,
     lent: NodeSet | None = None,
+    options: DaskOptions = PLAIN,
 ) -> Iterator[Campaign]:
     """Connect to the nodes, prepare the programs and plan the run. The store is only read.
 
@@ -75,7 +77,8 @@ def prepare_campaign(
     if not lent:
         refuse_impossible(study, earlier, own_cluster=client is None)
     try:
-        with nullcontext(lent) if lent else open_node_set(study, client, note, stop) as node_set:
+        opened = nullcontext(lent) if lent else open_node_set(study, client, note, stop, options)
+        with opened as node_set:
             nodes = node_set.prepared_nodes()
             _on_each(node_set, lambda node: node.facts)  # Fetches and caches them in parallel.
             run_plan = plan_run(study, nodes, earlier)

@@ -46,7 +46,9 @@ def run_rounds(
         for name in names
     }
     rounds = without_refused(rounds, findings)
-    with closing(_outcomes(comparison, nodes, jobs, rounds)) as outcomes:
+    kept = {name for planned in rounds for name in planned.order}
+    ids = [trial.id for name, trial in slots if name in kept]
+    with closing(_outcomes(comparison, nodes, jobs, rounds, ids)) as outcomes:
         for name, trial in slots:
             outcome = next_outcome(name, findings[name], outcomes)
             yield name, recorder.add(comparison, node, name, outcome, trial, peers)
@@ -84,6 +86,7 @@ def _outcomes(
     nodes: Sequence[PreparedNode],
     jobs: Sequence[Mapping[str, Job]],
     rounds: Sequence[Round],
+    ids: Sequence[str],
 ) -> Generator[Outcome, None, None]:
     specs = {name: comparison.spec(name) for name in jobs[0]}
     orders, modules = tuple(r.order for r in rounds), nodes[0].modules(comparison.workload)
@@ -92,7 +95,7 @@ def _outcomes(
         common = next(iter(jobs[0].values()))
         own = {name: job for name, job in jobs[0].items() if job != common}
         block = Block(common, specs, orders, own, rounds[0].design, rounds[0].kind == "probe", key)
-        yield from nodes[0].remote.stream(run_block, block, modules=modules)
+        yield from nodes[0].remote.stream(run_block, block, modules=modules, ids=ids)
         return
     key = key if key and build_observers([node.remote for node in nodes]) else ""
     block_name = f"chpce-{secrets.token_hex(4)}"

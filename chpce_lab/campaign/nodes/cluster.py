@@ -6,10 +6,18 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
 
 from distributed import Client
 
-from chpce_lab.campaign.remote.dask_scheduler import local_cluster, own_scheduler
+from chpce_lab.campaign.remote.dask_scheduler import (
+    PLAIN,
+    DaskOptions,
+    describe_dashboard,
+    local_cluster,
+    own_scheduler,
+)
 from chpce_lab.campaign.remote.existing_cluster import check_client, connect
 from chpce_lab.campaign.remote.piped_worker import PipedWorker, RemoteCommand
 from chpce_lab.campaign.remote.pool import Pool
@@ -33,27 +41,42 @@ def open_pool(
     note: Notify = lambda _: None,
     stop: threading.Event | None = None,
     hosts: Sequence[str] = (),
+    options: DaskOptions = PLAIN,
 ) -> Iterator[Pool]:
     """Yield a pool once all its nodes are connected: `hosts`, else `client`, else `cluster:`."""
+    options = replace(options, study=str(study.file or options.study))
     with ExitStack() as stack:
-        pool = stack.enter_context(closing(_make_pool(study, client, hosts, note, stack)))
+        pool = stack.enter_context(closing(_make_pool(study, client, hosts, note, stack, options)))
+        if options.dashboard and not pool.is_external:
+            note(describe_dashboard(pool.client))
+        elif options.dashboard:
+            note("This Dask cluster is already running, with its own dashboard if it has one.")
         pool.fill(stop or threading.Event())
         log.info("The nodes are %s.", ", ".join(node.name for node in pool.nodes))
         yield pool
 
 
 def _make_pool(
-    study: Study, client: Client | None, hosts: Sequence[str], note: Notify, stack: ExitStack
+    study: Study,
+    client: Client | None,
+    hosts: Sequence[str],
+    note: Notify,
+    stack: ExitStack,
+    options: DaskOptions,
 ) -> Pool:
     cluster = study.config.cluster
+    start_scheduler = partial(own_scheduler, patience=cluster.patience, options=options)
 
     def piped_pool(commands: Sequence[RemoteCommand]) -> Pool:
         _raise_file_limit(len(commands))
-        scheduler = stack.enter_context(own_scheduler())
+        scheduler = stack.enter_context(start_scheduler())
         workers = [PipedWorker(scheduler, cluster, command) for command in commands]
         return Pool(scheduler.client, workers, cluster.patience, note)
 
     if client is not None or (cluster.address and not hosts):
+        if options.prepare:
+            message = "`--prepare` cannot change running workers. Install their Python by hand."
+            raise study.error(("cluster", "address"), message)
         client = stack.enter_context(connect(study)) if client is None else client
         check_client(client)
         return Pool(client, (), cluster.patience, note)
@@ -77,14 +100,16 @@ def _make_pool(
         raise study.error(("cluster",), message)
     if cluster.batch:
         _raise_file_limit(sum(job_sizes(study).values()))
-        scheduler = stack.enter_context(own_scheduler(reachable_address(study)))
+        scheduler = stack.enter_context(start_scheduler(reachable_address(study)))
         jobs = [
             BatchJob(scheduler, study, name, size, note)
             for name, sizes in worker_jobs(study).items()
             for size in sizes
         ]
         return Pool(scheduler.client, jobs, cluster.patience, note)
-    return Pool(stack.enter_context(local_cluster()), (), cluster.patience, note, in_process=True)
+    return Pool(
+        stack.enter_context(local_cluster(options)), (), cluster.patience, note, in_process=True
+    )
 
 
 def _raise_file_limit(nodes: int) -> None:

@@ -9,6 +9,7 @@ from distributed import Client
 
 from chpce_lab.campaign.nodes.cluster import Notify, open_pool
 from chpce_lab.campaign.nodes.prepared_node import PreparedNode, prepare_node
+from chpce_lab.campaign.remote.dask_scheduler import PLAIN, DaskOptions
 from chpce_lab.campaign.remote.node import Node
 from chpce_lab.campaign.remote.pool import Pool, close_all
 from chpce_lab.study import Study
@@ -148,9 +149,14 @@ def open_node_set(
     client: Client | None = None,
     note: Notify = lambda _: None,
     stop: threading.Event | None = None,
+    options: DaskOptions = PLAIN,
 ) -> Iterator[NodeSet]:
     """Connect to all of a study's nodes, and release them afterwards."""
     hosts = list(dict.fromkeys(host for env in study.environments.values() for host in env.hosts))
     with ExitStack() as stack:
-        own = stack.enter_context(open_pool(study, None, note, stop, hosts)) if hosts else None
-        yield NodeSet(study, stack.enter_context(open_pool(study, client, note, stop)), own, note)
+
+        def connect(client: Client | None, hosts: Sequence[str]) -> Pool:
+            return stack.enter_context(open_pool(study, client, note, stop, hosts, options))
+
+        own = connect(None, hosts) if hosts else None
+        yield NodeSet(study, connect(client, ()), own, note)

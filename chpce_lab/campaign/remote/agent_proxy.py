@@ -1,28 +1,25 @@
-"""The functions that run in a Dask worker: they start an agent, and relay its messages.
+"""What runs in a Dask worker: an actor for each agent, and the plug-in that ends agents.
 
-They are pickled by value, so they use the standard library alone. A node needs neither
+They are pickled by value, so they use only the standard library and Dask. A node needs neither
 chpce-lab nor a filesystem that it shares with the driver.
 """
 
 import asyncio
-import concurrent.futures
 import contextlib
 import io
 import os
 import platform
-import queue
 import shutil
 import socket
-import subprocess
 import sys
 import tempfile
-import threading
-import time
 import zipfile
 from pathlib import Path
 from typing import Any
 
-_POLL_SECONDS = 30
+import dask.config
+from distributed import Status, WorkerPlugin, get_worker
+
 _CLEANUP_SECONDS = 90
 _JOB_IDS = ("CHPCE_JOB_ID", "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "OAR_JOB_ID", "JOB_ID")
 _BOOTSTRAP = """
@@ -34,111 +31,116 @@ from chpce_runners.agent import main; main()
 """
 
 
-async def describe(dask_worker: Any) -> dict[str, str]:
+def describe() -> dict[str, str]:
     """Return the worker's host, architecture and job, and the labels that it was started with."""
     job = next(filter(None, map(os.environ.get, _JOB_IDS)), "")
-    labels = getattr(dask_worker, "chpce", {})
+    labels = dask.config.get("chpce.labels", {})
     return {"host": socket.gethostname(), "machine": platform.machine(), "job": job, **labels}
 
 
-async def start(
-    dask_worker: Any,
-    key: str,
-    sources: str,
-    archive: bytes | None,
-    variables: dict[str, str],
-    cpus: list[int],
-) -> str:
-    """Start an agent, and return an error message or "".
+class AgentActor:
+    """Starts one agent, and relays its messages.
 
-    `sources` is the folder that holds the node package or, with `archive`, the archive's hash.
+    Dask may make an actor again, and a call may be repeated. Neither runs anything twice.
     """
-    given = {name: _expanded(value) for name, value in variables.items()}
-    try:
-        if "TMPDIR" in given:
-            Path(given["TMPDIR"]).mkdir(mode=0o700, parents=True, exist_ok=True)
-        if archive:
-            sources = await asyncio.to_thread(_unpack, archive, sources, os.environ | given)
-        # In its own session, so that Ctrl-C reaches only the driver, which then stops it cleanly.
-        process = subprocess.Popen(
-            [sys.executable, "-c", _BOOTSTRAP, sources, *map(str, cpus)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | given,
-            start_new_session=True,
-        )
-    except OSError as error:
-        return str(error)
-    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_read_lines, args=(process, lines), daemon=True).start()
-    # One thread per agent: with many agents, the event loop's default pool would run out.
-    waiter = concurrent.futures.ThreadPoolExecutor(1)
-    vars(dask_worker).setdefault("chpce_agents", {})[key] = process, lines, [], waiter
-    return ""
+
+    # Dask pickles an actor's type on the worker, which would import this module where it can.
+    __module__ = "__main__"
+
+    def __init__(self) -> None:
+        self._process: asyncio.subprocess.Process | None = None
+        self._latest: dict[str, asyncio.Future[Any]] = {}
+
+    async def start(
+        self,
+        plugin: str,
+        key: str,
+        sources: str,
+        archive: bytes | None,
+        variables: dict[str, str],
+        cpus: list[int],
+    ) -> str:
+        """Start the agent, and return an error message or "".
+
+        `sources` is the folder that holds the node package or, with `archive`, the archive's hash.
+        """
+        plugins: Any = get_worker().plugins
+        plugins[plugin].agents[key] = self
+        problem: str = await self._once(key, self._start, sources, archive, variables, cpus)
+        return problem
+
+    async def exchange(self, message_id: str, message: bytes) -> bytes:
+        """Send a message and return the agent's answer, or b"" if the agent has ended."""
+        line: bytes = await self._once(message_id, self._exchange, message)
+        # Whatever ends the worker may also have ended the trial, which then has not failed.
+        return b"" if get_worker().status == Status.closing else line
+
+    async def stop(self) -> None:
+        """End the agent, and wait until it has cleaned up."""
+        self.close_input()
+        if self._process:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._process.wait(), _CLEANUP_SECONDS)
+
+    def close_input(self) -> None:
+        """Tell the agent to end."""
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+
+    def _once(self, call_id: str, method: Any, *arguments: Any) -> asyncio.Future[Any]:
+        if call_id not in self._latest:
+            self._latest = {call_id: asyncio.ensure_future(method(*arguments))}
+        return asyncio.shield(self._latest[call_id])
+
+    async def _start(
+        self, sources: str, archive: bytes | None, variables: dict[str, str], cpus: list[int]
+    ) -> str:
+        given = {name: _expanded(value) for name, value in variables.items()}
+        python = [sys.executable, *["-E"] * sys.flags.ignore_environment]
+        try:
+            if "TMPDIR" in given:
+                Path(given["TMPDIR"]).mkdir(mode=0o700, parents=True, exist_ok=True)
+            if archive:
+                sources = await asyncio.to_thread(_unpack, archive, sources, os.environ | given)
+            # In its own session, so that Ctrl-C reaches only the driver, which stops it cleanly.
+            self._process = await asyncio.create_subprocess_exec(
+                *python,
+                *("-c", _BOOTSTRAP, sources, *map(str, cpus)),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                env=os.environ | given,
+                start_new_session=True,
+                limit=sys.maxsize // 4,  # A line holds a trial's whole output.
+            )
+        except OSError as error:
+            return str(error)
+        return ""
+
+    async def _exchange(self, message: bytes) -> bytes:
+        process = self._process
+        if not (process and process.stdin and process.stdout) or process.stdin.is_closing():
+            return b""
+        process.stdin.write(message)
+        line = await process.stdout.readline()
+        return line if line.endswith(b"\n") else b""
 
 
-async def exchange(dask_worker: Any, key: str, message: bytes) -> bytes | None:
-    """Send a message, if any, and return the agent's next line.
+class AgentPlugin(WorkerPlugin):
+    """Ends an agent when its worker closes, or Dask releases its actor because the driver left."""
 
-    Returns None if there is none yet, and b"" if the agent has ended.
-    """
-    if not (agent := vars(dask_worker).get("chpce_agents", {}).get(key)):
-        return b""
-    process, lines, _, waiter = agent
-    return await asyncio.wrap_future(waiter.submit(_send_and_wait, process, lines, message))
+    def setup(self, worker: Any) -> None:
+        self.agents: dict[Any, AgentActor] = {}
 
+    def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
+        if finish in ("released", "forgotten") and key in self.agents:
+            self.agents.pop(key).close_input()
 
-async def heartbeat(dask_worker: Any, keys: list[str], patience: float) -> list[str]:
-    """Keep agents alive for `patience` more seconds, and return the worker's new warnings.
-
-    Without heartbeats the agents end by themselves, since a disconnected driver cannot end them.
-    """
-    dask_worker.chpce_last_heartbeat = time.monotonic()
-    for key in set(keys) & vars(dask_worker).get("chpce_agents", {}).keys():
-        process, _, timers, _ = dask_worker.chpce_agents[key]
-        while timers:
-            timers.pop().cancel()
-        timers.append(asyncio.get_running_loop().call_later(patience, _close_input, process))
-    since, dask_worker.chpce_logged = getattr(dask_worker, "chpce_logged", 0), time.time()
-    return [text for level, text in dask_worker.get_logs(since) if level not in ("DEBUG", "INFO")]
-
-
-async def stop(dask_worker: Any, key: str) -> None:
-    """End an agent, and wait until it has cleaned up."""
-    if agent := vars(dask_worker).get("chpce_agents", {}).pop(key, None):
-        _close_input(agent[0])
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            await asyncio.to_thread(agent[0].wait, _CLEANUP_SECONDS)
-        agent[3].shutdown(wait=False)
+    async def teardown(self, worker: Any) -> None:
+        await asyncio.gather(*(agent.stop() for agent in self.agents.values()))
 
 
 def _expanded(value: str) -> str:
     return ":".join(os.path.expandvars(os.path.expanduser(part)) for part in value.split(":"))  # noqa: PTH111
-
-
-def _send_and_wait(process: Any, lines: Any, message: bytes) -> bytes | None:
-    try:
-        if message:
-            process.stdin.write(message)
-            process.stdin.flush()
-        line: bytes = lines.get(timeout=_POLL_SECONDS)
-    except queue.Empty:
-        return None
-    except (OSError, ValueError):
-        return b""
-    return line
-
-
-def _read_lines(process: Any, lines: Any) -> None:
-    with process.stdout:
-        for line in process.stdout:
-            lines.put(line if line.endswith(b"\n") else b"")
-    lines.put(b"")
-
-
-def _close_input(process: Any) -> None:
-    with contextlib.suppress(OSError):
-        process.stdin.close()
 
 
 def _unpack(archive: bytes, key: str, variables: dict[str, str]) -> str:

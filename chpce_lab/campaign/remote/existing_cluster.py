@@ -45,4 +45,4 @@ def check_client(client: Client) -> None:
         python, dask = (report["packages"][name] for name in ("python", "distributed"))
         if (found := [".".join(python.split(".")[:2]), dask]) != versions():
             message = mismatch().format(f"The worker at {address}", *found)
-            raise ClusterError(message.replace("name that Python under `python:`", "restart it"))
+            raise ClusterError(f"{message} Restart it with those.")

@@ -3,14 +3,13 @@
 import logging
 import secrets
 import threading
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from chpce_lab.campaign.remote import agent_proxy
-from chpce_lab.campaign.remote.connection import NodeLost, WorkerConnection
+from chpce_lab.campaign.remote.connection import NodeLost, RemoteAgent, WorkerConnection
 from chpce_lab.campaign.remote.shipping import RUNNERS, runners_archive
 from chpce_runners.agent import Call, Reply, decode, encode, release_node
 from chpce_runners.errors import Unavailable
@@ -39,7 +38,7 @@ class Node:
         """Called before waiting for another study to release the node."""
         self._connection, self._in_process, self._cpus = connection, in_process, cpus
         self._variables: Mapping[str, str] = {}
-        self._key = ""
+        self._agent: RemoteAgent | None = None
         self._closed = False
         self._holders = 0
         self._shares: list[Node] = []
@@ -62,11 +61,20 @@ class Node:
         return result
 
     def stream(
-        self, function: Callable[..., Any], *arguments: Any, modules: tuple[str, ...] = ()
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        modules: tuple[str, ...] = (),
+        ids: Iterable[str] = (),
     ) -> Generator[Any, Any, None]:
-        """Run a generator on the node. It advances only when the caller asks for the next item."""
+        """Run a generator on the node. It advances only when the caller asks for the next item.
+
+        `ids` name the items, such as trials. A request that Dask repeats gets the same item again.
+        """
         _ = self.facts  # Cached now, since the agent takes no other call during a stream.
-        reply = self._request(Call(function, arguments, not self._cpus, modules=modules))
+        names = iter(ids)
+        call = Call(function, arguments, not self._cpus, modules=modules)
+        reply = self._request(call, next(names, ""))
         while reply.kind == "item":
             try:
                 answer = yield reply.value
@@ -74,7 +82,7 @@ class Node:
                 with suppress(NodeLost):
                     self._exchange(False)
                 raise
-            reply = self._exchange(True if answer is None else answer)
+            reply = self._exchange(True if answer is None else answer, next(names, ""))
 
     def set_variables(self, variables: Mapping[str, str]) -> None:
         """Set environment variables for later calls. The node expands `~` and `$NAME` in them."""
@@ -94,7 +102,7 @@ class Node:
         finally:
             with self._holding, suppress(NodeLost):
                 self._holders -= 1
-                if not self._holders and self._key:
+                if not self._holders and self._agent:
                     self._exchange(Call(release_node, exclusive=False))
 
     @contextmanager
@@ -119,19 +127,17 @@ class Node:
             share.close()
         self._stop_agent()
 
-    def _request(self, call: Call) -> Reply:
+    def _request(self, call: Call, name: str = "") -> Reply:
         self._start_agent()
-        reply = self._exchange(replace(call, wait=False))
+        reply = self._exchange(replace(call, wait=False), name)
         if reply.kind == "busy":
             self.on_busy()
-            reply = self._exchange(call)
+            reply = self._exchange(call, name and f"{name}-waiting")
         return reply
 
-    def _exchange(self, message: object) -> Reply:
-        line, unsent = None, encode(message)
-        while line is None:
-            line = self._connection.run(agent_proxy.exchange, key=self._key, message=unsent)
-            unsent = b""
+    def _exchange(self, message: object, name: str = "") -> Reply:
+        agent = self._agent
+        line = agent.exchange(name or secrets.token_hex(8), encode(message)) if agent else b""
         if not line:
             self._stop_agent()
             raise NodeLost(f"The process that runs trials on {self.name} has ended.")
@@ -148,27 +154,23 @@ class Node:
         with self._starting:
             if self._closed:
                 raise NodeLost("The run was stopped.")
-            if self._key:
+            if self._agent:
                 return
-            key = secrets.token_hex(8)
             sources, archive = (
                 (str(RUNNERS.parent), None) if self._in_process else runners_archive()
             )
-            options: dict[str, Any] = {"variables": dict(self._variables), "cpus": list(self._cpus)}
-            if problem := self._connection.run(
-                agent_proxy.start, key=key, sources=sources, archive=archive, **options
-            ):
+            options = {"variables": dict(self._variables), "cpus": list(self._cpus)}
+            agent = RemoteAgent(self._connection)
+            if problem := agent.start(sources=sources, archive=archive, **options):
+                agent.stop()
                 remedy = (
                     "Set `cache:` and `tmpdir:` in the cluster to folders that you can write to."
                 )
                 raise Unavailable(f"{self.name} cannot start its work: {problem}", remedy)
-            self._connection.add_agent(key)
-            self._key = key
+            self._agent = agent
             log.debug("%s: the agent has started.", self.name)
 
     def _stop_agent(self) -> None:
-        key, self._key = self._key, ""
-        if key:
-            with suppress(NodeLost):
-                self._connection.run(agent_proxy.stop, key=key)
-            self._connection.drop_agent(key)
+        agent, self._agent = self._agent, None
+        if agent:
+            agent.stop()

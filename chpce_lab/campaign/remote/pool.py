@@ -1,14 +1,17 @@
 """The nodes that a Dask cluster has at the moment."""
 
 import math
+import secrets
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import suppress
 
 from distributed import Client
 
+from chpce_lab.campaign.remote import dask_internals
+from chpce_lab.campaign.remote.agent_proxy import AgentPlugin
 from chpce_lab.campaign.remote.connection import NodeLost, WorkerConnection
 from chpce_lab.campaign.remote.node import Node
 from chpce_lab.campaign.remote.provider import WorkerProvider
@@ -19,7 +22,7 @@ _FASTEST_POLL_SECONDS = 0.1
 
 
 class Pool:
-    """Monitors the workers from a thread, and has their providers replace those that end.
+    """Follows the scheduler's workers from a thread, and has providers replace the lost ones.
 
     A machine is one node, however many workers it has. Without providers the cluster is external,
     and the pool waits `patience` seconds for a worker to appear.
@@ -37,9 +40,10 @@ class Pool:
         self.ends = math.inf
         """When the Slurm allocation ends, on the monotonic clock."""
         self.nodes: list[Node] = []
-        self._client, self._providers = client, providers
+        self.client, self._providers = client, providers
         self._patience, self._note = patience, note
         self._in_process = in_process
+        self._plugin = f"chpce-agents-{secrets.token_hex(8)}"
         self._released: list[WorkerProvider] = []
         self._connections: dict[str, WorkerConnection] = {}
         self._last_change = time.monotonic()
@@ -47,6 +51,11 @@ class Pool:
         self._error: Exception | None = None
         self._wake, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._watch, name="chpce-pool", daemon=True)
+
+    @property
+    def is_external(self) -> bool:
+        """Whether someone else has started the cluster."""
+        return not (self._providers or self._in_process)
 
     @property
     def failures(self) -> list[str]:
@@ -66,6 +75,8 @@ class Pool:
 
     def fill(self, stop: threading.Event) -> None:
         """Wait until all nodes are connected. Raises ClusterError, naming those that failed."""
+        with suppress(OSError):  # A worker that does not answer is dealt with below.
+            self.client.register_plugin(AgentPlugin(), self._plugin)
         if self._in_process:
             self._refresh()
         else:
@@ -102,6 +113,9 @@ class Pool:
         close_all(self.nodes)
         for connection in self._connections.values():
             connection.abort("The run is over.")
+        if self.is_external:
+            with suppress(OSError, RuntimeError, ValueError):  # The scheduler may be gone.
+                self.client.unregister_worker_plugin(self._plugin)
         for provider in self._providers:
             provider.close()
         for provider in self._providers:
@@ -152,7 +166,7 @@ class Pool:
 
     def _update_connections(self) -> None:
         try:
-            addresses = set(self._client.nthreads())
+            addresses = set(self.client.nthreads())
         except (OSError, RuntimeError) as error:
             raise ClusterError(
                 f"The Dask scheduler is gone: {error}. Finished trials are kept: "
@@ -160,24 +174,27 @@ class Pool:
             ) from error
         for address, connection in list(self._connections.items()):
             if address not in addresses:
-                self._connections.pop(address).abort(
-                    f"The Dask worker on {connection.host} has ended."
-                )
+                self._connections.pop(address).abort(self._why_lost(connection))
             elif connection.lost and not self._providers:
                 del self._connections[address]  # It may answer again, so connect anew.
             elif connection.lost:
                 # If the worker is still alive, this ends it, and its provider replaces it.
-                scheduler: Any = self._client.scheduler
-                self._client.sync(scheduler.unregister, address=address, stimulus_id="chpce")
+                dask_internals.remove_worker(self.client, address)
         for address in sorted(addresses - self._connections.keys()):
             patience = math.inf if self._in_process else self._patience
             self._connections[address] = connection = WorkerConnection(
-                self._client, address, patience, self._wake.set
+                self.client, address, patience, self._wake.set, self._plugin
             )
             try:
                 connection.handshake()
             except NodeLost:
                 continue
+
+    def _why_lost(self, connection: WorkerConnection) -> str:
+        for _, event in self.client.get_events("scheduler"):
+            if event["action"] == "worker-ttl-timed-out" and connection.address in event["workers"]:
+                return f"{connection.host} has been silent for {event['ttl']:g} s."
+        return f"The Dask worker on {connection.host} has ended."
 
 
 class Stopped(Exception):

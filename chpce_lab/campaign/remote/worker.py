@@ -8,82 +8,80 @@ import contextlib
 import logging
 import os
 import signal
+import socket
 import sys
 import threading
-import time
+from types import SimpleNamespace
 from typing import Any
 
-_CLEANUP_SECONDS = 90
-# The driver may take a while to notice a new worker.
-_FIRST_HEARTBEAT_SECONDS = 60
+import dask.config
+import distributed
+
+WARNINGS_TOPIC = "chpce-warnings"
+
+_CLOSING_SECONDS = 100
+# Batch systems send the last two when a job's time is nearly over.
+_ENDING = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGUSR2, signal.SIGXCPU)
 
 
-def silence(server: Any) -> None:
-    """Stop a scheduler's or worker's timers, which only tasks need, and close its HTTP port."""
-    for timer in server.periodic_callbacks.values():
-        timer.stop()
-    server.http_server.stop()
+def main(settings: dict[str, Any], shipped: SimpleNamespace) -> None:
+    """Run a worker until the driver exits or falls silent, and wait for its agents to clean up.
 
-
-def main(settings: dict[str, Any], tunnel_type: Any) -> None:
-    """Run a worker until the driver exits or times out, and wait for its agents to clean up."""
+    `shipped` has the names of tunnel.py and dask_internals.py.
+    """
     _leave_job_step()
     logging.disable(logging.INFO)
     try:
-        asyncio.run(_serve(settings, tunnel_type))
+        asyncio.run(_serve(settings, shipped))
     except Exception as error:
         hint = "" if settings["contact"] else " Set `interface:` to a network that nodes reach."
         sys.exit(f"chpce: the worker cannot join the driver: {error.__cause__ or error}.{hint}")
 
 
-async def _serve(settings: dict[str, Any], tunnel_type: Any) -> None:
-    import dask.config
-    import distributed
+class _WarningsToDriver(logging.Handler):
+    def __init__(self, worker: Any) -> None:
+        super().__init__()
+        self._worker = worker
 
-    # Heartbeats carry Dask's warnings to the driver. Standard error is for why a start failed.
+    def emit(self, record: logging.LogRecord) -> None:
+        self._worker.log_event(WARNINGS_TOPIC, [socket.gethostname(), self.format(record)])
+
+
+async def _serve(settings: dict[str, Any], shipped: SimpleNamespace) -> None:
+    # Standard error is for why a start failed.
     logging.getLogger("distributed").handlers.clear()
     logging.lastResort = logging.NullHandler()
-    dask.config.set(settings["config"])
+    dask.config.set(settings["config"] | {"chpce.labels": settings["labels"]})
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+    for number in _ENDING:
         loop.add_signal_handler(number, ended.set)
-    scheduler, listening = settings["scheduler"], {}
+    scheduler, listening, tunnel = settings["scheduler"], {}, SimpleNamespace()
     if settings["contact"]:
-        tunnel = _open_tunnel(tunnel_type, lambda: loop.call_soon_threadsafe(ended.set))
+        tunnel = _open_tunnel(shipped.Tunnel, lambda: loop.call_soon_threadsafe(ended.set))
         scheduler = f"tls://127.0.0.1:{tunnel.port}"
         listening = {"host": "127.0.0.1", "contact_address": settings["contact"]}
-
-    worker_type: Any = distributed.Worker
-
-    class TunnelledWorker(worker_type):  # type: ignore[misc]
-        chpce = settings["labels"]
-        chpce_last_heartbeat = time.monotonic() + _FIRST_HEARTBEAT_SECONDS
-
-        async def listen(self, *arguments: Any, **options: Any) -> None:
-            await super().listen(*arguments, **options)
-            if settings["contact"]:
-                tunnel.target = self.listener.get_host_port()[1]
-
-    worker = TunnelledWorker(
+    timers, patience = settings["timers"], settings["patience"]
+    worker_type = shipped.paced_worker(
+        timers["heartbeat"], patience, ended.set, lambda port: setattr(tunnel, "target", port)
+    )
+    worker = await worker_type(
         scheduler,
         security=distributed.Security(require_encryption=True, **settings["credentials"]),
         protocol="tls",
         nthreads=1,
         memory_limit=0,
-        death_timeout=max(settings["patience"], 30),
+        death_timeout=max(patience, 30),
         dashboard_address="127.0.0.1:0",
         **listening,
     )
-    await worker
-    silence(worker)
-    endings = [asyncio.ensure_future(wait) for wait in (ended.wait(), worker.finished())]
-    while (left := worker.chpce_last_heartbeat + settings["patience"] - time.monotonic()) > 0:
-        timeout = min(left, settings["patience"])
-        if (await asyncio.wait(endings, timeout=timeout, return_when="FIRST_COMPLETED"))[0]:
-            break
-    _end_agents(worker)
+    shipped.silence(worker, timers)
+    logging.getLogger("distributed").addHandler(_WarningsToDriver(worker))
+    finished = asyncio.ensure_future(worker.finished())
+    finished.add_done_callback(lambda _: ended.set())
+    await ended.wait()
     with contextlib.suppress(Exception):
-        await asyncio.wait_for(worker.close(executor_wait=False), 1)
+        async with asyncio.timeout(_CLOSING_SECONDS):
+            await worker.close(timeout=1, executor_wait=False)
     os._exit(0)  # A normal exit would wait for threads that read from pipes.
 
 
@@ -97,16 +95,6 @@ def _open_tunnel(tunnel_type: Any, on_end: Any) -> Any:
 
     threading.Thread(target=serve, daemon=True).start()
     return tunnel
-
-
-def _end_agents(worker: Any) -> None:
-    processes = [agent[0] for agent in vars(worker).get("chpce_agents", {}).values()]
-    for process in processes:
-        with contextlib.suppress(OSError):
-            process.stdin.close()
-    for process in processes:
-        with contextlib.suppress(Exception):
-            process.wait(_CLEANUP_SECONDS)
 
 
 def _leave_job_step() -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from chpce_runners.environments import Site
 from chpce_runners.errors import Unavailable
 from chpce_runners.jobs import Job
+from chpce_runners.system import leftovers
 from chpce_runners.system.cache import remove_tree
 from chpce_runners.system.capture import Capture
 from chpce_runners.system.interruption import uninterrupted
@@ -122,6 +123,7 @@ def open_folders(*folders: Path) -> Iterator[None]:
     """Make private folders, and remove them afterwards."""
     try:
         for folder in folders:
+            leftovers.add_folder(folder)
             try:
                 folder.mkdir(mode=0o700, parents=True)
             except OSError as error:

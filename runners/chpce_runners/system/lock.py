@@ -13,12 +13,17 @@ class NodeBusy(Exception):
     """Another study of this user holds the node."""
 
 
+def lock_path() -> str:
+    """Return the file that this user's agents on the node lock."""
+    # Not TMPDIR: batch systems give each job its own, and all workers must lock the same file.
+    default = f"/tmp/chpce-lab-{os.getuid()}-{socket.gethostname()}.lock"
+    return os.environ.get("CHPCE_NODE_LOCK", default)
+
+
 @contextmanager
 def node_lock(wait: bool = True) -> Iterator[None]:
     """Hold this user's lock on the node. The kernel releases it when its holder dies."""
-    # Not TMPDIR: batch systems give each job its own, and all workers must lock the same file.
-    default = f"/tmp/chpce-lab-{os.getuid()}-{socket.gethostname()}.lock"
-    path = os.environ.get("CHPCE_NODE_LOCK", default)
+    path = lock_path()
     try:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     except OSError as error:

@@ -51,6 +51,28 @@ def descendants(ancestor: int, parents: dict[int, int]) -> list[int]:
     return found[1:]
 
 
+def end_by_tmpdir(folders: Collection[str]) -> None:
+    """End the processes whose TMPDIR is below one of the folders, and their descendants.
+
+    That finds a trial that has lost its ancestors, because each trial gets a TMPDIR of its own.
+    """
+    marks = tuple(os.fsencode(f"TMPDIR={folder}/") for folder in folders)
+    ended = {os.getpid()}
+    while True:
+        family, found = parents(), set()
+        for pid in family:
+            with suppress(OSError):
+                variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+                if any(variable.startswith(marks) for variable in variables):
+                    found |= {pid, *descendants(pid, family)}
+        if found <= ended:
+            return
+        for pid in found - ended:
+            with suppress(PermissionError, ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        ended |= found
+
+
 def end_children(spare: Collection[int] = ()) -> None:
     """End all descendants but the spared children. Each pass orphans the next generation."""
     spared = set(spare)

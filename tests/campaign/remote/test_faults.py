@@ -40,10 +40,10 @@ def test_a_killed_worker_is_replaced(hosts, tmp_path):
 def test_a_killed_agent_takes_its_trial_with_it(hosts, tmp_path):
     with running(faults.hanging_study(hosts.shared, hosts.cluster(1)), tmp_path):
         node = faults.hanging_node(hosts)
-        agents = node.processes("chpce_runners.agent")
-        next(agent for agent in agents if agent.parent() in agents).kill()
+        (agent,) = node.processes("chpce_runners.agent")
+        agent.kill()
     faults.assert_one_round_was_redone(tmp_path)
-    assert node.processes("sleep 60") == []
+    faults.assert_nothing_is_left(hosts)
 
 
 def test_a_node_behind_a_cut_link_cleans_up_and_another_goes_on(hosts, tmp_path):
@@ -69,14 +69,21 @@ def test_the_only_node_is_used_again_once_its_link_is_back(hosts, tmp_path):
     faults.assert_one_round_was_redone(tmp_path)
 
 
-def test_a_second_driver_is_told_and_a_killed_one_is_resumed(hosts, tmp_path):
+@pytest.mark.parametrize("alone", [True, False], ids=["alone", "with-worker-and-agent"])
+def test_a_second_driver_is_told_and_a_killed_one_is_resumed(hosts, tmp_path, alone):
     study, store = faults.hanging_study(hosts.shared, hosts.cluster(1)), tmp_path / "results"
     argv = [CHPCE, "run", write_study(tmp_path, study), "--store", store]
     with subprocess.Popen(argv) as driver:
         try:
-            faults.hanging_node(hosts)
+            node = faults.hanging_node(hosts)
             with pytest.raises(StoreError, match=f"already being run .* by process {driver.pid}"):
                 lab.run(study, store, progress=False)
+            others = [] if alone else [faults.worker_of(node), *node.processes("runners.agent")]
+            for process in others:
+                process.suspend()  # So that none of them reacts to the others' end.
+            driver.kill()
+            for process in others:
+                process.kill()
         finally:
             driver.kill()
     faults.assert_nothing_is_left(hosts)

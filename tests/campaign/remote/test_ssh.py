@@ -155,6 +155,7 @@ def test_each_host_that_cannot_be_used_is_named_with_its_cause(hosts, tmp_path):
         lab.run(study, tmp_path / "results", progress=False)
     said = dict(line.split(" cannot be used: ") for line in str(refusal.value).splitlines())
     assert "its Dask (distributed) is 2021.1.0. They must match" in said["n1"]
+    assert "Run `chpce doctor STUDY --prepare`" in said["n1"]
     assert said["plain"].startswith("there is no /opt/no such/python.")
     assert "Check that `ssh closed true` works" in said["closed"]
     assert "Log in once with `ssh new`" in said["new"]

@@ -14,6 +14,7 @@ from typing import ClassVar
 from chpce_runners.environments.base import Launch
 from chpce_runners.environments.container.base import C, Container, Mount
 from chpce_runners.errors import Unavailable
+from chpce_runners.system import leftovers
 from chpce_runners.system.facts import node_facts
 from chpce_runners.system.interruption import uninterrupted
 from chpce_runners.system.processes import Finished, run_process
@@ -94,6 +95,10 @@ class ExternalRuntime(Container[C]):
 
     def open(self) -> None:
         super().open()
+        # Without `env`, so that no secret is written down.
+        twin = type(self)(replace(self.settings, env={}), self.site, self.resident)
+        twin._running = True
+        leftovers.add_cleanup(self.site.temporary, self.program, twin.close)
         self.prepare()
         self._ensure_running()
 
