@@ -135,7 +135,8 @@ def _binding_problem(reports: Sequence[Report], plans: Sequence[NodePlan]) -> st
         len({r.cpus for r in reports if r.position == position}) > 1
         for position in {each.position for each in reports}
     ):
-        return f"a rank is bound to {_listed(min(found, key=len))}, though none should be bound"
+        fewest = min(found, key=len)
+        return f"a rank is bound to {_listed(fewest)}, though none should be bound"
     return ""
 
 
