@@ -192,7 +192,8 @@ class Pool:
 
     def _why_lost(self, connection: WorkerConnection) -> str:
         for _, event in self.client.get_events("scheduler"):
-            if event["action"] == "worker-ttl-timed-out" and connection.address in event["workers"]:
+            timed_out = event["workers"] if event.get("action") == "worker-ttl-timed-out" else ()
+            if connection.address in timed_out:
                 return f"{connection.host} has been silent for {event['ttl']:g} s."
         return f"The Dask worker on {connection.host} has ended."
 
