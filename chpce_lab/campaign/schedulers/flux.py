@@ -19,7 +19,11 @@ class Flux(Scheduler):
     id_pattern = r"^(f\w+)$"
     job_variable = "FLUX_URI"
     list_nodes = "flux hostlist --expand --delimiter=$'\\n' instance"
-    remote_shell = 'exec flux exec --rank="$2" bash -s'
+    # `flux exec` holds back output to a pipe. What stdbuf preloads must not reach the trials.
+    remote_shell = (
+        'exec stdbuf -oL flux exec --rank="$2" env -u _STDBUF_O -u LD_PRELOAD '
+        '${LD_PRELOAD:+LD_PRELOAD="$LD_PRELOAD"} bash -s'
+    )
 
     def directives(self, request: Request) -> list[str]:
         values = {

@@ -53,7 +53,9 @@ def wait_for_the_queue(site):
 
 @pytest.mark.parametrize("command", ["run", "submit"])
 def test_one_job_has_both_nodes(site, store, command):
-    site.run(*chpce(command, script_study(threads=[1, 2], cluster=site.cluster(nodes=2)), store))
+    script = 'test -z "$LD_PRELOAD" && echo elapsed 1'
+    study = script_study(script, threads=[1, 2], cluster=site.cluster(nodes=2))
+    site.run(*chpce(command, study, store))
     wait_for_the_queue(site)
     trials = lab.open_store(store).trials()
     assert trials.groupby(["host", "status"]).size().to_dict() == {("n1", "ok"): 4, ("n2", "ok"): 4}
