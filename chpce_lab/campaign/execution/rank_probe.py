@@ -126,7 +126,7 @@ def _findings(
         return [*findings, _unchecked(outcome.reason or f"{len(placed)} of {ranks} reported")]
     findings += core_findings(started if len(started) == ranks else placed, plans)
     findings += transport_findings(started, plans, spec.settings)
-    if outcome.status != "ok":
+    if outcome.status != "ok" and len(started) != ranks:
         findings.append(_unchecked(outcome.reason))
     elif job.program and job.program.mpi_program and not any(r.after_init for r in started):
         findings.append(_unchecked(f"it cannot start the MPI of {job.program.mpi_program}"))

@@ -198,7 +198,8 @@ __attribute__((constructor)) static void probe(void)
         use_mpi(number(getenv("CHPCE_PROBE_GROUP")));
     SAY(" end\n");
     int failed = write(1, line, strlen(line)) < 0;
-    if (starts_mpi)
-        MPI_Finalize();
-    _exit(failed);
+    if (!starts_mpi)
+        _exit(failed);
+    MPI_Finalize();
+    exit(failed); /* MPICH takes leave of its launcher only in a handler that this runs. */
 }

@@ -33,6 +33,7 @@ def test_each_structure_puts_the_ranks_where_it_says(hosts, tmp_path, mpi, says)
     store = run(where_study(tmp_path, environments, threads=4, nodes=2, cluster=hosts.cluster()))
     ranks = ranks_by_env(store)
     assert ranks.keys() == environments.keys()
+    assert set(store.trials().reason) == {""}  # The probe finds nothing amiss.
     own_mounts = {rank["mnt"] for rank in ranks["baremetal"]}
     for env, said in ranks.items():
         alone = env == "per-rank"
