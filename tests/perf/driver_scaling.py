@@ -54,6 +54,7 @@ class Stopwatch(Watcher):
 
 def milliseconds_per_trial(nodes, folder):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options["scheduler_kwargs"] = {"dashboard": False}
     with ExitStack() as stack:
         cluster = stack.enter_context(LocalCluster(0, silence_logs=logging.CRITICAL, **options))
         client = stack.enter_context(Client(cluster))

@@ -23,7 +23,8 @@ from support.hosts import ssh_hosts
 SECONDS = 30  # Long enough for every timer of the harness to fire.
 IDLE_DASK = """
 import sys, distributed
-with distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as c:
+options = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+with distributed.LocalCluster(n_workers=1, host="127.0.0.1", **options) as c:
     with distributed.Client(c):
         print(flush=True)
         sys.stdin.read()

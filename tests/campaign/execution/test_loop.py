@@ -85,6 +85,7 @@ def test_a_scheduler_for_other_nodes_listens_on_loopback_and_refuses_strangers()
 @pytest.fixture(scope="module")
 def two_workers():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
+    options["scheduler_kwargs"] = {"dashboard": False}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         yield client
 
