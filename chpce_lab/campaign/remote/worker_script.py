@@ -69,8 +69,9 @@ def worker_script(
     choice = "\n".join(
         ['case "$(uname -m)" in', *cases, f"*)\n{_python_setup(node_type)};;", "esac"]
     )
+    study = shlex.quote(settings["study"]) if settings["study"].isprintable() else "STUDY"
     remedy = (
-        f"Run `chpce doctor {shlex.quote(settings['study'])} --prepare` to install the driver's "
+        f"Run `chpce doctor {study} --prepare` to install the driver's "
         "Python and Dask there, or name a Python that has them under `python:`."
     )
     wanted = {
