@@ -30,7 +30,11 @@ def row_warnings(table: pd.DataFrame) -> list[str]:
         ),
         "Too few runs to confirm a difference in {rows}. "
         f"That takes {needed:.0f} independent rounds in all; raise repeats.": (
-            headline & lacks_rounds(table)
+            headline & lacks_rounds(table) & table["paired"]
+        ),
+        "Too few runs to confirm a difference in {rows}. "
+        f"That takes {needed:.0f} runs on each side.": (
+            headline & lacks_rounds(table) & ~table["paired"]
         ),
         "Stalls put the mean past the margin in {rows}, so the typical run is not the whole cost. "
         f"At worst: {stalls}.": stalling,

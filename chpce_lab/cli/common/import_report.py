@@ -83,6 +83,8 @@ def _messages(report: ImportReport, most: int | None) -> Iterator[str]:
     ):
         yield from (f"{title}: {path}: {reason}." for path, reason in found[:most])
         yield from _more(len(found), most)
+    if sum("no output of a known tool" in reason for _, reason in skipped) > report.files / 10:
+        yield "--metric reads the logs of any other program."
     if report.keepable:
         yield f"Invalid, but complete: {report.keepable}. --keep-cancelled keeps those runs."
 

@@ -18,7 +18,7 @@ _HINTS = {
     "ranks": ("ranks", "np", "procs", "tasks", "ntasks", "p"),
     "threads": ("threads", "omp", "t", "cores"),
 }
-_JOB_ID_DIGITS = 5
+_LARGE = 100
 # A number within a word, as in x86, power9 or el8, is part of that word.
 _HINT_WORDS = "|".join([*(word for words in _HINTS.values() for word in words), "size"])
 _NUMBER = re.compile(rf"(?<![A-Za-z0-9])(?:{_HINT_WORDS})?([0-9]+)", re.IGNORECASE)
@@ -193,7 +193,11 @@ class _Layout:
 
 
 def _is_job_id(texts: Sequence[str]) -> bool:
-    return min(map(len, texts)) >= _JOB_ID_DIGITS and len(set(texts)) > len(texts) / 2
+    """Tell whether numbers hardly repeat, and are too large and too odd to be a setting."""
+    numbers = {int(text[:18]) for text in texts}
+    is_round = all(number % 8 == 0 or number % 10 == 0 for number in numbers)
+    is_large = max(numbers) >= _LARGE and not _counts_up(list(numbers))
+    return is_large and not is_round and len(numbers) > max(len(texts) / 2, 1)
 
 
 def _counts_up(numbers: Sequence[int]) -> bool:

@@ -56,7 +56,7 @@ class ImportSource:
             tick = _FINE_TICK_NS if one.st_ctime_ns % 10**9 else _COARSE_TICK_NS
             if time.time_ns() - one.st_ctime_ns < tick:
                 return ""
-            parts.append(f"{one.st_ino:x}-{one.st_size:x}-{one.st_ctime_ns:x}")
+            parts.append(f"{one.st_ino:x}-{one.st_size:x}-{one.st_mtime_ns:x}-{one.st_ctime_ns:x}")
         return parts[0] if len(parts) == 1 else digest(parts)
 
 

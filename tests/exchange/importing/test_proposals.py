@@ -16,6 +16,7 @@ from support.outputs import stream_text, write
     [
         (["x86/{env}/run{rep}.log.gz"], ["{env}/run{rep}.log"], []),
         (["{env}-{nodes}/{rep}.out", "old/{rep}.out"], ["{env}/{rep}.out"], []),
+        (["{env}/size{nodes}000.out"], ["{env}/size{number1}.out"], []),
         (["osu_{env}_np{ranks}_{rep}.txt"], ["osu_{env}_np{ranks}_{rep}.txt"], []),
         (["{env}/{nodes}nodes/slurm-{job}.out"], ["{env}/{nodes}nodes/slurm-{rep}.out"], []),
         (["{env}/a-{nodes}n-{job}-iter-{rep}"], ["{env}/a-{nodes}n-*-iter-{rep}"], []),
@@ -30,7 +31,7 @@ from support.outputs import stream_text, write
 def test_usual_layouts(layouts, patterns, labels):
     runs = product(layouts, ("native", "no_bind"), (4, 8, 16), (1, 2, 3))
     paths = [
-        layout.format(env=env, nodes=nodes, ranks=16 * nodes, rep=rep, job=90_000 + number)
+        layout.format(env=env, nodes=nodes, ranks=16 * nodes, rep=rep, job=170 + number)
         for number, (layout, env, nodes, rep) in enumerate(runs)
     ]
     proposal = propose([Example(path, "osu") for path in dict.fromkeys(paths)])
