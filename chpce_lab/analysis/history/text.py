@@ -24,11 +24,12 @@ def opening_sentences(table: pd.DataFrame) -> list[str]:
     Parameters
     ----------
     table : pandas.DataFrame
-        From `history`.
+        What `history` returned, or some of its rows.
 
     Returns
     -------
     list of str
+        The counts, and then a sentence for each step, the latest first.
     """
     if table.empty:
         return []

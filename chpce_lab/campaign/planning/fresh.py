@@ -1,5 +1,6 @@
 """Which dated result a run adds to. `--fresh` starts a new one, whose cells have new ids."""
 
+import logging
 import secrets
 import time
 from dataclasses import replace
@@ -15,6 +16,8 @@ from chpce_lab.study import Study
 # After a longer break, a nightly job would add tonight's rounds to last night's result.
 RESUMES_WITHIN_HOURS = 12
 
+log = logging.getLogger(__name__)
+
 
 def with_latest_result(study: Study, root: Path) -> Study:
     """Return the study, set to go on with its latest result unless one is chosen already."""
@@ -29,6 +32,7 @@ def with_fresh_result(study: Study, root: Path) -> Study:
     if is_store(root):
         store = open_store(root)
         if (latest := _latest_run(study, store)) and _was_just_interrupted(latest, store):
+            log.info("Resuming the fresh result %s, which was interrupted.", latest.fresh)
             return replace(study, fresh=latest.fresh)
     return replace(study, fresh=f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}")
 
