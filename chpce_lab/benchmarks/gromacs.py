@@ -22,6 +22,7 @@ from chpce_lab.readers.runs import (
     known,
     measured,
     only_run,
+    unknown_layout,
 )
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
@@ -85,7 +86,7 @@ class Gromacs(Benchmark[GromacsParameters]):
 
 def read_runs(text: str) -> list[Run]:
     """Return the runs in a log, or in what `mdrun` printed on the terminal."""
-    return each_run(text, _BANNER, _read, excerpt="(hour/ns)")
+    return each_run(text, _BANNER, _read, excerpt="(hour/ns)", end=r"\n *+Performance:.*+\n?")
 
 
 def _read(text: str) -> Iterator[Run]:
@@ -128,7 +129,10 @@ def _problem(text: str, has_rate: bool) -> str:
         return f"GROMACS stopped: {fatal}"
     if signal := first(r"Received the (?:second )?(\w{1,8}(?:/\w{1,8})?) signal", text):
         return f"the run was cut short by the {signal} signal"
-    return "" if has_rate else cut_short("Performance line")
+    if has_rate:
+        return ""
+    unread = re.search(r"Performance:.*+\n", text)
+    return (unknown_layout if unread else cut_short)("Performance line")
 
 
 FORMAT = Format(("mdrun", "(hour/ns)"), read_runs)

@@ -23,6 +23,7 @@ from chpce_lab.readers.runs import (
     first,
     known,
     only_run,
+    unknown_layout,
     value,
 )
 from chpce_runners.jobs import Layout, Step
@@ -125,7 +126,9 @@ def _has_process_grid(ranks: int) -> bool:
 
 def read_runs(text: str) -> list[Run]:
     """Return one run for each report in a text."""
-    reports = each_run(text, _REPORT, _read_report, excerpt="HPCG result is")
+    reports = each_run(
+        text, _REPORT, _read_report, excerpt="HPCG result is", end=r"HPCG result is.*+\n?"
+    )
     # NVIDIA's build writes a report too. Where both are in one file, they are the same runs.
     return reports or each_run(text, _NVIDIA, _read_nvidia)
 
@@ -134,7 +137,8 @@ def _read_report(text: str) -> Iterator[Run]:
     # `Raw SpMV` counts operations in one section, and is a rate in the next.
     rates = text.partition("GFLOP/s Summary")[2]
     values = value("gflops", first(_RATING, text), "GFLOP/s")
-    problem = "" if values else cut_short("rating")
+    unread = re.search(r"HPCG result is.*+\n", text)
+    problem = "" if values else (unknown_layout if unread else cut_short)("rating")
     if re.search(r"HPCG result is[=: ]+INVALID", text):
         problem = "HPCG's own checks failed: it calls the result INVALID"
     for name, label in _KERNELS.items():

@@ -11,7 +11,18 @@ from chpce_lab.benchmarks.common.linear_system import LinearSystem, SystemParame
 from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.precision import printed, with_inverses
-from chpce_lab.readers.runs import COUNT, NUMBER, Run, cut_short, only_run, pieces, value
+from chpce_lab.readers.runs import (
+    COUNT,
+    NUMBER,
+    Run,
+    count,
+    cut_short,
+    only_run,
+    pieces,
+    unchecked,
+    unknown_layout,
+    value,
+)
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 
@@ -73,9 +84,20 @@ def read_runs(text: str) -> list[Run]:
 def _read(text: str, at: int, has_banner: bool) -> Iterator[Run]:
     rows = list(ROW.finditer(text))
     if has_banner and not rows:
-        yield Run(benchmark="hpl", problem=cut_short("result"), at=at)
-    # A threshold of 0 or less in HPL.dat turns the checks off.
-    unchecked = "tests completed without checking" in text
+        unread = re.search(r"^ {0,8}W[RC]?\d.*+\n", text, re.MULTILINE)
+        yield Run(
+            benchmark="hpl", problem=(unknown_layout if unread else cut_short)("result"), at=at
+        )
+    # A threshold of 0 or less in HPL.dat turns the checks off, and excerpts often omit them.
+    told = "tests completed without checking" in text
+    omitted = (not has_banner or "End of Tests" in text) and not any(
+        "||Ax-b" in text[row.end() :] for row in rows[:1]
+    )
+    note = "HPL was told not to check its residual" if told else ""
+    if omitted and not told:
+        note = unchecked("residual check")
+    some_failed = omitted and count(r"(\d{1,9}) tests completed and failed", text)
+    failed = "a residual check failed, and the output does not say which" if some_failed else ""
     for row, (_, end) in zip(rows, pairwise([*(r.start() for r in rows), len(text)]), strict=True):
         after = text[row.end() : end]
         checks = _CHECK.findall(after)
@@ -87,8 +109,9 @@ def _read(text: str, at: int, has_banner: bool) -> Iterator[Run]:
             values=with_inverses(values, ("gflops", "time", operations / 1e9)),
             metrics=METRICS,
             details=[one for residual, _ in checks for one in value("residual", residual, "")],
-            problem=_problem(checks, 0 if unchecked else 3 if _FIRST_OF_THREE.search(after) else 1),
-            note="HPL was told not to check its residual" if unchecked else "",
+            problem=_problem(checks, 0 if note else 3 if _FIRST_OF_THREE.search(after) else 1)
+            or failed,
+            note=note,
             parameters={
                 "n": order,
                 "nb": int(row["nb"]),

@@ -23,6 +23,7 @@ from chpce_lab.readers.runs import (
     each_run,
     first,
     pieces,
+    unknown_layout,
     value,
 )
 from chpce_lab.readers.text import clean
@@ -131,7 +132,7 @@ class Lammps(Benchmark[LammpsParameters]):
 
 def read_runs(text: str) -> list[Run]:
     """Return one run for each `run` or `minimize` of a script, numbered as its `stage`."""
-    return each_run(text, _BANNER, _read, excerpt="Loop time of")
+    return each_run(text, _BANNER, _read, excerpt="Loop time of", end=_WALL_TIME)
 
 
 def _read(text: str) -> Iterator[Run]:
@@ -146,7 +147,9 @@ def _read(text: str) -> Iterator[Run]:
     yield from runs
     if not stages or _STAGE_BEGINS.search(stages[-1][1]):
         error = first(r"^(ERROR.{0,200})", text)
-        problem = f"LAMMPS stopped: {error}" if error else cut_short("loop time")
+        unread = not stages and re.search(r"Loop time of.*+\n", text)
+        missing = unknown_layout("loop time") if unread else cut_short("loop time")
+        problem = f"LAMMPS stopped: {error}" if error else missing
         yield Run(benchmark="lammps", problem=problem, at=len(text) - 1)
 
 

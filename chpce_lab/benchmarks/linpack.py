@@ -14,7 +14,17 @@ from chpce_lab.benchmarks.common.linear_system import matrix_order
 from chpce_lab.fields import Count, Duration, Share
 from chpce_lab.model import Metric, Reading, Value
 from chpce_lab.readers.formats import Format
-from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, each_run, only_run, value
+from chpce_lab.readers.runs import (
+    COUNT,
+    NUMBER,
+    Run,
+    count,
+    cut_short,
+    each_run,
+    only_run,
+    unknown_layout,
+    value,
+)
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import Program
 from chpce_runners.system.facts import NodeFacts
@@ -88,7 +98,7 @@ class Linpack(Benchmark[LinpackParameters]):
 
 def read_runs(text: str) -> list[Run]:
     """Return one run for each size in a summary. Its individual solves become details."""
-    return each_run(text, r"^ {0,8}Current date/time:", _read, excerpt=_SUMMARY)
+    return each_run(text, r"^ {0,8}Current date/time:", _read, excerpt=_SUMMARY, end="End of tests")
 
 
 def _read(text: str) -> Iterator[Run]:
@@ -105,7 +115,8 @@ def _read(text: str) -> Iterator[Run]:
     threads = count(r"^ {0,8}Number of threads: *(\d+)\n", text)
     rows = _SUMMARY_ROW.findall(summary)
     if not rows:
-        yield Run(benchmark="linpack", problem=cut_short("summary"), threads_per_rank=threads)
+        problem = (unknown_layout if whole else cut_short)("summary")
+        yield Run(benchmark="linpack", problem=problem, threads_per_rank=threads)
     failed_somewhere = not failed and re.search(r"Residual checks FAILED", summary)
     for order, leading, average, best in rows:
         problem = "" if whole or "checks PASSED" in summary else cut_short("end")

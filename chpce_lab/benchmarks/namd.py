@@ -16,6 +16,8 @@ from chpce_lab.model import Metric, Reading, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.precision import inverse, mean_of, most_precise, scaled
 from chpce_lab.readers.runs import (
+    COUNT,
+    MIXED,
     NUMBER,
     Run,
     count,
@@ -25,6 +27,7 @@ from chpce_lab.readers.runs import (
     known,
     measured,
     only_run,
+    pieces,
     value,
 )
 from chpce_runners.jobs import Layout, Step
@@ -38,8 +41,10 @@ METRICS = {
 _SECONDS_A_DAY = 86_400
 _BANNER = r"^Info: NAMD \S{1,40} for "
 _SCRIPTED = re.compile(r"^TCL: (?:Running|Minimizing) for (\d{1,15}) steps", re.MULTILINE)
+_MINIMIZING = ("TCL: Minimizing for ", "Info: MINIMIZATION ACTIVE", "\nMINIMIZER ")
 _BENCHMARK = re.compile(
-    rf"^Info: Benchmark time: \d+ CPUs ({NUMBER}) s/step ({NUMBER}) (days/ns|ns/day)", re.MULTILINE
+    rf"^Info: Benchmark time: ({COUNT}) CPUs ({NUMBER}) s/step ({NUMBER}) (days/ns|ns/day)",
+    re.MULTILINE,
 )
 
 
@@ -90,14 +95,19 @@ class Namd(Benchmark[NamdParameters]):
 
 def read_runs(text: str) -> list[Run]:
     """Return one run for each start of NAMD in a text."""
-    return each_run(text, _BANNER, _read, excerpt="Info: Benchmark time:")
+    return each_run(
+        text, _BANNER, _read, excerpt="Info: Benchmark time:", end=r"^WallClock: .*+\n?"
+    )
 
 
 def _read(text: str) -> Iterator[Run]:
     startup = first(rf"^Info: Finished startup at ({NUMBER}) s", text)
     details: list[Value] = value("startup_time", startup, "s")
     step_times, days = [], []
-    for sample, (seconds, figure, unit) in enumerate(_BENCHMARK.findall(text)):
+    stages = [stage for _, stage in pieces(text, r"^TCL: (?:Running|Minimizing) for ")]
+    dynamics = [stage for stage in stages if not any(line in stage for line in _MINIMIZING)]
+    samples = _BENCHMARK.findall("".join(dynamics))
+    for sample, (_, seconds, figure, unit) in enumerate(samples):
         if measured(seconds) and (speed := value("days_per_ns", figure, "day/ns")):
             step_times += value("step_time", seconds, "s")
             days += speed if unit == "days/ns" else [inverse(1, speed[0])]
@@ -106,6 +116,12 @@ def _read(text: str) -> Iterator[Run]:
             details += value(name, figure, unit.replace("days", "day"), sample=sample)
     values = value("wall_time", first(rf"^WallClock: ({NUMBER}) ", text), "s")
     problem = "" if values else cut_short("WallClock line")
+    processors = {int(sample[0]) for sample in samples}
+    if len(processors) > 1 or text.count("\nWallClock: ") > 1:
+        problem = MIXED
+    note = "" if days else "NAMD printed no Benchmark line; it needs a few hundred steps"
+    if not days and _BENCHMARK.search(text):
+        note = "NAMD printed its Benchmark lines while minimizing; run the dynamics on their own"
     if fatal := first(r"^(FATAL ERROR: .{0,200})", text):
         problem = f"NAMD stopped: {fatal}"
     timestep = measured(first(rf"^Info: TIMESTEP +({NUMBER})\n", text))
@@ -115,7 +131,7 @@ def _read(text: str) -> Iterator[Run]:
         ratios = [1e6 / timestep / _SECONDS_A_DAY] if timestep else []
         values.append(most_precise(rate, [scaled(step_time, ratio) for ratio in ratios]))
         values.append(most_precise(step_time, [scaled(rate, 1 / ratio) for ratio in ratios]))
-    workers = count(r"^Info: Running on (\d+) processors", text)
+    workers = count(r"^Info: Running on (\d+) processors", text) or max(processors, default=None)
     ranks = count(r"^Info: Running on \d+ processors, (\d+) nodes", text)
     yield Run(
         benchmark="namd",
@@ -123,7 +139,7 @@ def _read(text: str) -> Iterator[Run]:
         metrics=METRICS,
         details=details,
         problem=problem,
-        note="" if days else "NAMD printed no Benchmark line; it needs a few hundred steps",
+        note=note,
         parameters=known(
             atoms=count(r"^Info: (\d+) ATOMS\n", text),
             steps=sum(map(int, _SCRIPTED.findall(text)))

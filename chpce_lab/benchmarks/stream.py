@@ -13,6 +13,7 @@ from chpce_lab.model import Metric, Reading
 from chpce_lab.readers.copies import combine
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.runs import (
+    MIXED,
     NUMBER,
     Run,
     count,
@@ -21,6 +22,8 @@ from chpce_lab.readers.runs import (
     known,
     only_run,
     pieces,
+    unchecked,
+    unknown_layout,
     value,
 )
 from chpce_runners.jobs import Layout, Step
@@ -31,12 +34,10 @@ METRICS = {
     name: Metric("GB/s", "higher", headline=name == "triad")
     for name in ("copy", "scale", "add", "triad")
 }
-_START = r"^ {0,8}(?:This system uses|Assuming) +\d+ bytes per"
-_HEADER = r"^ {0,8}Function ++(?:Best )?Rate \(?([MG]i?B/s)"
-_ROW = re.compile(
-    rf"^ {{0,8}}(Copy|Scale|Add|Triad): *+({NUMBER}) ++({NUMBER}) ++({NUMBER}) ++({NUMBER})\n",
-    re.MULTILINE,
-)
+_CUDA = "STREAM Benchmark implementation in CUDA"
+_START = rf"^ {{0,8}}(?:(?:This system uses|Assuming) +\d+ bytes per|{_CUDA})"
+_HEADER = r"^ {0,8}Function ++(?:(?:Best )?Rate|Avg \(\S{4,5}\) ++Best) \(?([MG]i?B/s)"
+_ROW = re.compile(rf"^ {{0,8}}(Copy|Scale|Add|Triad):?+((?: *+{NUMBER}){{4,6}}+)$", re.MULTILINE)
 _DOUBLE = 8
 _PASSED, _FAILED = "Solution Validates", "Failed Validation"
 
@@ -100,7 +101,8 @@ def read_runs(text: str) -> list[Run]:
     finished = 0
     for at, piece in starts:
         waiting.append((at, piece))
-        finished += piece.count(_PASSED) + (_FAILED in piece)
+        # The CUDA version has no validation, and ends with its table.
+        finished += piece.count("Triad:" if _CUDA in piece else _PASSED) + (_FAILED in piece)
         if finished >= len(waiting):
             begin = waiting[0][0]
             runs.append(_read_copies(text[begin : at + len(piece)], begin, len(waiting)))
@@ -116,9 +118,11 @@ def read_runs(text: str) -> list[Run]:
 def _read_copies(text: str, at: int, copies: int) -> Run:
     if copies == 1:
         return _read_single(text, at)
-    rows = {name: [row for row in _ROW.findall(text) if row[0].lower() == name] for name in METRICS}
-    problem = _problem(text, min(map(len, rows.values())) >= copies, copies)
-    shared, unit = replace(_read(text, ""), problem=problem, at=at), first(_HEADER, text)
+    found = _rows(text)
+    rows = {name: [row for row in found if row[0].lower() == name] for name in METRICS}
+    problem = _problem(text, min(map(len, rows.values())) >= copies)
+    shared = replace(_read(text, ""), problem=problem, note=_note(text, copies), at=at)
+    unit = first(_HEADER, text)
     each = [
         replace(shared, values=[one for row in own for one in value(row[0].lower(), row[1], unit)])
         for own in zip(*rows.values(), strict=False)
@@ -129,14 +133,20 @@ def _read_copies(text: str, at: int, copies: int) -> Run:
 def _read_single(text: str, at: int) -> Run:
     tables = pieces(text, _HEADER)
     run = replace(_read(text, tables[1][1] if tables[1:] else ""), at=at)
+    if not tables[1:]:
+        run = replace(run, problem=_problem(text, whole=False))
     if tables[2:]:
         run = replace(run, problem="the tables of several copies are mixed, and some are missing")
     return run
 
 
 def _read(settings: str, table: str) -> Run:
-    unit, rows = first(_HEADER, table), {row[0].lower(): row for row in _ROW.findall(table)}
+    unit, found = first(_HEADER, table), _rows(table)
+    rows = {row[0].lower(): row for row in found}
     element = count(r"(\d{1,3}) bytes per (?:array|DOUBLE)", settings)
+    on_gpu = _CUDA in settings
+    if on_gpu and "(single precision)" in settings:
+        element = 4
     return Run(
         benchmark="stream",
         values=[one for name, row in rows.items() for one in value(name, row[1], unit)],
@@ -147,10 +157,13 @@ def _read(settings: str, table: str) -> Run:
             for which, seconds in zip(("mean", "min", "max"), row[2:], strict=True)
             for one in value(f"{name}_{which}_time", seconds, "s")
         ],
-        problem=_problem(table, len(rows) == len(METRICS), 1),
+        problem=MIXED if len(found) > len(rows) else _problem(table, len(rows) == len(METRICS)),
+        note=_note(table, 1),
         parameters=known(
             elements=count(r"^ {0,8}(?:Total Aggregate )?Array size *= *(\d+)[ ,\n]", settings),
             element_bytes=None if element == _DOUBLE else element,
+            device="gpu" if on_gpu else None,
+            array_size=(on_gpu and first(r"precision\) = *(\S{1,20} \wi?B)", settings)) or None,
         ),
         ranks=count(r"Data is distributed across (\d+) MPI ranks", settings),
         threads_per_rank=count(r"Number of Threads counted[a-zA-Z 0]{0,20}= *(\d+)\n", settings)
@@ -158,12 +171,27 @@ def _read(settings: str, table: str) -> Run:
     )
 
 
-def _problem(text: str, whole: bool, copies: int) -> str:
+def _rows(text: str) -> list[list[str]]:
+    """Return each row's kernel, its best rate, and its mean, least and greatest time."""
+    # Some builds print the mean and the worst rate on either side of the best.
+    width = 6 if "Worst (" in text else 4
+    rows = ((name, cells.split()) for name, cells in _ROW.findall(text))
+    return [[name, own[width == 6], *own[-3:]] for name, own in rows if len(own) == width]
+
+
+def _problem(text: str, whole: bool) -> str:
     if _FAILED in text:
         return "STREAM's own validation failed, though it still prints rates"
-    if not whole:
-        return cut_short("whole table")
-    return cut_short("validation") if text.count(_PASSED) < copies else ""
+    if whole:
+        return ""
+    ended = _PASSED in text or re.search(r"Triad.{0,300}\n", text)
+    return unknown_layout("table") if ended else cut_short("whole table")
 
 
-FORMAT = Format(("bytes per array", "bytes per DOUBLE", "Triad:"), read_runs, mpi=False)
+def _note(text: str, copies: int) -> str:
+    return unchecked("validation") if text.count(_PASSED) < copies else ""
+
+
+FORMAT = Format(
+    ("bytes per array", "bytes per DOUBLE", "Triad:", "| Triad", _CUDA), read_runs, mpi=False
+)

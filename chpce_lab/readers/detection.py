@@ -1,5 +1,7 @@
 """Finding the runs in a text or a folder, whichever tools made them."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -10,8 +12,16 @@ from chpce_lab.readers.copies import combine, split_copies
 from chpce_lab.readers.files import Unreadable
 from chpce_lab.readers.formats import FORMATS, Format, file_formats, folder_formats
 from chpce_lab.readers.jobs import launched_tasks
+from chpce_lab.readers.prefixes import Printed, read_by_name
 from chpce_lab.readers.runs import Run
-from chpce_lab.readers.text import by_rank
+from chpce_lab.readers.text import by_rank, without_pipes
+
+PREFIX = "prefix"
+"""The parameter that keeps apart the hosts or services that printed into one file."""
+_SEVERAL = (
+    f"several hosts or services printed into its file, and the parameter {PREFIX} keeps them "
+    f"apart; --ignore {PREFIX} counts them as repeats, and --simultaneous takes their mean"
+)
 
 
 def find_runs(text: str, simultaneous: bool = False) -> list[Run]:
@@ -22,8 +32,13 @@ def find_runs(text: str, simultaneous: bool = False) -> list[Run]:
     streams, tasks = by_rank(text), launched_tasks(text)
     runs = []
     for tool in file_formats().values():
-        found = list(_runs_of(tool, streams, tasks))
-        runs += [combine(found)] if simultaneous and found else found
+        if not any(marker in own for marker in tool.markers for own in streams):
+            continue
+        by_name = defaultdict(list)
+        for name, found in _printed(tool, streams):
+            by_name[name].append(found)
+        named = [(name, run) for name, own in by_name.items() for run in _joined(tool, own, tasks)]
+        runs += [combine([run for _, run in named])] if simultaneous and named else _apart(named)
     if not runs:
         raise Unreadable(f"it holds no output of a known tool ({', '.join(FORMATS)})")
     return [_checked(run) for run in sorted(runs, key=lambda run: run.at)]
@@ -59,9 +74,42 @@ def folder_runs(name: str, texts: Mapping[str, str]) -> list[Run]:
     return [_checked(run) for run in runs]
 
 
-def _runs_of(tool: Format, streams: Sequence[str], tasks: int | None) -> Iterator[Run]:
-    relevant = [text for text in streams if any(marker in text for marker in tool.markers)]
-    per_rank = [found for text in relevant if (found := tool.read(text))]
+def prefix_label(name: str) -> str:
+    """Return a host's or service's name as the parameter has it, without a process id."""
+    return re.sub(r"\[\d+\]", "", name) or "none"
+
+
+def _printed(tool: Format, streams: Sequence[str]) -> Printed[Run]:
+    if getattr(tool.read, "__module__", "").startswith("chpce_lab."):
+        return read_by_name(streams, tool.markers, lambda text: tool.read(without_pipes(text)))
+    # A plug-in's patterns may expect what looks like a prefix, such as Fortran's first blank.
+    printed = read_by_name(streams, tool.markers, tool.read)
+    relevant = (text for text in streams if any(marker in text for marker in tool.markers))
+    plain = [("", found) for text in relevant if (found := tool.read(text))]
+    return max(plain, printed, key=_valid_values) if printed else plain
+
+
+def _valid_values(printed: Printed[Run]) -> tuple[int, int]:
+    runs = [run for _, found in printed for run in found]
+    return sum(len(run.values) for run in runs if not run.problem), len(printed)
+
+
+def _apart(named: Sequence[tuple[str, Run]]) -> list[Run]:
+    """Give the runs the names in their prefixes, if these differ."""
+    names = [prefix_label(name) for name, _ in named]
+    if len(set(names)) < 2:
+        return [run for _, run in named]
+    return [
+        replace(
+            run,
+            parameters={**run.parameters, PREFIX: name},
+            note="; ".join(filter(None, [run.note, _SEVERAL])),
+        )
+        for name, (_, run) in zip(names, named, strict=True)
+    ]
+
+
+def _joined(tool: Format, per_rank: Sequence[Sequence[Run]], tasks: int | None) -> Iterator[Run]:
     if len(per_rank) > 1:
         for together in zip_longest(*per_rank):
             yield combine([run for run in together if run], len(per_rank))
@@ -76,4 +124,4 @@ def _runs_of(tool: Format, streams: Sequence[str], tasks: int | None) -> Iterato
 def _checked(run: Run) -> Run:
     if run.problem or run.values:
         return run
-    return replace(run, problem="its output holds no measured value")
+    return replace(run, problem="its output holds no measured value, or has an unknown layout")

@@ -65,6 +65,10 @@ class Run(Reading):
         return (self.ranks or 1) * (self.threads_per_rank or 1)
 
 
+MIXED = "the lines of several runs are mixed; keep them apart with a prefix, such as a rank's label"
+"""A `Run.problem`."""
+
+
 def cut_short(missing: str) -> str:
     """Describe a run whose output stops early.
 
@@ -79,6 +83,38 @@ def cut_short(missing: str) -> str:
         A sentence for `Run.problem`.
     """
     return f"the run was cut short: its output has no {missing}"
+
+
+def unknown_layout(part: str) -> str:
+    """Describe a run whose output is there, but is not laid out as the reader expects.
+
+    Parameters
+    ----------
+    part : str
+        What could not be read, such as "table".
+
+    Returns
+    -------
+    str
+        A sentence for `Run.problem`.
+    """
+    return f"its {part} has an unknown layout; read it with `chpce import --metric`"
+
+
+def unchecked(check: str) -> str:
+    """Describe a complete result whose output does not say that it was checked.
+
+    Parameters
+    ----------
+    check : str
+        What the output lacks, such as "validation".
+
+    Returns
+    -------
+    str
+        A sentence for `Run.note`.
+    """
+    return f"its result is unchecked: the output has no {check}"
 
 
 def measured(text: object) -> float | None:
@@ -209,6 +245,31 @@ def known(**parameters: Key | None) -> dict[str, Key]:
     return {name: found for name, found in parameters.items() if found is not None and found != ""}
 
 
+def settings(given: Mapping[str, object]) -> dict[str, Key]:
+    """Turn the settings that a tool's user named into parameters.
+
+    Parameters
+    ----------
+    given : mapping
+        Each setting's name and value.
+
+    Returns
+    -------
+    dict
+        For `Run.parameters`. The names are prefixed, so that none is that of a result's column.
+
+    Examples
+    --------
+    >>> settings({"threads": "8", "mesh.name": "007"})
+    {'parameter_threads': 8, 'parameter_mesh_name': '007'}
+    """
+    texts = {re.sub(r"\W", "_", name): str(setting) for name, setting in given.items()}
+    return {
+        f"parameter_{name}": int(text) if re.fullmatch(r"0|[1-9][0-9]{0,17}", text) else text
+        for name, text in texts.items()
+    }
+
+
 def pieces(text: str, start: str) -> list[tuple[int, str]]:
     """Split a text before each match of a pattern.
 
@@ -234,7 +295,11 @@ def pieces(text: str, start: str) -> list[tuple[int, str]]:
 
 
 def each_run(
-    text: str, start: str, read: Callable[[str], Iterable[Run]], excerpt: str | None = None
+    text: str,
+    start: str,
+    read: Callable[[str], Iterable[Run]],
+    excerpt: str | None = None,
+    end: str | None = None,
 ) -> list[Run]:
     """Split a text at each of a tool's banners, and read the pieces.
 
@@ -249,6 +314,8 @@ def each_run(
     excerpt : str, optional
         If the text before the first banner contains this, it is read too. This allows for
         logs whose beginning was not saved.
+    end : str, optional
+        A regular expression for the end of a run. If `excerpt` follows it, that is another run.
 
     Returns
     -------
@@ -258,7 +325,15 @@ def each_run(
     found = pieces(text, start)
     if excerpt is None or excerpt not in found[0][1]:
         del found[0]
+    if excerpt and end:
+        found = [(at + n, own) for at, piece in found for n, own in _ended(piece, end, excerpt)]
     return [replace(run, at=at + run.at) for at, piece in found for run in read(piece)]
+
+
+def _ended(text: str, end: str, excerpt: str) -> list[tuple[int, str]]:
+    ends = [*(match.end() for match in re.finditer(end, text, re.MULTILINE)), len(text)]
+    starts = [at for at, until in pairwise(ends) if text.find(excerpt, at, until) >= 0]
+    return [(begin, text[begin:until]) for begin, until in pairwise([0, *starts, len(text)])]
 
 
 def only_run(output: str, read: Callable[[str], Sequence[Run]], tool: str) -> Reading:

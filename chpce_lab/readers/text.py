@@ -50,6 +50,16 @@ def clean(text: str) -> str:
     return "".join(by_rank(text))
 
 
+def without_pipes(text: str) -> str:
+    """Replace the pipes that are drawn around a table's cells by blanks."""
+    if "|\n" not in text:
+        return text
+    rows = (
+        line.replace("|", " ").rstrip() if line[-1:] == "|" else line for line in text.split("\n")
+    )
+    return "\n".join(rows)
+
+
 def without_colours(text: str) -> str:
     """Remove the terminal's escape sequences."""
     return _ESCAPE.sub("", text)

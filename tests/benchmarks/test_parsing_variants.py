@@ -106,5 +106,5 @@ def test_osu_headings_of_several_words():
     title = "# OSU MPI Latency Test v7.4\n"
     (derived,) = find_runs(f"{title}# Size  Avg Latency(us)  Transmit Size\n4  0.90  2\n")
     assert (by_metric(derived), derived.parameters) == ({"latency": 0.9}, {"datatype": "derived"})
-    (other,) = find_runs(f"{title}#   1   2\n4   2.23   20.15\n")
+    (other,) = find_runs(f"{title}# bytes;time\n4;2.23\n")
     assert "layout" in other.problem

@@ -15,9 +15,9 @@ from chpce_lab.readers import files
 from chpce_lab.readers.detection import find_runs
 from chpce_lab.readers.files import Unreadable
 from support import ROOT
-from support.outputs import OUTPUTS, output, write
+from support.outputs import OUTPUTS, READ_ONLY_OUTPUTS, output, write
 
-OWN = sorted(OUTPUTS.iterdir())
+OWN = sorted([*OUTPUTS.iterdir(), *READ_ONLY_OUTPUTS.iterdir()])
 CORPUS = ROOT.parent / "shared" / "corpus"
 PUBLIC = [
     path

@@ -1,24 +1,21 @@
 """Reading fio's reports."""
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 from chpce_lab.benchmarks.fio import parse_text
 from chpce_lab.errors import LabError
 from chpce_lab.model import Key, Metric, Value
 from chpce_lab.quantities import parse_size
 from chpce_lab.readers.formats import Format
+from chpce_lab.readers.json_reports import JsonObject, json_reports
 from chpce_lab.readers.runs import Run, cut_short, measured, pieces, value
 
-JsonObject = Mapping[str, Any]
-
-DIRECTIONS = ("read", "write", "trim")
+DIRECTIONS = ("read", "write", "trim", "mixed")
 METRICS = {
     f"{direction}_{name}": metric
     for direction in DIRECTIONS
@@ -52,7 +49,7 @@ _ROUNDED = (
 
 def read_runs(text: str) -> list[Run]:
     """Return one run for each group of jobs. A group's jobs ran at once, and add up."""
-    reports = [(at, _decoded(piece)) for at, piece in pieces(text, _START)[1:]]
+    reports = json_reports(text, _START)
     if not reports:
         return list(_from_text(text))
     return [
@@ -64,25 +61,17 @@ def read_runs(text: str) -> list[Run]:
 
 
 def _from_text(text: str) -> Iterator[Run]:
-    for (_, before), (at, piece) in pairwise(pieces(text, parse_text.START)):
-        if "\nStarting " not in piece:  # A script asked for the version.
-            continue
-        report = parse_text.as_report(before, piece)
-        if " iops=" in piece:
-            problem = "only the JSON output of fio 2 can be read"
-        elif stop := re.search(r"fio: terminating on signal \d+", piece):
-            problem = f"the run was cut short: {stop[0]}"
-        else:
-            whole = piece.rfind(parse_text.SUMMARY) > piece.rfind("(groupid=")
-            problem = "" if whole else cut_short("Run status")
-        for run in _read(report):
-            yield replace(run, at=at, problem=problem or run.problem, note=_ROUNDED)
-
-
-def _decoded(text: str) -> JsonObject | None:
-    with suppress(ValueError, RecursionError):
-        return dict(json.JSONDecoder().raw_decode(text)[0])
-    return None
+    parts = pieces(text, parse_text.START)
+    for (_, before), (at, piece) in pairwise([(0, ""), *parts]):
+        started = bool(re.match(parse_text.START, piece))
+        reports = parse_text.final_reports(piece, started)
+        for own in reports or [piece] * started:
+            if stop := re.search(r"fio: terminating on signal \d+", own):
+                problem = f"the run was cut short: {stop[0]}"
+            else:
+                problem = "" if parse_text.SUMMARY in own else cut_short("Run status")
+            for run in _read(parse_text.as_report(before if started else piece, own)):
+                yield replace(run, at=at, problem=problem or run.problem, note=_ROUNDED)
 
 
 def _is_interim(report: JsonObject | None, later: JsonObject | None) -> bool:
@@ -162,6 +151,9 @@ def _parameters(options: Sequence[JsonObject]) -> dict[str, Key]:
 def _sum(jobs: Sequence[JsonObject]) -> list[Value]:
     values = []
     for direction in DIRECTIONS:
+        # With unified_rw_reporting=both, `mixed` repeats the other directions.
+        if direction == "mixed" and values:
+            break
         active = [job[direction] for job in jobs if measured(job.get(direction, {}).get("iops"))]
         if not active:
             continue

@@ -16,6 +16,8 @@ from chpce_lab.readers.runs import (
     first,
     known,
     pieces,
+    unchecked,
+    unknown_layout,
     value,
 )
 
@@ -86,7 +88,9 @@ def _read(text: str) -> Iterator[Run]:
         summary = dict(re.findall(r"^(\w+)=(\S+)$", section, re.MULTILINE)) if whole else {}
         if not whole:
             problem = cut_short("whole Summary section")
-        elif summary.get("Success") != "1":
+        elif not summary:
+            problem = unknown_layout("Summary section")
+        elif summary.get("Success", "1") != "1":
             problem = "HPCC's own checks failed (Success=0), though it still prints rates"
         else:
             problem = ""
@@ -99,6 +103,7 @@ def _read(text: str) -> Iterator[Run]:
             metrics=METRICS,
             details=_hpl_rows(body),
             problem=problem,
+            note="" if "Success" in summary else unchecked("Success line"),
             parameters=_problem_size(body, summary),
             ranks=count(r"^CommWorldProcs=(\d+)\n", section),
             threads_per_rank=count(r"^omp_get_num_threads=(\d+)\n", section),

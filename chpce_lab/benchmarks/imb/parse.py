@@ -7,7 +7,18 @@ from chpce_lab.benchmarks.common.messages import message_metrics
 from chpce_lab.model import Key, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.precision import agree, inverse, with_inverses
-from chpce_lab.readers.runs import COUNT, Run, count, cut_short, first, known, pieces, value
+from chpce_lab.readers.runs import (
+    COUNT,
+    MIXED,
+    Run,
+    count,
+    cut_short,
+    first,
+    known,
+    pieces,
+    unknown_layout,
+    value,
+)
 
 _START = r"^# {1,8}Intel ?\(R\) MPI Benchmark"
 _TABLE = r"^# Benchmarking (\S{1,60})"
@@ -65,8 +76,14 @@ def _read(text: str, at: int, largest: int | None, ended: bool) -> Run:
     groups = count(r"^# \( *(\d+) groups of", text)
     ranks = count(r"^# #processes = (\d+)\n", text) or count(r"groups of +(\d+) processes", text)
     problem = "" if ended or (largest and largest in sizes) else cut_short("end")
+    if ended and not rows and not unmeasured:
+        problem = unknown_layout("table")
+    if len({tuple(map(row.get, _KEYS)) for row in rows}) < len(rows):
+        problem = MIXED
     if any(row.get("defects", "0").strip("0.") for row in rows):
         problem = "IMB's own check found defects in the data"
+    elif "defects" in columns:
+        problem = problem or "IMB was built with CHECK, under which its timings are not valid"
     return Run(
         benchmark="imb-" + re.sub(r"[^a-z0-9]+", "-", first(_TABLE, text).lower()),
         values=_with_precise_times(by_row, columns),

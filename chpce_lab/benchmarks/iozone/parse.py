@@ -8,7 +8,17 @@ from chpce_lab.benchmarks.common.storage import PAGE_CACHE
 from chpce_lab.benchmarks.iozone.parse_table import read_rows
 from chpce_lab.model import Key, Metric, Value
 from chpce_lab.readers.formats import Format
-from chpce_lab.readers.runs import NUMBER, Run, count, cut_short, each_run, first, known, value
+from chpce_lab.readers.runs import (
+    NUMBER,
+    Run,
+    count,
+    cut_short,
+    each_run,
+    first,
+    known,
+    unknown_layout,
+    value,
+)
 
 _BANNER = r"Iozone: Performance Test of File I/O"
 _END = "iozone test complete"
@@ -41,6 +51,13 @@ _SETTINGS = {
     "mmap": "Using mmap files",
     "aio": "POSIX async I/O",
 }
+_INVALID = (
+    "Performance measurements are invalid in this mode",
+    "Results not accurate",
+    "Error in file: Found",
+    "Dedup mis-compare",
+)
+_DOUBTFUL = ("Performance measurements may be invalid", "reported inaccurate results")
 
 
 def metrics_of(
@@ -59,7 +76,7 @@ def metrics_of(
 
 def read_runs(text: str) -> list[Run]:
     """Return the runs. A repeated pair of sizes in a table starts a new run."""
-    return each_run(text, _BANNER, _read, excerpt=" reclen ")
+    return each_run(text, _BANNER, _read, excerpt=" reclen ", end=_END)
 
 
 def _read(text: str) -> Iterator[Run]:
@@ -72,12 +89,16 @@ def _read(text: str) -> Iterator[Run]:
     # Scripts often save only the table, so the last line is required only after a preamble.
     has_preamble = "Run began" in body
     problem = cut_short("end") if has_preamble and not ended else ""
+    if notice := next((line for line in _INVALID if line in body), ""):
+        problem = f"IOzone disowns its results: {notice}"
+    notes = [f"IOzone doubts its results: {line}" for line in _DOUBTFUL if line in body]
     flags = ",".join(name for name, line in _SETTINGS.items() if line in body) or "buffered"
+    notes += [PAGE_CACHE] if has_preamble and "direct" not in flags else []
     run = Run(
         benchmark=benchmark,
         problem=problem,
         open_ended=not ended,
-        note=PAGE_CACHE if has_preamble and "direct" not in flags else "",
+        note="; ".join(notes),
         parameters=known(access=flags if has_preamble else None),
         threads_per_rank=count(r"Throughput test with (\d+) (?:process|thread)", body),
     )
@@ -85,7 +106,9 @@ def _read(text: str) -> Iterator[Run]:
         yield from _read_throughput(body, run, unit)
         return
     tables = list(read_rows(body, unit))
-    for values, row_problem in tables or [([], cut_short("row"))]:
+    for values, row_problem in tables or [
+        ([], unknown_layout("table") if ended else cut_short("row"))
+    ]:
         early = not ended and _stops_within_a_file_size(values)
         reason = (
             row_problem or problem or (cut_short("rows for the largest records") if early else "")

@@ -2,10 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from chpce_lab.model import Metric
 from chpce_lab.readers.formats import Format
-from chpce_lab.readers.runs import NUMBER, Run, count, cut_short, each_run, first, known, value
+from chpce_lab.readers.runs import (
+    MIXED,
+    NUMBER,
+    Run,
+    count,
+    cut_short,
+    each_run,
+    first,
+    known,
+    value,
+)
 
 METRICS = {
     "execution_time": Metric("s", "lower", headline=True),
@@ -36,6 +47,8 @@ def _read(text: str) -> Iterator[Run]:
 def _solver(log: str, problem: str) -> Iterator[Run]:
     program = first(rf"{_BANNER}(\S{{1,400}})", log).rpartition("/")[2]
     times, steps = _TIMES.findall(log), _STEP.findall(log)
+    if any(float(later[0]) < float(earlier[0]) for earlier, later in pairwise(times)):
+        problem = MIXED
     is_solver = program.endswith("Foam") or program in ("foamRun", "foamMultiRun")
     # potentialFoam prints its times once, and takes no step.
     if not ((times and steps) or (is_solver and problem)):

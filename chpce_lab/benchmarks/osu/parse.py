@@ -1,7 +1,7 @@
 """Reading the tables of the OSU micro-benchmarks."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,9 +10,27 @@ from chpce_lab.model import Key, Metric, Value
 from chpce_lab.readers.formats import Format
 from chpce_lab.readers.jobs import FLUX_FAILURE, JOB_KILLED, job_failure
 from chpce_lab.readers.precision import most_precise, scaled
-from chpce_lab.readers.runs import COUNT, NUMBER, Run, count, cut_short, first, known, pieces, value
+from chpce_lab.readers.runs import (
+    COUNT,
+    MIXED,
+    NUMBER,
+    Run,
+    count,
+    cut_short,
+    first,
+    known,
+    pieces,
+    unknown_layout,
+    value,
+)
 
 _TITLE = r"^# OSU ([\w-]{1,20}) (.{1,100}?) Test\b"
+_HEADER = r"^(?:# ?Size|(?:#| ) *+(?:Size .{0,99}(?:\(us\)|B/s)|Avg Latency|Overall\(us\)))"
+# These tests refuse to run on any other number of ranks.
+_TWO_RANKS = re.compile(
+    r"^osu-(?:(?:cuda|rocm|openacc)-)?"
+    r"(?:latency|bw|bibw|multi-(?:thread|process)|put|get|accumulate|fetch|compare)"
+)
 _NAMES = {
     "latency": "latency",
     "bandwidth": "bw",
@@ -31,8 +49,6 @@ _OTHER_COLUMNS = {
     "Pure Comm.": "communication_time",
 }
 _DEFAULT_LAST_SIZE = 2**20
-# These refuse to start with any other number of ranks.
-_TWO_RANKS = re.compile(r"osu-(?:cuda-|rocm-|openacc-)?(?:latency|bw|bibw)")
 
 
 def read_runs(text: str) -> list[Run]:
@@ -40,48 +56,76 @@ def read_runs(text: str) -> list[Run]:
 
     OSU prints no end marker, so an interrupted run is recognised by the scheduler's messages.
     """
-    parts = pieces(text, _TITLE)
     runs: list[Run] = []
-    for (_, before), (at, piece) in pairwise(parts):
-        if not (run := _read(piece)):
-            continue
+    for (_, before), (at, piece) in pairwise(pieces(text, _TITLE)):
         last = at + len(piece) == len(text)
-        if failure := FLUX_FAILURE.search(before + piece if last else before):
-            sizes = (int(one.keys.get("size", _DEFAULT_LAST_SIZE)) for one in run.values)
-            whole = not run.problem and max(sizes, default=0) >= _DEFAULT_LAST_SIZE
-            run = replace(run, problem=job_failure(failure), whole=whole)
-        if _TWO_RANKS.fullmatch(run.benchmark):
-            run = replace(run, required_ranks=2)
-        runs.append(replace(run, at=at))
+        failure = FLUX_FAILURE.search(before + piece if last else before)
+        for run in _read(piece):
+            if failure:
+                whole = not run.problem and not _stops_early(run)
+                run = replace(run, problem=job_failure(failure), whole=whole)
+            runs.append(replace(run, at=at))
     return _mark_truncated(runs)
 
 
-def _read(text: str) -> Run | None:
+def _read(text: str) -> Iterator[Run]:
     title = re.match(_TITLE, text)
     assert title
     if title[2] in ("Hello World", "Init"):
-        return None
-    header = re.search(r"^# ?((?:Size|Avg Latency|Overall\(us\)).{0,400})\n", text, re.MULTILINE)
-    columns = _columns(header[1]) if header else []
-    rows, cut = _rows(text[header.end() :], columns) if header else ([], False)
+        return
+    name = _name(title[1], title[2])
+    datatypes = text.split("# Datatype:", 2)
+    own = "".join(datatypes[:2])
+    pairs = count(r"\[ pairs: (\d+) \]", own)
+    run = Run(
+        benchmark=name,
+        parameters=known(
+            window=count(r"\[ window size: (\d+) \]", own),
+            window_kind=first(r"^# Window creation: (\S{1,60})\n", own),
+            synchronization=first(r"^# Synchronization: (\S{1,60})\n", own),
+            datatype="derived" if "Transmit Size" in own else None,
+            buffers="".join(re.findall(r"\((M?[HDM])\)", first(r"^# Send Buffer on (.*)", own))),
+        ),
+        note="of its datatypes, only the first is read" if datatypes[2:] else "",
+        ranks=pairs and 2 * pairs,
+        required_ranks=2 if _TWO_RANKS.search(name) else None,
+        open_ended=True,
+    )
+    if "window size: varied" in own:
+        yield from _read_windows(own, run)
+        return
+    for _, table in pieces(own, _HEADER)[1:] or [(0, "\n" + own)]:
+        header, _, body = table.partition("\n")
+        columns = _columns(header.lstrip("# ")[:400])
+        yield _with_rows(run, columns, *_rows(body, columns), table)
+
+
+def _read_windows(text: str, run: Run) -> Iterator[Run]:
+    """Yield a run for each window size of `osu_mbw_mr -V`, whose rates are in a second table."""
+    tables = pieces(text, rf"^#(?: ++{COUNT}){{1,64}}+$")[1:3]
+    if not tables:
+        yield _with_rows(run, [], [], "", text)
+        return
+    windows = tables[0][1].partition("\n")[0].split()[1:]
+    read = [_rows(table.partition("\n")[2], ["size", *windows]) for _, table in tables]
+    (speeds, problem), (rates, _) = read[0], read[-1]
+    has_rates = len(tables) > 1 and len(rates) == len(speeds)
+    columns = ["size", "bandwidth", "message_rate"][: 2 + has_rates]
+    for at, window in enumerate(windows, start=1):
+        both = zip(speeds, rates if has_rates else speeds, strict=True)
+        rows = [[speed[0], speed[at], rate[at]][: len(columns)] for speed, rate in both]
+        own = replace(run, parameters={**run.parameters, "window": int(window)})
+        yield _with_rows(own, columns, rows, problem, text)
+
+
+def _with_rows(
+    run: Run, columns: Sequence[str], rows: Sequence[Sequence[str]], problem: str, text: str
+) -> Run:
     sizes = [int(row[0]) for row in rows] if "size" in columns else []
     metrics = message_metrics(filter(None, columns[bool(sizes) :]), sizes) if rows else {}
-    pairs = count(r"\[ pairs: (\d+) \]", text)
-    return Run(
-        benchmark=_name(title[1], title[2]),
-        values=[one for row in rows for one in _values(row, columns, metrics)],
-        metrics=metrics,
-        problem=_problem(text, rows, sizes, cut),
-        parameters=known(
-            window=count(r"\[ window size: (\d+) \]", text),
-            window_kind=first(r"^# Window creation: (\S{1,60})\n", text),
-            synchronization=first(r"^# Synchronization: (\S{1,60})\n", text),
-            datatype="derived" if header and "Transmit Size" in header[1] else None,
-            buffers="".join(re.findall(r"\((M?[HDM])\)", first(r"^# Send Buffer on (.*)", text))),
-        ),
-        note="of its datatypes, only the first is read" if text.count("# Datatype:") > 1 else "",
-        ranks=pairs and 2 * pairs,
-        open_ended=True,
+    values = [one for row in rows for one in _values(row, columns, metrics)]
+    return replace(
+        run, values=values, metrics=metrics, problem=problem or _problem(text, rows, sizes)
     )
 
 
@@ -108,30 +152,30 @@ def _columns(header: str) -> list[str]:
     return columns
 
 
-def _rows(text: str, columns: Sequence[str]) -> tuple[list[list[str]], bool]:
-    """Return the table's rows, and whether the text ends in the middle of one."""
+def _rows(text: str, columns: Sequence[str]) -> tuple[list[list[str]], str]:
+    """Return the table's rows, and its problem or ""."""
     sized = columns[:1] == ["size"]
-    start = rf"{COUNT} ++\d++\.\d" if sized else r" *+\d++\.\d"
+    start = rf" *+{COUNT} ++\d++\.\d" if sized else r" *+\d++\.\d"
     row = re.compile(
         rf"(?={start})(?: *+(?:{NUMBER}|Pass|Fail|-?nan|inf)(?= |$)){{{len(columns)}}}"
     )
     rows: list[list[str]] = []
     *whole, unended = text.split("\n")
-    width = 0
-    for line in whole:
+    width, previous = 0, 0
+    for number, line in enumerate(whole):
         if row.fullmatch(line):
             if rows and (not sized or int(line.split()[0]) <= int(rows[-1][0])):
-                return rows, False
+                return rows, MIXED if number == previous + 1 else ""
             rows.append(line.split())
-            width = len(line)
+            width, previous = len(line), number
         elif rows and line.startswith("#"):
-            return rows, False
+            return rows, ""
     if not unended.lstrip()[:1].isdigit():
-        return rows, False
+        return rows, ""
     # A last row without a line break is complete if it is as wide as the row above.
     if row.fullmatch(unended) and len(unended) == width:
-        return [*rows, unended.split()], False
-    return rows, True
+        return [*rows, unended.split()], ""
+    return rows, "the run was cut short in the middle of a row"
 
 
 def _values(
@@ -155,17 +199,15 @@ def _values(
     return list(by_name.values())
 
 
-def _problem(text: str, rows: Sequence[Sequence[str]], sizes: Sequence[int], cut: bool) -> str:
+def _problem(text: str, rows: Sequence[Sequence[str]], sizes: Sequence[int]) -> str:
     if any("Fail" in row for row in rows):
         return "OSU's own validation failed"
-    if cut:
-        return "the run was cut short in the middle of a row"
     if (not rows or (sizes and sizes[-1] < _DEFAULT_LAST_SIZE)) and (
         killed := JOB_KILLED.search(text)
     ):
         return f"the run was cut short: {killed[0].strip('* ')}"
-    if not rows and re.search(rf"^{COUNT} ++\d++\.\d.*+\n", text, re.MULTILINE):
-        return "its table has a layout that is not read, such as that of osu_mbw_mr -V"
+    if not rows and re.search(r"^[ |]*+\d[\d ,;|]{0,99}\.\d[-\d .,;|]*+\n", text, re.MULTILINE):
+        return unknown_layout("table")
     return "" if rows else cut_short("row")
 
 
@@ -183,10 +225,14 @@ def _mark_truncated(runs: list[Run]) -> list[Run]:
     return runs
 
 
+def _stops_early(run: Run) -> bool:
+    sizes = [int(one.keys["size"]) for one in run.values if one.keys]
+    return bool(sizes) and max(sizes) < _DEFAULT_LAST_SIZE
+
+
 def _warn_if_short(run: Run) -> Run:
     """Warn if an imported table stops below 1 MiB, the least that OSU's defaults reach."""
-    sizes = [int(one.keys["size"]) for one in run.values if one.keys]
-    if run.problem or not sizes or max(sizes) >= _DEFAULT_LAST_SIZE:
+    if run.problem or not _stops_early(run):
         return run
     warning = "its table stops below 1 MiB, so it was cut short unless -m or -M asked for that"
     return replace(run, note="; ".join(filter(None, [run.note, warning])))

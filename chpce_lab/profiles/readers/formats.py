@@ -13,6 +13,7 @@ from chpce_lab.profiles.readers.tau.folder import members
 from chpce_lab.profiles.sources import source_of
 from chpce_lab.readers.formats import FolderFormat, Format
 from chpce_lab.readers.precision import step_of_float
+from chpce_lab.readers.prefixes import marker_lines
 from chpce_lab.readers.runs import Run, cut_short
 
 _TIME_UNITS = ("msec", "ns", "us", "seconds")
@@ -20,7 +21,6 @@ _PAPI_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"(papi_version|cpu in mhz)"')
 _PERF_WORDS = ("counter stats for", "counter-value", "unit events")
 # The CSV form has no heading. Its lines hold a running time and a percentage, side by side.
 _PERF_CSV_WORDS = ("100.00", "100,00", "cycles", "instructions", "-misses", "cpu_core", "cpu_atom")
-_PERF_CSV = re.compile(r"[\w/%\]]([,;| ])\d++\1\d{1,3}+[.,]\d\d(?:\1|$)", re.MULTILINE)
 
 
 def _metrics(values: Iterable[Value], headline: str = "elapsed") -> dict[str, Metric]:
@@ -72,7 +72,8 @@ def _perf_run(block: perf_stat.PerfRun, last: bool) -> Run:
 
 
 def _perf_runs(text: str) -> list[Run]:
-    if any(word in text for word in _PERF_WORDS) or _PERF_CSV.search(text):
+    lines = (text[begin:end] for begin, _, end in marker_lines(text, _PERF_CSV_WORDS))
+    if any(word in text for word in _PERF_WORDS) or any(map(perf_stat.separated, lines)):
         blocks = perf_stat.parse(text)
         return [_perf_run(block, block is blocks[-1]) for block in blocks]
     return []

@@ -5,6 +5,8 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import islice
 
 from chpce_lab.profiles.readers.errors import quoted
 
@@ -23,24 +25,24 @@ _HUMAN = re.compile(
     rf" *(?:(?P<time>\d+[.,]\d{{9}}) +)?(?:(?P<where>{_WHERE}) +(?:\d+  +)?)?"
     rf"(?P<count>{_ABSENT}|\d{{1,24}}(?:[{_GROUPING}]\d{{1,9}}){{0,9}})"
     r"(?: (?P<unit>msec|ns|Joules|[KMG]i?B|Bytes))? +(?P<event>[A-Za-z_][\w.:=/,@-]*)"
-    r"(?: \((?P<old_unit>msec)\))?(?P<pmu> \[\w+\])?(?P<rest>| +[#(\[].*)"
+    r"(?: \((?P<old_unit>msec)\))?(?P<pmu> \[\w+\])?"
+    # The cgroup of -G follows the event's column, which is at least 25 characters wide.
+    r"(?:(?: {2,}+|(?<=\S{24}) | (?=\S*+ #))(?P<cgroup>[\w/.]\S*+))?(?P<rest>| +[#(\[].*)"
 )
 _TIMES = re.compile(rf" *({_DECIMAL})(?: \+- {_DECIMAL})? seconds (time elapsed|user|sys)\b.*")
 _COUNTED = re.compile(rf"[(\[] ?({_DECIMAL})%[)\]]$")
 _COMMENT = re.compile(rf"# +({_DECIMAL}) *([^(\[]+)")
-_LOOKS_LIKE_A_COUNT = re.compile(r" {2,}[\d<]")
-_CSV = {
-    separator: re.compile(
-        (
-            rf" *(?:(?P<time>\d+[.,]\d{{9}})~)?(?:(?P<where>{_WHERE})~(?:\d+~)?)?"
-            rf"(?P<count>{_ABSENT}|{_DECIMAL})~(?P<unit>[A-Za-z]*)~"
-            r"(?P<event>\w+/[^/ ]*/[\w:]*|[A-Za-z_][\w.:=-]*)(?P<pmu> \[\w+\])?~"
-            rf"(?:{_DECIMAL}%~)?(?P<running>\d{{1,24}})~(?P<counted>\d{{1,3}}[.,]\d\d)(?P<rest>|~.*)"
-        ).replace("~", re.escape(separator))
-    )
-    for separator in ",;| "
-}
-_CSV_METRIC = re.compile(rf"[,;| ]+({_DECIMAL})[,;| ](\D.*)")
+_LOOKS_LIKE_A_COUNT = re.compile(r" {2,}[\d<]| ?[\d<]\S*+ {2,}\S")
+_CSV = (
+    rf" *(?:(?P<time>\d+[.,]\d{{9}})~)?(?:(?P<where>{_WHERE})~(?:\d+~)?)?"
+    rf"(?P<count>{_ABSENT}|{_DECIMAL})~(?P<unit>[A-Za-z]{{0,20}})~"
+    r"(?P<event>\w+/[^/ ]*/[\w:]*|[A-Za-z_][\w.:=-]{0,200})(?P<pmu> \[\w+\])?~"
+    r"(?:(?P<cgroup>[\w/.@:\\-]{0,400})~)??"
+    rf"(?:{_DECIMAL}%~)?(?P<running>\d{{1,24}})~(?P<counted>\d{{1,3}}[.,]\d\d)(?P<rest>|~.*)"
+)
+# A line of -x has its separator on both sides of the running time, before the percentage.
+_SEPARATOR = re.compile(r"(?=([^\d\n]{1,8}?)\d++\1\d{1,3}+[.,]\d\d(?!\d))")
+_MOST_SEPARATORS = 4
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class PerfCount:
     where: str = ""
     running: float = 0.0
     """The nanoseconds in which it was counted. The human-readable form lacks them."""
+    cgroup: str = ""
+    """The cgroup of -G. It is part of `where` too, if its run counts several."""
 
 
 @dataclass
@@ -95,7 +99,26 @@ def parse(text: str) -> list[PerfRun]:
     for number, line in enumerate(text.split("\n"), start=1):
         parser.read(number, at, line[:_LONGEST_LINE].rstrip())
         at += len(line) + 1
+    for run in parser.blocks:
+        if len(cgroups := {count.cgroup for count in run.counts}) == 1 and (only := cgroups.pop()):
+            # A container's cgroup has another name in each run, which must not keep them apart.
+            for counts in (run.counts, run.derived):
+                counts[:] = [replace(c, where=c.where.removesuffix(only).strip()) for c in counts]
     return parser.blocks
+
+
+def separated(line: str) -> tuple[str, re.Match[str]] | None:
+    """Return the separator and the fields of a line of `perf stat -x`, or None for another line."""
+    line = line[:_LONGEST_LINE]
+    for candidate in islice(_SEPARATOR.finditer(line), _MOST_SEPARATORS):
+        if found := _csv_line(candidate[1]).fullmatch(line):
+            return candidate[1], found
+    return None
+
+
+@lru_cache
+def _csv_line(separator: str) -> re.Pattern[str]:
+    return re.compile(_CSV.replace("~", re.escape(separator)))
 
 
 def parse_localised(text: str) -> float:
@@ -151,7 +174,7 @@ class _Parser:
             return bool(_LOOKS_LIKE_A_COUNT.match(line)) and not self.blocks[-1].times
         if self._form == "json":
             return line.startswith('{"') and not line.endswith("}")
-        return self._form in (",", ";", "|") and bool(
+        return self._form not in ("", " ") and bool(
             re.match(rf" *[\d<][^ ]*{re.escape(self._form)}", line)
         )
 
@@ -185,16 +208,16 @@ class _Parser:
         return True
 
     def _csv(self, at: int, line: str) -> bool:
-        for separator, pattern in _CSV.items():
-            if found := pattern.fullmatch(line):
-                self._add(at, separator, _count(found.groupdict(""), _decimal(found["count"])))
-                rest = found["rest"]
-                break
+        if fields := separated(line):
+            separator, found = fields
+            self._add(at, separator, _count(found.groupdict(""), _decimal(found["count"])))
+            rest = found["rest"]
         else:
             rest = re.sub(r"^ *\d+[.,]\d{9}", "", line)
-            if self._form not in _CSV or not rest.startswith(2 * self._form):
+            if self._form in ("", "human", "json") or not rest.startswith(2 * self._form):
                 return False
-        if metric := _CSV_METRIC.fullmatch(rest):
+        mark = re.escape(self._form)
+        if metric := re.fullmatch(rf"(?:{mark})++({_DECIMAL}){mark}(\D.*)", rest):
             self._derive(metric[1], metric[2])
         return True
 
@@ -249,4 +272,6 @@ def _count(fields: Mapping[str, str], value: float) -> PerfCount:
         unit = "ns" if value.is_integer() else "msec"
     time = _decimal(fields["time"]) if fields["time"] else None
     counted, running = _decimal(fields.get("counted") or "100"), float(fields.get("running") or 0)
-    return PerfCount(event, value, unit, counted, time, fields["where"], running)
+    cgroup = fields.get("cgroup", "")
+    where = f"{fields['where']} {cgroup}".strip()
+    return PerfCount(event, value, unit, counted, time, where, running, cgroup)

@@ -1,0 +1,1 @@
+"""The tools whose output can be imported, and that a study cannot name."""

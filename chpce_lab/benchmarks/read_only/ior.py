@@ -1,0 +1,153 @@
+"""IOR's summary, as text or as JSON."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from chpce_lab.errors import LabError
+from chpce_lab.model import Key, Metric
+from chpce_lab.quantities import parse_size
+from chpce_lab.readers.formats import Format
+from chpce_lab.readers.json_reports import JsonObject, json_reports, runs_in_reports
+from chpce_lab.readers.runs import (
+    COUNT,
+    MIXED,
+    Run,
+    count,
+    cut_short,
+    each_run,
+    first,
+    known,
+    pieces,
+    unknown_layout,
+    value,
+)
+
+_COLUMNS = {
+    "Mean(MiB)": ("bandwidth", Metric("MiB/s", "higher", headline=True)),
+    "Max(MiB)": ("best_bandwidth", Metric("MiB/s", "higher")),
+    "Mean(OPs)": ("iops", Metric("1/s", "higher")),
+    "Mean(s)": ("time", Metric("s", "lower")),
+}
+METRICS = {
+    f"{operation}_{name}": metric
+    for operation in ("write", "read")
+    for name, metric in _COLUMNS.values()
+}
+_BANNER = "MPI Coordinated Test of Parallel I/O"
+_SUMMARY = "Summary of all tests"
+_JSON = r'\{\s*+"Version": "[^"]{0,40}",\s*+"Began"'
+_JSON_COLUMNS = {
+    "operation": "Operation",
+    "bwMeanMIB": "Mean(MiB)",
+    "bwMaxMIB": "Max(MiB)",
+    "OPsMean": "Mean(OPs)",
+    "MeanTime": "Mean(s)",
+    "TestID": "Test#",
+    "numTasks": "#Tasks",
+    "filePerProc": "fPP",
+    "segmentCount": "segcnt",
+    "blockSize": "blksiz",
+    "transferSize": "xsize",
+    "API": "API",
+}
+# The summary lacks these. They are in the command line, or in each test's list of options.
+_OPTIONS = {
+    "direct": r"--posix\.odirect|useO_DIRECT=1| -B\b",
+    "fsync": r" -e\b|fsync=1",
+    "random": r'ordering in a file"? *[:=] "?random',
+    "collective": r'type"? *: "?collective|access += .{0,40}collective',
+    "reordered": r'ordering inter file"? *[:=] "?(?:constant|random)',
+}
+
+
+def read_runs(text: str) -> list[Run]:
+    """Return one run for each test, with the mean over its repetitions."""
+    reports = runs_in_reports(json_reports(text, _JSON), "ior", _read_json)
+    return reports + each_run(text, _BANNER, _read, excerpt=_SUMMARY, end=r"^(?:Run f|F)inished")
+
+
+def _read(text: str) -> Iterator[Run]:
+    # IOR 2 has no title above its summary.
+    above, *summaries = text.split(_SUMMARY) if _SUMMARY in text else (text, text)
+    for summary in summaries:
+        header = first(r"^ *+(Operation ++Max ?\(MiB\).{0,400})\n", summary)
+        columns = header.replace(" (", "(").replace("Std Dev", "StdDev").split()
+        lines = (
+            re.findall(r"(?m)^ *+((?:write|read) ++\d.{0,400})\n", summary.partition(header)[2])
+            if header
+            else []
+        )
+        if summary is text:
+            columns = columns[:10]
+        whole = [cells for line in lines if len(cells := line.split()) >= len(columns)]
+        rows = [dict(zip(columns, cells, strict=False)) for cells in whole]
+        measured = set(re.findall(r"(?m)^(write|read) ++\d", above))
+        if not rows or not measured <= {row["Operation"] for row in rows}:
+            ended = re.search(r"(?m)^(?:Run f|F)inished", summary)
+            yield Run(benchmark="ior", problem=(unknown_layout if ended else cut_short)("summary"))
+            return
+        command = first(r"^Command line[a-z ]*+:(.{0,2000})", above)
+        tests = [own for _, own in pieces(above, r"^(?:TestID +:|Test \d+ started)")[1:]]
+        yield from _tests(rows, command, tests or [above])
+        above = ""
+
+
+def _read_json(report: JsonObject) -> Iterator[Run]:
+    rows = [
+        {column: str(entry[key]) for key, column in _JSON_COLUMNS.items()}
+        for entry in report["summary"]
+    ]
+    options = (test["Options"].items() for test in report["tests"])
+    tests = ["".join(f"{name}: {setting}\n" for name, setting in own) for own in options]
+    return _tests(rows, report["Command line"], tests)
+
+
+def _tests(rows: Sequence[Mapping[str, str]], command: str, tests: Sequence[str]) -> Iterator[Run]:
+    by_test = defaultdict(list)
+    for row in rows:
+        by_test[row.get("Test#")].append(row)
+    for number, own in enumerate(by_test.values()):
+        text, row = tests[min(number, len(tests) - 1)], own[0]
+        options = (name for name, sign in _OPTIONS.items() if re.search(sign, f"{command}\n{text}"))
+        problem = MIXED if len({one["Operation"] for one in own}) < len(own) else ""
+        if re.search(r"[Ii]ncorrect data on", text):
+            problem = "IOR's own check found incorrect data, though it still prints rates"
+        elif re.search(r"(?m)^dryRun *: 1", text):
+            problem = "it was a dry run, in which IOR moves no data"
+        per_process = row["fPP"] == "1" if "fPP" in row else "file-per-process" in text
+        yield Run(
+            benchmark="ior",
+            values=[
+                found
+                for one in own
+                for column, (name, metric) in _COLUMNS.items()
+                for found in value(f"{one['Operation']}_{name}", one.get(column), metric.unit)
+            ],
+            metrics=METRICS,
+            problem=problem,
+            parameters=known(
+                api=row.get("API") or first(r"^ *+api += (\w{1,40})", text),
+                access="file-per-process" if per_process else "single-shared-file",
+                transfer_size=_bytes(row.get("xsize") or first(r"xfersize += (.{1,40})", text)),
+                block_size=_bytes(row.get("blksiz") or first(r"blocksize += (.{1,40})", text)),
+                segments=count(rf"^({COUNT})$", row.get("segcnt", "")),
+                options=",".join(options) or "none",
+            ),
+            ranks=count(rf"^({COUNT})$", row.get("#Tasks") or first(r"clients += (\d+)", text)),
+        )
+
+
+def _bytes(text: str) -> Key | None:
+    with suppress(LabError):
+        return parse_size(text.removesuffix("bytes"))
+    return None
+
+
+FORMAT = Format(
+    (_BANNER, "Mean(MiB)", '"Began"'),
+    read_runs,
+    subsystem="disk",
+    byte_dimensions=("transfer_size", "block_size"),
+)

@@ -1,0 +1,156 @@
+"""Reading output that has a timestamp, a host's name or an indent in front of each line.
+
+`node01: ` looks like a tool's own `Info: `. So a prefix is looked for only in front of a tool's
+marker, and a name counts as one only if the lines behind it hold that tool's output.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from os.path import commonprefix
+from typing import TypeVar
+
+from chpce_lab.readers.jobs import FLUX_FAILURE, JOB_KILLED
+from chpce_lab.readers.text import by_rank
+
+T = TypeVar("T")
+Printed = list[tuple[str, Sequence[T]]]
+"""For each host or service and each of its ranks: the name or "", and what was read there."""
+
+_CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
+_DATE_AND_CLOCK = rf"\d{{4}}[-/]\d\d[-/]\d\d[T _]{_CLOCK}(?: ?(?:Z|UTC|[-+]\d\d:?\d\d))?"
+_TIME = (
+    rf"(?:{_DATE_AND_CLOCK}|{_CLOCK}|1\d{{9}}\.\d{{3,9}}"
+    rf"|(?:[A-Z][a-z]{{2}} ){{1,2}} ?\d\d? {_CLOCK}(?:(?: [A-Z]{{3,4}})? 20\d\d)?)"
+)
+_STAMP = re.compile(
+    rf"^(?:{_TIME}:?|\[ {{0,8}}(?:{_TIME}|\d{{1,10}}\.\d{{1,9}}s?|1\d{{9}})\]:?)"
+    # What Kubernetes' log files, GitLab and Python's logging put after the time.
+    r"(?: std(?:out|err) F| \d\d[OE]|(?: -)? (?:INFO|DEBUG):?(?: -)?)?"
+    r"(?:<std(?:out|err)>:| \| | |$|(?=\[))",
+    re.MULTILINE,
+)
+_NAMES = [
+    re.compile(pattern)
+    for pattern in (
+        r"([\w./-]{1,200}\.(?:log|out|txt|err|o\d{1,12})):",  # grep on several files
+        r" {0,16}+(\w[\w.@/-]{0,200}+(?: [\w.@/-]{1,99}+\[\d{1,9}\])?):(?: |$)",  # pdsh, journalctl
+        r" {0,16}+(\w[\w.@/-]{0,200}+) {0,99}+\|(?: |$)",  # Compose
+        r" {0,16}+\[([^\]]{1,300}+)\]:?(?: |$)",  # kubectl logs --prefix
+        r"(#\d{1,4}) \d{1,6}\.\d{1,3}(?: |$)",  # docker build
+        rf"(\S.{{0,200}}?) {_DATE_AND_CLOCK}(?: |$)",  # gh run view --log
+    )
+]
+_INDENTED_BLOCK = re.compile(r"^ .*+(?:\n++ .*+)*+", re.MULTILINE)
+_INDENT = re.compile(r"^ ++", re.MULTILINE)
+_MOST_LAYERS = 6
+
+
+def read_by_name(
+    ranks: Sequence[str], markers: Sequence[str], read: Callable[[str], Sequence[T]]
+) -> Printed[T]:
+    """Read what each host, service and rank printed, without the prefixes of its lines.
+
+    Parameters
+    ----------
+    ranks : sequence of str
+        The text, as `by_rank` returns it.
+    markers : sequence of str
+        As in `Format`.
+    read : callable
+        Takes a text without prefixes, and returns what it finds there.
+
+    Returns
+    -------
+    list of (str, sequence)
+        The name in the prefix, or "", with each result of `read` that is not empty.
+
+    Examples
+    --------
+    >>> log = "10:00:01 a: rate 1\\n10:00:01 b: rate 2\\n"
+    >>> read_by_name([log], ["rate"], lambda text: re.findall(r"(?m)^rate (.)", text))
+    [('a', ['1']), ('b', ['2'])]
+    """
+
+    def peeled(texts: Sequence[str], layers: int, flush: bool = False) -> Printed[T]:
+        return [found for text in texts for found in without_one_layer(text, layers, flush)]
+
+    def without_one_layer(text: str, layers: int, flush: bool) -> Printed[T]:
+        heads = {text[begin:at] for begin, at, _ in marker_lines(text, markers)}
+        if not heads:
+            return []
+        if not layers or heads == {""}:
+            return [("", found)] if (found := read(text)) else []
+        if any(map(_STAMP.match, heads)):
+            return peeled(by_rank(_STAMP.sub("", text)), layers - 1)
+        indented = not flush and any(head[:1] == " " for head in heads)
+        if indented and (dedented := _dedented(text, markers)) != text:
+            return peeled(by_rank(dedented), layers - 1, flush=True)
+        printed: Printed[T] = []
+        for pattern in _NAMES:
+            if names := {match[1] for match in map(pattern.match, heads) if match}:
+                named = {
+                    name: found
+                    for name, own in _by_name(text, pattern, names)
+                    if (found := peeled(by_rank(own), layers - 1))
+                }
+                for name, own_ranks in named.items():
+                    printed += [(f"{name} {inner}".strip(), found) for inner, found in own_ranks]
+                if named:
+                    lines = ((pattern.match(line), line) for line in text.split("\n"))
+                    rest = "\n".join(line for at, line in lines if not (at and at[1] in named))
+                    return printed + peeled([rest], layers - 1, flush)
+        if bare := _without_common_start(text):
+            printed = peeled(by_rank(bare), layers - 1)
+        return printed or peeled([text], 0)
+
+    return peeled(ranks, _MOST_LAYERS)
+
+
+def marker_lines(text: str, markers: Sequence[str]) -> Iterator[tuple[int, int, int]]:
+    """Yield the offsets of each line with a marker: its start, the marker, and its end."""
+    for marker in markers:
+        at = text.find(marker)
+        while at >= 0:
+            end = text.find("\n", at) % (len(text) + 1)
+            yield text.rfind("\n", 0, at) + 1, at, end
+            at = text.find(marker, end + 1)
+
+
+def _dedented(text: str, markers: Sequence[str]) -> str:
+    """Remove the common indent of each block of indented lines that has a marker."""
+
+    def flush(block: re.Match[str]) -> str:
+        if not any(marker in block[0] for marker in markers):
+            return block[0]
+        return ("\n" + block[0]).replace("\n" + min(_INDENT.findall(block[0])), "\n")[1:]
+
+    return _INDENTED_BLOCK.sub(flush, text)
+
+
+def _by_name(text: str, pattern: re.Pattern[str], names: set[str]) -> Iterator[tuple[str, str]]:
+    """Yield each name with its lines. Each also gets the first message that the job died."""
+    own: dict[str, list[str]] = defaultdict(list)
+    others = []
+    for line in re.findall(r".*\n|.+", text):
+        if (match := pattern.match(line)) and match[1] in names:
+            own[match[1]].append(line[match.end() :])
+        else:
+            others.append(line)
+    rest = "".join(others)
+    death = FLUX_FAILURE.search(rest) or JOB_KILLED.search(rest)
+    for name, lines in own.items():
+        yield (
+            name,
+            "".join([*lines, f"{death[0]}\n"] if death and lines[-1][-1:] == "\n" else lines),
+        )
+
+
+def _without_common_start(text: str) -> str:
+    """Remove a prefix of any other kind that all lines share. Return "" if there is none."""
+    text_start = text.lstrip("\n")[:1]
+    if text_start == " " or text.rstrip("\n").rpartition("\n")[2][:1] != text_start:
+        return ""
+    lines = text.split("\n")
+    start = re.match(r".*[ :|>#%*\])]", commonprefix([line for line in lines if line]))
+    return "\n".join(line[start.end() :] for line in lines) if start else ""
