@@ -35,6 +35,7 @@ from chpce_lab.readers.precision import step_of
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.launchers.srun import names_srun
 from chpce_runners.programs import Program
+from chpce_runners.system.capture import parts_of
 
 _OF_LAYOUT = ("threads", "ranks", "threads_per_rank")
 _OF_MPI = ("threads_per_rank", "launcher", "ranks_regex")
@@ -225,9 +226,13 @@ class Command(Benchmark[CommandParameters]):
         return Task((step,), collect=tuple(r.file for r in given.metrics.values() if r.file))
 
     def read(self, outputs: Mapping[str, str]) -> Reading:
-        values = []
+        values, notes = [], []
         for name, rule in self.parameters.metrics.items():
             found = _last_match(rule.regex, outputs, rule.file)
+            if cut := _cut_before_match(rule, outputs):
+                if found is not None or rule.headline:
+                    return Reading(problem=f"the last match of {name} may be in the cut of {cut}")
+                notes.append(f"{name} may be in the cut of {cut}")
             if found is None and not rule.headline:
                 continue
             if found is None:
@@ -240,11 +245,12 @@ class Command(Benchmark[CommandParameters]):
                 return Reading(problem=f"the regex of {name} found {found[:40]!r}, not a number")
             values.append(Value(name, number, rule.unit, step=step))
         if not self.parameters.ranks_regex:
-            return Reading(values, ranks=1 if self.parameters.mpi and _ran_alone(outputs) else None)
+            is_alone = self.parameters.mpi and _ran_alone(outputs)
+            return Reading(values, ranks=1 if is_alone else None, note="; ".join(notes))
         ranks = _last_match(self.parameters.ranks_regex, outputs, None) or ""
         if not re.fullmatch(r"\d{1,9}", ranks):
             return Reading(problem="ranks_regex finds no rank count in the output")
-        return Reading(values, ranks=int(ranks))
+        return Reading(values, ranks=int(ranks), note="; ".join(notes))
 
 
 def _unshipped_hint(words: Sequence[str], inputs: Collection[str], study_folder: Path) -> str:
@@ -267,7 +273,25 @@ def _ran_alone(outputs: Mapping[str, str]) -> bool:
 
 def _last_match(pattern: str, outputs: Mapping[str, str], file: str | None) -> str | None:
     for name in [file] if file else ["stdout", "stderr"]:
-        text = _COLOUR_CODE.sub("", outputs.get(name, "")).replace("\r\n", "\n")
-        if matches := re.findall(pattern, text, re.MULTILINE):
-            return str(matches[-1])
+        for part in reversed(parts_of(outputs.get(name, ""))):
+            if matches := _matches(pattern, part):
+                return matches[-1]
     return None
+
+
+def _cut_before_match(rule: MetricRule, outputs: Mapping[str, str]) -> str:
+    """Name the output, if any, whose missing middle may hold the match that counts."""
+    for name in [rule.file] if rule.file else ["stdout", "stderr"]:
+        if len(parts := parts_of(outputs.get(name, ""))) > 1:
+            return "" if _matches(rule.regex, parts[-1]) else name
+        if re.search(rule.regex, _plain(parts[0]), re.MULTILINE):
+            break
+    return ""
+
+
+def _matches(pattern: str, text: str) -> list[str]:
+    return re.findall(pattern, _plain(text), re.MULTILINE)
+
+
+def _plain(text: str) -> str:
+    return _COLOUR_CODE.sub("", text).replace("\r\n", "\n")

@@ -17,6 +17,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from chpce_lab.store.field_types import fault_of
 from chpce_lab.store.folder import make_folders, read_error, segments, sync_folder, write_error
 
 Record = dict[str, Any]
@@ -80,7 +81,7 @@ class JournalContents:
 
     records: list[Record] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
-    """A message for each line that fails its checksum."""
+    """A message for each line that fails its checksum, or whose fields cannot be used."""
     unfinished: list[str] = field(default_factory=list)
     """A message for each last line that an interrupted write cut short."""
 
@@ -115,10 +116,12 @@ def read_journal(folder: Path) -> JournalContents:
                 continue
             with path.open("rb") as file:
                 for number, line in enumerate(file, start=1):
-                    if record := _decode(line.removesuffix(b"\n")):
-                        contents.records.append(record)
-                    else:
+                    if not (record := _decode(line.removesuffix(b"\n"))):
                         _salvage(contents, line, f"{path}, line {number}")
+                    elif fault := fault_of(record):
+                        contents.damage.append(f"{path}, line {number} {fault}")
+                    else:
+                        contents.records.append(record)
         except OSError as error:
             raise read_error(path, error) from error
     return contents
@@ -137,7 +140,7 @@ def _decode(line: bytes) -> Record | None:
 def _salvage(contents: JournalContents, line: bytes, place: str) -> None:
     """Note a bad line. If only a line break was damaged, recover the records around it."""
     for piece in _RECORD_START.split(line.removesuffix(b"\n")):
-        if record := _decode(piece) or _decode(piece[:-1]):
+        if (record := _decode(piece) or _decode(piece[:-1])) and not fault_of(record):
             contents.records.append(record)
     if line.endswith(b"\n"):
         contents.damage.append(f"{place} is damaged")

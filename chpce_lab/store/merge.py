@@ -7,22 +7,20 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from chpce_lab.errors import LabError, StoreError
 from chpce_lab.store.dimensions import with_new_dimensions
 from chpce_lab.store.folder import open_folder
 from chpce_lab.store.journal import Record, read_journal
 from chpce_lab.store.labels import checked_label
-from chpce_lab.store.raw import read_members
-from chpce_lab.store.records import Cell, Trial
+from chpce_lab.store.lost_output import LossFinder
+from chpce_lab.store.merged_runs import with_machines
+from chpce_lab.store.raw import read_members, unpack
+from chpce_lab.store.records import Cell
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.store import Store, open_store
 from chpce_lab.store.studies import Studies
 from chpce_lab.store.writer import Writer
 from chpce_runners.system.cache import digest
-
-_CELL, _TRIAL = TypeAdapter(Cell), TypeAdapter(Trial)
 
 log = logging.getLogger(__name__)
 
@@ -69,13 +67,13 @@ def merge_stores(sources: Sequence[Path], target: Path, archs: Sequence[str] = (
     with Writer(target) as writer:
         merged = open_store(target)
         for store, arch in zip(stores, labels, strict=True):
-            report.warnings += store.damage
+            report.warnings += store.damage + store.lost_output
             for name in store.benchmarks():
                 log.info("Merging %s of %s, with arch %s.", name, store.path, arch or "unchanged")
                 copier = _Copier(store, arch, writer, report)
                 copier.copy_trials(store.results(name), merged.results(name))
                 writer.flush()
-            writer.add_study_records(_new_study_records(store, target, arch))
+            writer.add_study_records(_new_study_records(store, merged, arch, report))
         _add_import_dimensions(open_store(target), writer)
     report.warnings += _ambiguous_arch_warnings(merged)
     return report
@@ -87,10 +85,12 @@ class _Copier:
     def __init__(self, source: Store, arch: str, writer: Writer, report: MergeReport) -> None:
         self._source, self._arch, self._writer, self._report = source, arch, writer, report
         self._folder = open_folder(source.path)
+        self._lost_of_ours, self._lost_of_theirs = map(LossFinder, (writer.folder, self._folder))
         self._links: dict[str, Record] = {}
 
     def copy_trials(self, theirs: BenchmarkResults, ours: BenchmarkResults) -> None:
         revisions = {trial["id"]: trial.get("revision", 0) for trial in ours.trials}
+        lacking = {t["id"] for t in ours.trials if self._lost_of_ours(t)}
         cells = {key: _relabelled(cell, self._arch) for key, cell in theirs.cells.items()}
         # Copy the journal's own records. `theirs.trials` marks the trials of incomplete rounds,
         # and a later merge may complete those rounds.
@@ -101,19 +101,15 @@ class _Copier:
             if record.get("type") != "trial" or current.get(key) != revision:
                 continue
             del current[key]
-            if revision <= revisions.get(key, -1):
+            restores = key in lacking and revision == revisions[key] and self._has_output(record)
+            if revision <= revisions.get(key, -1) and not restores:
                 self._report.known += 1
             elif self._stage(record, cells[record["cell"]], theirs):
                 self._report.corrected += key in revisions
                 self._report.added += key not in revisions
 
     def _stage(self, record: Record, cell: Cell, theirs: BenchmarkResults) -> bool:
-        try:
-            _CELL.validate_python(vars(cell))
-            _TRIAL.validate_python(record)
-            if cell.benchmark != theirs.benchmark or cell.benchmark.strip(".") == "":
-                raise ValueError("it names another benchmark than its journal")
-        except ValueError:
+        if cell.benchmark != theirs.benchmark or cell.benchmark.strip(".") == "":
             self._report.warnings.append(f"{self._source.path}: a malformed trial is left out")
             return False
         copy = {**record, "cell": cell.id, **self._copy_outputs(record)}
@@ -124,15 +120,19 @@ class _Copier:
         self._writer.flush_if_full()
         return True
 
+    def _has_output(self, record: Record) -> bool:
+        return not self._lost_of_theirs(record)
+
     def _copy_outputs(self, record: Record) -> Record:
         raw, spans = self._folder.raw_file(record["raw"]), record["outputs"]
         if (key := f"{raw} {spans}") not in self._links:  # The runs of one file share its text.
             try:
-                members = read_members(raw, spans)
+                unpack(raw, members := read_members(raw, spans))
+                self._links[key] = self._writer.stage_outputs(members)
             except StoreError as error:
-                self._report.warnings.append(str(error))
-                members = {}
-            self._links[key] = self._writer.stage_outputs(members)
+                if self._has_output(record):  # Missing output has been reported.
+                    self._report.warnings.append(str(error))
+                self._links[key] = {**self._writer.stage_outputs({}), "output_lost": True}
         return self._links[key]
 
 
@@ -152,12 +152,16 @@ def _relabelled(cell: Cell, arch: str) -> Cell:
     return replace(cell, arch=arch, **ids)  # type: ignore[arg-type]
 
 
-def _new_study_records(source: Store, target: Path, arch: str) -> list[Record]:
-    ours, theirs = Studies(open_folder(target)), Studies(open_folder(source.path))
-    ids = {cell.id: _relabelled(cell, arch).id for cell in _cells(source)}
-    known = {run.id for run in ours.runs}
+def _new_study_records(
+    source: Store, target: Store, arch: str, report: MergeReport
+) -> list[Record]:
+    ours, theirs = Studies(open_folder(target.path)), Studies(open_folder(source.path))
+    cells = {cell.id: _relabelled(cell, arch) for cell in _cells(source)}
+    ids = {key: cell.id for key, cell in cells.items()}
+    runs, warnings = with_machines(theirs, cells, ours, {cell.id: cell for cell in _cells(target)})
+    report.warnings += warnings
     records: list[dict[str, Any]] = []
-    for run in (run for run in theirs.runs if run.id not in known):
+    for run in runs:
         wants = [
             replace(
                 want,
@@ -188,7 +192,7 @@ def _ambiguous_arch_warnings(store: Store) -> list[str]:
         processors[cell.arch] |= {cell.cpu} - {""}
     return [
         f"the arch {arch} now stands for {' and '.join(sorted(cpus))}. They are not pooled, and "
-        "verdicts show the newest; to see them side by side, merge into a new store with --arch"
+        "plots show the newest; to see them side by side, merge into a new store with --arch"
         for arch, cpus in processors.items()
         if len(cpus) > 1
     ]

@@ -46,8 +46,14 @@ def read_members(path: Path, spans: Spans) -> dict[str, bytes]:
 
 def read_outputs(path: Path, spans: Spans) -> dict[str, str]:
     """Return a trial's output as text."""
+    contents = unpack(path, read_members(path, spans))
+    return {name: content.decode(errors="replace") for name, content in contents.items()}
+
+
+def unpack(path: Path, members: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Return the content of gzip members, or raise StoreError if one from `path` is damaged."""
     outputs, room = {}, _MAX_BYTES
-    for name, member in read_members(path, spans).items():
+    for name, member in members.items():
         unpacker = zlib.decompressobj(_GZIP_WINDOW)
         try:
             content = unpacker.decompress(member, room + 1)
@@ -57,7 +63,7 @@ def read_outputs(path: Path, spans: Spans) -> dict[str, str]:
             raise _unreadable(path, f"it unpacks to more than {_MAX_BYTES >> 20} MiB")
         if member and not unpacker.eof:
             raise _unreadable(path, "it is damaged")
-        outputs[name] = content.decode(errors="replace")
+        outputs[name] = content
     return outputs
 
 

@@ -11,6 +11,8 @@ from chpce_runners.system.cache import digest
 TrialKind = Literal["warm-up", "timed", "instrumented", "probe", "check"]
 # Coordinates of a dataset. The hyphen keeps them apart from any parameter's name.
 STOPPING_RULE, HEADLINE_ROWS, OTHER_ROWS = "stopping-rule", "headline-rows", "other-rows"
+SAME_MACHINE = "the same machine"
+"""The `merged_from` of a run that continues those which were made in the store itself."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,6 +180,11 @@ class StudyRun:
     """`started`, or if that is no later, just after the latest run that the store then held."""
     merged_from: str = ""
     """For a merged run, its machine. It replaces only the study's runs of that machine."""
+
+    @property
+    def machine(self) -> str:
+        """Whose runs of the study it replaces."""
+        return self.merged_from or SAME_MACHINE
 
     @property
     def place(self) -> float:

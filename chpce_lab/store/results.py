@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from chpce_lab.store.folder import StoreFolder
@@ -11,16 +11,16 @@ from chpce_lab.store.records import Cell, Context
 
 T = TypeVar("T")
 
-_REQUIRED_TRIAL_FIELDS = {
-    *("cell", "context", "kind", "round", "round_size", "instance", "started", "seconds"),
-    *("status", "reason", "truncated", "conditions", "values", "raw", "outputs"),
-}
-
 
 def from_record(kind: type[T], record: Record, **overrides: Any) -> T:
     """Build a dataclass from a record, ignoring fields that a later version added."""
-    known = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    known = _field_names(kind)  # type: ignore[arg-type]
     return kind(**{name: value for name, value in record.items() if name in known} | overrides)
+
+
+@cache
+def _field_names(kind: Any) -> set[str]:
+    return {field.name for field in fields(kind)}
 
 
 def _is_ordinary_and_timed(trial: Record) -> bool:
@@ -39,12 +39,7 @@ class BenchmarkResults:
         self.contexts: dict[str, Context] = {}
         trials: dict[str, Record] = {}
         for record in contents.records:
-            try:
-                self._add_record(record, trials)
-            except (KeyError, TypeError, ValueError):
-                self.damage.append(
-                    f"a record of {benchmark} lacks fields that every version writes"
-                )
+            self._add_record(record, trials)
         self.swept = tuple(dict.fromkeys(name for c in self.cells.values() for name in c.swept))
         self.trials = [
             trial
@@ -98,8 +93,6 @@ class BenchmarkResults:
             return
         key = record["id"]
         if record["type"] == "trial":
-            if not record.keys() >= _REQUIRED_TRIAL_FIELDS:
-                raise KeyError(key)
             # Go by revision and not by file order, since two machines' clocks may differ.
             if key not in trials or record.get("revision", 0) >= trials[key].get("revision", 0):
                 trials[key] = record

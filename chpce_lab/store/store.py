@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import logging
 import os
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from chpce_lab.errors import SelectionError, suggest
+from chpce_lab.errors import SelectionError, StoreError, suggest
 from chpce_lab.paths import expanded
 from chpce_lab.store.folder import open_folder
 from chpce_lab.store.journal import segment_sizes, without_collection
+from chpce_lab.store.lost_output import lost_output
 from chpce_lab.store.raw import read_outputs
 from chpce_lab.store.records import StudyRun
 from chpce_lab.store.results import BenchmarkResults
@@ -81,6 +83,12 @@ class Store:
         """A message for each file that ends within a record, as a kill or a full disk leaves it."""
         found = [line for name in self.benchmarks() for line in self.results(name).unfinished]
         return self._studies().unfinished + found
+
+    @property
+    def lost_output(self) -> list[str]:
+        """A message for each cause of missing raw output. The trials' values are not affected."""
+        trials = (trial for name in self.benchmarks() for trial in self.results(name).trials)
+        return lost_output(self._folder, trials)
 
     def dataset(self, benchmark: str, /, **select: Any) -> xr.Dataset:
         """Return one benchmark's results as a dataset.
@@ -165,6 +173,30 @@ class Store:
             return found
         return [dataset for dataset in found if dataset.attrs["variant_number"] == 0]
 
+    def by_study(self, datasets: list[xr.Dataset], /, **select: Any) -> list[xr.Dataset]:
+        """Return the datasets that `compare` judges: each study's cells under its own settings.
+
+        Parameters
+        ----------
+        datasets : list of xarray.Dataset
+            From `datasets` with `all_variants`.
+        **select
+            What they were selected by.
+
+        Returns
+        -------
+        list of xarray.Dataset
+            A benchmark's datasets stay as they are if its newest variant suits every study.
+            Otherwise each study has its own, which also counts as variant 0.
+        """
+        from chpce_lab.store.datasets.by_study import by_study
+
+        studies, found = self._studies(), []
+        for name, of_one in groupby(datasets, lambda dataset: dataset.attrs["benchmark"]):
+            runs, current = studies.of_benchmark(name), studies.current()
+            found += by_study(list(of_one), self.results(name), runs, current, select)
+        return found
+
     def trials(self) -> pd.DataFrame:
         """List every trial with its status and provenance.
 
@@ -237,6 +269,11 @@ class Store:
         for name in self.benchmarks():
             for record in self.results(name).trials:
                 if record["id"] == trial:
+                    if record.get("output_lost"):
+                        raise StoreError(
+                            f"The raw output of {trial} was missing from the store that it was "
+                            "merged from. Merge a whole copy of that store to get it back."
+                        )
                     return read_outputs(self._folder.raw_file(record["raw"]), record["outputs"])
         raise SelectionError(
             f"{self.path} has no trial {trial!r}. `chpce status` lists failed ones."

@@ -8,8 +8,6 @@ from chpce_lab.store.records import PlannedCell, StudyRun
 from chpce_lab.store.results import from_record
 
 OUT_OF_TIME = "the time budget is spent"
-SAME_MACHINE = "the same machine"
-"""The `merged_from` of a run that continues those which were made in the store itself."""
 
 
 def dropped_cells(runs: Sequence[StudyRun]) -> set[str]:
@@ -24,7 +22,7 @@ def replaced_cells(runs: Sequence[StudyRun]) -> set[str]:
     latest: dict[tuple[str, str], str] = {}
     cells: dict[bool, set[str]] = {True: set(), False: set()}
     for run in reversed(runs):
-        fresh = latest.setdefault((run.name, run.merged_from or SAME_MACHINE), run.fresh)
+        fresh = latest.setdefault((run.name, run.machine), run.fresh)
         cells[run.fresh == fresh].update(planned.cell for planned in run.wants)
     return cells[False] - cells[True]
 
@@ -32,11 +30,11 @@ def replaced_cells(runs: Sequence[StudyRun]) -> set[str]:
 def _current(as_recorded: Sequence[StudyRun]) -> list[StudyRun]:
     latest: dict[str, dict[str, StudyRun]] = {}
     for run in as_recorded:
-        machine, of_study = run.merged_from or SAME_MACHINE, latest.setdefault(run.name, {})
-        newer = max(run, of_study.get(machine, run), key=lambda each: each.place)
+        of_study = latest.setdefault(run.name, {})
+        newer = max(run, of_study.get(run.machine, run), key=lambda each: each.place)
         if run.order and not run.merged_from:  # It has seen all that was merged before it.
             of_study.clear()
-        of_study[machine] = newer
+        of_study[run.machine] = newer
     return [run for of_study in latest.values() for run in of_study.values()]
 
 
@@ -53,10 +51,7 @@ class Studies:
         self.finished: set[str] = set()
         """The dated results of which a run came to its end."""
         for record in contents.records:
-            try:
-                self._add_record(record)
-            except (KeyError, TypeError, AttributeError):
-                self.damage.append("a record of a study lacks fields that every version writes")
+            self._add_record(record)
         self._current = _current(self.runs)
         self.runs.sort(key=lambda run: run.place)
 

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -77,7 +78,7 @@ def trial_table(all_results: Iterable[BenchmarkResults]) -> pd.DataFrame:
 
 def progress_table(studies: Studies, results_of: Callable[[str], BenchmarkResults]) -> pd.DataFrame:
     """Return one row per cell that the latest start of each study asked for."""
-    rows = []
+    rows, results_of = [], cache(results_of)
     for run in studies.current():
         for planned in run.wants:
             settled = studies.settled.get((run.id, planned.cell))

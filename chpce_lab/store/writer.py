@@ -53,8 +53,8 @@ class Writer:
     def add_study(self, run: StudyRun) -> None:
         """Record the start of a study as the latest, whatever the clock says."""
         earlier = read_journal(self.folder.studies).records
-        places = (record.get("order") or record.get("started") for record in earlier)
-        latest = max((place for place in places if isinstance(place, int | float)), default=0.0)
+        places = (r.get("order") or r["started"] for r in earlier if r["type"] == "study")
+        latest = max(places, default=0.0)
         order = max(run.started, math.nextafter(latest, math.inf))
         self._append(self.folder.studies, [{"type": "study", **asdict(run), "order": order}])
 

@@ -8,7 +8,7 @@ from typing import Any
 from chpce_lab.errors import EntryError, suggest
 from chpce_lab.study.cluster import read_hosts
 from chpce_lab.study.document import KeyPath
-from chpce_lab.study.sweeps import expand_sweeps
+from chpce_lab.study.sweeps import count_combinations, expand_sweeps
 from chpce_lab.study.validation import check_name, field_types
 from chpce_runners.changes import borrowed_files, check_change
 from chpce_runners.environments import RUNTIMES, EnvSpec
@@ -27,6 +27,20 @@ def read_environments(entries: Mapping[str, Any], study_folder: Path) -> dict[st
     return {env: _with_sources(spec, specs, entry_of(env, entries)) for env, spec in specs.items()}
 
 
+def count_environments(entries: Mapping[str, Any]) -> int:
+    """Count the envs without expanding their sweeps. An invalid entry counts as one."""
+    count = 0
+    for name, entry in entries.items():
+        settings = dict(entry) if isinstance(entry, dict) else {}
+        runtime = _pop_runtime(name, settings, has_hosts=bool(settings.pop("ssh", ())))
+        if isinstance(runtime, str) and runtime in RUNTIMES:
+            kind = RUNTIMES[runtime].settings_type
+            count += count_combinations(kind, settings, ("environments", name))
+        else:
+            count += 1
+    return count
+
+
 def entry_of(env: str, written: Iterable[str]) -> str:
     """Return the study's entry that an env came from, such as `vm` for the swept `vm-4`."""
     return max((name for name in written if env.startswith(name)), key=len)
@@ -38,7 +52,7 @@ def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, En
         raise EntryError(place, f"Expected settings like {{image: host}}, but found {entry!r}.")
     settings = dict(entry)
     hosts = read_hosts(settings.pop("ssh", ()), (*place, "ssh"))
-    runtime = settings.pop("runtime", "baremetal" if hosts and name not in RUNTIMES else name)
+    runtime = _pop_runtime(name, settings, has_hosts=bool(hosts))
     if not isinstance(runtime, str) or runtime not in RUNTIMES:
         remedy = suggest(str(runtime), RUNTIMES)
         if "runtime" in entry:
@@ -65,6 +79,10 @@ def _read_entry(name: str, entry: Any, study_folder: Path) -> list[tuple[str, En
         )
         for choice, made in expand_sweeps(kind, _as_text(settings), place)
     ]
+
+
+def _pop_runtime(name: str, settings: dict[str, Any], has_hosts: bool) -> Any:
+    return settings.pop("runtime", "baremetal" if has_hosts and name not in RUNTIMES else name)
 
 
 def _with_sources(spec: EnvSpec, specs: Mapping[str, EnvSpec], entry: str) -> EnvSpec:

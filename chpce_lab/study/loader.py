@@ -9,13 +9,13 @@ from typing import Any
 from chpce_lab.errors import EntryError, StudyError, suggest
 from chpce_lab.paths import expanded
 from chpce_lab.quantities import parse_duration
-from chpce_lab.study.document import MAX_DEPTH, KeyPath, StudyDocument, read_document
-from chpce_lab.study.environments import entry_of, read_environments
+from chpce_lab.study.document import MAX_DEPTH, MAX_VALUES, KeyPath, StudyDocument, read_document
+from chpce_lab.study.environments import count_environments, entry_of, read_environments
 from chpce_lab.study.instruments import read_instruments
 from chpce_lab.study.schema import Repeats, StudyConfig
 from chpce_lab.study.structures import check_structures
-from chpce_lab.study.validation import check_name, validate
-from chpce_lab.study.workloads import Workload, read_workloads
+from chpce_lab.study.validation import check_name, validate, with_valid_text
+from chpce_lab.study.workloads import Workload, count_workloads, read_workloads
 from chpce_runners.environments import EnvSpec
 
 MAX_TRIALS = 1_000_000
@@ -74,7 +74,8 @@ class Study:
             return self
         try:
             config = self.config.model_copy(update={"repeats": validate(Repeats, repeats, ())})
-            _refuse_too_many_trials(config, len(self.environments), self.workloads)
+            workloads = sum(len(workload.threads) for workload in self.workloads)
+            _refuse_too_many_trials(config, len(self.environments), workloads)
         except EntryError as error:
             raise StudyError(f"repeats: {error}") from None
         return replace(self, outline=config)
@@ -128,7 +129,7 @@ def load_study(source: StudySource) -> Study:
 
 
 def _check(document: StudyDocument, folder: Path, default_name: str) -> Study:
-    data = document.data
+    data = with_valid_text(document.data, ())
     if not isinstance(data, dict):
         raise EntryError((), "A study is a mapping with `environments:` and `benchmarks:`.")
     names = data.get("environments")
@@ -141,6 +142,11 @@ def _check(document: StudyDocument, folder: Path, default_name: str) -> Study:
             remedy = f"Call it {node_type.emulate}-emulated."
             raise EntryError(place, f"An emulated machine's name must say so. {remedy}")
     read_instruments(config.instruments)
+    _refuse_too_many_trials(
+        config,
+        count_environments(config.environments) + config.control,
+        count_workloads(config.benchmarks, config.threads) or 1,
+    )
     environments = read_environments(config.environments, folder)
     check_structures(environments, config.environments)
     baseline = config.baseline or (
@@ -158,19 +164,15 @@ def _check(document: StudyDocument, folder: Path, default_name: str) -> Study:
         environments[CONTROL], by_env_keys[CONTROL] = environments[baseline], by_env_keys[baseline]
     entries, sliced = config.benchmarks, config.interleave == "slices"
     workloads = tuple(read_workloads(entries, config.threads, folder, by_env_keys, sliced))
-    _refuse_too_many_trials(config, len(environments), workloads)
     name = config.name or default_name
     return Study(name, baseline, environments, workloads, config, folder, document)
 
 
-def _refuse_too_many_trials(
-    config: StudyConfig, envs: int, workloads: tuple[Workload, ...]
-) -> None:
-    comparisons = sum(len(workload.threads) for workload in workloads) * len(config.nodes)
-    comparisons *= len(config.cluster.node_types) or 1
+def _refuse_too_many_trials(config: StudyConfig, envs: int, workloads: int) -> None:
+    comparisons = workloads * len(config.nodes) * (len(config.cluster.node_types) or 1)
     if (trials := comparisons * envs * (config.repeats.max + config.warmup)) > MAX_TRIALS:
         limit = f"The study has up to {trials:,} trials, and the limit is {MAX_TRIALS:,}."
-        raise EntryError((), f"{limit} Lower `repeats`, or split it.")
+        raise EntryError((), f"{limit} Lower `repeats`, sweep fewer values, or split it.")
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
@@ -179,6 +181,8 @@ def _plain(value: Any, depth: int = 0) -> Any:
         raise StudyError(f"The study is nested deeper than {MAX_DEPTH} levels. Flatten it.")
     if isinstance(value, Mapping):
         return {str(key): _plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, range) and value[MAX_VALUES:]:
+        raise StudyError(f"{value} has more than {MAX_VALUES:,} values. Sweep fewer.")
     if isinstance(value, list | tuple | range):
         return [_plain(item, depth + 1) for item in value]
     if hasattr(value, "tolist"):

@@ -14,10 +14,26 @@ T = TypeVar("T")
 MAX_COMBINATIONS = 10_000
 
 
+def count_combinations(kind: type, entry: Mapping[str, Any], place: KeyPath) -> int:
+    """Return how many entries `expand_sweeps` would make, without making them."""
+    return math.prod(map(len, _swept(kind, entry, place).values()))
+
+
 def expand_sweeps(
     kind: type[T], entry: Mapping[str, Any], place: KeyPath
 ) -> list[tuple[dict[str, Any], T]]:
     """Return each combination of the swept values, with the validated entry that has them."""
+    swept = _swept(kind, entry, place)
+    choices = [
+        dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values())
+    ]
+    expanded = [(choice, validate(kind, {**entry, **choice}, place)) for choice in choices]
+    if len({repr(made) for _, made in expanded}) < len(choices):
+        raise EntryError((*place, *list(swept)[:1]), "A swept value stands twice. Keep one.")
+    return expanded
+
+
+def _swept(kind: type, entry: Mapping[str, Any], place: KeyPath) -> dict[str, list[Any]]:
     types = field_types(kind)
     swept = {
         key: values
@@ -30,10 +46,4 @@ def expand_sweeps(
     if (count := math.prod(map(len, swept.values()))) > MAX_COMBINATIONS:
         limit = f"The sweeps make {count:,} combinations, and the limit is {MAX_COMBINATIONS:,}."
         raise EntryError(place, f"{limit} Sweep fewer values.")
-    choices = [
-        dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values())
-    ]
-    expanded = [(choice, validate(kind, {**entry, **choice}, place)) for choice in choices]
-    if len({repr(made) for _, made in expanded}) < count:
-        raise EntryError((*place, *list(swept)[:1]), "A swept value stands twice. Keep one.")
-    return expanded
+    return swept

@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 MAX_NAME_BYTES = 64
 
+# Python gives the bytes of a file name that are not UTF-8 as U+DC80 to U+DCFF, so those may stay.
+_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _EXPECTED = {
     "int": "a whole number",
     "float": "a number",
@@ -71,6 +73,24 @@ def check_name(name: object, place: KeyPath) -> str:
         rule = f"Start it with a letter or digit, and keep it to {MAX_NAME_BYTES} bytes."
         raise EntryError(place, f"{str(name)[:80]!r} cannot be a name. {rule}")
     return name
+
+
+def with_valid_text(data: Any, place: KeyPath) -> Any:
+    """Join surrogate pairs, as which JSON writes an emoji. Raise EntryError for a lone half."""
+    if isinstance(data, dict):
+        return {
+            with_valid_text(key, place): with_valid_text(item, (*place, key))
+            for key, item in data.items()
+        }
+    if isinstance(data, list):
+        return [with_valid_text(item, (*place, index)) for index, item in enumerate(data)]
+    if not isinstance(data, str) or data.isascii():
+        return data
+    text = data.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    if lone := _SURROGATE.search(text):
+        reason = f"{text[:60]!a} holds {lone[0]!a}, which is no character."
+        raise EntryError(place, f"{reason} Write the character itself, in UTF-8.")
+    return text
 
 
 def field_types(kind: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from chpce_lab.errors import EntryError, suggest
 from chpce_lab.store.records import HEADLINE_ROWS, OTHER_ROWS, STOPPING_RULE
 from chpce_lab.study.document import KeyPath
 from chpce_lab.study.schema import CountList
-from chpce_lab.study.sweeps import expand_sweeps
+from chpce_lab.study.sweeps import count_combinations, expand_sweeps
 from chpce_lab.study.validation import check_name, errors_at, field_types, validate
 from chpce_runners.programs import Program
 
@@ -81,6 +81,26 @@ def read_workloads(
     return workloads
 
 
+def count_workloads(entries: Any, threads: tuple[int, ...]) -> int:
+    """Count the benchmarks at each swept value and thread count, without expanding them."""
+    count = 0
+    for name, given, place in _named_entries(entries):
+        if not isinstance(given, dict | None):
+            continue  # Reading it gives the error.
+        entry = dict(given or {})
+        kind = BENCHMARKS[_tool_of(check_name(name, place), entry, place)]
+        own = _threads_of(entry, threads, place)
+        _check_parameter_names(entry, kind, place)
+        count += len(own) * count_combinations(kind.parameters_type, entry, place)
+    return count
+
+
+def _threads_of(entry: dict[str, Any], threads: tuple[int, ...], place: KeyPath) -> tuple[int, ...]:
+    if "at_threads" not in entry:
+        return threads
+    return validate(_OwnThreads, {"at_threads": entry.pop("at_threads")}, place).at_threads
+
+
 def _named_entries(entries: Any) -> Iterator[tuple[Any, Any, KeyPath]]:
     if isinstance(entries, dict):
         yield from ((name, entry, ("benchmarks", name)) for name, entry in entries.items())
@@ -107,8 +127,7 @@ def _read_entry(
 ) -> Iterator[Workload]:
     tool = _tool_of(name, entry, place)
     kind = BENCHMARKS[tool]
-    if "at_threads" in entry:
-        threads = validate(_OwnThreads, {"at_threads": entry.pop("at_threads")}, place).at_threads
+    threads = _threads_of(entry, threads, place)
     _check_parameter_names(entry, kind, place)
     keys = _by_env_keys(entry, envs, place)
     if tool == "command" and keys and entry.get("command") is None:

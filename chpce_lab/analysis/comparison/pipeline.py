@@ -18,8 +18,10 @@ from chpce_lab.analysis.comparison.sweeps import along_envs_or_sweeps, without_r
 from chpce_lab.analysis.comparison.verdicts import in_reading_order, verdict_table, with_a_headline
 from chpce_lab.analysis.descriptive.selection import as_selection
 from chpce_lab.analysis.descriptive.summaries import check_summary
-from chpce_lab.analysis.diagnostics.completeness import trial_problems
+from chpce_lab.analysis.diagnostics.completeness import trial_problems, unjudged_cells
 from chpce_lab.analysis.diagnostics.conditions import condition_warnings
+from chpce_lab.analysis.diagnostics.failures import with_failures
+from chpce_lab.analysis.diagnostics.hosts import host_warnings
 from chpce_lab.analysis.diagnostics.labels import separating_labels
 from chpce_lab.analysis.diagnostics.noise import noise_floor, noise_warnings
 from chpce_lab.analysis.diagnostics.outdated import dropped_envs, older_variants
@@ -105,6 +107,7 @@ def compare(
     """
     check_summary(summary)
     share = None if margin is None else parse_share(margin)
+    is_by_env = along == "env"
     selection, swept = as_selection(select), dict[str, str]()
     if against is None:
         before = after = load(results, selection, along, all_variants)
@@ -137,13 +140,18 @@ def compare(
         missing.append(f"Nothing to compare: that takes results of more than one {along}.")
         if any(dataset.attrs.get("older_variants") for dataset in after.datasets):
             missing[-1] += _TWO_VERSIONS
+    elif after.store and is_by_env and not missing:
+        missing += unjudged_cells(table, after.store, selection)
     earlier, later, of_trials = list[Cell](), list[Cell](), list[str]()
+    of_hosts, by_host = list[str](), pd.Series(False, table.index)
     if before.store and after.store and not table.empty:
         earlier, later = cells_behind(table, before.store, after.store)
         trials = after.store.trials()
         sides = trials_behind(table, trials if before is after else before.store.trials(), trials)
         table = with_timeouts(table, sides)
-        missing += trial_problems(table, sides, before.store, after.store)
+        table, one_sided, of_trials = with_failures(table, before.store, after.store)
+        missing += one_sided + trial_problems(table, sides, before.store, after.store)
+        of_hosts, by_host = host_warnings(table, after.store)
         missing += separating_labels(table, after.store)
         successful = [side[side["status"] == "ok"] for side in sides]
         of_trials += condition_warnings(successful) + provenance_warnings(
@@ -151,7 +159,8 @@ def compare(
         )
         of_trials += dropped_envs(table, after.store)
     warnings = row_warnings(table) + (without_rows(after) if against is None else [])
-    warnings += noise_warnings(table, [(batch.baseline, batch.values) for batch in batches])
+    samples = [(batch.baseline, batch.values) for batch in batches]
+    warnings += noise_warnings(table, samples, explained=by_host)
     warnings += of_trials
     if not all_variants:
         warnings += older_variants(after.datasets)
@@ -169,12 +178,12 @@ def compare(
         "summary": summary,
         "method": describe_method(table, summary, contrasts),
         "noise_floor": noise_floor(table),
-        "warnings": missing + program_warnings + warnings,
+        "warnings": missing + program_warnings + of_hosts + warnings,
         "programs": programs,
         "swept": swept,
         "sizes": sizes,
         "slower_rows": slower,
         "go_on": go_on,
-        "gate_warnings": program_warnings,
+        "gate_warnings": program_warnings + of_hosts,
     }
     return with_missing(table, missing)

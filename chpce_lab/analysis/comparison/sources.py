@@ -51,11 +51,14 @@ def load(
 
     def read(**by_store: list[Any]) -> list[xr.Dataset]:
         if "benchmark" not in select:
-            return store.datasets(all_variants=all_variants, **by_store)
-        chosen = (names[at] for at in positions(names, select["benchmark"]))
-        return [
-            ds for n in chosen for ds in store.datasets(n, all_variants=all_variants, **by_store)
-        ]
+            found = store.datasets(all_variants=True, **by_store)
+        else:
+            chosen = (names[at] for at in positions(names, select["benchmark"]))
+            found = [ds for n in chosen for ds in store.datasets(n, all_variants=True, **by_store)]
+        if "variant" in by_store:
+            return found
+        found = store.by_study(found, **by_store)
+        return [ds for ds in found if all_variants or not ds.attrs["variant_number"]]
 
     datasets = read()
     # The store selects by whatever is not a dimension: a fixed parameter, a binary or a variant.

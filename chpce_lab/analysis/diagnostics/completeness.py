@@ -15,6 +15,7 @@ _SHARE_TIMED_OUT = 0.2
 # Parameters that may differ between two stores without changing the problem that is solved.
 _PARSING_KEYS = {"metrics", "ranks_regex"}
 _LOCATION_KEYS = {"path", "launcher", "modules", "workdir"}
+_PLACE = ("benchmark", "env", "arch", "threads")
 
 
 def unfinished_cells(store: Store, select: Mapping[str, list[Any]]) -> list[str]:
@@ -32,6 +33,31 @@ def unfinished_cells(store: Store, select: Mapping[str, list[Any]]) -> list[str]
             names = (describe(row, shown) for row in rows)
             missing.append(f"{text}: {some_of(names)}. chpce status says why.")
     return missing
+
+
+def unjudged_cells(table: pd.DataFrame, store: Store, select: Mapping[str, list[Any]]) -> list[str]:
+    """Return a sentence on the cells that a study compares, and that have no row.
+
+    It is empty if `select` is by more than a cell's place, since then such cells are expected.
+    """
+    if select.keys() - set(_PLACE):
+        return []
+    judged = {cell for column in CELL_COLUMNS for cell in table[column].unique()}
+    lacking = [
+        {"study": run.name, **vars(planned)}
+        for run in store.latest_runs()
+        for planned in run.wants
+        if planned.cell not in judged and planned.cell != planned.baseline_cell
+    ]
+    cells = pd.DataFrame(lacking, columns=["study", *_PLACE])
+    for name in select:
+        cells = cells.iloc[positions(cells[name], select[name])]
+    names = [describe(row, ["study", "benchmark", "env"]) for row in cells.to_dict("records")]
+    if not names:
+        return []
+    return [
+        f"Asked for, and not judged: {some_of(names)}. chpce run measures what the store lacks."
+    ]
 
 
 def trial_problems(

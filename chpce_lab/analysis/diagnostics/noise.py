@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from chpce_lab.analysis.stats import patterns
 from chpce_lab.analysis.stats.arrays import Floats
@@ -25,10 +26,13 @@ _BIMODAL = (
 )
 
 
-def noise_warnings(table: pd.DataFrame, batches: list[tuple[Floats, Floats]]) -> list[str]:
+def noise_warnings(
+    table: pd.DataFrame, batches: list[tuple[Floats, Floats]], explained: ArrayLike = False
+) -> list[str]:
     """Warn of headline rows that drift, or have two modes, by more than the margin.
 
     `batches` holds the baseline's values and the other side's, in the order of the table's rows.
+    The rows in the mask `explained` have a warning of their own.
     """
     if not table["headline"].any():
         return []
@@ -44,7 +48,7 @@ def noise_warnings(table: pd.DataFrame, batches: list[tuple[Floats, Floats]]) ->
         (_TREND, np.where(table["paired"], 0, drift)),
         (_BIMODAL, gap),
     ):
-        found = (table["headline"] & (size > table["margin"])).to_numpy()
+        found = (table["headline"] & (size > table["margin"])).to_numpy() & ~np.asarray(explained)
         if found.any():
             warnings.append(text.format(size=size[found].max(), rows=some_rows(table, found)))
     return warnings

@@ -13,6 +13,7 @@ import yaml
 
 from chpce_lab.campaign.ab.commands import CommandLine, as_line, needs_shell, study_words
 from chpce_lab.campaign.ab.environments import environment_entry, environment_names
+from chpce_lab.campaign.ab.pipes import with_watched_pipes
 from chpce_lab.errors import LabError
 from chpce_lab.store.folder import replace_file
 from chpce_runners.system.facts import node_facts
@@ -49,10 +50,10 @@ def build_study(request: AbRequest, name: str) -> tuple[dict[str, Any], dict[str
     sides = _sides(lines, request.env)
     benchmark: dict[str, Any] = {"run_in": str(Path.cwd())}
     if len(lines) == 1:
-        benchmark["command"] = study_words(lines[0], shell)
+        benchmark["command"] = _words(lines[0], shell)
     else:
         benchmark["by_env"] = {
-            env: {"command": study_words(line, shell)} for env, (line, _) in sides.items()
+            env: {"command": _words(line, shell)} for env, (line, _) in sides.items()
         }
     benchmark |= _metrics(request.metric, request.better)
     if request.mpi:
@@ -89,6 +90,10 @@ def save_study(study: dict[str, Any], path: Path) -> None:
         replace_file(path, (_HEADER + text).encode())
     except OSError as error:
         raise LabError(f"Cannot write {path}: {error.strerror}. Name another file.") from error
+
+
+def _words(line: str, shell: bool) -> list[str]:
+    return study_words(with_watched_pipes(line) if shell else line, shell)
 
 
 def _was_saved(path: Path) -> bool:

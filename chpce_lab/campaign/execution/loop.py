@@ -78,6 +78,7 @@ class RunLoop:
         running: dict[Future[None], Allocation | Node] = {}
         seen: list[Node] = []
         while self._may_continue():
+            self._recorder.check_store()
             may_grow = self._node_set.may_grow
             if seen != (nodes := self._node_set.all_nodes) or not running:
                 seen = nodes

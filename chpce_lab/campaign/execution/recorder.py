@@ -74,6 +74,10 @@ class TrialRecorder:
                 self._writer.stage_cell(cell)
                 self._writer.flush()
 
+    def check_store(self) -> None:
+        """Raise StoreError if the store was deleted or moved."""
+        self._writer.check_in_place()
+
     def record_stop(self, cell: str, reason: str) -> None:
         """Record that a cell gets no more rounds."""
         with self._lock:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import xarray as xr
@@ -26,31 +26,42 @@ log = logging.getLogger(__name__)
 
 
 def build_datasets(
-    results: BenchmarkResults, runs: Sequence[StudyRun], select: Mapping[str, Any]
+    results: BenchmarkResults,
+    runs: Sequence[StudyRun],
+    select: Mapping[str, Any],
+    only: Collection[str] | None = None,
 ) -> list[xr.Dataset]:
-    """Return one dataset per variant, newest first; several where one would be too large."""
+    """Return one dataset per variant, newest first; several where one would be too large.
+
+    `only` limits them to these cells, to which `select` has been applied.
+    """
     cells = _newest_first(results, runs)
-    if "cell" not in select:  # Earlier nights are for `history`, and would each be a variant.
+    if (
+        only is None and "cell" not in select
+    ):  # Earlier nights are for `history`, and would each be a variant.
         replaced = replaced_cells(runs)
         cells = [cell for cell in cells if cell.id not in replaced]
     known = selectable_names(cells)
-    cells = select_cells(cells, {name: value for name, value in select.items() if name in known})
+    if only is None:
+        cells = select_cells(cells, {name: v for name, v in select.items() if name in known})
+    else:
+        cells = [cell for cell in cells if cell.id in only]
     variants = split_variants(cells, results.swept, dropped_cells(runs))
     order = {planned.env: None for run in reversed(runs) for planned in run.wants}
     env_rank = {env: rank for rank, env in enumerate(order)}
-    datasets, sweep = [], _sweep_of(runs[-1], results) if runs else {}
+    datasets, settings = [], study_settings(runs[-1], results) if runs else {}
     sizes = study_sizes(results, runs)
     for number, variant in enumerate(variants):
         variant.cells.sort(key=lambda cell: (env_rank.get(cell.env, len(order)), cell.env))
         for part in _parts(results, variant.cells):
-            dataset = _with_study_settings(with_study_rows(part.dataset(), sizes), runs)
+            dataset = _with_peaks(with_study_rows(part.dataset(), sizes), runs)
             dataset.attrs |= {
+                **settings,
                 "benchmark": results.benchmark,
                 "tool": variant.cells[0].tool,
                 "variant": variant.label,
                 "variant_number": number,
                 "older_variants": len(variants) - 1 - number,
-                **sweep,
             }
             datasets.append(dataset)
     for name, wanted in select.items():
@@ -93,11 +104,13 @@ def _parts(
         yield from _parts(results, half, halved=True)
 
 
-def _with_study_settings(dataset: xr.Dataset, runs: Sequence[StudyRun]) -> xr.Dataset:
-    if runs:
-        latest = runs[-1]
-        dataset.attrs = {"baseline": latest.baseline, "margin": latest.margin}
-        dataset.attrs["control"] = latest.control
+def study_settings(run: StudyRun, results: BenchmarkResults) -> dict[str, Any]:
+    """Return the attrs by which a study's cells are compared."""
+    own = {"baseline": run.baseline, "margin": run.margin, "control": run.control}
+    return own | _sweep_of(run, results)
+
+
+def _with_peaks(dataset: xr.Dataset, runs: Sequence[StudyRun]) -> xr.Dataset:
     peaks = {arch: peak for run in runs for arch, peak in run.peak_gflops.items()}
     per_arch = [float(peaks.get(arch, math.nan)) for arch in dataset["arch"].to_numpy()]
     return dataset.assign_coords(peak_gflops=("arch", per_arch))

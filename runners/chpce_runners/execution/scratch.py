@@ -40,7 +40,7 @@ class Scratch:
 
 def plan_site(job: Job, name: str = ANY_SITE) -> Site:
     """Return the folders that a job would use, without making them."""
-    local = Path(tempfile.gettempdir()).resolve()
+    local = _local_folder()
     parent = Path(os.path.expandvars(job.workdir)).expanduser().resolve() if job.workdir else local
     readable = list(job.readable)
     launcher, run_in = None, ""
@@ -59,6 +59,12 @@ def plan_site(job: Job, name: str = ANY_SITE) -> Site:
         launcher=Path(launcher) if launcher else None,
         run_in=Path(run_in) if run_in else None,
     )
+
+
+def _local_folder() -> Path:
+    # Not gettempdir, which silently moves on to another filesystem when this one is full.
+    named = filter(None, map(os.environ.get, ("TMPDIR", "TEMP", "TMP")))
+    return Path(next(named, "/tmp")).resolve()
 
 
 @contextmanager
@@ -126,10 +132,12 @@ def open_folders(*folders: Path) -> Iterator[None]:
             leftovers.add_folder(folder)
             try:
                 folder.mkdir(mode=0o700, parents=True)
+                with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+                    probe.write(b"x")  # A full filesystem may still have room for a folder.
             except OSError as error:
                 raise Unavailable(
                     f"cannot make a scratch folder in {folder.parent}: {error.strerror}",
-                    "Set `workdir:` or TMPDIR to a folder that you can write to.",
+                    "Set `workdir:` or TMPDIR to a folder that has room and that you can write to.",
                 ) from error
         yield
     finally:

@@ -5,6 +5,12 @@ import re
 from pathlib import Path
 
 _LINE_BREAK = re.compile(rb"\r\n?|\n")
+_CUT = re.compile(r"(?<![^\r\n])\[\d+ bytes left out\]\n")
+
+
+def parts_of(text: str) -> list[str]:
+    """Return the pieces of a capture's content around what was left out: one if it is whole."""
+    return _CUT.split(text) if " bytes left out]" in text else [text]
 
 
 class Capture:

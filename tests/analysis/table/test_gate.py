@@ -50,8 +50,7 @@ def test_a_minor_row_fails_when_confirmed_but_need_not_be_decided():
 
 def test_an_unfinished_study_fails(tmp_path):
     cells = [make_cell("baremetal"), make_cell("vm")]
-    values = times(lambda cell, rep: None if (cell.env, rep) == ("vm", 3) else 1)
-    table = compare(fill_store(tmp_path, cells, values))
+    table = compare(fill_store(tmp_path, cells, times(lambda *_: 1), max_rounds=9))
     assert table["verdict"].tolist() == ["equivalent"]
     assert gate(table) == ["Unfinished: solver vm. chpce status says why."]
 

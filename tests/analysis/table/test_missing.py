@@ -40,8 +40,8 @@ def complete(tmp_path_factory):
 @pytest.fixture(scope="module")
 def unfinished(tmp_path_factory):
     cells = [make_cell("baremetal"), make_cell("vm")]
-    values = times(lambda cell, rep: None if (cell.env, rep) == ("vm", 3) else 1)
-    return compare(fill_store(tmp_path_factory.mktemp("unfinished"), cells, values))
+    path = tmp_path_factory.mktemp("unfinished")
+    return compare(fill_store(path, cells, times(lambda *_: 1), max_rounds=9))
 
 
 @pytest.mark.parametrize("change", LOSING_ATTRS)

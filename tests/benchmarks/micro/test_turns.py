@@ -183,7 +183,7 @@ def test_a_wrappers_helper_is_a_reason_if_it_works(sliced, helper, named):
 def test_a_temporary_folder_may_be_longer_than_a_sockets_path(sliced, tmp_path, monkeypatch):
     trial = sliced("gups")
     (folder := tmp_path / ("x" * 120)).mkdir()
-    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    monkeypatch.setenv("TMPDIR", str(folder))
     outcomes = sliced_round(trial.job, bare(), bare())
     assert [(outcome.status, outcome.refusal) for outcome in outcomes] == [("ok", "")] * 2
 
