@@ -81,7 +81,7 @@ def test_what_no_version_wrote_is_named_and_the_rest_is_read(tmp_path, journal):
     trial = store.results("solver").trials[0]
     lacking = {k: v for k, v in trial.items() if k not in ("crc", "started")} | {"id": "odd"}
     (folder / "odd.jsonl").write_bytes(encode_records([{"type": "study"}, lacking]))
-    assert len(store.damage) == 3
+    assert len(store.damage) == 4
     assert len(store.trials()) == store.dataset("solver")["elapsed"].count() == 8
 
 

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from statistics import median
 
 import pandas as pd
@@ -34,7 +35,7 @@ def host_warnings(table: pd.DataFrame, store: Store) -> tuple[list[str], "pd.Ser
         ratios = {host: [math.log(own / base) for base, own in p] for host, p in pairs.items()}
         levels = {host: [math.log(base) for base, _ in p] for host, p in pairs.items()}
         if _disagree(ratios, row["margin"], error_rate):
-            in_overhead[index] = _listed(ratios, lambda x, s=sign: percent(s * math.expm1(x)))
+            in_overhead[index] = _listed(ratios, partial(_overhead, sign))
         elif _disagree(levels, row["margin"], error_rate):
             in_level[index] = _listed(levels, lambda x: number(math.exp(x)))
     texts = (
@@ -90,6 +91,10 @@ def _disagree(logarithms: _ByHost, margin: float, error_rate: float) -> bool:
     # The rank test withstands stalls, but cannot reach a small error rate with few rounds.
     with warnings.catch_warnings(action="ignore"):  # Of a host whose values are all equal.
         return any(test(*logarithms.values()).pvalue < error_rate for test in (f_oneway, kruskal))
+
+
+def _overhead(sign: int, logarithm: float) -> str:
+    return percent(sign * math.expm1(logarithm))
 
 
 def _listed(logarithms: _ByHost, as_text: Callable[[float], str]) -> str:

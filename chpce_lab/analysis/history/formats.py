@@ -28,7 +28,7 @@ def to_markdown(
         text.sections(table, all_metrics, all_results),
         key=lambda section: not any(step for *_, step, _ in section[1]),
     )
-    grids, size = [], 0
+    grids, size = list[str](), 0
     for title, lines in sections:
         rule = ["---"] * len(text.HEADINGS)
         cells = [text.HEADINGS, rule, *(map(escaped, line) for line in lines)]

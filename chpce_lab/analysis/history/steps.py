@@ -31,7 +31,7 @@ def with_steps(table: pd.DataFrame) -> pd.DataFrame:
         at = rows[np.isfinite(np.hstack([cost[rows] for cost in costs])).all(axis=1)]
         if len(at) > 1:
             rate, margin = rates[not headline[at[-1]]], margins[at[-1]]
-            own, base = (Series(*cost[at].T, rounds[at], rate) for cost in costs)
+            own, base = (Series(cost[at, 0], cost[at, 1], rounds[at], rate) for cost in costs)
             own = replace(own, error_rate=rate * _SHARE_OF_OVERHEADS)
             base = replace(
                 base, error_rate=rate * _SHARE_OF_BASELINES, drifts=True, smallest=margin

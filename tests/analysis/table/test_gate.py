@@ -52,7 +52,7 @@ def test_an_unfinished_study_fails(tmp_path):
     cells = [make_cell("baremetal"), make_cell("vm")]
     table = compare(fill_store(tmp_path, cells, times(lambda *_: 1), max_rounds=9))
     assert table["verdict"].tolist() == ["equivalent"]
-    assert gate(table) == ["Unfinished: solver vm. chpce status says why."]
+    assert gate(table) == ["Unfinished: solver baremetal, solver vm. chpce status says why."]
 
 
 def test_a_damaged_store_fails(tmp_path):

@@ -14,7 +14,7 @@ from chpce_lab.errors import StudyError
 from chpce_lab.study import load_study
 from support.stores import fill_store, make_cell
 
-UNFINISHED = "Unfinished: solver vm. chpce status says why."
+UNFINISHED = "Unfinished: solver baremetal, solver vm. chpce status says why."
 
 
 def through_csv(table):

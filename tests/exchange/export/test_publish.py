@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 import re
+import shutil
 import socket
 from dataclasses import replace
 
@@ -80,14 +81,13 @@ def test_a_real_run_keeps_its_values_and_loses_its_names(tmp_path, contents):
 
 def test_the_output_of_real_tools_is_read_as_before(tmp_path):
     sample = lab.open_store(shipped("data") / "sample")
-    chosen = ["osu-latency", "openfoam"]
-    assert publish_store(sample, tmp_path, chosen) == [
-        "Left out, as no part of a store: README.md."
-    ]
-    report = reread_store(tmp_path)
-    assert report.read == reread_store(sample.path, chosen, dry_run=True).read > 0
-    assert values(tmp_path).items() <= values(sample.path).items()
-    assert set(lab.open_store(tmp_path).progress()["benchmark"]) == set(chosen)
+    chosen, out, plain = ["osu-latency", "openfoam"], tmp_path / "out", tmp_path / "plain"
+    assert publish_store(sample, out, chosen) == ["Left out, as no part of a store: README.md."]
+    assert values(out).items() <= values(sample.path).items()
+    assert set(lab.open_store(out).progress()["benchmark"]) == set(chosen)
+    shutil.copytree(sample.path, plain)
+    assert reread_store(out).read == reread_store(plain, chosen).read > 0
+    assert values(out).items() <= values(plain).items()
 
 
 def test_imported_logs_and_tables_lose_their_names(tmp_path, store, take):
