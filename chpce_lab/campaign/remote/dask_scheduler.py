@@ -30,7 +30,7 @@ _QUIET = {
 }
 # Not Dask's proxy or its API, which would let any user of the machine reach the workers.
 _DASHBOARD_ROUTES = ["distributed.http.scheduler.info", "distributed.http.statics"]
-_DASHBOARD_SECONDS = 2
+_DASHBOARD_SECONDS = 2.0
 _HEARTBEATS_PER_PATIENCE = 4
 # Each agent that runs a trial holds one.
 _MOST_CONNECTIONS = 20_000

@@ -13,6 +13,7 @@ from chpce_lab.benchmarks.command import Command
 from chpce_lab.campaign.nodes import cluster
 from chpce_lab.campaign.nodes.prepared_node import prepare_node
 from chpce_lab.campaign.planning.planner import plan_run
+from chpce_lab.campaign.remote.dask_scheduler import PLAIN
 from chpce_lab.campaign.remote.node import NodeLost
 from chpce_lab.campaign.schedulers import batch_job as batch
 from chpce_lab.campaign.schedulers.slurm import Slurm
@@ -174,7 +175,8 @@ def test_an_allocation_that_others_share_is_pointed_out(commands, monkeypatch, s
     commands(squeue="echo 1:00", scontrol=f"echo JobId=7 {shown} Contiguous=0")
     monkeypatch.setattr(Slurm, "node_commands", lambda _: [])
     notes, stack = [], SimpleNamespace(enter_context=lambda _: SimpleNamespace(client=None))
-    cluster._make_pool(load_study(script_study(cluster="slurm")), None, (), notes.append, stack)
+    study = load_study(script_study(cluster="slurm"))
+    cluster._make_pool(study, None, (), notes.append, stack, PLAIN)
     assert ("not exclusive" in notes[-1]) == warned
 
 
@@ -185,7 +187,7 @@ def test_the_driver_may_open_enough_files_for_many_nodes(monkeypatch):
     stack = SimpleNamespace(enter_context=lambda _: SimpleNamespace(client=None))
     for count in (2, 500):
         study = load_study(script_study(cluster={"ssh": [f"n{n}" for n in range(count)]}))
-        cluster._make_pool(study, None, (), print, stack)
+        cluster._make_pool(study, None, (), print, stack, PLAIN)
     assert limits == [(4096, 4096)]
 
 

@@ -29,7 +29,8 @@ def qemu_that(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
 
     def install(script):
-        start = f'[ "$1" = --version ] && exec {real} "$1"\necho started >> {log}\nreal={real}'
+        query = f'case "$*" in --version | "-device help") exec {real} "$@";; esac'
+        start = f"{query}\necho started >> {log}\nreal={real}"
         (tmp_path / name).write_text(f"#!/bin/bash\n{start}\n{script}\n")
         (tmp_path / name).chmod(0o755)
         return log
