@@ -140,6 +140,6 @@ READERS: Registry[Callable[[Output], Measured]] = Registry(
         "cachegrind": "chpce_lab.profiles.readers.cachegrind:read",
         "tau": "chpce_lab.profiles.readers.tau.functions:read",
         "perf-record": "chpce_lab.profiles.readers.perf_record:read",
-        "ptrace": "chpce_lab.profiles.readers.perf_record:read",
     },
+    replaceable={"ptrace": "chpce_lab.profiles.readers.perf_record:read"},
 )

@@ -30,16 +30,18 @@ def find_runs(text: str, simultaneous: bool = False) -> list[Run]:
     With `simultaneous`, the runs of each tool are combined as copies that ran at the same time.
     """
     streams, tasks = by_rank(text), launched_tasks(text)
-    runs = []
-    for tool in file_formats().values():
+    by_format: dict[str, list[Run]] = {}
+    for format_name, tool in file_formats().items():
         if not any(marker in own for marker in tool.markers for own in streams):
             continue
         by_name = defaultdict(list)
         for name, found in _printed(tool, streams):
             by_name[name].append(found)
         named = [(name, run) for name, own in by_name.items() for run in _joined(tool, own, tasks)]
-        runs += [combine([run for _, run in named])] if simultaneous and named else _apart(named)
-    if not runs:
+        if named:
+            together = simultaneous and [combine([run for _, run in named])]
+            by_format[format_name] = together or _apart(named)
+    if not (runs := _each_once(by_format)):
         raise Unreadable(f"it holds no output of a known tool ({', '.join(FORMATS)})")
     return [_checked(run) for run in sorted(runs, key=lambda run: run.at)]
 
@@ -79,8 +81,24 @@ def prefix_label(name: str) -> str:
     return re.sub(r"\[\d+\]", "", name) or "none"
 
 
+def _each_once(by_format: Mapping[str, Sequence[Run]]) -> list[Run]:
+    """Leave out what a replaceable reader found, if a plug-in read the same benchmark."""
+    added = {name for name in by_format if not _built_in(file_formats()[name])}
+    taken = {run.benchmark for name in added for run in by_format[name]}
+    return [
+        run
+        for name, runs in by_format.items()
+        for run in runs
+        if name in added or name not in FORMATS.replaceable or run.benchmark not in taken
+    ]
+
+
+def _built_in(tool: Format) -> bool:
+    return getattr(tool.read, "__module__", "").startswith("chpce_lab.")
+
+
 def _printed(tool: Format, streams: Sequence[str]) -> Printed[Run]:
-    if getattr(tool.read, "__module__", "").startswith("chpce_lab."):
+    if _built_in(tool):
         return read_by_name(streams, tool.markers, lambda text: tool.read(without_pipes(text)))
     # A plug-in's patterns may expect what looks like a prefix, such as Fortran's first blank.
     printed = read_by_name(streams, tool.markers, tool.read)

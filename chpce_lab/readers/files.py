@@ -7,7 +7,7 @@ import lzma
 import stat
 import zlib
 from collections.abc import Callable
-from io import BufferedIOBase
+from io import BufferedIOBase, BufferedReader, FileIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -39,7 +39,7 @@ def load(path: Path) -> bytes:
             raise Unreadable("it is no regular file; save the output to one first")
         if status.st_size > MOST_BYTES:
             raise _too_large()
-        with path.open("rb", buffering=_CHUNK) as file:
+        with BufferedReader(FileIO(path), _CHUNK) as file:
             head = file.peek(8)
             opened = (start for magic, start in _DECOMPRESSORS.items() if head.startswith(magic))
             unpack = next(opened, None)

@@ -79,6 +79,12 @@ FORMATS: Registry[Format | FolderFormat] = Registry(
         "namd": "chpce_lab.benchmarks.namd:FORMAT",
         "gromacs": "chpce_lab.benchmarks.gromacs:FORMAT",
         "lammps": "chpce_lab.benchmarks.lammps:FORMAT",
+        "perf": "chpce_lab.profiles.readers.formats:PERF",
+        "papi": "chpce_lab.profiles.readers.formats:PAPI",
+        "papi-folder": "chpce_lab.profiles.readers.formats:PAPI_FOLDER",
+        "tau": "chpce_lab.profiles.readers.formats:TAU_FOLDER",
+    },
+    replaceable={
         "ior": "chpce_lab.benchmarks.read_only.ior:FORMAT",
         "mdtest": "chpce_lab.benchmarks.read_only.mdtest:FORMAT",
         "npb": "chpce_lab.benchmarks.read_only.npb:FORMAT",
@@ -87,10 +93,6 @@ FORMATS: Registry[Format | FolderFormat] = Registry(
         "iperf3": "chpce_lab.benchmarks.read_only.iperf3:FORMAT",
         "reframe": "chpce_lab.benchmarks.read_only.reframe:FORMAT",
         "hyperfine": "chpce_lab.benchmarks.read_only.hyperfine:FORMAT",
-        "perf": "chpce_lab.profiles.readers.formats:PERF",
-        "papi": "chpce_lab.profiles.readers.formats:PAPI",
-        "papi-folder": "chpce_lab.profiles.readers.formats:PAPI_FOLDER",
-        "tau": "chpce_lab.profiles.readers.formats:TAU_FOLDER",
     },
 )
 

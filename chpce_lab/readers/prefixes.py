@@ -90,9 +90,9 @@ def read_by_name(
         for pattern in _NAMES:
             if names := {match[1] for match in map(pattern.match, heads) if match}:
                 named = {
-                    name: found
+                    name: behind
                     for name, own in _by_name(text, pattern, names)
-                    if (found := peeled(by_rank(own), layers - 1))
+                    if (behind := peeled(by_rank(own), layers - 1))
                 }
                 for name, own_ranks in named.items():
                     printed += [(f"{name} {inner}".strip(), found) for inner, found in own_ranks]

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\([A-Z])")
 _HOLE = re.compile(r"\0+")
@@ -33,11 +34,10 @@ def by_rank(text: str) -> list[str]:
     if "<stdout>:" in text and not _TAG_WITHOUT_BLANK.search(text):
         lines = [line.replace("<stdout>: ", "<stdout>:", 1) for line in lines]
     ranks: dict[int, list[str]] = defaultdict(list)
-    for line in lines[:-1]:
-        rank, rest = _without_prefix(line)
+    *whole, last = _labelled(lines)
+    for rank, rest in whole:
         ranks[rank].append(rest + "\n")
-    rank, rest = _without_prefix(lines[-1])
-    ranks[rank].append(rest)
+    ranks[last[0]].append(last[1])
     return ["".join(ranks[rank]) for rank in sorted(ranks)]
 
 
@@ -65,7 +65,16 @@ def without_colours(text: str) -> str:
     return _ESCAPE.sub("", text)
 
 
-def _without_prefix(line: str) -> tuple[int, str]:
-    if match := _RANK_PREFIX.match(line):
-        return int(match[match.lastindex or 0]), line[match.end() :]
-    return 0, line
+def _labelled(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Yield each line's rank, and the line without its label."""
+    labels = [_RANK_PREFIX.match(line) for line in lines]
+    bare = sum(line[:1] == " " for line, label in zip(lines, labels, strict=True) if not label)
+    mostly_indented, in_block = bare > sum(map(bool, labels)), False
+    for line, label in zip(lines, labels, strict=True):
+        # Amid indented text, `  0: ` begins an item of the tool's own list.
+        if label and not (in_block and line[0] == " "):
+            in_block = False
+            yield int(label[label.lastindex or 0]), line[label.end() :]
+        else:
+            in_block = mostly_indented and line[0] == " " if line else in_block
+            yield 0, line

@@ -9,11 +9,18 @@ T = TypeVar("T")
 
 
 class Registry(Mapping[str, T]):
-    """Maps names to objects, importing each only when it is asked for."""
+    """Maps names to objects, importing each only when it is asked for.
 
-    def __init__(self, group: str, built_in: Mapping[str, str]) -> None:
+    A plug-in cannot take a `built_in` name. It can take a `replaceable` one: these were added
+    after plug-ins could have chosen them.
+    """
+
+    def __init__(
+        self, group: str, built_in: Mapping[str, str], replaceable: Mapping[str, str] | None = None
+    ) -> None:
         self._group = group
         self._built_in = built_in
+        self.replaceable = replaceable or {}
 
     @cached_property
     def _locations(self) -> dict[str, str]:
@@ -21,7 +28,7 @@ class Registry(Mapping[str, T]):
         from importlib.metadata import entry_points
 
         added = {point.name: point.value for point in entry_points(group=self._group)}
-        return {**self._built_in, **added, **self._built_in}
+        return {**self._built_in, **self.replaceable, **added, **self._built_in}
 
     def __getitem__(self, name: str) -> T:
         return cast(T, resolve_name(self._built_in.get(name) or self._locations[name]))

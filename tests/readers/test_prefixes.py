@@ -123,3 +123,9 @@ def test_a_plug_in_may_expect_what_looks_like_a_prefix(start, monkeypatch):
     monkeypatch.setattr(detection, "file_formats", lambda: {"x": Format(("took",), read)})
     (run,) = find_runs(f"{start}began\n{start}took 7\n")
     assert [one.value for one in run.values] == [7]
+
+
+@pytest.mark.parametrize("indent", INDENTS)
+def test_a_tools_numbered_list_is_no_ranks_label(indent):
+    text = output("gromacs.log").replace("  0:  rest\n", "  0:  Protein\n  1:  SOL\n")
+    assert [run.ranks for run in find_runs("".join(prefixed(text, indent)))] == [2]

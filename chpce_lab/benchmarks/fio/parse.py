@@ -149,7 +149,7 @@ def _parameters(options: Sequence[JsonObject]) -> dict[str, Key]:
 
 
 def _sum(jobs: Sequence[JsonObject]) -> list[Value]:
-    values = []
+    values: list[Value] = []
     for direction in DIRECTIONS:
         # With unified_rw_reporting=both, `mixed` repeats the other directions.
         if direction == "mixed" and values:

@@ -71,7 +71,11 @@ def record_of(found: LabelledRun, cell: Cell) -> Record:
         reason=run.problem or run.note,
         values=values,
     )
-    origin = {"content": found.content, "position": found.position, "format": found.format}
+    origin: dict[str, object] = {
+        "content": found.content,
+        "position": found.position,
+        "format": found.format,
+    }
     ignored_ranks = "ranks" in found.labels.ignore and (run.ranks or found.labels.ranks)
     optional = {"rules": found.rules, "subject": run.subject, "open_ended": run.open_ended}
     origin |= {k: v for k, v in (*optional.items(), ("ignored_ranks", ignored_ranks)) if v}

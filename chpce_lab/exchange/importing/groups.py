@@ -105,7 +105,7 @@ class FileGroup:
         """Refuse a label that could never take effect."""
         named = [set(pattern.names) for pattern in self.patterns] or [set()]
         given = {*self.labels.given(), *self.labels.parameters}
-        if twice := (given | {one.name for one in self.formulas}) & set.intersection(*named):
+        if twice := (given | {one.name for one in self.formulas}) & named[0].intersection(*named):
             raise LabError(f"Both a flag and the pattern give {min(twice)}. Keep one of them.")
         given = given.union(*named)
         for formula in self.formulas:

@@ -33,6 +33,8 @@ INSTRUMENTS: Registry[type[Instrument[InstrumentSettings]]] = Registry(
         "cachegrind": "chpce_runners.instruments.cachegrind:Cachegrind",
         "tau": "chpce_runners.instruments.tau:Tau",
         "perf-record": "chpce_runners.instruments.perf_record:PerfRecord",
+    },
+    replaceable={
         "ptrace": "chpce_runners.instruments.ptrace:Ptrace",
     },
 )

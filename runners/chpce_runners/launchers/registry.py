@@ -8,6 +8,8 @@ LAUNCHERS: Registry[type[Launcher]] = Registry(
     {
         "openmpi": "chpce_runners.launchers.openmpi:OpenMPI",
         "mpich": "chpce_runners.launchers.mpich:MPICH",
+    },
+    replaceable={
         "intelmpi": "chpce_runners.launchers.intelmpi:IntelMPI",
         "mvapich": "chpce_runners.launchers.mvapich:MVAPICH",
         "craympich": "chpce_runners.launchers.cray:CrayMPICH",
