@@ -3,6 +3,7 @@
 import os
 import secrets
 import shlex
+import shutil
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from pathlib import Path
 from support import require
 from support.hosts import Hosts, ssh_hosts, wait_until
 
-_DAEMONS = ("/usr/sbin/munged", "/usr/sbin/slurmctld", "/usr/sbin/slurmd")
+# To test another version of Slurm, put its `bin` first on PATH.
+_PREFIX = Path(shutil.which("sbatch") or "/usr/bin/sbatch").resolve().parents[1]
+_DAEMONS = ("/usr/sbin/munged", f"{_PREFIX}/sbin/slurmctld", f"{_PREFIX}/sbin/slurmd")
 
 
 @dataclass
@@ -20,14 +23,18 @@ class Slurm:
 
     hosts: Hosts
     configuration: Path
-    path = "/usr/bin:/bin"
+    path = f"{_PREFIX}/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+    @property
+    def variables(self):
+        return {"SLURM_CONF": self.configuration, "PATH": self.path}
 
     def command(self, *argv, **variables):
         """Return a command line that runs on the login node."""
-        return self.hosts.front.command(*argv, SLURM_CONF=self.configuration, **variables)
+        return self.hosts.front.command(*argv, **self.variables | variables)
 
     def run(self, *argv, **variables):
-        return self.hosts.front.run(*argv, SLURM_CONF=self.configuration, **variables)
+        return self.hosts.front.run(*argv, **self.variables | variables)
 
     def jobs(self, states="PENDING,CONFIGURING,RUNNING,COMPLETING"):
         """Return the state of each job by its id."""
