@@ -91,7 +91,7 @@ class Watcher:
         """
 
     def allocation_ended(self) -> None:
-        """Handle a run that ends with work left, because its Slurm allocation is nearly over."""
+        """Handle a run that ends with work left, because its batch job is nearly over."""
         self.note("The allocation is nearly over. The same command goes on from here.")
 
 

@@ -134,7 +134,7 @@ class LoggingWatcher(Watcher):
         self._watcher.block_ended(comparison)
 
     def allocation_ended(self) -> None:
-        log.info("The Slurm allocation has no time for another round.")
+        log.info("The batch job has no time for another round.")
         self._watcher.allocation_ended()
 
 

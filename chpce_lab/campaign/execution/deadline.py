@@ -1,4 +1,4 @@
-"""When a run must end: when its budget is spent, or before its Slurm allocation ends."""
+"""When a run must end: when its budget is spent, or before its batch job ends."""
 
 import math
 from collections import defaultdict
@@ -13,7 +13,7 @@ _ROUND_TOLERANCE = 1.2
 class Deadline:
     """Decides whether there is time for another round.
 
-    `budget` is in seconds, and `job_ends` is the Slurm allocation's end on the monotonic clock.
+    `budget` is in seconds, and `job_ends` is the batch job's end on the monotonic clock.
     """
 
     def __init__(self, budget: float | None, job_ends: float) -> None:
@@ -34,7 +34,7 @@ class Deadline:
 
     @property
     def job_is_ending(self) -> bool:
-        """Whether the Slurm allocation has only the time for cleaning up left."""
+        """Whether the batch job has only the time for cleaning up left."""
         return monotonic() > self._trials_end
 
     def record_round(self, comparison: Hashable, seconds: float) -> None:

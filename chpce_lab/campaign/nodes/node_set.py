@@ -62,7 +62,7 @@ class NodeSet:
 
     @property
     def ends(self) -> float:
-        """When the Slurm allocation ends, on the monotonic clock. Infinite outside one."""
+        """When the batch job ends, on the monotonic clock. Infinite outside one."""
         return self._cluster.ends
 
     def lend(self, study: Study, arch: str = "") -> "NodeSet":

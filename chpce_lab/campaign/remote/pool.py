@@ -38,7 +38,7 @@ class Pool:
         in_process: bool = False,
     ) -> None:
         self.ends = math.inf
-        """When the Slurm allocation ends, on the monotonic clock."""
+        """When the batch job ends, on the monotonic clock."""
         self.nodes: list[Node] = []
         self.client, self._providers = client, providers
         self._patience, self._note = patience, note

@@ -10,21 +10,15 @@ from pathlib import Path
 from chpce_lab.campaign.remote.piped_worker import RemoteCommand
 from chpce_lab.campaign.schedulers.base import Request, Scheduler, Status, clock, flags, read_clock
 from chpce_lab.errors import ClusterError, StoreError
+from chpce_runners.launchers.srun import STEP_DEFAULTS
 
 # A step that has the whole node, and leaves it free for the steps that trials start.
 SRUN = ("srun", "--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--export=ALL", "--quiet")
-# With one of these, also of a heterogeneous part, srun would ignore `--whole` or label its output.
-_UNSET = "unset " + " ".join(
-    f"${{!{name}*}}"
-    for name in (
-        *("SLURM_CPUS_PER_", "SRUN_CPUS_PER_", "SLURM_TRES_PER_TASK", "SLURM_GPUS_PER_TASK"),
-        *("SLURM_NTASKS_PER_", "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_LABELIO"),
-    )
-)
+_UNSET = "unset " + " ".join(f"${{!{name}*}}" for name in STEP_DEFAULTS)
 # Errors are reported in the job's comment, which needs no shared filesystem.
 _EACH_NODE = """\
 export CHPCE_JOB_ID="{job}" CHPCE_JOB_VARIABLES="$(env | grep '^SLURM_[A-Z_]*=')"
-{unset} SLURM_CLUSTERS
+{unset}
 trap : TERM
 report() {{ scontrol update JobId="$SLURM_JOB_ID" Comment="$(tail -n 3 | tr '\\n' ' ')"; }}
 {srun} --nodes={nodes} --ntasks={nodes} --ntasks-per-node=1 bash -s <<'END' 2>&1 | report
@@ -140,7 +134,7 @@ class Slurm(Scheduler):
     def node_commands(self) -> list[RemoteCommand]:
         types, commands = self.cluster.real_types(), []
         parts = int(os.environ.get("SLURM_HET_SIZE", 0))
-        srun = ["bash", "-c", f'{_UNSET} SLURM_CLUSTERS; exec "$@"', "chpce", *SRUN]
+        srun = ["bash", "-c", f'{_UNSET}; exec "$@"', "chpce", *SRUN]
         srun += ["--nodes=1", "--ntasks=1", "--ntasks-per-node=1"]
         for part in range(parts or 1):
             job = _variables_of(part if parts else None)

@@ -14,7 +14,7 @@ class WhyProgress(StatusLine):
     Attributes
     ----------
     allocation_is_over : bool
-        Whether the Slurm allocation has no time for another round.
+        Whether the batch job has no time for another round.
     """
 
     def __init__(self, shown: bool) -> None:

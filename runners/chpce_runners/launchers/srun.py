@@ -15,8 +15,14 @@ from chpce_runners.system.logs import log_decision
 from chpce_runners.system.processes import run_process
 from chpce_runners.system.variables import user_variables
 
+STEP_DEFAULTS = (
+    *("SLURM_CPUS_PER_", "SRUN_CPUS_PER_", "SLURM_TRES_PER_TASK", "SLURM_GPUS_PER_TASK"),
+    *("SLURM_NTASKS_PER_", "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_LABELIO", "SLURM_CLUSTERS"),
+)
+"""How the variables begin with which srun would give a step only part of its nodes, label its
+output, or look for its job on another cluster."""
 # The job's shape, from which srun would take defaults that contradict the trial's.
-_SHAPE = ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_CPUS_PER_TASK", "SLURM_CPU_BIND")
+_SHAPE = ("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_CPU_BIND", *STEP_DEFAULTS)
 
 _CHOICE = re.compile(r"(?P<name>(.*/)?srun)(?P<options>\s+-.*)?", re.DOTALL)
 

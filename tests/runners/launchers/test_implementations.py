@@ -80,6 +80,14 @@ def test_what_srun_cannot_do(slurm, mpi, chosen, message):
         launcher_on_node("solver", LAUNCHERS[mpi], chosen)
 
 
+def test_srun_gives_the_ranks_whole_nodes_whatever_shape_the_job_has(slurm):
+    slurm(CURRENT)
+    kept = {"SLURM_JOB_ID": "7", "SLURM_CLUSTER_NAME": "far", "SLURM_CPUS_ON_NODE": "64"}
+    shape = {"SLURM_TRES_PER_TASK": "cpu=2", "SLURM_CPUS_PER_TASK": "2", "SRUN_CPUS_PER_TASK": "2"}
+    site = {"SLURM_CLUSTERS": "near,far", "SLURM_EXACT": "1", "SLURM_LABELIO": "1"}
+    assert launcher_on_node("solver", None, "srun").usable_variables(kept | shape | site) == kept
+
+
 def test_a_cray_program_is_not_given_to_the_mpiexec_on_path(tmp_path, monkeypatch):
     require("gcc", "mpiexec")
     (tmp_path / "empty.c").write_text("int main(void) { return 0; }")
