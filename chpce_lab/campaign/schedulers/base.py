@@ -20,17 +20,16 @@ from chpce_lab.study.cluster import Cluster
 
 ANSWER_SECONDS = 120
 WORKER_FAILED = "A worker has failed on"
+WORKER_FILE = "worker.sh"
+NO_MESSAGE = "fails without a message"
 _PAUSES = (2, 10, 30)
 # `cat` keeps the job alive until every worker has cleaned up.
 _EACH_NODE = """\
-worker() {{ cat <<'END'
-{script}END
-}}
 on_node() {{ {shell}; }}
 trap : TERM
 number=0
 for host in $({nodes}); do
-    {{ worker | on_node "$host" $number || echo "{failed} $host."; }} &
+    {{ cat {file} | on_node "$host" $number || echo "{failed} $host."; }} &
     number=$((number + 1))
 done 2>&1 | (trap '' TERM; cat)"""
 
@@ -166,10 +165,16 @@ class Scheduler(ABC):
         return re.findall(rf"^{re.escape(self.prefix)} (.*)", script.read_text(), re.MULTILINE)
 
     def worker_body(self, request: Request, script: str, folder: Path) -> str:
-        """Return a job's commands, which give a script to `bash -s` on each of its nodes."""
+        """Return a job's commands, which give a script to `bash -s` on each of its nodes.
+
+        The script holds the workers' keys, so it goes into the job's private folder. Grid Engine
+        and LSF let other users read a job's own script.
+        """
+        (file := folder / WORKER_FILE).touch(0o600)
+        file.write_text(script)
         nodes = self._each_host() if request.nodes > 1 else "uname -n"
         start = _EACH_NODE.format(
-            script=script, shell=self._shell(folder), nodes=nodes, failed=WORKER_FAILED
+            file=shlex.quote(str(file)), shell=self._shell(file), nodes=nodes, failed=WORKER_FAILED
         )
         return f"{self._begin(folder)}\n{start}"
 
@@ -228,7 +233,7 @@ class Scheduler(ABC):
         """Return the error for a command that failed, or with None, did not answer."""
         if said is None:
             return ClusterError(f"`{command}` does not answer. Check that {self.title} is up.")
-        message = " ".join(said.split()).rstrip(".")
+        message = " ".join(said.split()).rstrip(".") or f"`{command}` {NO_MESSAGE}"
         return ClusterError(f"{self.title} refuses: {message}. Check the study's `cluster:`.")
 
     def _run(self, argv: Sequence[str], script: str, variables: Mapping[str, str]) -> str:
@@ -254,7 +259,7 @@ class Scheduler(ABC):
     def _each_host(self) -> str:
         return f"{{ {self.list_nodes}; }} | awk '!seen[$0]++'"
 
-    def _shell(self, folder: Path | None = None) -> str:
+    def _shell(self, script: Path | None = None) -> str:
         return f'if [ "$2" = 0 ]; then exec bash -s; else {self.remote_shell or ":"}; fi'
 
     def _begin(self, logs: Path) -> str:

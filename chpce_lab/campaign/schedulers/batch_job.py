@@ -12,7 +12,7 @@ from distributed.utils import get_ip_interface
 from chpce_lab.campaign.remote.dask_scheduler import DaskScheduler
 from chpce_lab.campaign.remote.provider import WorkerProvider
 from chpce_lab.campaign.remote.worker_script import failure_message, worker_script
-from chpce_lab.campaign.schedulers.base import WORKER_FAILED, Status
+from chpce_lab.campaign.schedulers.base import WORKER_FAILED, WORKER_FILE, Status
 from chpce_lab.campaign.schedulers.job_requests import job_script
 from chpce_lab.campaign.schedulers.registry import scheduler_of
 from chpce_lab.campaign.schedulers.submission import Submission
@@ -96,6 +96,9 @@ class BatchJob(WorkerProvider):
             remedy = "Check `walltime`, `nodes` and `options`."
             return f"job {job} would never start ({status.detail}). {remedy}"
         if status.phase == "ended":
+            if not output and (self._folder / WORKER_FILE).exists():
+                output = f"If it ran, its nodes may not see {cache_root()}. Set CHPCE_CACHE to a "
+                output += "folder that they share with this machine."
             return f"job {job} ended as {status.detail}. {failure_message(output)}".strip()
         return ""
 

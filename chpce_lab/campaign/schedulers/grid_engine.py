@@ -10,10 +10,19 @@ from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
-from chpce_lab.campaign.schedulers.base import Request, Scheduler, Status, clock, flags, read_clock
+from chpce_lab.campaign.schedulers.base import (
+    NO_MESSAGE,
+    Request,
+    Scheduler,
+    Status,
+    clock,
+    flags,
+    read_clock,
+)
 from chpce_lab.errors import ClusterError
 
 _OWN_SLOTS = r"(^|\s)-pe\s"
+_EMPTY_LIST = f"no parallel environment|no queues remaining|{NO_MESSAGE}"
 
 
 class GridEngine(Scheduler):
@@ -115,6 +124,11 @@ class GridEngine(Scheduler):
             return "smp" if request.nodes == 1 else ""  # For a dry run away from the cluster.
         rules = {str(request.cores), *(["$pe_slots"] if request.nodes == 1 else [])}
         queue = ["-q", request.partition] if request.partition else []
+        if queue and not self._listed("qselect", *queue):
+            raise ClusterError(
+                f"Grid Engine has no queue {request.partition}. "
+                "Name one from `qconf -sql` under `partition`."
+            )
         for name in self._listed("qconf", "-spl"):
             shown = dict(re.findall(r"(?m)^(\w+) +(\S+)", self.ask("qconf", "-sp", name)))
             reaches_all = request.nodes == 1 or shown.get("control_slaves") == "TRUE"
@@ -127,6 +141,6 @@ class GridEngine(Scheduler):
         try:
             return self.ask(*argv).split()
         except ClusterError as error:  # An empty list counts as an error.
-            if not re.search("no parallel environment|no queues remaining", str(error)):
+            if not re.search(_EMPTY_LIST, str(error)):
                 raise
             return []

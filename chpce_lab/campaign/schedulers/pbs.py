@@ -83,12 +83,12 @@ class Pbs(Scheduler):
         used = self._fields(self.current_job()).get("resources_used.walltime", "0")
         return self.time_limit() - read_clock(used)
 
-    def _shell(self, folder: Path | None = None) -> str:
-        if not folder:
+    def _shell(self, script: Path | None = None) -> str:
+        if not script:
             return super()._shell()
-        # Workers that connect to the driver need no pipes, and so no ssh. They read a file.
-        file = f'{shlex.quote(str(folder))}/"$2".sh'
-        remote = f"""cat >{file}; pbs_tmrsh "$1" /bin/sh -c 'exec bash -s <"$0"' {file}"""
+        # Workers that connect to the driver need no pipes, and so no ssh. They read the file.
+        file = shlex.quote(str(script))
+        remote = f"""pbs_tmrsh "$1" /bin/sh -c 'exec bash -s <"$0"' {file}"""
         return f'if [ "$2" = 0 ]; then exec bash -s; else {remote}; fi'
 
     def _fields(self, job: str) -> dict[str, str]:

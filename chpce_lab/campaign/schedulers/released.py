@@ -45,6 +45,7 @@ def directives(batch: Batch, node_type: NodeType, nodes: int) -> list[str]:
 
 def make_job(study: Study, type_name: str, nodes: int, script: str, folder: Path) -> object:
     """Return an object with a job's `job_header` and `job_script()`."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
     text = job_script(study, type_name, nodes, script, folder)
     header = "\n".join(job_header(study, type_name, nodes))
     return SimpleNamespace(job_header=header, job_script=lambda: text)

@@ -86,9 +86,7 @@ def test_a_submitted_study_goes_on_after_its_wall_time(site, store):
         r"Using the nodes of .* job " + first, next(store.glob("logs/*.out")).read_text()
     )
     if site.kind == "sge":
-        site.cancel(
-            first
-        )  # It sends the same SIGKILL as at a wall time, which cannot be shortened.
+        site.cancel(first)  # The same SIGKILL as at a wall time, which cannot be shortened.
     else:
         site.run("flux", "job", "raise", "--type=timeout", first)
     wait_for_the_queue(site)

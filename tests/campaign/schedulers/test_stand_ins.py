@@ -69,6 +69,12 @@ def test_a_failed_start_is_read_from_the_jobs_log(cluster, tmp_path):
         lab.run(study, tmp_path / "results", progress=False)
 
 
+def test_a_job_that_leaves_no_log_names_the_folder_that_nodes_need(cluster, commands, tmp_path):
+    commands(qsub="echo 7.head", qstat="echo '    job_state = F'")
+    with pytest.raises(ClusterError, match=f"job 7.head ended .* may not see {tmp_path}/cache"):
+        lab.run(script_study(cluster=cluster), tmp_path / "results", progress=False)
+
+
 @pytest.mark.parametrize(
     ("kind", "jobs", "expected"),
     [
@@ -115,6 +121,22 @@ def test_grid_engine_without_a_fitting_parallel_environment(commands):
     with pytest.raises(ClusterError, match="under `parallel_environment`"):
         job_header(study, "ppc64le", 1)
     assert "#$ -pe mpi 40" in job_header(study_for("sge", parallel_environment="mpi"), "ppc64le", 2)
+
+
+def test_grid_engines_qselect_fails_without_a_word_where_no_queue_fits(commands):
+    commands(qselect='case "$*" in *by20*) exit 1;; esac; echo power@n1')
+    assert worker_jobs(study_for("sge")) == {"ppc64le": [1, 1]}
+    commands(qselect="exit 1")
+    with pytest.raises(ClusterError, match="Grid Engine has no queue power"):
+        worker_jobs(study_for("sge"))
+
+
+@pytest.mark.parametrize("kind", ["sge", "lsf", "pbs", "flux", "oar", "moab", "htcondor"])
+def test_the_workers_keys_are_in_no_script_that_others_may_read(kind, tmp_path):
+    (folder := tmp_path / "job").mkdir()
+    assert "the key" not in job_script(study_for(kind), "ppc64le", 1, "the key\n", folder)
+    (file,) = folder.iterdir()
+    assert (file.read_text(), file.stat().st_mode) == ("the key\n", 0o100600)
 
 
 def test_the_configuration_of_dask_jobqueue_still_applies(tmp_path):
