@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
+from operator import attrgetter
 from pathlib import Path
 
 from chpce_lab.readers import files
@@ -18,6 +19,7 @@ from chpce_lab.readers.text import by_rank, without_pipes
 
 PREFIX = "prefix"
 """The parameter that keeps apart the hosts or services that printed into one file."""
+_VALUES = attrgetter("values")
 _SEVERAL = (
     f"several hosts or services printed into its file, and the parameter {PREFIX} keeps them "
     f"apart; --ignore {PREFIX} counts them as repeats, and --simultaneous takes their mean"
@@ -99,9 +101,11 @@ def _built_in(tool: Format) -> bool:
 
 def _printed(tool: Format, streams: Sequence[str]) -> Printed[Run]:
     if _built_in(tool):
-        return read_by_name(streams, tool.markers, lambda text: tool.read(without_pipes(text)))
+        return read_by_name(
+            streams, tool.markers, lambda text: tool.read(without_pipes(text)), _VALUES
+        )
     # A plug-in's patterns may expect what looks like a prefix, such as Fortran's first blank.
-    printed = read_by_name(streams, tool.markers, tool.read)
+    printed = read_by_name(streams, tool.markers, tool.read, _VALUES)
     relevant = (text for text in streams if any(marker in text for marker in tool.markers))
     plain = [("", found) for text in relevant if (found := tool.read(text))]
     return max(plain, printed, key=_valid_values) if printed else plain

@@ -5,13 +5,14 @@ marker, and a name counts as one only if the lines behind it hold that tool's ou
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from os.path import commonprefix
+from textwrap import dedent
 from typing import TypeVar
 
 from chpce_lab.readers.jobs import FLUX_FAILURE, JOB_KILLED
-from chpce_lab.readers.text import by_rank
+from chpce_lab.readers.text import by_rank, clean
 
 T = TypeVar("T")
 Printed = list[tuple[str, Sequence[T]]]
@@ -47,7 +48,10 @@ _MOST_LAYERS = 6
 
 
 def read_by_name(
-    ranks: Sequence[str], markers: Sequence[str], read: Callable[[str], Sequence[T]]
+    ranks: Sequence[str],
+    markers: Sequence[str],
+    read: Callable[[str], Sequence[T]],
+    has_values: Callable[[T], object] = bool,
 ) -> Printed[T]:
     """Read what each host, service and rank printed, without the prefixes of its lines.
 
@@ -59,6 +63,8 @@ def read_by_name(
         As in `Format`.
     read : callable
         Takes a text without prefixes, and returns what it finds there.
+    has_values : callable, optional
+        Tells whether something that `read` found holds a measurement.
 
     Returns
     -------
@@ -86,25 +92,57 @@ def read_by_name(
         indented = not flush and any(head[:1] == " " for head in heads)
         if indented and (dedented := _dedented(text, markers)) != text:
             return peeled(by_rank(dedented), layers - 1, flush=True)
-        printed: Printed[T] = []
         for pattern in _NAMES:
-            if names := {match[1] for match in map(pattern.match, heads) if match}:
-                named = {
-                    name: behind
-                    for name, own in _by_name(text, pattern, names)
-                    if (behind := peeled(by_rank(own), layers - 1))
-                }
-                for name, own_ranks in named.items():
-                    printed += [(f"{name} {inner}".strip(), found) for inner, found in own_ranks]
-                if named:
-                    lines = ((pattern.match(line), line) for line in text.split("\n"))
-                    rest = "\n".join(line for at, line in lines if not (at and at[1] in named))
-                    return printed + peeled([rest], layers - 1, flush)
-        if bare := _without_common_start(text):
-            printed = peeled(by_rank(bare), layers - 1)
-        return printed or peeled([text], 0)
+            names = {match[1] for match in map(pattern.match, heads) if match}
+            named = {
+                name: behind
+                for name, own in (_by_name(text, pattern, names) if names else ())
+                if (behind := peeled(by_rank(own), layers - 1))
+            }
+            results = (one for own in named.values() for _, found in own for one in found)
+            # mdtest's `V-1: ` lines name the tool too, but its results are in the other lines.
+            if named and (any(map(has_values, results)) or not any(map(has_values, read(text)))):
+                lines = ((pattern.match(line), line) for line in text.split("\n"))
+                rest = "\n".join(line for at, line in lines if not (at and at[1] in named))
+                return [
+                    (f"{name} {inner}".strip(), found)
+                    for name, own_ranks in named.items()
+                    for inner, found in own_ranks
+                ] + peeled([rest], layers - 1, flush)
+        bare = _without_common_start(text)
+        return (peeled(by_rank(bare), layers - 1) if bare else []) or peeled([text], 0)
 
     return peeled(ranks, _MOST_LAYERS)
+
+
+def ever_barer(text: str) -> Iterator[str]:
+    """Yield a text of an unknown program as it is, and again after each prefix that is removed.
+
+    >>> list(ever_barer("10:00:01 a: x\\n10:00:02 a: y\\n"))[1:]
+    ['a: x\\na: y\\n', 'x\\ny\\n']
+    """
+    yield text
+    for _ in range(_MOST_LAYERS):
+        if (
+            bare := next((one for one in _one_layer_less(text) if one not in ("", text)), "")
+        ) == "":
+            return
+        yield (text := bare)
+
+
+def _one_layer_less(text: str) -> Iterator[str]:
+    yield clean(text)
+    yield _STAMP.sub("", text)
+    yield dedent(text)
+    lines = text.split("\n")
+    for pattern in _NAMES:
+        matches = [pattern.match(line) for line in lines]
+        names = Counter(match[1] for match in matches if match)
+        # The program's own `Time: ` is on a few lines, and a host's name is on most of them.
+        if names.total() > max(sum(map(bool, lines)) / 2, 2 * len(names) - 1):
+            pairs = zip(lines, matches, strict=True)
+            yield "\n".join(line[match.end() :] if match else line for line, match in pairs)
+    yield _without_common_start(text)
 
 
 def marker_lines(text: str, markers: Sequence[str]) -> Iterator[tuple[int, int, int]]:

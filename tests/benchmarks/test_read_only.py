@@ -187,3 +187,42 @@ def test_all_of_them_import_and_compare(tmp_path):
     }
     triad = table.query("benchmark == 'babelstream' and metric == 'triad'")["value"]
     assert sorted(triad) == pytest.approx([0.208763 * 2**30 / 1e9, 13.714638])
+
+
+@pytest.mark.parametrize("version", ["2.10.3", "3.3.0", "4.0.0rc1"])
+def test_iors_version_is_no_hosts_name(version):
+    (run,) = find_runs(output("ior.out").replace("4.1.0+dev", version))
+    assert (run.values, run.note) == (find_runs(output("ior.out"))[0].values, "")
+
+
+def test_ior_without_a_summary_as_io500_prints_it():
+    (whole,) = find_runs(output("ior.out"))
+    text = output("ior.out").partition("\nSummary of")[0]
+    (run,) = find_runs(text)
+    assert (run.problem, run.parameters, run.ranks) == ("", whole.parameters, 2)
+    expected = {name: by_metric(whole)[name] for name in by_metric(run)}
+    assert len(expected) == 6
+    assert by_metric(run) == pytest.approx(expected, rel=0.01)
+    assert "cut short" in find_runs(text.rpartition("read ")[0])[0].problem
+    writes = re.sub(r"(?m)^read .*\n", "", text)
+    assert "cut short" in find_runs(writes)[0].problem
+    assert not find_runs(writes.replace(" -F ", " -F -w "))[0].problem
+
+
+def test_mdtests_verbose_lines_are_no_hosts():
+    text = output("mdtest.out")
+    verbose = text.replace("\nSUMMARY", "\nV-1: Tree creation : 0.1 sec\nV-1: done\nSUMMARY")
+    assert [(r.values, r.note) for r in find_runs(verbose)] == [(find_runs(text)[0].values, "")]
+
+
+def test_a_wrong_sum_spoils_only_babelstreams_dot():
+    failed = "Validation failed on sum. Error 5e-08\nFunction"
+    (run,) = find_runs(output("babelstream.out").replace("Function", failed))
+    assert (list(by_metric(run)), run.problem) == (["copy", "mul", "add", "triad"], "")
+    assert "dot is left out" in run.note
+
+
+def test_a_loop_that_names_its_collective_once():
+    table = re.sub(r"# Collective.*\n", "", NCCL)
+    runs = find_runs("for i in 1 2; do ./all_gather_perf; done\n" + 2 * table)
+    assert [run.parameters["collective"] for run in runs] == 2 * ["all_gather"]

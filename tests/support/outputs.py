@@ -3,7 +3,8 @@
 from support import ROOT
 
 OUTPUTS = ROOT / "tests" / "readers" / "outputs"
-# Tools that a study cannot run. Paths are removed, as are ReFrame's empty fields.
+# Our own runs of IOR and mdtest 4.1, BabelStream 5.0, NPB-CPP 4.1 and ReFrame 4.10. The host is
+# renamed. Paths, NPB's closing lines and ReFrame's empty fields are removed.
 READ_ONLY_OUTPUTS = ROOT / "tests" / "readers" / "read_only_outputs"
 # No GPU was at hand, so this is synthetic. It has the layout of nccl-tests 2.17.
 NCCL = """# Collective test starting: all_reduce_perf

@@ -26,6 +26,7 @@ _HEADER = (
     r"^(?:Function ++(\w{1,8})/s(?:ec)? ++Min \(sec\)"
     r"|function,num_times,n_elements,sizeof,max_(\w{1,8}?)_per_sec)"
 )
+_FAILED = r"(?:Validation failed on|FAILED validation of) (\w*+)"
 _ROW = re.compile(
     rf"^(Copy|Mul|Add|Triad|Dot|Nstream)(?: ++|,{COUNT},({COUNT}),({COUNT}),)({NUMBER})"
     rf"(?:[ ,]++{NUMBER}){{3}}$",
@@ -54,8 +55,11 @@ def _read(text: str) -> Iterator[Run]:
         if not rows or (all_kernels and text.startswith("Babel") and "dot" not in names):
             unread = re.search(r"(?m)^(?:Dot|Triad)\b.*+\n", table) and not rows
             problem = (unknown_layout if unread else cut_short)("whole table")
-        if re.search(r"Validation failed on|FAILED validation", before + table):
+        failed = set(re.findall(_FAILED, before + table))
+        if failed - {"sum"}:
             problem = "BabelStream's own validation failed, though it still prints rates"
+        elif failed:  # Only Dot computes the sum, whose rounding often fails on large arrays.
+            rows = [row for row in rows if row[0] != "Dot"]
         headline = "triad" if "triad" in names or not names else names[0]
         elements, element_bytes = rows[0][1:3] if rows else ("", "")
         yield Run(
@@ -63,6 +67,7 @@ def _read(text: str) -> Iterator[Run]:
             values=[one for row in rows for one in value(row[0].lower(), row[3], unit)],
             metrics={name: Metric("GB/s", "higher", name == headline) for name in _KERNELS},
             problem=problem,
+            note="dot is left out, since its sum failed validation" if failed == {"sum"} else "",
             parameters=known(
                 implementation=first(r"^Implementation: ([^;\n]{1,60})", text),
                 precision=first(r"^Precision: (\w{1,20})", text)

@@ -13,6 +13,7 @@ from chpce_lab.readers.json_reports import JsonObject, json_reports, runs_in_rep
 from chpce_lab.readers.runs import (
     COUNT,
     MIXED,
+    NUMBER,
     Run,
     count,
     cut_short,
@@ -30,12 +31,11 @@ _COLUMNS = {
     "Mean(OPs)": ("iops", Metric("1/s", "higher")),
     "Mean(s)": ("time", Metric("s", "lower")),
 }
+_OPERATIONS = ("write", "read")
 METRICS = {
-    f"{operation}_{name}": metric
-    for operation in ("write", "read")
-    for name, metric in _COLUMNS.values()
+    f"{operation}_{name}": metric for operation in _OPERATIONS for name, metric in _COLUMNS.values()
 }
-_BANNER = "MPI Coordinated Test of Parallel I/O"
+_BANNER = r"IOR-\S{1,40} MPI Coordinated Test of Parallel I/O"
 _SUMMARY = "Summary of all tests"
 _JSON = r'\{\s*+"Version": "[^"]{0,40}",\s*+"Began"'
 _JSON_COLUMNS = {
@@ -83,15 +83,42 @@ def _read(text: str) -> Iterator[Run]:
             columns = columns[:10]
         whole = [cells for line in lines if len(cells := line.split()) >= len(columns)]
         rows = [dict(zip(columns, cells, strict=False)) for cells in whole]
+        command = first(r"^Command line[a-z ]*+:(.{0,2000})", above)
+        if summary is text and not header:
+            rows = _from_repetitions(text, command)
         measured = set(re.findall(r"(?m)^(write|read) ++\d", above))
         if not rows or not measured <= {row["Operation"] for row in rows}:
             ended = re.search(r"(?m)^(?:Run f|F)inished", summary)
             yield Run(benchmark="ior", problem=(unknown_layout if ended else cut_short)("summary"))
             return
-        command = first(r"^Command line[a-z ]*+:(.{0,2000})", above)
         tests = [own for _, own in pieces(above, r"^(?:TestID +:|Test \d+ started)")[1:]]
         yield from _tests(rows, command, tests or [above])
         above = ""
+
+
+def _from_repetitions(text: str, command: str) -> list[dict[str, str]]:
+    """Make the summary that IO500 does not print, if every repetition of the command is there."""
+    flags = "".join(re.findall(r" -([a-zA-Z]{1,12})(?= |$)", command))
+    columns = first(r"^(access ++bw\(MiB/s\).{0,200}total\(s\).{0,40})\n", text).split()
+    repetitions = count(r"^ *+repetitions *+[:=] (\d+)\n", text)
+    if not columns or "f" in flags:  # A script can hold any number of tests.
+        return []
+    rows = []
+    for operation in [name for name in _OPERATIONS if name[0] in flags] or _OPERATIONS:
+        lines = re.findall(rf"(?m)^{operation}((?: ++{NUMBER}){{{len(columns) - 1}}})\n", text)
+        if len(lines) != repetitions:
+            return []
+        cells = dict(zip(columns[1:], zip(*map(str.split, lines), strict=True), strict=True))
+        rates, times = cells["bw(MiB/s)"], cells["total(s)"]
+        figures = {"Mean(MiB)": _mean(rates), "Max(MiB)": max(rates, key=float)}
+        rows.append({"Operation": operation, "Mean(s)": _mean(times), **figures})
+    return rows
+
+
+def _mean(figures: Sequence[str]) -> str:
+    """Return the mean with the digits of the figures, from which its precision is taken."""
+    decimals = min(len(figure.partition(".")[2]) for figure in figures)
+    return f"{sum(map(float, figures)) / len(figures):.{decimals}f}"
 
 
 def _read_json(report: JsonObject) -> Iterator[Run]:
@@ -128,15 +155,19 @@ def _tests(rows: Sequence[Mapping[str, str]], command: str, tests: Sequence[str]
             metrics=METRICS,
             problem=problem,
             parameters=known(
-                api=row.get("API") or first(r"^ *+api += (\w{1,40})", text),
+                api=row.get("API") or _option("api", text).partition(" ")[0],
                 access="file-per-process" if per_process else "single-shared-file",
-                transfer_size=_bytes(row.get("xsize") or first(r"xfersize += (.{1,40})", text)),
-                block_size=_bytes(row.get("blksiz") or first(r"blocksize += (.{1,40})", text)),
-                segments=count(rf"^({COUNT})$", row.get("segcnt", "")),
+                transfer_size=_bytes(row.get("xsize") or _option("xfersize", text)),
+                block_size=_bytes(row.get("blksiz") or _option("blocksize", text)),
+                segments=count(rf"^({COUNT})$", row.get("segcnt") or _option("segments", text)),
                 options=",".join(options) or "none",
             ),
-            ranks=count(rf"^({COUNT})$", row.get("#Tasks") or first(r"clients += (\d+)", text)),
+            ranks=count(rf"^({COUNT})", row.get("#Tasks") or _option("tasks|clients", text)),
         )
+
+
+def _option(name: str, text: str) -> str:
+    return first(rf"^ *+(?:{name}) ++[:=] (.{{1,40}})", text)
 
 
 def _bytes(text: str) -> Key | None:
@@ -146,7 +177,7 @@ def _bytes(text: str) -> Key | None:
 
 
 FORMAT = Format(
-    (_BANNER, "Mean(MiB)", '"Began"'),
+    ("IOR-", "Mean(MiB)", '"Began"'),
     read_runs,
     subsystem="disk",
     byte_dimensions=("transfer_size", "block_size"),

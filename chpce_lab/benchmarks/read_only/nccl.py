@@ -38,17 +38,23 @@ def read_runs(text: str) -> list[Run]:
     for host in set(re.findall(r"# ++Rank ++0 .{0,40}? on ++(\S{1,200}) device", text)[:100]):
         text = re.sub(rf"{re.escape(host)}:\d+:\d+ \[\d+\] NCCL INFO .*+\n", "", text)
     parts = pieces(text, _HEADER)
+    # A script's loop may name its program once, above all of its tables.
+    only = names if len(set(names := _collectives(text))) == 1 else []
     runs = [
         replace(run, at=at)
         for (_, before), (at, table) in pairwise(parts)
-        for run in _read(before.rpartition(_END)[2], table)
+        for run in _read(before.rpartition(_END)[2], table, only)
     ]
     if "# nThread" in parts[-1][1]:
         runs.append(Run(benchmark="nccl", problem=cut_short("table"), at=len(text)))
     return runs
 
 
-def _read(before: str, text: str) -> Iterator[Run]:
+def _collectives(text: str) -> list[str]:
+    return re.findall(r"\b([a-z_]{1,40})_perf(?:_mpi)?\b", text.replace("concluded: ", "_ended"))
+
+
+def _read(before: str, text: str, only: Sequence[str]) -> Iterator[Run]:
     table, ended, rest = text.partition(_END)
     header, *lines = table.split("\n")
     headings = [word for word in header.split() if word != "timestamp"]
@@ -59,7 +65,7 @@ def _read(before: str, text: str) -> Iterator[Run]:
         problem = unknown_layout("table")
     elif re.search(r"Out of bounds values *+: *+\d+ FAILED", table):
         problem = "the check of nccl-tests found wrong values, though it still prints rates"
-    names = re.findall(r"\b([a-z_]{1,40})_perf(?:_mpi)?\b", before.replace("concluded: ", "_ended"))
+    names = _collectives(before) or only
     notes = [] if names else ["the output does not name its collective; label runs that differ"]
     if re.search(r"validation: 0", before):
         notes.append(unchecked("validation"))

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from chpce_lab.exchange.importing.proposals import Proposal
@@ -10,6 +10,7 @@ from chpce_lab.exchange.importing.report import UNMATCHED, ImportReport
 from chpce_lab.store.records import Cell
 
 _MAX_LINES = 20
+_MAX_ALIKE = 5
 _OUTCOMES = ("added", "replaced", "invalid", "known")
 
 
@@ -74,16 +75,18 @@ def _values(cells: Sequence[Cell], name: str) -> str:
 
 
 def _messages(report: ImportReport, most: int | None) -> Iterator[str]:
-    unmatched = [one for one in report.skipped if most and one[1] == UNMATCHED]
-    skipped = [one for one in report.skipped if not unmatched or one[1] != UNMATCHED]
+    times = Counter(reason for _, reason in report.skipped)
+    # A reason that many files share takes one line, so that it hides no other.
+    usual = {one for one, n in times.items() if most and (one == UNMATCHED or n > _MAX_ALIKE)}
+    alike = _by_reason([one for one in report.skipped if one[1] in usual])
     for title, found in (
-        ("Skipped", _by_reason(unmatched) + skipped),
+        ("Skipped", alike + [one for one in report.skipped if one[1] not in usual]),
         ("Invalid", report.invalid),
         ("Warning", _by_reason(report.warnings)),
     ):
         yield from (f"{title}: {path}: {reason}." for path, reason in found[:most])
         yield from _more(len(found), most)
-    if sum("no output of a known tool" in reason for _, reason in skipped) > report.files / 10:
+    if sum(n for reason, n in times.items() if "of a known tool" in reason) > report.files / 10:
         yield "--metric reads the logs of any other program."
     if report.keepable:
         yield f"Invalid, but complete: {report.keepable}. --keep-cancelled keeps those runs."

@@ -16,8 +16,8 @@ from chpce_lab.fields import Strict
 from chpce_lab.readers import Run
 from chpce_lab.readers.files import Unreadable, decode, load
 from chpce_lab.readers.jobs import FLUX_FAILURE, JOB_KILLED, job_failure
+from chpce_lab.readers.prefixes import ever_barer
 from chpce_lab.readers.runs import pieces
-from chpce_lab.readers.text import clean
 
 _TOOL = "command"
 
@@ -72,9 +72,16 @@ class RuleReader:
 
     def runs(self, log: str, files: Mapping[str, str]) -> list[Run]:
         """Return the runs in a log, or raise `Unreadable` if no rule matches anything."""
-        # A rule that was written for the program's own output must not see a launcher's prefixes.
-        text = max((log, clean(log)), key=lambda text: len(self._matches(text, files)))
-        if not self._matches(text, files):
+        text, most = log, (0, False)
+        # A rule may be written for the program's own output, or for the log with its prefixes.
+        for bare in ever_barer(log):
+            start = self._rules.run_start
+            starts = not start or bool(re.search(start, bare, re.MULTILINE))
+            if (matched := (len(self._matches(bare, files)), starts)) > most:
+                text, most = bare, matched
+            if most == (len(self._rules.metrics), True):
+                break
+        if not most[0]:
             raise Unreadable(f"nothing in it matches the regex of {', '.join(self._rules.metrics)}")
         if not self._rules.run_start:
             return [self._run(text, files, "")]

@@ -23,6 +23,7 @@ _LARGE = 100
 _HINT_WORDS = "|".join([*(word for words in _HINTS.values() for word in words), "size"])
 _NUMBER = re.compile(rf"(?<![A-Za-z0-9])(?:{_HINT_WORDS})?([0-9]+)", re.IGNORECASE)
 _DIGITS = "\0"
+_ANY_NAME = re.compile(r"(?<![^/])\{(?:env|file)\}[^/]*$")
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,15 @@ def propose(examples: Sequence[Example]) -> Proposal:
         if example.path and not re.search(r"[{}*?\0]", example.path):
             families[example.benchmark, example.path.count("/")].append(_Path(example))
     layouts = [layout for family in families.values() for layout in _layouts(family)]
-    node_counts = [layout.values("nodes") for layout in layouts if "nodes" in layout.names]
+    with_nodes = [layout for layout in layouts if "nodes" in layout.names]
     samples: dict[str, list[str]] = defaultdict(list)
     for layout in layouts:
-        layout.name_the_rest(node_counts)
+        layout.name_the_rest(with_nodes)
         if "{" in (pattern := layout.pattern()) and _is_valid(pattern):
             samples[pattern] += [path.text for path in layout.paths[:: len(layout.paths) // 4 + 1]]
     commonest = sorted(samples, key=lambda pattern: -len(samples[pattern]))[: 4 * _MOST_PATTERNS]
     patterns = _merged({pattern: samples[pattern] for pattern in commonest})[:_MOST_PATTERNS]
+    patterns.sort(key=lambda pattern: bool(_ANY_NAME.search(pattern)))
     per_node = {ratio for layout in layouts for ratio in layout.ranks_per_node()}
     lacking = any("{nodes}" in pattern and "{ranks}" not in pattern for pattern in patterns)
     labels = [f"ranks={per_node.pop():g}*nodes"] if lacking and len(per_node) == 1 else []
@@ -93,6 +95,10 @@ def _layouts(family: Sequence[_Path]) -> Iterator["_Layout"]:
         names[at] = label if separates else "*"
     by_shape: dict[str, list[_Path]] = defaultdict(list)
     in_file_name = None if names else _env_in_file_name(levels[-1])
+    folders = {path.text.rpartition("/")[0] for path in family}
+    if names and len({(p.text.rpartition("/")[0], p.parts[-1]) for p in family}) > len(folders):
+        # A folder holds this benchmark under several names, and they must not be pooled.
+        in_file_name = (_env_in_file_name(levels[-1]) or "").replace("{env}", "{file}")
     for path in family:
         parts = [names.get(at, part) for at, part in enumerate(path.parts)]
         path.numbers = [[] if at in names else found for at, found in enumerate(path.numbers)]
@@ -106,12 +112,16 @@ def _env_in_file_name(names: Sequence[str]) -> str | None:
     words = [re.split(r"([-_.])", name) for name in set(names)]
     if len(words) < 2:
         return None
-    start = len(os.path.commonprefix(words))
-    end = len(os.path.commonprefix([one[start:][::-1] for one in words]))
-    middles = ["".join(one[start : len(one) - end]) for one in words]
-    if any(not middle or _DIGITS in middle for middle in middles):
-        return None
-    return "".join([*words[0][:start], "{env}", *words[0][len(words[0]) - end :]])
+    # One name may lack the stretch, as lmp.out beside lmp-mpich.out. Then it takes a word more.
+    for start in range(len(os.path.commonprefix(words)), -1, -1):
+        end = len(os.path.commonprefix([one[start:][::-1] for one in words]))
+        end = min(end, *(len(one) - start - 1 for one in words))
+        middles = ["".join(one[start : len(one) - end]) for one in words]
+        if any(_DIGITS in middle for middle in middles):
+            return None
+        if end >= 0 and all(middle[:1].isalnum() for middle in middles):
+            return "".join([*words[0][:start], "{env}", *words[0][len(words[0]) - end :]])
+    return None
 
 
 class _Layout:
@@ -136,10 +146,6 @@ class _Layout:
         ranks = self._numbers[self.names["ranks"]] if "ranks" in self.names else stated
         self._name("nodes", [at for at in self._open() if _is_multiple(ranks, self._numbers[at])])
 
-    def values(self, name: str) -> set[int]:
-        """Return the values of a named number."""
-        return set(self._numbers[self.names[name]])
-
     def ranks_per_node(self) -> set[float]:
         """Return the ratios of the ranks, as named or as stated, to the nodes."""
         if "nodes" not in self.names:
@@ -149,9 +155,10 @@ class _Layout:
         nodes = self._numbers[self.names["nodes"]]
         return {r / n for r, n in zip(ranks, nodes, strict=True) if 0 < n <= r}
 
-    def name_the_rest(self, node_counts: Sequence[set[int]]) -> None:
+    def name_the_rest(self, with_nodes: Sequence["_Layout"]) -> None:
         """Name the other numbers: as the nodes of other files, as `rep`, or as parameters."""
-        self._name("nodes", [at for at in self._open() if set(self._numbers[at]) in node_counts])
+        for other in with_nodes:
+            self._name("nodes", [at for at in self._open() if other._has_nodes_like(self, at)])
         self._name("rep", self._unlabelled[-1:])
         for at in self._open():
             if any(self._numbers[at] == self._numbers[other] for other in self.names.values()):
@@ -170,6 +177,15 @@ class _Layout:
         ]
         pattern = "".join(text + fill for text, fill in zip(self._texts, [*fills, ""], strict=True))
         return re.sub(r"^(?:[^{/]*/)+", "", pattern)
+
+    def _has_nodes_like(self, other: "_Layout", at: int) -> bool:
+        """Tell whether another layout's number has the values or the folder of these nodes."""
+        own = self.names["nodes"]
+        if self._texts[own + 1].startswith("/") and other._texts[at + 1].startswith("/"):
+            word = self._words_by(own)[0]
+            if word and word == other._words_by(at)[0]:
+                return True
+        return set(self._numbers[own]) == set(other._numbers[at])
 
     def _open(self) -> list[int]:
         """Return the numbers that vary and have no meaning yet."""
@@ -195,7 +211,7 @@ class _Layout:
 def _is_job_id(texts: Sequence[str]) -> bool:
     """Tell whether numbers hardly repeat, and are too large and too odd to be a setting."""
     numbers = {int(text[:18]) for text in texts}
-    is_round = all(number % 8 == 0 or number % 10 == 0 for number in numbers)
+    is_round = all(n % 8 == 0 or n % 10 == 0 or n.bit_count() == 1 for n in numbers)
     is_large = max(numbers) >= _LARGE and not _counts_up(list(numbers))
     return is_large and not is_round and len(numbers) > max(len(texts) / 2, 1)
 

@@ -99,3 +99,20 @@ def test_reread_applies_the_stored_rules(tmp_path, store, chpce, monkeypatch):
 def test_bad_rules(words, message, tmp_path, store, chpce):
     with pytest.raises(lab.LabError, match=message):
         chpce("import", write(tmp_path / "log", "FOM: 3\n"), "--store", store, *words)
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    ["2025-01-06T10:00:00.1234567Z ", "node01: ", "bench-1  | ", "\t", "[10:00:00] n1: 0: "],
+)
+def test_rules_read_a_log_with_prefixes(prefix, tmp_path, store, chpce):
+    lines = ["AMG", "Size: 4", "FOM: 1", "AMG", "Size: 4", "FOM: 2"]
+    log = write(tmp_path / "log", "".join(f"{prefix}{line}\n" for line in lines))
+    chpce("import", log, "--store", store, "--metric", FOM, "--run-start", "^AMG")
+    assert values(store) == [1, 2]
+
+
+def test_a_rule_may_expect_the_prefix(tmp_path, store, chpce):
+    log = write(tmp_path / "log", "a: 1\na: 2\nb: 3\nb: 4\n")
+    chpce("import", log, "--store", store, "--metric", r"^a: (?P<fom>\d)", "--better", "higher")
+    assert values(store) == [2]

@@ -56,3 +56,17 @@ def test_the_flags_that_a_dry_run_proposes_import_the_folder(tmp_path, store, ch
     flags = shlex.split(chpce(*words, "--dry-run").rpartition("--dry-run:")[2])
     chpce(*words, *flags)
     assert lab.open_store(store).dataset("stream").sizes["env"] == 2
+
+
+def test_sizes_are_no_repeats_and_differently_named_logs_are_not_pooled():
+    logs = [("cpu", "lmp.out", "lammps"), ("cpu", "lmp-mpich.out", "lammps")]
+    logs += [("gpu", "lmp.out", "lammps"), ("cpu", "osu_bw.out", "osu-bw")]
+    examples = [
+        Example(f"{env}/size-{nodes}/{name}", tool, 88 * nodes if tool == "lammps" else 2)
+        for env, name, tool in logs
+        for nodes in (2, 4, 32, 128)[tool == "lammps" :]
+    ]
+    assert propose(examples).patterns == [
+        "size-{nodes}/osu_bw.out",
+        "{env}/size-{nodes}/{file}.out",
+    ]
