@@ -97,7 +97,7 @@ class RunLog(logging.Handler):
             self.open()
         elif not self._file and not isinstance(error, StudyError | StoreError | KeyboardInterrupt):
             self.open(cache_root())
-        if self.path:
+        if self.path and os.path.exists(self.path):  # noqa: PTH110 - it never raises
             error.add_note(f"The run's log is {self.path}")
 
 

@@ -6,6 +6,7 @@ name are kept as they were written.
 
 import codecs
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -84,12 +85,23 @@ def _read_text(path: Path) -> str:
 def _refuse_deep_nesting(text: str, path: Path) -> None:
     """Check the depth on the parser's events, before the recursive composer can overflow."""
     depth = 0
-    for event in yaml.parse(text, yaml.SafeLoader):
+    for event in _events(text, path):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
             place = f"{path}, line {event.start_mark.line + 1}"
             raise StudyError(f"{place}: This is nested deeper than {MAX_DEPTH} levels. Flatten it.")
+
+
+def _events(text: str, path: Path) -> Iterator[yaml.Event]:
+    parser = yaml.SafeLoader(text)
+    try:
+        yield from iter(parser.get_event, None)
+    except (ValueError, OverflowError):  # PyYAML passes any number to chr().
+        raise StudyError(
+            f"{path}, line {parser.line + 1}: This escape names no character. "
+            "Put text with backslashes in single quotes."
+        ) from None
 
 
 def _syntax_message(error: yaml.MarkedYAMLError, text: str, path: Path) -> str:

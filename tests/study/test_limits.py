@@ -48,6 +48,13 @@ def test_a_lone_surrogate_is_refused_with_its_line(tmp_path, study):
         load_study(file)
 
 
+@pytest.mark.parametrize("number", ["00110000", "ffffffff"])
+def test_an_escape_past_unicode_is_refused_with_its_line(tmp_path, number):
+    (tmp_path / "s.yml").write_text(f'seed: 1\nname: "\\U{number}"')
+    with pytest.raises(LabError, match="line 2: This escape names no character"):
+        load_study(tmp_path / "s.yml")
+
+
 def test_a_pair_of_surrogates_is_one_character(tmp_path):
     (file := tmp_path / "study.yml").write_text(json.dumps(script_study("echo \N{ROCKET}")))
     assert load_study(file).workloads[0].benchmark.parameters.command[-1] == "echo \N{ROCKET}"

@@ -24,7 +24,11 @@ from chpce_lab.analysis.diagnostics.failures import with_failures
 from chpce_lab.analysis.diagnostics.hosts import host_warnings
 from chpce_lab.analysis.diagnostics.labels import separating_labels
 from chpce_lab.analysis.diagnostics.noise import noise_floor, noise_warnings
-from chpce_lab.analysis.diagnostics.outdated import dropped_envs, older_variants
+from chpce_lab.analysis.diagnostics.outdated import (
+    dropped_envs,
+    older_variants,
+    studies_of_one_name,
+)
 from chpce_lab.analysis.diagnostics.provenance import provenance_warnings
 from chpce_lab.analysis.diagnostics.records import cells_behind, slower_rows, trials_behind
 from chpce_lab.analysis.diagnostics.rows import row_warnings
@@ -164,7 +168,8 @@ def compare(
     warnings += of_trials
     if not all_variants:
         warnings += older_variants(after.datasets)
-    program_warnings = warn_of_programs([*earlier, *later])
+    gate_warnings = warn_of_programs([*earlier, *later]) + of_hosts
+    gate_warnings += studies_of_one_name(after.store) if after.store else []
     programs = describe_programs([*earlier, *later])
     if along == BETWEEN_STORES:
         programs = [f"Before: {text}" for text in describe_programs(earlier)]
@@ -178,12 +183,12 @@ def compare(
         "summary": summary,
         "method": describe_method(table, summary, contrasts),
         "noise_floor": noise_floor(table),
-        "warnings": missing + program_warnings + of_hosts + warnings,
+        "warnings": missing + gate_warnings + warnings,
         "programs": programs,
         "swept": swept,
         "sizes": sizes,
         "slower_rows": slower,
         "go_on": go_on,
-        "gate_warnings": program_warnings + of_hosts,
+        "gate_warnings": gate_warnings,
     }
     return with_missing(table, missing)

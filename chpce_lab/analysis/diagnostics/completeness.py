@@ -10,7 +10,7 @@ from chpce_lab.analysis.table.columns import BETWEEN_STORES, CELL_COLUMNS
 from chpce_lab.analysis.table.wording import counted, describe, some_of
 from chpce_lab.store import Store
 
-# Rank methods tolerate a few lost trials, so fewer timeouts than this share fail no gate here.
+# Rank methods tolerate a few lost trials, if both sides lose them alike.
 _SHARE_TIMED_OUT = 0.2
 # Parameters that may differ between two stores without changing the problem that is solved.
 _PARSING_KEYS = {"metrics", "ranks_regex"}

@@ -84,7 +84,7 @@ def _failing_pairs(
 
 
 def _failed(trial: Record) -> bool:
-    return trial["status"] not in ("ok", "timeout")  # Timeouts count as stalls.
+    return bool(trial["status"] != "ok")
 
 
 def _since_repair(store: Store, benchmark: str) -> dict[str, list[Record]]:

@@ -21,12 +21,12 @@ from chpce_runners.system.cache import digest
 
 FILE = "datasets/history.npz"
 # Increase this when the rows are computed differently, so that older copies count as stale.
-_LAYOUT = 1
+_LAYOUT = 2
 _PAYS_FROM_BYTES = 2_000_000
 
 
 def rows_of(store: Store) -> pd.DataFrame:
-    """Return all rows with their steps, and the attr `missing` of `compare`."""
+    """Return all rows with their steps, and `compare`'s attrs `missing` and `gate_warnings`."""
     sizes = _journal_sizes(store)
     state = digest(_LAYOUT, __version__, sizes)
     with suppress(
@@ -36,7 +36,8 @@ def rows_of(store: Store) -> pd.DataFrame:
             return _read(store, state)
     with without_collection():
         table = with_steps(measured_rows(store))
-    table.attrs["missing"] = compare(store).attrs["missing"]
+    newest = compare(store).attrs
+    table.attrs = {name: newest[name] for name in ("missing", "gate_warnings")}
     if _is_long(store):
         with suppress(OSError):  # A store that is read-only is just slower.
             make_folders((store.path / FILE).parent)

@@ -48,7 +48,7 @@ def history(
     """
     store = store if isinstance(store, Store) else open_store(store)
     table = rows_of(store)
-    missing, table.attrs = table.attrs["missing"], {}
+    missing, warnings, table.attrs = table.attrs["missing"], table.attrs["gate_warnings"], {}
     if table.empty:
         missing.insert(
             0,
@@ -64,7 +64,7 @@ def history(
     own = list(columns.HISTORY_COLUMNS)
     table = table[[*table.columns.difference(own, sort=False), *own]]
     table = table.sort_values(columns.ROW, kind="stable", ignore_index=True)
-    table.attrs = {"warnings": missing}
+    table.attrs = {"warnings": missing + warnings}
     return with_missing(table, missing)
 
 

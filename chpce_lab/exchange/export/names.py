@@ -26,6 +26,8 @@ _HOSTS = (
 _USERS = (
     rf"(?i:\b{_USER_LABEL}){_IS}{_NAME}",
     rf"(?:/(?:home\w{{0,8}}|[Uu]sers?|u|scratch)/|(?<![\w/])~(?=[\w.-]+/)){_NAME}",
+    rf"\be?[ug]id=\d+\({_NAME}\)",
+    rf"^[-dl][-rwxsStT]{{9}}[.+@]? +\d+ +{_NAME} ",
     rf"<name>username</name><value>{_NAME}",
     rf"\bBuilt .* by {_NAME} on ",
     rf"^Info: 1 NAMD +\S+ +\S+ +\d+ +\S+ +{_NAME}",
@@ -52,6 +54,8 @@ class Names:
 
     def __init__(self) -> None:
         self.hosts, self.users = {socket.gethostname()}, set[str]()
+        self.recorded_hosts: set[str] = set()
+        """Those on which trials ran. Unlike the others, they were not guessed from a text."""
         self.first_folders: set[str] = set()
         self.folders_with_spaces: set[str] = set()
         self._seen: set[int] = set()

@@ -45,13 +45,22 @@ class Pseudonyms:
         Words that stay even if a host or user is called so, such as the names of metrics.
     hidden : collection of str
         Further texts to replace.
+
+    Attributes
+    ----------
+    kept_hosts : list of str
+        The recorded hosts that stay in texts, because they are ordinary or `kept` words.
     """
 
     def __init__(self, names: Names, kept: Collection[str], hidden: Collection[str] = ()) -> None:
         self._numbers: dict[str, dict[str, int]] = {}
         self._first_folders, self._tools = names.first_folders, impersonal_names()
         common = {*self._tools, *ORDINARY, *(word.lower() for word in kept)}
-        whole = _personal(names.hosts, common)
+        # A machine may be called like a tool. Then it stays only if the store needs that word.
+        needed = {*ORDINARY, "localhost", *(word.lower() for word in kept)}
+        recorded = {n for host in names.recorded_hosts for n in (host, host.partition(".")[0])}
+        self.kept_hosts = sorted(n for n in recorded if n.lower() in needed - {"localhost"})
+        whole = _personal(names.hosts, common) | _personal(recorded, needed)
         short = _personal({host.partition(".")[0] for host in whole}, common)
         domains = {domain for host in whole if "." in (domain := host.partition(".")[2])}
         # Neighbours of node017 that only the output names, and lists such as node[017-020].

@@ -1,6 +1,7 @@
 """Writing a copy of a whole store with pseudonyms, and checking that its values are the same."""
 
 import json
+import re
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from chpce_lab.errors import LabError, StoreError
+from chpce_lab.exchange.export.anonymize import impersonal_names
 from chpce_lab.exchange.export.names import Names
 from chpce_lab.exchange.export.pseudonyms import Pseudonyms
 from chpce_lab.exchange.export.write import check_export
@@ -63,6 +65,11 @@ def publish_store(
     pseudonyms = _pseudonyms(list(sources.values()), logs, hidden)
     others = sorted(p.name for p in store.path.glob("[!.]*") if p.name not in _OWN_FILES)
     warnings = [f"Left out, as no part of a store: {', '.join(others)}."] if others else []
+    if kept := ", ".join(pseudonyms.kept_hosts):
+        warnings.append(
+            f"The host name {kept} stays in labels and output, where it is also an ordinary word. "
+            "--hide replaces it everywhere."
+        )
     draft = draft_beside(out.resolve())
     try:
         for place, source in sources.items():
@@ -93,6 +100,10 @@ def _pseudonyms(stores: Sequence[Store], logs: Sequence[Path], hidden: Sequence[
                 kept.update(
                     record, *(_keys(record.get(k)) for k in ("metrics", "parameters", "node"))
                 )
+                if record["type"] == "cell":
+                    kept.update(_impersonal_labels(record))
+                elif record["type"] == "context" and (host := record.get("node", {}).get("host")):
+                    names.recorded_hosts.add(host)
                 if "outputs" in record and (link := _link(record)) not in seen:
                     seen.add(link)
                     for name, text in _outputs(record, folder, []).items():
@@ -102,6 +113,11 @@ def _pseudonyms(stores: Sequence[Store], logs: Sequence[Path], hidden: Sequence[
     for log in logs:
         names.search(_log_text(log))
     return Pseudonyms(names, kept, hidden)
+
+
+def _impersonal_labels(cell: Record) -> set[str]:
+    labels = " ".join(cell.get(key, "") for key in ("benchmark", "env", "arch", "runtime", "tool"))
+    return {*labels.split(), *re.split("[-_ ]", labels)} & impersonal_names()
 
 
 def _copy_checked(

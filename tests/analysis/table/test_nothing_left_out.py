@@ -11,10 +11,11 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from analysis.builders import add_trials, noisy, times, verdicts, warning
-from chpce_lab import open_store
+from chpce_lab import history, open_store
 from chpce_lab.analysis import compare, gate
 from chpce_lab.store.merge import merge_stores
-from chpce_lab.store.records import Context
+from chpce_lab.store.records import Context, Trial
+from chpce_lab.store.writer import Writer
 from support.stores import fill_store, make_cell
 
 HOUR = 3600
@@ -115,6 +116,26 @@ def test_failures_on_one_side_are_counted_and_fail_the_gate(tmp_path, side, coun
     assert verdicts(table) == {"vm": "undecided"}
     assert counts in gate(table)[0]
     assert counts in table["note"].item()
+
+
+def test_one_trial_that_hangs_fails_the_gate(tmp_path):
+    store = run(tmp_path, rounds=20)
+    endings = {"baremetal": {"values": [["elapsed", 1]]}, "vm": {"status": "timeout"}}
+    with Writer(tmp_path) as writer:
+        for cell in store.results("solver").cells.values():
+            last = {"round": "last", "round_size": 2, "started": time.time()}
+            writer.add_trial(cell, Context(), Trial(id=cell.env, **last, **endings[cell.env]), {})
+    assert "1 of 21 trials failed, and 0 of 21" in gate(compare(tmp_path))[0]
+
+
+def test_a_study_file_that_another_of_its_name_replaced_is_named(tmp_path):
+    for name in ("a.yml", "b.yml"):
+        (tmp_path / name).touch()
+        store = run(tmp_path / "store", binary=name, source=f"../{name}")
+    for table in (compare(store), history(store)):
+        assert "a.yml, since a later run" in warning(table, "same study name")
+    (tmp_path / "a.yml").unlink()  # It was renamed.
+    assert compare(store).attrs["gate_warnings"] == []
 
 
 def test_failures_of_both_sides_alike_are_a_warning(tmp_path):

@@ -127,6 +127,8 @@ def test_output_that_would_give_other_values_is_left_out(tmp_path):
         ("ann@login1.site.edu on LOGIN1, fs.site.edu", "user-1@host-1 on host-1, host-2"),
         ("host=nid0017 nid0018 nid[0017-20]", "host=host-1 host-2 host-3"),
         ("USER=ann /usr/lib/ann/x /dev/shm/ann_1", "USER=user-1 /usr/lib/user-1/x /dev/shm/path-1"),
+        ("uid=1000(ann) gid=0(root)", "uid=1000(user-1) gid=0(root)"),
+        ("-rw-r--r-- 1 ann 100 12 x", "-rw-r--r-- 1 user-1 100 12 x"),
         ("fe80::1c2:3ff:fe44:5 and 192.168.0.7", "address-1 and address-2"),
         ("<name>Node Name</name><value>n12</value>", "<name>Node Name</name><value>host-1</value>"),
         *(
@@ -141,6 +143,18 @@ def test_output_that_would_give_other_values_is_left_out(tmp_path):
 )
 def test_what_is_replaced_and_what_stays(text, expected):
     assert anonymized(text) == expected
+
+
+@pytest.mark.parametrize(("env", "left"), [("pod", "host-1"), ("vm", "vm")])
+def test_a_host_with_a_common_name_goes_unless_a_label_needs_it(tmp_path, env, left):
+    cells, context = [make_cell("baremetal"), make_cell(env)], Context(node={"host": "vm"})
+    store = fill_store(tmp_path / "results", cells, lambda *_: [["elapsed", 1.0]], 1, context)
+    (store.path / "logs").mkdir()
+    (store.path / "logs/run.log").write_text("started on vm")
+    warnings = publish_store(store, tmp_path / "out")
+    assert (tmp_path / "out/logs/run.log").read_text() == f"started on {left}"
+    assert set(lab.open_store(tmp_path / "out").trials()["env"]) == {"baremetal", env}
+    assert ["host name vm stays" in text for text in warnings] == [True] * (left == "vm")
 
 
 def test_further_texts_can_be_hidden():
