@@ -19,13 +19,14 @@ Printed = list[tuple[str, Sequence[T]]]
 """For each host or service and each of its ranks: the name or "", and what was read there."""
 
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
-_DATE_AND_CLOCK = rf"\d{{4}}[-/]\d\d[-/]\d\d[T _]{_CLOCK}(?: ?(?:Z|UTC|[-+]\d\d:?\d\d))?"
+_DATE = r"(?:\d{4}[-/.]\d\d[-/.]\d\d|\d\d[-/.](?:\d\d|[A-Z][a-z]{2})[-/.]\d\d(?:\d\d)?|[IWE]\d{4})"
+_DATE_AND_CLOCK = rf"{_DATE}[T _-]{_CLOCK}(?: ?(?:Z|UTC|[-+]\d\d:?\d\d))?"
 _TIME = (
     rf"(?:{_DATE_AND_CLOCK}|{_CLOCK}|1\d{{9}}\.\d{{3,9}}"
     rf"|(?:[A-Z][a-z]{{2}} ){{1,2}} ?\d\d? {_CLOCK}(?:(?: [A-Z]{{3,4}})? 20\d\d)?)"
 )
 _STAMP = re.compile(
-    rf"^(?:{_TIME}:?|\[ {{0,8}}(?:{_TIME}|\d{{1,10}}\.\d{{1,9}}s?|1\d{{9}})\]:?)"
+    rf"^(?:{_TIME}:?|\[ {{0,8}}(?:{_TIME}|\+?\d{{1,10}}[.:]\d{{1,9}}s?|1\d{{9}})\]:?)"
     # What Kubernetes' log files, GitLab and Python's logging put after the time.
     r"(?: std(?:out|err) F| \d\d[OE]|(?: -)? (?:INFO|DEBUG):?(?: -)?)?"
     r"(?:<std(?:out|err)>:| \| | |$|(?=\[))",
@@ -190,5 +191,5 @@ def _without_common_start(text: str) -> str:
     if text_start == " " or text.rstrip("\n").rpartition("\n")[2][:1] != text_start:
         return ""
     lines = text.split("\n")
-    start = re.match(r".*[ :|>#%*\])]", commonprefix([line for line in lines if line]))
+    start = re.match(r".*[ :|>#%*\])\u2502]", commonprefix([line for line in lines if line]))
     return "\n".join(line[start.end() :] for line in lines) if start else ""

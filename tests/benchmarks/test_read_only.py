@@ -226,3 +226,12 @@ def test_a_loop_that_names_its_collective_once():
     table = re.sub(r"# Collective.*\n", "", NCCL)
     runs = find_runs("for i in 1 2; do ./all_gather_perf; done\n" + 2 * table)
     assert [run.parameters["collective"] for run in runs] == 2 * ["all_gather"]
+
+
+def test_iors_csv_gives_the_mean_of_its_repetitions():
+    text = output("ior.csv")
+    run, _ = find_runs(2 * text)
+    one, two = map(float, re.findall(r"(?m)^write,([\d.]+)", text))
+    assert by_metric(run)["write_bandwidth"] == pytest.approx((one + two) / 2, abs=1e-4)
+    assert (run.ranks, run.parameters) == (2, {"transfer_size": 65536, "block_size": 2**20})
+    assert "cut short" in find_runs(text[:-20])[0].problem

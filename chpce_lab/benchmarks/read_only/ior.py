@@ -1,9 +1,10 @@
-"""IOR's summary, as text or as JSON."""
+"""IOR's summary, as text, JSON or CSV."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from chpce_lab.errors import LabError
 from chpce_lab.model import Key, Metric
@@ -37,6 +38,7 @@ METRICS = {
 }
 _BANNER = r"IOR-\S{1,40} MPI Coordinated Test of Parallel I/O"
 _SUMMARY = "Summary of all tests"
+_CSV = "access,bw(MiB/s),"
 _JSON = r'\{\s*+"Version": "[^"]{0,40}",\s*+"Began"'
 _JSON_COLUMNS = {
     "operation": "Operation",
@@ -65,6 +67,7 @@ _OPTIONS = {
 def read_runs(text: str) -> list[Run]:
     """Return one run for each test, with the mean over its repetitions."""
     reports = runs_in_reports(json_reports(text, _JSON), "ior", _read_json)
+    reports += each_run(text, f"^{re.escape(_CSV)}", _read_csv)
     return reports + each_run(text, _BANNER, _read, excerpt=_SUMMARY, end=r"^(?:Run f|F)inished")
 
 
@@ -108,11 +111,40 @@ def _from_repetitions(text: str, command: str) -> list[dict[str, str]]:
         lines = re.findall(rf"(?m)^{operation}((?: ++{NUMBER}){{{len(columns) - 1}}})\n", text)
         if len(lines) != repetitions:
             return []
-        cells = dict(zip(columns[1:], zip(*map(str.split, lines), strict=True), strict=True))
-        rates, times = cells["bw(MiB/s)"], cells["total(s)"]
-        figures = {"Mean(MiB)": _mean(rates), "Max(MiB)": max(rates, key=float)}
-        rows.append({"Operation": operation, "Mean(s)": _mean(times), **figures})
+        cells = [dict(zip(columns[1:], line.split(), strict=True)) for line in lines]
+        rows.append(_summary(operation, cells))
     return rows
+
+
+def _read_csv(text: str) -> Iterator[Run]:
+    """Read a table of repetitions. It has no end, and names few of the options."""
+    columns = text.partition("\n")[0].split(",")
+    tests: dict[tuple[str, ...], dict[str, list[dict[str, str]]]] = defaultdict(dict)
+    lines = re.findall(r"(?m)^(?:write|read),.*+\n?", text)
+    whole = rf"\w++(?:,{NUMBER}){{{len(columns) - 1}}}\n?"
+    if not lines or not all(re.fullmatch(whole, line) for line in lines):
+        yield Run(benchmark="ior", problem=cut_short("whole table"))
+        return
+    if not {"total(s)", "block(KiB)", "xfer(KiB)"} <= set(columns):
+        yield Run(benchmark="ior", problem=unknown_layout("table"))
+        return
+    for line in lines:
+        row = dict(zip(columns, line.strip().split(","), strict=True))
+        test = row["block(KiB)"], row["xfer(KiB)"], row.get("numTasks", "")
+        tests[test].setdefault(row["access"], []).append(row)
+    for (block, transfer, tasks), by_operation in tests.items():
+        sizes = {"blksiz": f"{block} KiB", "xsize": f"{transfer} KiB", "#Tasks": tasks}
+        rows = [_summary(name, own) | sizes for name, own in by_operation.items()]
+        for run in _tests(rows, "", [""]):
+            stated = {name: size for name, size in run.parameters.items() if "_size" in name}
+            note = "IOR's CSV names no option but the sizes; label runs that differ"
+            yield replace(run, parameters=stated, note=note)
+
+
+def _summary(operation: str, repetitions: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    rates, times = ([one[name] for one in repetitions] for name in ("bw(MiB/s)", "total(s)"))
+    figures = {"Mean(MiB)": _mean(rates), "Max(MiB)": max(rates, key=float)}
+    return {"Operation": operation, "Mean(s)": _mean(times), **figures}
 
 
 def _mean(figures: Sequence[str]) -> str:
@@ -177,7 +209,7 @@ def _bytes(text: str) -> Key | None:
 
 
 FORMAT = Format(
-    ("IOR-", "Mean(MiB)", '"Began"'),
+    ("IOR-", "Mean(MiB)", '"Began"', _CSV),
     read_runs,
     subsystem="disk",
     byte_dimensions=("transfer_size", "block_size"),
