@@ -33,11 +33,12 @@ def find_runs(text: str, simultaneous: bool = False) -> list[Run]:
     """
     streams, tasks = by_rank(text), launched_tasks(text)
     by_format: dict[str, list[Run]] = {}
+    whole = "".join(streams)
     for format_name, tool in file_formats().items():
-        if not any(marker in own for marker in tool.markers for own in streams):
+        if not (markers := [marker for marker in tool.markers if marker in whole]):
             continue
         by_name = defaultdict(list)
-        for name, found in _printed(tool, streams):
+        for name, found in _printed(tool, markers, streams):
             by_name[name].append(found)
         named = [(name, run) for name, own in by_name.items() for run in _joined(tool, own, tasks)]
         if named:
@@ -99,14 +100,12 @@ def _built_in(tool: Format) -> bool:
     return getattr(tool.read, "__module__", "").startswith("chpce_lab.")
 
 
-def _printed(tool: Format, streams: Sequence[str]) -> Printed[Run]:
+def _printed(tool: Format, markers: Sequence[str], streams: Sequence[str]) -> Printed[Run]:
     if _built_in(tool):
-        return read_by_name(
-            streams, tool.markers, lambda text: tool.read(without_pipes(text)), _VALUES
-        )
+        return read_by_name(streams, markers, lambda text: tool.read(without_pipes(text)), _VALUES)
     # A plug-in's patterns may expect what looks like a prefix, such as Fortran's first blank.
-    printed = read_by_name(streams, tool.markers, tool.read, _VALUES)
-    relevant = (text for text in streams if any(marker in text for marker in tool.markers))
+    printed = read_by_name(streams, markers, tool.read, _VALUES)
+    relevant = (text for text in streams if any(marker in text for marker in markers))
     plain = [("", found) for text in relevant if (found := tool.read(text))]
     return max(plain, printed, key=_valid_values) if printed else plain
 

@@ -7,12 +7,13 @@ marker, and a name counts as one only if the lines behind it hold that tool's ou
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from os.path import commonprefix
 from textwrap import dedent
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from chpce_lab.readers.jobs import FLUX_FAILURE, JOB_KILLED
-from chpce_lab.readers.text import by_rank, clean
+from chpce_lab.readers.text import by_rank, clean, split_ranks
 
 T = TypeVar("T")
 Printed = list[tuple[str, Sequence[T]]]
@@ -43,8 +44,9 @@ _NAMES = [
         rf"(\S.{{0,200}}?) {_DATE_AND_CLOCK}(?: |$)",  # gh run view --log
     )
 ]
-_INDENTED_BLOCK = re.compile(r"^ .*+(?:\n++ .*+)*+", re.MULTILINE)
-_INDENT = re.compile(r"^ ++", re.MULTILINE)
+# These begin with a line break, since `re` skips quickly to a literal and tries `^` everywhere.
+_INDENTED_BLOCK = re.compile(r"\n .*+(?:\n++ .*+)*+")
+_INDENT = re.compile(r"\n ++")
 _MOST_LAYERS = 6
 
 
@@ -78,42 +80,63 @@ def read_by_name(
     >>> read_by_name([log], ["rate"], lambda text: re.findall(r"(?m)^rate (.)", text))
     [('a', ['1']), ('b', ['2'])]
     """
+    return _Reader(markers, read, has_values).read_all(ranks, _MOST_LAYERS)
 
-    def peeled(texts: Sequence[str], layers: int, flush: bool = False) -> Printed[T]:
-        return [found for text in texts for found in without_one_layer(text, layers, flush)]
 
-    def without_one_layer(text: str, layers: int, flush: bool) -> Printed[T]:
-        heads = {text[begin:at] for begin, at, _ in marker_lines(text, markers)}
+@dataclass
+class _Reader(Generic[T]):
+    """Removes up to `layers` prefixes. `flush` says that the indent is removed already."""
+
+    markers: Sequence[str]
+    read: Callable[[str], Sequence[T]]
+    has_values: Callable[[T], object]
+
+    def read_all(self, texts: Sequence[str], layers: int, flush: bool = False) -> Printed[T]:
+        return [found for text in texts for found in self._read_one(text, layers, flush)]
+
+    def _read_one(self, text: str, layers: int, flush: bool) -> Printed[T]:
+        heads = {text[begin:at] for begin, at, _ in marker_lines(text, self.markers)}
         if not heads:
             return []
         if not layers or heads == {""}:
-            return [("", found)] if (found := read(text)) else []
+            return self._as_it_is(text)
         if any(map(_STAMP.match, heads)):
-            return peeled(by_rank(_STAMP.sub("", text)), layers - 1)
+            return self.read_all(by_rank(_STAMP.sub("", text)), layers - 1)
         indented = not flush and any(head[:1] == " " for head in heads)
-        if indented and (dedented := _dedented(text, markers)) != text:
-            return peeled(by_rank(dedented), layers - 1, flush=True)
+        if indented and (dedented := _dedented(text, self.markers)) != text:
+            return self.read_all(split_ranks(dedented), layers - 1, flush=True)
         for pattern in _NAMES:
             names = {match[1] for match in map(pattern.match, heads) if match}
-            named = {
-                name: behind
-                for name, own in (_by_name(text, pattern, names) if names else ())
-                if (behind := peeled(by_rank(own), layers - 1))
-            }
-            results = (one for own in named.values() for _, found in own for one in found)
-            # mdtest's `V-1: ` lines name the tool too, but its results are in the other lines.
-            if named and (any(map(has_values, results)) or not any(map(has_values, read(text)))):
-                lines = ((pattern.match(line), line) for line in text.split("\n"))
-                rest = "\n".join(line for at, line in lines if not (at and at[1] in named))
-                return [
-                    (f"{name} {inner}".strip(), found)
-                    for name, own_ranks in named.items()
-                    for inner, found in own_ranks
-                ] + peeled([rest], layers - 1, flush)
+            if names and (printed := self._behind_names(text, pattern, names, layers - 1, flush)):
+                return printed
         bare = _without_common_start(text)
-        return (peeled(by_rank(bare), layers - 1) if bare else []) or peeled([text], 0)
+        return (self.read_all(by_rank(bare), layers - 1) if bare else []) or self._as_it_is(text)
 
-    return peeled(ranks, _MOST_LAYERS)
+    def _as_it_is(self, text: str) -> Printed[T]:
+        return [("", found)] if (found := self.read(text)) else []
+
+    def _behind_names(
+        self, text: str, pattern: re.Pattern[str], names: set[str], layers: int, flush: bool
+    ) -> Printed[T]:
+        own, rest = _by_name(text, pattern, names)
+        named = {name: it for name in own if (it := self.read_all(by_rank(own[name]), layers))}
+        if not named:
+            return []
+        results = (one for printed in named.values() for _, found in printed for one in found)
+        # mdtest's `V-1: ` lines name the tool too, but its results are in the other lines.
+        if not any(map(self.has_values, results)) and any(map(self.has_values, self.read(text))):
+            return []
+        # A message that the job died concerns every host.
+        if death := FLUX_FAILURE.search(rest) or JOB_KILLED.search(rest):
+            for name in (name for name in named if own[name].endswith("\n")):
+                named[name] = self.read_all(by_rank(f"{own[name]}{death[0]}\n"), layers)
+        if len(named) < len(own):
+            rest = _by_name(text, pattern, set(named))[1]
+        return [
+            (f"{name} {inner}".strip(), found)
+            for name, printed in named.items()
+            for inner, found in printed
+        ] + self.read_all([rest], layers, flush)
 
 
 def ever_barer(text: str) -> Iterator[str]:
@@ -160,29 +183,25 @@ def _dedented(text: str, markers: Sequence[str]) -> str:
     """Remove the common indent of each block of indented lines that has a marker."""
 
     def flush(block: re.Match[str]) -> str:
-        if not any(marker in block[0] for marker in markers):
-            return block[0]
-        return ("\n" + block[0]).replace("\n" + min(_INDENT.findall(block[0])), "\n")[1:]
+        lines = block[0]
+        if not any(map(lines.__contains__, markers)):
+            return lines
+        return lines.replace(min(_INDENT.findall(lines)), "\n")
 
-    return _INDENTED_BLOCK.sub(flush, text)
+    return _INDENTED_BLOCK.sub(flush, "\n" + text)[1:]
 
 
-def _by_name(text: str, pattern: re.Pattern[str], names: set[str]) -> Iterator[tuple[str, str]]:
-    """Yield each name with its lines. Each also gets the first message that the job died."""
+def _by_name(text: str, pattern: re.Pattern[str], names: set[str]) -> tuple[dict[str, str], str]:
+    """Return the lines of each name without it, and all other lines."""
     own: dict[str, list[str]] = defaultdict(list)
-    others = []
-    for line in re.findall(r".*\n|.+", text):
-        if (match := pattern.match(line)) and match[1] in names:
-            own[match[1]].append(line[match.end() :])
-        else:
-            others.append(line)
-    rest = "".join(others)
-    death = FLUX_FAILURE.search(rest) or JOB_KILLED.search(rest)
-    for name, lines in own.items():
-        yield (
-            name,
-            "".join([*lines, f"{death[0]}\n"] if death and lines[-1][-1:] == "\n" else lines),
-        )
+    others, done = [], 0
+    # Usually the one name is a word of the tool's own, and few lines have it.
+    for begin, _, end in marker_lines(text, [*names] if len(names) == 1 else [""]):
+        if (match := pattern.match(text[begin:end])) and match[1] in names:
+            own[match[1]].append(text[begin + match.end() : end + 1])
+            others.append(text[done:begin])
+            done = end + 1
+    return {name: "".join(lines) for name, lines in own.items()}, "".join([*others, text[done:]])
 
 
 def _without_common_start(text: str) -> str:

@@ -27,6 +27,11 @@ def by_rank(text: str) -> list[str]:
         text = _HOLE.sub("\ufffd", text)
     if " \n" in text or text.endswith(" "):
         text = "\n".join([line.rstrip(" ") for line in text.split("\n")])
+    return split_ranks(text)
+
+
+def split_ranks(text: str) -> list[str]:
+    """Do as `by_rank` does, for a text that is clean but for the ranks' prefixes."""
     if not _SOME_PREFIX.search("\n" + text):
         return [text]
     lines = text.split("\n")

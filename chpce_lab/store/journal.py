@@ -22,6 +22,9 @@ from chpce_lab.store.folder import make_folders, read_error, segments, sync_fold
 
 Record = dict[str, Any]
 
+_ENCODER = json.JSONEncoder(
+    separators=(",", ":"), allow_nan=False, ensure_ascii=False, check_circular=False
+)
 _PREFIX = b'{"crc":"%08x",'
 _PREFIX_LENGTH = len(_PREFIX % 0)
 _RECORD_START = re.compile(rb'(?=\{"crc":"[0-9a-f]{8}","type":)')
@@ -68,7 +71,7 @@ def encode_records(records: Iterable[Mapping[str, Any]]) -> bytes:
     """Return one line per record. Each starts with the CRC-32 of the rest of the line."""
     lines = []
     for record in records:
-        text = json.dumps(record, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
+        text = _ENCODER.encode(record)
         # A file name or environment variable may hold bytes that are not UTF-8.
         body = text.encode(errors="replace")[1:]
         lines.append(_PREFIX % zlib.crc32(body) + body + b"\n")

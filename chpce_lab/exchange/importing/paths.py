@@ -1,5 +1,6 @@
 """Importing files and folders into a store."""
 
+import gc
 import logging
 import os
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,8 @@ from chpce_lab.readers import FORMATS
 from chpce_runners.system.cache import digest
 
 log = logging.getLogger(__name__)
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,12 +93,16 @@ def import_paths(paths: Sequence[Path], store: Path, options: ImportOptions) -> 
     dedup, finished = Deduplicator(store, options.dry_run), False
     run = _Import(groups, options, dedup)
     own_folder = os.path.abspath(store)  # noqa: PTH100 (links are not resolved)
+    thresholds = gc.get_threshold()
+    # The records are all kept, and scanning them again and again would take a tenth of the time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         for source in walk(paths):
             if source.name != own_folder:
                 run.take(source)
         finished = True
     finally:
+        gc.set_threshold(*thresholds)
         dedup.close(finished)
     return run.finish()
 

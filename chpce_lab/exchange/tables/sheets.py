@@ -55,7 +55,7 @@ def find_sheets(
     head = decode(content[:_HEAD_BYTES]).lower()
     if not named_as_table and not ("metric" in head and "value" in head):
         return []
-    lines = re.split(r"\r\n?|\n", head)[: _MAX_TITLE_ROWS + 1]
+    lines = re.split(r"\r\n?|\n", head, maxsplit=_MAX_TITLE_ROWS + 1)[: _MAX_TITLE_ROWS + 1]
     rows = [[cell.strip('" ') for cell in re.split(f"[{_DELIMITERS}]", line)] for line in lines]
     if (at := _long_header(rows)) is None:
         if not named_as_table or max(map(len, rows)) < 2 or _is_tool_output(decode(content)):
