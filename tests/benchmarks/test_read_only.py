@@ -235,3 +235,6 @@ def test_iors_csv_gives_the_mean_of_its_repetitions():
     assert by_metric(run)["write_bandwidth"] == pytest.approx((one + two) / 2, abs=1e-4)
     assert (run.ranks, run.parameters) == (2, {"transfer_size": 65536, "block_size": 2**20})
     assert "cut short" in find_runs(text[:-20])[0].problem
+    assert "cut short" in find_runs(text[: text.rindex("read,")])[0].problem
+    first_repetition = find_runs(text[: text.rindex("write,")])[0]
+    assert (by_metric(first_repetition)["write_bandwidth"], first_repetition.problem) == (one, "")

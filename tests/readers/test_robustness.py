@@ -80,6 +80,8 @@ def test_no_truncation_gives_a_wrong_valid_value(path):
     if any(run.copies for run in whole):
         text = text[: text.index("STREAM version", 100)]  # A mean of fewer copies is another.
         whole = find_runs(text)
+    if path.name == "ior.csv":  # Cut after a repetition, it is the whole output of a shorter test.
+        whole += find_runs(text[: text.rindex("write,")])
     truth = {(r.benchmark, v.metric, v.value, str(v.keys)) for r in whole for v in r.values}
     seeded = random.Random(path.name)
     digits = [match.end() for match in re.finditer(r"\d", text)]

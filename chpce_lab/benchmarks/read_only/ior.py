@@ -138,7 +138,9 @@ def _read_csv(text: str) -> Iterator[Run]:
         for run in _tests(rows, "", [""]):
             stated = {name: size for name, size in run.parameters.items() if "_size" in name}
             note = "IOR's CSV names no option but the sizes; label runs that differ"
-            yield replace(run, parameters=stated, note=note)
+            uneven = len({len(own) for own in by_operation.values()}) > 1
+            problem = cut_short("last repetition's read") if uneven else run.problem
+            yield replace(run, parameters=stated, note=note, problem=problem)
 
 
 def _summary(operation: str, repetitions: Sequence[Mapping[str, str]]) -> dict[str, str]:
