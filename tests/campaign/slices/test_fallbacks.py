@@ -18,6 +18,8 @@ pytestmark = pytest.mark.slow
 
 CACHE = max(node_facts().caches.values(), default=0)
 IO_URING = "import ctypes; ctypes.CDLL(None).syscall(425, 1, ctypes.create_string_buffer(120))"
+# The probe looks at open files only now and then, and on a busy machine seldom.
+KEPT_OPEN = "\n    while time.process_time() < 0.6: sum(range(50_000))"
 CASES = {
     "sleep": (only_in_other("time.sleep(0.1)"), "other sleeps or waits for"),
     "disk": (only_in_other("open('out', 'wb').write(bytes(2**24))"), "MiB of I/O, which goes on"),
@@ -27,8 +29,8 @@ CASES = {
         "push out of the cache",
     ),
     "folder": (only_in_other("open('out', 'a')") | {"run_in": "case"}, "other writes files"),
-    "file": (only_in_other("log = open(os.environ['LOG'], 'a')"), "other writes files"),
-    "queue": (only_in_other(IO_URING), "other uses a GPU, RDMA or io_uring"),
+    "file": (only_in_other("log = open(os.environ['LOG'], 'a')" + KEPT_OPEN), "other writes files"),
+    "queue": (only_in_other(IO_URING + KEPT_OPEN), "other uses a GPU, RDMA or io_uring"),
     "failure": (only_in_other("os._exit(3)"), "other failed in a probe round (exit status 3"),
 }
 
