@@ -1,6 +1,7 @@
 """Marking steps: an environment's in its overhead, and the machine's in its baseline."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from chpce_lab.analysis.stats.multiplicity import confirmation_rates
 
 _ERRORS_IN_AN_INTERVAL = 3.92
 # Of a history's error rate. The rest is a reserve for noise with heavy tails.
-_SHARE_OF_OVERHEADS, _SHARE_OF_BASELINES = 0.5, 0.1
+_SHARE_OF_OVERHEADS, _SHARE_OF_BASELINES = 0.25, 0.1
+# A machine that is slow for so few results, and then as before, was only busy.
+_LONGEST_EPISODE = 2
 
 
 def with_steps(table: pd.DataFrame) -> pd.DataFrame:
@@ -26,6 +29,7 @@ def with_steps(table: pd.DataFrame) -> pd.DataFrame:
     series = [np.asarray(at) for at in table.groupby(columns.ROW).indices.values()]
     headline_rows = sum(bool(headline[at[-1]]) for at in series)
     rates = confirmation_rates(headline_rows, len(series) - headline_rows)
+    unexplained = table.get(columns.DIFFERS, pd.Series("", table.index)).to_numpy() == ""
     step, machine, slowdown = np.full((3, len(table)), np.nan)
     for rows in series:
         at = rows[np.isfinite(np.hstack([cost[rows] for cost in costs])).all(axis=1)]
@@ -37,6 +41,7 @@ def with_steps(table: pd.DataFrame) -> pd.DataFrame:
                 base, error_rate=rate * _SHARE_OF_BASELINES, drifts=True, smallest=margin
             )
             step[at], machine[at], slowdown[at[-1]] = _steps(own, base, margin)
+            machine[at] = _without_episodes(machine[at], unexplained[at])
     return table.assign(
         **{
             columns.CHANGED: ~np.isnan(step),
@@ -56,6 +61,16 @@ def _steps(own: Series, baseline: Series, margin: float) -> tuple[Floats, Floats
     itself = (steps + of_machine) * np.sign(steps)
     steps[itself < np.maximum(margin, np.abs(steps) / 4)] = np.nan
     return steps, of_machine, _lasting_slowdown(levels, np.nan_to_num(steps[levels.edges[:-1]]))
+
+
+def _without_episodes(steps: Floats, unexplained: Bools) -> Floats:
+    """Drop the steps into and out of a short episode, unless something recorded changed then."""
+    steps = steps.copy()
+    for pair in map(list, pairwise(np.flatnonzero(~np.isnan(steps)))):
+        is_undone = abs(steps[pair].sum()) < np.abs(steps[pair]).max() / 2
+        if is_undone and pair[1] - pair[0] <= _LONGEST_EPISODE and unexplained[pair].all():
+            steps[pair] = np.nan
+    return steps
 
 
 def _sizes(levels: Levels) -> Floats:

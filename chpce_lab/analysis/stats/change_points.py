@@ -20,6 +20,8 @@ _PER_MEDIAN_JUMP = 1.048
 _SMALLEST_ERROR = 1e-7
 # A drifting series starts from the scatter of single runs, which counts as so many measurements.
 _PRIOR_WEIGHT = 3
+# In a drifting series, so many neighbours count as one measurement.
+_SHARING_NOISE = 3
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,8 @@ def _levels(series: Series, edges: Ints) -> Levels:
     weights = 1 / (np.maximum(own, of_one_round / series.rounds) + variance - within)
     totals = np.add.reduceat(weights, edges[:-1])
     means = np.add.reduceat(weights * values, edges[:-1]) / totals
-    variances = np.maximum(1 / totals, variance / 2 if series.drifts else 0)
+    independent = np.maximum(sizes / _SHARING_NOISE, 2)
+    variances = np.maximum(1 / totals, variance / independent if series.drifts else 0)
     # Bonferroni's correction for both directions, and for every place where a step could be.
     critical = -stdtrit(degrees, series.error_rate / (2 * max(count - 1, 1)))
     return Levels(edges, means, variances, float(critical))

@@ -53,11 +53,14 @@ class Assessment(NamedTuple):
         verdict. Infinite if there is no such row.
     can_stop : bool
         Every row is settled, or repeats digits that are too few for a verdict.
+    differs : bool
+        Some row is wholly beyond the margin and confirmed.
     """
 
     settled: bool = False
     rounds_needed: float = math.inf
     can_stop: bool = False
+    differs: bool = False
 
 
 def assess(
@@ -131,7 +134,8 @@ def assess(
     decided = (equivalent | differs)[measured]
     is_steady = log_ratio.low[:, 0] == log_ratio.high[:, 0]
     too_coarse = (is_steady & ~fits & ~beyond(low, high, 0))[measured]
-    return Assessment(bool(decided.all()), float(needed), bool((decided | too_coarse).all()))
+    can_stop = bool((decided | too_coarse).all())
+    return Assessment(bool(decided.all()), float(needed), can_stop, bool(differs[measured].any()))
 
 
 def settled(

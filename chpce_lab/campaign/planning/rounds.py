@@ -60,7 +60,7 @@ class RoundPlan:
         self._config, self._cells = study.config, cells
         # In a sweep, the keys are its values, and the first is the baseline.
         self._baseline = study.baseline if study.baseline in cells else next(iter(cells))
-        self._repeats = study.config.repeats
+        self._repeats, self._is_fresh = study.config.repeats, bool(study.fresh)
         self._successes: dict[str, dict[str, _Success]] = {name: {} for name in cells}
         self._failures: Counter[str] = Counter()
         self._seen_rounds: set[str] = set()
@@ -167,7 +167,10 @@ class RoundPlan:
                 continue
             found = self._assessments[name] = self._assess(name, compared_cells)
             state = "not decided"
-            if found.can_stop and rounds >= self._repeats.min:
+            if found.differs and self._is_fresh:
+                # Of a history's many rows and nights, some stop by chance, and look like steps.
+                state = "differs, and goes on for the history"
+            elif found.can_stop and rounds >= self._repeats.min:
                 self.settled.add(name)
                 state = "decided" if found.settled else "too few digits are printed to decide"
             log.info(

@@ -48,6 +48,16 @@ def test_steps_are_placed_and_explained(upgraded):
     assert "elapsed docker got slower" in container
 
 
+@pytest.mark.parametrize(
+    ("nights", "kernel", "steps"), [(2, "6.1", []), (2, "6.8", [8, 10]), (3, "6.1", [8, 11])]
+)
+def test_a_machine_that_is_briefly_busy_has_no_step(tmp_path, nights, kernel, steps):
+    fill_nights(tmp_path, [USUAL] * 8)
+    fill_nights(tmp_path, [(2.0, 2.2)] * nights, 8, node=NODE | {"kernel": kernel})
+    table = lab.history(fill_nights(tmp_path, [USUAL] * 5, 8 + nights))
+    assert (nights_with(table), nights_with(table, "machine changed")) == ([], steps)
+
+
 def test_the_newest_rows_are_those_of_compare(upgraded):
     for store in (upgraded, lab.open_store(shipped("data") / "sample")):
         benchmark = {"benchmark": [name for name in store.benchmarks() if name != "hpcc"][:4]}

@@ -3,6 +3,8 @@
 import threading
 import time
 
+import pytest
+
 import chpce_lab as lab
 from chpce_lab.campaign.planning import fresh
 from chpce_lab.campaign.progress import Watcher
@@ -53,3 +55,11 @@ def test_an_interrupted_fresh_run_resumes_but_not_on_the_next_night(run, tmp_pat
     store = run(study, fresh=True, netcdf=False)
     assert store.latest_runs()[0].fresh == interrupted.fresh
     assert set(store.progress()["state"]) == {"done"}
+
+
+@pytest.mark.parametrize(("seconds", "rounds"), [("1.000", 6), ("2.000", 9)])
+def test_a_fresh_result_stops_early_only_if_it_is_equivalent(run, seconds, rounds):
+    script = f'[ -z "$SIDE" ] && echo elapsed 1.000 || echo elapsed {seconds}'
+    study = script_study(script, repeats={"min": 6, "max": 9})
+    assert lab.compare(run(study, netcdf=False))["rounds"].tolist() == [6]
+    assert lab.compare(run(study, fresh=True, netcdf=False))["rounds"].tolist() == [rounds]

@@ -17,7 +17,7 @@ _NEEDED = ["overhead", "low", "high", "baseline", "better", "replicates", "margi
 
 def measured(times, design):
     """Return the rows of times as [env, night, round]."""
-    times = cut_when_settled(times, *design)
+    times = cut_when_settled(times, *design, differences=False)  # As `run --fresh` does.
     table = judge(times, *design)[_NEEDED].copy()
     table["baseline low"], table["baseline high"] = median_interval(times[0], 0.05)
     table.attrs = {}
