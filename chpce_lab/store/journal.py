@@ -19,6 +19,7 @@ from pydantic_core import from_json
 
 from chpce_lab.store.field_types import fault_of
 from chpce_lab.store.folder import make_folders, read_error, segments, sync_folder, write_error
+from chpce_lab.store.reads import recorded
 
 Record = dict[str, Any]
 
@@ -89,6 +90,7 @@ class JournalContents:
     """A message for each last line that an interrupted write cut short."""
 
 
+@recorded
 def segment_sizes(folder: Path) -> list[tuple[str, int]]:
     """Return the name and size of each of a journal's files, by which a change is detected."""
     try:

@@ -13,6 +13,7 @@ from chpce_lab.store.folder import open_folder
 from chpce_lab.store.journal import segment_sizes, without_collection
 from chpce_lab.store.lost_output import lost_output
 from chpce_lab.store.raw import read_outputs
+from chpce_lab.store.reads import recorded
 from chpce_lab.store.records import StudyRun
 from chpce_lab.store.results import BenchmarkResults
 from chpce_lab.store.studies import Studies
@@ -44,12 +45,14 @@ class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = expanded(path)
         self._folder = open_folder(self.path.absolute())
+        self.opened_with = [str(self._folder.root)]
         self._results: dict[str, tuple[object, BenchmarkResults]] = {}
         self._studies_read: tuple[object, Studies] | None = None
 
     def __repr__(self) -> str:
         return f"<Store {self.path}: {', '.join(self.benchmarks()) or 'no results'}>"
 
+    @recorded
     def benchmarks(self) -> list[str]:
         """List the benchmarks that have trials.
 
@@ -61,12 +64,14 @@ class Store:
         return self._folder.benchmarks()
 
     @property
+    @recorded
     def baseline(self) -> str | None:
         """The baseline of the latest study."""
         runs = self._studies().runs
         return runs[-1].baseline if runs else None
 
     @property
+    @recorded
     def margin(self) -> float | None:
         """The margin of the latest study."""
         runs = self._studies().runs
@@ -85,6 +90,7 @@ class Store:
         return self._studies().unfinished + found
 
     @property
+    @recorded
     def lost_output(self) -> list[str]:
         """A message for each cause of missing raw output. The trials' values are not affected."""
         trials = (trial for name in self.benchmarks() for trial in self.results(name).trials)
@@ -136,6 +142,7 @@ class Store:
             )
         raise SelectionError(f"{benchmark} has no finished round yet. See `chpce status`.")
 
+    @recorded
     def datasets(
         self, benchmark: str | None = None, /, *, all_variants: bool = False, **select: Any
     ) -> list[xr.Dataset]:
@@ -253,6 +260,7 @@ class Store:
         now = {planned.env for run in studies.current() for planned in run.wants}
         return {planned.env for run in studies.runs for planned in run.wants} - now
 
+    @recorded
     def output(self, trial: str) -> dict[str, str]:
         """Return the raw output of a trial.
 
