@@ -1,4 +1,4 @@
-"""Errors that a user can act on. The command line prints them without a traceback."""
+"""Errors that a user can act on. The command line and notebooks show them without a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class LabError(ValueError):
     """Bad input. The message names the cause and the remedy."""
+
+    def _render_traceback_(self) -> list[str]:
+        """Return what IPython shows in place of a traceback. The cell still fails."""
+        return [f"{type(self).__name__}: {self}", *getattr(self, "__notes__", ())]
 
 
 class StudyError(LabError):

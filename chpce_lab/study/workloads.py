@@ -11,6 +11,7 @@ from chpce_lab.benchmarks.base import Benchmark, Override, Strict
 from chpce_lab.errors import EntryError, suggest
 from chpce_lab.store.records import HEADLINE_ROWS, OTHER_ROWS, STOPPING_RULE
 from chpce_lab.study.document import KeyPath
+from chpce_lab.study.own_program import working_form
 from chpce_lab.study.schema import CountList
 from chpce_lab.study.sweeps import count_combinations, expand_sweeps
 from chpce_lab.study.validation import check_name, errors_at, field_types, validate
@@ -68,12 +69,10 @@ def read_workloads(
     workloads: list[Workload] = []
     names = set()
     for name, entry, place in _named_entries(entries):
-        if check_name(name, place) in names:
+        if name in names:
             remedy = f"Sweep a parameter, or give one another name and `tool: {name}`."
             raise EntryError(place, f"Two benchmarks have this name. {remedy}")
         names.add(name)
-        if not isinstance(entry, dict | None):
-            raise EntryError(place, f"Expected settings like {{n: 2000}}, but found {entry!r}.")
         given = dict(entry or {})
         workloads += _read_entry(name, given, place, threads, study_folder, envs or {}, sliced)
     if not workloads:
@@ -85,10 +84,8 @@ def count_workloads(entries: Any, threads: tuple[int, ...]) -> int:
     """Count the benchmarks at each swept value and thread count, without expanding them."""
     count = 0
     for name, given, place in _named_entries(entries):
-        if not isinstance(given, dict | None):
-            continue  # Reading it gives the error.
         entry = dict(given or {})
-        kind = BENCHMARKS[_tool_of(check_name(name, place), entry, place)]
+        kind = BENCHMARKS[_tool_of(name, entry, place)]
         own = _threads_of(entry, threads, place)
         _check_parameter_names(entry, kind, place)
         count += len(own) * count_combinations(kind.parameters_type, entry, place)
@@ -101,7 +98,22 @@ def _threads_of(entry: dict[str, Any], threads: tuple[int, ...], place: KeyPath)
     return validate(_OwnThreads, {"at_threads": entry.pop("at_threads")}, place).at_threads
 
 
-def _named_entries(entries: Any) -> Iterator[tuple[Any, Any, KeyPath]]:
+def _named_entries(entries: Any) -> Iterator[tuple[str, dict[str, Any] | None, KeyPath]]:
+    for name, entry, place in _entries_as_written(entries):
+        try:
+            check_name(name, place)
+        except EntryError as error:
+            given = entry.get("command") if isinstance(entry, dict) else entry
+            raise EntryError(place, f"{error} {working_form(given or name)}") from None
+        if not isinstance(entry, dict | None):
+            reason = f"Expected settings like {{n: 2000}}, but found {entry!r}."
+            is_built_in = name in BENCHMARKS and name != "command"
+            form = working_form(entry, None if name == "command" else name)
+            raise EntryError(place, reason if is_built_in else f"{reason} {form}")
+        yield name, entry, place
+
+
+def _entries_as_written(entries: Any) -> Iterator[tuple[Any, Any, KeyPath]]:
     if isinstance(entries, dict):
         yield from ((name, entry, ("benchmarks", name)) for name, entry in entries.items())
         return
@@ -113,6 +125,9 @@ def _named_entries(entries: Any) -> Iterator[tuple[Any, Any, KeyPath]]:
             yield from ((name, entry, (*place, name)) for name, entry in item.items())
         else:
             remedy = "Indent its settings further than its name."
+            if "command" in item:
+                name = item.get("name") or next((k for k, v in item.items() if v is None), None)
+                remedy += f" {working_form(item['command'], name)}"
             raise EntryError(place, f"An item of this list is one benchmark. {remedy}")
 
 
@@ -200,7 +215,7 @@ def _tool_of(name: str, entry: dict[str, Any], place: KeyPath) -> str:
     for key in entry:
         if (remedy := suggest(key, ["command", "tool"])).startswith("Did"):
             raise EntryError((*place, key), f"Unknown key. {remedy}")
-    remedy = f"{suggest(name, BENCHMARKS)} Your own program needs `command:`."
+    remedy = f"{suggest(name, BENCHMARKS)} {working_form(name if not entry else None, name)}"
     raise EntryError(place, f"Unknown benchmark {name!r}. {remedy}")
 
 
