@@ -23,6 +23,7 @@ from chpce_lab.errors import LabError, suggest
 from chpce_lab.fields import Duration
 from chpce_lab.paths import expanded
 from chpce_lab.store import Store, open_store
+from chpce_lab.store.answers import add_answers
 from chpce_lab.store.folder import is_store
 from chpce_lab.study import Study, load_study
 from chpce_lab.study.environments import entry_of
@@ -113,7 +114,9 @@ def find_answer(
         questions, unmeasured = _questions(campaign, envs, results)
         with open_runner(study, root, campaign.node_set, WhyProgress(progress)) as runner:
             diagnoses = _diagnose_all(questions, results, runner, ends)
-    return Answer(sorted(diagnoses, key=lambda each: not each.gap.exists), unmeasured)
+            answer = Answer(sorted(diagnoses, key=lambda each: not each.gap.exists), unmeasured)
+            add_answers(runner.writer, answer.by_cell())
+    return answer
 
 
 def _chosen(study: Study, env: str | None) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from chpce_lab.analysis.causes import COLUMNS, cause_table
 from chpce_lab.campaign.planning.comparisons import sweep_label
 from chpce_lab.diagnosis.answer.rows import rows_of
 from chpce_lab.diagnosis.answer.text import answer_text, gap_sentence, wrapped
@@ -13,12 +14,6 @@ from chpce_lab.diagnosis.experiments.diagnosis import Diagnosis
 
 if TYPE_CHECKING:
     import pandas as pd
-
-COLUMNS = (
-    *("benchmark", "env", "cause", "evidence", "status", "share", "low", "high", "remedy"),
-    *("remedy_study", "remedy_flag", "closes", "kind", "experiment", "note"),
-    *("metric", "arch", "threads", "sweep"),
-)
 
 
 @dataclass(frozen=True)
@@ -41,10 +36,7 @@ class Answer:
 
     def table(self) -> "pd.DataFrame":
         """Return the table of `lab.why`."""
-        import pandas as pd
-
-        numbers = dict.fromkeys(("share", "low", "high", "closes"), float)
-        table = pd.DataFrame(self._records(), columns=list(COLUMNS)).astype(numbers)
+        table = cause_table(self._records())
         table.attrs |= self._summary()
         return table
 
@@ -56,6 +48,19 @@ class Answer:
     def json(self) -> str:
         """Return `as_dict` as text."""
         return json.dumps(self.as_dict(), indent=2)
+
+    def by_cell(self) -> dict[str, dict[str, Any]]:
+        """Return each gap's answer as it is stored, by the cell of its slow side."""
+        answers = {}
+        for each in self.diagnoses:
+            alone = Answer([each], []).as_dict()
+            answers[each.question.comparison.cells[each.question.env].id] = {
+                "sentence": alone["sentences"][0],
+                "text": alone["text"],
+                "gap": {name: _plain(value) for name, value in alone["gaps"][0].items()},
+                "rows": alone["rows"],
+            }
+        return answers
 
     def _summary(self) -> dict[str, Any]:
         gaps = [

@@ -14,12 +14,10 @@ from chpce_lab.campaign.run_log import LoggingWatcher, RunLog
 from chpce_lab.diagnosis.experiments.progress import WhyProgress
 from chpce_lab.errors import StudyError
 from chpce_lab.store import open_store
+from chpce_lab.store.answers import EXPERIMENTS
 from chpce_lab.store.writer import Writer
 from chpce_lab.study import Study
 from chpce_runners.errors import Unavailable
-
-FOLDER = "why"
-"""The experiments' store, inside the user's. No other command reads it."""
 
 
 class Runner:
@@ -29,11 +27,13 @@ class Runner:
     ----------
     store : Store
         The results of all experiments, also those of earlier calls.
+    writer : Writer
+        Adds to that store.
     """
 
     def __init__(self, nodes: NodeSet, writer: Writer, progress: WhyProgress) -> None:
         self._nodes, self._recorder, self.progress = nodes, TrialRecorder(writer), progress
-        self._root = writer.folder.root
+        self.writer, self._root = writer, writer.folder.root
         self.store = open_store(self._root)
 
     def run(self, study: Study, arch: str) -> dict[str, str]:
@@ -56,7 +56,7 @@ def open_runner(
     study: Study, root: Path, nodes: NodeSet, progress: WhyProgress
 ) -> Iterator[Runner]:
     """Yield the runner of a study's experiments. `root` is the user's store."""
-    own = root / FOLDER
+    own = root / EXPERIMENTS
     with driver_lock(own, study.name), RunLog(study, own) as run_log, Writer(own) as writer:
         run_log.open()
         with progress:

@@ -16,6 +16,7 @@ from chpce_lab.exchange.export.write import check_export
 from chpce_lab.exchange.importing.reread import reread_store
 from chpce_lab.exchange.tables.read import TABLE
 from chpce_lab.store import Store, open_store
+from chpce_lab.store.answers import EXPERIMENTS
 from chpce_lab.store.folder import StoreFolder, draft_beside, is_store
 from chpce_lab.store.journal import AppendOnlyFile, Record, encode_records, read_journal
 from chpce_lab.store.raw import pack, read_outputs
@@ -24,9 +25,7 @@ from chpce_lab.store.results import from_record
 from chpce_lab.store.writer import Writer
 from chpce_runners.observation import OUTPUT
 
-# The experiments of `chpce why` are a store within the store.
-_INNER = "why"
-_OWN_FILES = {"store.json", "studies", "journal", "raw", "datasets", "logs", _INNER}
+_OWN_FILES = {"store.json", "studies", "journal", "raw", "datasets", "logs", EXPERIMENTS}
 # These hold ids and fixed words.
 _KEPT_FIELDS = {"type", "id", "run", "cell", "context", "round", "kind", "status", "tool", "fresh"}
 
@@ -55,9 +54,9 @@ def publish_store(
     check_export(store, out, benchmarks)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise LabError(f"{out} exists already. Name a new or empty folder.")
-    inner = store.path / _INNER
+    inner = store.path / EXPERIMENTS
     sources = {"": store} | (
-        {_INNER: open_store(inner)} if is_store(inner) and not benchmarks else {}
+        {EXPERIMENTS: open_store(inner)} if is_store(inner) and not benchmarks else {}
     )
     logs = (
         [] if benchmarks else [p for s in sources.values() for p in sorted(s.path.glob("logs/*"))]

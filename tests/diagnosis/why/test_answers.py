@@ -3,12 +3,15 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 import yaml
 
 import chpce_lab as lab
-from chpce_lab.diagnosis.experiments.runner import FOLDER
+from chpce_lab.analysis.causes import stored_causes
 from chpce_lab.diagnosis.why import find_answer
+from chpce_lab.exchange.export.publish import publish_store
+from chpce_lab.store.answers import EXPERIMENTS
 from support.commands import ELAPSED, chpce, write_study
 from support.why import printed_study, proved, row, wrapped
 
@@ -27,11 +30,11 @@ def explained(tmp_path_factory):
 
 def files_of(store):
     files = (path for path in store.rglob("*") if path.is_file())
-    return {p: p.read_bytes() for p in files if p.relative_to(store).parts[0] != FOLDER}
+    return {p: p.read_bytes() for p in files if p.relative_to(store).parts[0] != EXPERIMENTS}
 
 
 def experiments(store):
-    return len(lab.open_store(store / FOLDER).trials())
+    return len(lab.open_store(store / EXPERIMENTS).trials())
 
 
 def test_one_of_forty_variables_is_proved_by_halving(explained):
@@ -82,12 +85,12 @@ def test_the_remedys_lines_close_the_gap(explained, tmp_path):
     answer = lab.why(study, tmp_path, progress=False)
     assert answer.empty
     assert answer.attrs["text"].startswith("wrapped is not slower than baremetal")
-    assert not (tmp_path / FOLDER / "journal").exists()
+    assert not (tmp_path / EXPERIMENTS / "journal").exists()
 
 
 def test_a_spent_budget_blames_nothing_and_the_next_call_goes_on(explained, tmp_path):
     study, store, _, _ = explained
-    copy = shutil.copytree(store, tmp_path / "results", ignore=shutil.ignore_patterns(FOLDER))
+    copy = shutil.copytree(store, tmp_path / "results", ignore=shutil.ignore_patterns(EXPERIMENTS))
     table = lab.why(study | {"budget": 1e-6}, copy, progress=False)
     assert set(table.status) == {"suspected", "unexplained"}
     assert "The time budget is spent" in table.attrs["text"]
@@ -208,3 +211,18 @@ def test_bad_input_is_refused_before_anything_runs(tmp_path, options, message):
 def test_one_environment_is_refused(tmp_path):
     with pytest.raises(lab.LabError, match="Add a second one"):
         lab.why(printed_study("1") | {"environments": ["baremetal"]}, tmp_path)
+
+
+def test_the_answer_is_stored_until_its_result_is_replaced(explained, tmp_path):
+    study, original, _, table = explained
+    store = shutil.copytree(original, tmp_path / "results")
+    stored = stored_causes(store)
+    pd.testing.assert_frame_equal(stored, table)
+    assert stored.attrs["text"] == table.attrs["text"]
+
+    publish_store(lab.open_store(store), tmp_path / "public")
+    assert proved(stored_causes(tmp_path / "public")) == {"SITE_23X": 1}
+
+    lab.run(study | {"environments": wrapped(SITE_23X=0)}, store, progress=False, netcdf=False)
+    assert stored_causes(store).empty
+    assert list(stored_causes(store).columns) == list(table.columns)

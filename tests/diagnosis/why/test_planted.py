@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import chpce_lab as lab
-from chpce_lab.diagnosis.experiments.runner import FOLDER
+from chpce_lab.store.answers import EXPERIMENTS
 from support import missing, require
 from support.commands import CHPCE, chpce, wait_until, write_study
 from support.hosts import ssh_hosts
@@ -69,11 +69,11 @@ def test_a_killed_search_resumes_on_a_remote_node(tmp_path):
             assert any("halving" in line for line in first.stderr)
             first.kill()
         wait_until(lambda: not hosts.nodes[0].processes("chpce"))
-        earlier = set(lab.open_store(store / FOLDER).trials().query("status == 'ok'")["trial"])
+        earlier = set(lab.open_store(store / EXPERIMENTS).trials().query("status == 'ok'")["trial"])
         done = chpce(*argv)
     assert "Cause: C: 1 in wrapped" in done.stdout
     assert "undoing A" not in done.stderr
-    trials = lab.open_store(store / FOLDER).trials()
+    trials = lab.open_store(store / EXPERIMENTS).trials()
     assert earlier
     assert earlier < set(trials["trial"])
     assert set(trials["host"]) == {"n1"}
