@@ -231,3 +231,14 @@ def test_a_container_that_appears_after_its_command_was_cut_short_is_removed(tmp
             container.touch()
         environment.close()
     assert not container.exists()
+
+
+def test_stopping_waits_for_a_removal_that_docker_has_begun(tmp_path):
+    calls = tmp_path / "calls"
+    (tmp_path / "bin/docker").write_text(f"""#!/bin/sh
+        echo "$1" >> {calls}
+        [ $(wc -l < {calls}) = 3 ] && exit
+        echo "removal of container $3 is already in progress" >&2; exit 1""")
+    with open_site(shell("")) as site:
+        spec("docker").at(site).stop()
+    assert calls.read_text().split() == ["rm"] * 3

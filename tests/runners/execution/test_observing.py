@@ -76,6 +76,14 @@ ctypes.CDLL("libresolv.so.2"); os._exit(0)"""
     assert [(each.type, each.mount_point) for each in written] == [("tmpfs", "/dev/shm")]
 
 
+@pytest.mark.parametrize(("size", "seen"), [(4096, 0), (2**20, 1)])
+def test_the_page_with_which_open_mpi_tries_system_v_is_no_shared_memory(run, size, seen):
+    code = f"""import ctypes, os
+libc = ctypes.CDLL(None); segment = libc.shmget(0, ctypes.c_size_t({size}), 0o1600)
+libc.shmat(segment, None, 0); os._exit(libc.shmctl(segment, 0, None))"""
+    assert len(observe(run, python(code)).main.shared_memory) == seen
+
+
 def test_namespaces_that_the_program_makes_are_looked_into(run):
     require("ip")
     inner = f"ip link set lo mtu 1400; mount -t tmpfs -o size=1m none /dev/shm; {BUSY}"

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import resource
+import time
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -41,6 +42,7 @@ _LIMITS = {
 }
 _LONGEST_LINE = 16_000
 _ENGINE_FAILED = 125
+_REMOVAL_SECONDS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,7 +178,11 @@ class OciRuntime(ExternalRuntime[OciSettings]):
         return oci_network.read_endpoint(self.settings.network, networks, interfaces)
 
     def stop(self) -> None:
-        run_process([self.tool, "rm", *self.remove_options, self.site.name])
+        argv = [self.tool, "rm", *self.remove_options, self.site.name]
+        deadline = time.monotonic() + _REMOVAL_SECONDS
+        # Docker refuses while `--rm` removes it, and the name stays taken until that is done.
+        while b"already in progress" in run_process(argv).stderr and time.monotonic() < deadline:
+            time.sleep(0.1)
 
     def outside_processes(self) -> list[int]:
         query = [self.tool, "container", "inspect", "--format={{.State.Pid}}", self.site.name]

@@ -130,6 +130,14 @@ static void add_link(struct process *process, char kind, const char *link)
     free(target.bytes);
 }
 
+/* Open MPI attaches one page for a moment, to try System V's shared memory, even if it uses TCP. */
+static bool is_trial_segment(const char *line, const char *path)
+{
+    char *rest;
+    unsigned long start = strtoul(line, &rest, 16), end = strtoul(rest + 1, NULL, 16);
+    return !strncmp(path, "/SYSV", 5) && end - start <= (unsigned long)getpagesize();
+}
+
 void sample_mappings(struct process *process)
 {
     struct text maps = read_file(path_of("/proc/%d/maps", process->pid), WHOLE);
@@ -141,7 +149,7 @@ void sample_mappings(struct process *process)
     const char *previous = "";
     for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));) {
         const char *mode = strchr(line, ' '), *path = strchr(line, '/');
-        if (!mode || !path || !strcmp(path, previous))
+        if (!mode || !path || !strcmp(path, previous) || is_trial_segment(line, path))
             continue;
         add(process, mode[2] == 'w' && mode[4] == 's' ? 's' : 'm', path, NULL);
         previous = path;
