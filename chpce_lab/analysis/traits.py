@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache
+from typing import Any
+
+_WORDING = {"description": str, "metric_names": Mapping, "display_units": Mapping}
 
 
 @dataclass(frozen=True)
@@ -15,12 +18,27 @@ class Traits:
     byte_dimensions: tuple[str, ...] = ()
     per_rank_metrics: tuple[str, ...] = ()
     built_in: bool = False
+    description: str = ""
+    metric_names: Mapping[str, str] = field(default_factory=dict)
+    display_units: Mapping[str, str] = field(default_factory=dict)
 
 
 @cache
 def traits(tool: str) -> Traits:
-    """Return the first declaration of a tool that states anything: its benchmark's or format's."""
-    return next((found for found in _declarations(tool) if found != Traits()), Traits())
+    """Return the first declaration of a tool that states anything: its benchmark's or format's.
+
+    A benchmark takes from its format the wording that it lacks.
+    """
+    declarations = list(_declarations(tool))
+    first = next((found for _, found in declarations if found != Traits()), Traits())
+    # An older plug-in may use one of these names for something else.
+    wording: dict[str, Any] = {
+        name: value
+        for source, _ in reversed(declarations)
+        for name, kind in _WORDING.items()
+        if isinstance(value := getattr(source, name, None), kind) and value
+    }
+    return replace(first, **wording)
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
@@ -28,25 +46,26 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _declarations(tool: str) -> Iterator[Traits]:
+def first_match(name: str, by_pattern: Mapping[str, str], default: str) -> str:
+    """Return the entry of the first pattern that a name matches."""
+    return next((text for key, text in by_pattern.items() if fnmatchcase(name, key)), default)
+
+
+def _declarations(tool: str) -> Iterator[tuple[object, Traits]]:
     from chpce_lab.benchmarks import BENCHMARKS
     from chpce_lab.readers.formats import FORMATS, Format
 
     # A store must still plot where a plug-in is listed but cannot be imported.
     with suppress(ImportError):
         if benchmark := BENCHMARKS.get(tool):
-            yield Traits(
-                benchmark.subsystem,
-                benchmark.byte_dimensions,
-                benchmark.per_rank_metrics,
-                _is_built_in(benchmark),
-            )
+            declared = benchmark.subsystem, benchmark.byte_dimensions, benchmark.per_rank_metrics
+            yield benchmark, Traits(*declared, built_in=_is_built_in(benchmark))
     for name in FORMATS:
         with suppress(ImportError):
             found = FORMATS[name]
             if matches(tool, (name, *(found.tools if isinstance(found, Format) else ()))):
                 built_in = _is_built_in(found.read)
-                yield Traits(found.subsystem, found.byte_dimensions, built_in=built_in)
+                yield found, Traits(found.subsystem, found.byte_dimensions, built_in=built_in)
 
 
 def _is_built_in(code: object) -> bool:

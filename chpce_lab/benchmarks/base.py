@@ -134,6 +134,16 @@ class Benchmark(ABC, Generic[P]):
     """
 
     parameters_type: ClassVar[type[Parameters]] = Parameters
+    description: ClassVar[str] = ""
+    """What it measures, as a short phrase such as `Memory bandwidth (STREAM)`."""
+    metric_names: ClassVar[Mapping[str, str]] = {}
+    """The quantity that each metric measures, in words, for titles and axes.
+
+    A key may be a pattern, and the first match counts. `{}` stands for the metric's own name in
+    words, as in `{"*": "{} bandwidth"}`.
+    """
+    display_units: ClassVar[Mapping[str, str]] = {}
+    """The unit in which figures show a metric, by pattern, where that is not the stored one."""
     keys: ClassVar[tuple[str, ...]] = ()
     """The names in `Value.keys`. Each becomes a dimension of its dataset."""
     subsystem: ClassVar[str | Mapping[str, str]] = ""

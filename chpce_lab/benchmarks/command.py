@@ -169,6 +169,7 @@ def _typed(value: Any) -> Any:
 class Command(Benchmark[CommandParameters]):
     """A command of the user's. Without `metrics`, its wall time is measured."""
 
+    description = "Your own program"
     parameters_type = CommandParameters
     optional = False
     turns = "stop and continue"

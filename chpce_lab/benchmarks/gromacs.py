@@ -135,4 +135,13 @@ def _problem(text: str, has_rate: bool) -> str:
     return (unknown_layout if unread else cut_short)("Performance line")
 
 
-FORMAT = Format(("mdrun", "(hour/ns)"), read_runs)
+FORMAT = Format(
+    ("mdrun", "(hour/ns)"),
+    read_runs,
+    description="Molecular dynamics (GROMACS)",
+    metric_names={
+        "ns_per_day": "Simulation speed",
+        "hours_per_ns": "Time per simulated nanosecond",
+        "core_time": "Time on all cores",
+    },
+)

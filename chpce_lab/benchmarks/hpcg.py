@@ -180,4 +180,18 @@ def _read_nvidia(text: str) -> Iterator[Run]:
     )
 
 
-FORMAT = Format(("HPCG", "start of application ("), read_runs)
+FORMAT = Format(
+    ("HPCG", "start of application ("),
+    read_runs,
+    description="Sparse iterative solver (HPCG)",
+    metric_names={
+        "gflops": "HPCG performance",
+        "ddot_gflops": "Dot product performance",
+        "waxpby_gflops": "Vector update performance",
+        "spmv_gflops": "Sparse matrix-vector performance",
+        "mg_gflops": "Multigrid performance",
+        "symgs_gflops": "Gauss-Seidel performance",
+        "raw_gflops": "Performance of all kernels",
+        "bandwidth": "Memory bandwidth",
+    },
+)

@@ -130,4 +130,9 @@ def _problem(checks: list[tuple[str, str]], expected: int) -> str:
     return cut_short("residual check") if len(checks) < expected else ""
 
 
-FORMAT = Format(("HPLinpack", "Gflops"), read_runs)
+FORMAT = Format(
+    ("HPLinpack", "Gflops"),
+    read_runs,
+    description="Dense linear solver over MPI (HPL)",
+    metric_names={"gflops": "HPL performance", "time": "Time to solve"},
+)

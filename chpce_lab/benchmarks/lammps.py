@@ -188,4 +188,16 @@ def _with_precise_rates(values: list[Value], steps: int, atoms: int) -> list[Val
     )
 
 
-FORMAT = Format(("LAMMPS (", "Loop time of"), read_runs)
+FORMAT = Format(
+    ("LAMMPS (", "Loop time of"),
+    read_runs,
+    description="Molecular dynamics (LAMMPS)",
+    metric_names={
+        "ns_per_day": "Simulation speed",
+        "hours_per_ns": "Time per simulated nanosecond",
+        "loop_time": "Time in the main loop",
+        "steps_per_second": "Time steps",
+        "tau_per_day": "Simulated Lennard-Jones time",
+        "atom_steps_per_second": "Atom steps",
+    },
+)

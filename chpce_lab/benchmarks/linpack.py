@@ -133,4 +133,10 @@ def _read(text: str) -> Iterator[Run]:
         )
 
 
-FORMAT = Format(("Number of equations to solve", _SUMMARY), read_runs, mpi=False)
+FORMAT = Format(
+    ("Number of equations to solve", _SUMMARY),
+    read_runs,
+    mpi=False,
+    description="Dense linear solver on threads (Linpack)",
+    metric_names={"gflops": "Linpack performance", "best_gflops": "Best Linpack performance"},
+)

@@ -152,4 +152,9 @@ def _read(text: str) -> Iterator[Run]:
     )
 
 
-FORMAT = Format(("Info: NAMD ", "Info: Benchmark time:"), read_runs)
+FORMAT = Format(
+    ("Info: NAMD ", "Info: Benchmark time:"),
+    read_runs,
+    description="Molecular dynamics (NAMD)",
+    metric_names={"days_per_ns": "Time per simulated nanosecond", "step_time": "Time per step"},
+)

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 
 from chpce_lab.benchmarks.base import Benchmark, NotApplicable, Parameters, Task
 from chpce_lab.fields import Duration
@@ -30,6 +31,15 @@ class StartupParameters(Parameters):
 class Startup(Benchmark[StartupParameters]):
     """Each trial starts a new instance. A runtime without instances has no `exec` metric."""
 
+    description = "Starting and stopping the environment"
+    metric_names = MappingProxyType(
+        {
+            "start": "Start-up time",
+            "exec": "Time to enter a running instance",
+            "teardown": "Tear-down time",
+            "memory": "Memory in use",
+        }
+    )
     parameters_type = StartupParameters
     subsystem = "start-up"
     procedure = staticmethod(measure_startup)

@@ -193,5 +193,9 @@ def _note(text: str, copies: int) -> str:
 
 
 FORMAT = Format(
-    ("bytes per array", "bytes per DOUBLE", "Triad:", "| Triad", _CUDA), read_runs, mpi=False
+    ("bytes per array", "bytes per DOUBLE", "Triad:", "| Triad", _CUDA),
+    read_runs,
+    mpi=False,
+    description="Memory bandwidth (STREAM)",
+    metric_names={"*": "{} bandwidth"},
 )

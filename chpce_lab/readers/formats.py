@@ -1,7 +1,7 @@
 """The formats that can be read. Other packages add theirs by entry point."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -29,6 +29,10 @@ class Format:
         As in `Benchmark`.
     tools : tuple of str
         Patterns for `Run.benchmark`, such as `osu-*`, where that is not the format's own name.
+    description : str
+        As in `Benchmark`. It applies to tools whose `Benchmark` declares none.
+    metric_names, display_units : mapping of str to str
+        Likewise.
     """
 
     markers: tuple[str, ...]
@@ -37,6 +41,9 @@ class Format:
     subsystem: str | Mapping[str, str] = ""
     byte_dimensions: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
+    description: str = ""
+    metric_names: Mapping[str, str] = field(default_factory=dict, hash=False)
+    display_units: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

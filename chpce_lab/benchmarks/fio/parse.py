@@ -184,4 +184,14 @@ def _derived(sides: Sequence[JsonObject], name: str) -> float | None:
     return float(total) if any(found) else None
 
 
-FORMAT = Format(('"fio version"', "(groupid=", ": (g="), read_runs, mpi=False)
+FORMAT = Format(
+    ('"fio version"', "(groupid=", ": (g="),
+    read_runs,
+    mpi=False,
+    description="File reads and writes (fio)",
+    metric_names={
+        f"{direction}_{name}": f"{direction.capitalize()} {words}"
+        for direction in DIRECTIONS
+        for name, words in {"iops": "operations", "latency_p99": "latency, 99th percentile"}.items()
+    },
+)

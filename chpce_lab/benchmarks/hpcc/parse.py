@@ -66,6 +66,37 @@ METRICS = {
     for unit, names in _NAMES_BY_UNIT.items()
     for name in names
 }
+_MODES = {"Single": "of one rank alone", "Star": "per rank", "MPI": "over all ranks"}
+_TESTS = {
+    "DGEMM_Gflops": "DGEMM performance",
+    "FFT_Gflops": "FFT performance",
+    "RandomAccess_GUPs": "Random access rate",
+    "RandomAccess_LCG_GUPs": "Random access rate (LCG)",
+    **{f"STREAM_{kernel}": f"{kernel} bandwidth" for kernel in _KERNELS},
+}
+_PATTERN_NAMES = (
+    "Lowest ping-pong",
+    "Mean ping-pong",
+    "Highest ping-pong",
+    "Natural ring",
+    "Random ring",
+)
+_METRIC_NAMES = {
+    "HPL_Tflops": "HPL performance",
+    "PTRANS_GBs": "Matrix transpose bandwidth",
+    "PTRANS_time": "Matrix transpose time",
+    **{mode + test: f"{_TESTS[test]} {_MODES[mode]}" for mode in _MODES for test in _TESTS},
+    **{
+        f"{pattern}{quantity}_*": f"{words} {quantity.lower()}"
+        for pattern, words in zip(_PATTERNS, _PATTERN_NAMES, strict=True)
+        for quantity in ("Bandwidth", "Latency")
+    },
+    "MPIRandomAccess_time": "Random access time",
+    "MPIRandomAccess_CheckTime": "Random access check time",
+    "MPIRandomAccess_LCG_time": "Random access time (LCG)",
+    "MPIRandomAccess_LCG_CheckTime": "Random access check time (LCG)",
+    **{f"MPIFFT_time{phase}": f"FFT time in phase {phase}" for phase in range(7)},
+}
 
 _SUMMARY, _END = "Begin of Summary section.", "End of Summary section."
 _RATE_IN_SECTION = {
@@ -162,4 +193,10 @@ def _problem_size(body: str, summary: Mapping[str, str]) -> dict[str, Key]:
     )
 
 
-FORMAT = Format(("HPC Challenge Benchmark", _SUMMARY), read_runs)
+FORMAT = Format(
+    ("HPC Challenge Benchmark", _SUMMARY),
+    read_runs,
+    description="Compute, memory and messages (HPC Challenge)",
+    metric_names=_METRIC_NAMES,
+    display_units={"HPL_Tflops": "GFLOP/s", "*_GUPs": "MUP/s"},
+)

@@ -125,4 +125,6 @@ FORMAT = Format(
     subsystem="interconnect",
     byte_dimensions=("size",),
     tools=("imb-*",),
+    description="MPI messages (IMB)",
+    metric_names={"min_latency": "Lowest latency", "max_latency": "Highest latency"},
 )

@@ -82,48 +82,56 @@ class ImbMultiPair(Imb):
 class ImbPingPong(ImbOnePair):
     """A message to the other rank and back."""
 
+    description = "MPI ping-pong between two ranks (IMB)"
     test = "PingPong"
 
 
 class ImbPingPing(ImbOnePair):
     """Both ranks send to each other at once."""
 
+    description = "MPI messages that cross (IMB)"
     test = "PingPing"
 
 
 class ImbSendrecv(ImbRing):
     """Each rank sends to the next in a ring."""
 
+    description = "MPI messages around a ring (IMB)"
     test = "Sendrecv"
 
 
 class ImbExchange(ImbRing):
     """Each rank sends to both of its neighbours in a ring."""
 
+    description = "MPI exchange with both neighbours (IMB)"
     test = "Exchange"
 
 
 class ImbUniband(ImbMultiPair):
     """One rank of each pair streams messages to the other."""
 
+    description = "MPI bandwidth of several pairs (IMB)"
     test = "Uniband"
 
 
 class ImbBiband(ImbMultiPair):
     """Both ranks of each pair stream messages to each other."""
 
+    description = "MPI bandwidth in both directions (IMB)"
     test = "Biband"
 
 
 class ImbBcast(Imb):
     """`MPI_Bcast` over all ranks."""
 
+    description = "MPI broadcast (IMB)"
     test = "Bcast"
 
 
 class ImbAllgather(Imb):
     """`MPI_Allgather` over all ranks."""
 
+    description = "MPI gather to all ranks (IMB)"
     test = "Allgather"
     to_every_rank = True
     buffers = 1  # Its other buffer holds one message.
@@ -133,6 +141,7 @@ class ImbAllgather(Imb):
 class ImbAlltoall(Imb):
     """`MPI_Alltoall` over all ranks."""
 
+    description = "MPI all-to-all exchange (IMB)"
     test = "Alltoall"
     to_every_rank = True
 
@@ -140,6 +149,7 @@ class ImbAlltoall(Imb):
 class ImbAlltoallv(Imb):
     """`MPI_Alltoallv` over all ranks."""
 
+    description = "MPI all-to-all exchange with counts (IMB)"
     test = "Alltoallv"
     to_every_rank = True
 
@@ -147,6 +157,7 @@ class ImbAlltoallv(Imb):
 class ImbReduce(Imb):
     """`MPI_Reduce` over all ranks."""
 
+    description = "MPI reduction to one rank (IMB)"
     test = "Reduce"
     element = 4
 
@@ -154,5 +165,6 @@ class ImbReduce(Imb):
 class ImbAllreduce(Imb):
     """`MPI_Allreduce` over all ranks."""
 
+    description = "MPI reduction to all ranks (IMB)"
     test = "Allreduce"
     element = 4

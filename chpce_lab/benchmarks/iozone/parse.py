@@ -156,4 +156,5 @@ FORMAT = Format(
     subsystem="disk",
     byte_dimensions=("file_size", "record_size"),
     tools=("iozone*",),
+    description="File reads and writes (IOzone)",
 )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
@@ -80,6 +81,7 @@ class IozoneParameters(Parameters):
 class Iozone(Benchmark[IozoneParameters]):
     """File operations by file and record size, or by several processes at one pair of sizes."""
 
+    metric_names = MappingProxyType({"*": "{} bandwidth"})
     parameters_type = IozoneParameters
     subsystem = "disk"
     byte_dimensions = ("file_size", "record_size")

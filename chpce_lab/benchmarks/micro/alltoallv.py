@@ -1,6 +1,7 @@
 """`micro-alltoallv`: the time of a collective exchange between all ranks."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 
 from chpce_lab.benchmarks.base import NotApplicable
 from chpce_lab.benchmarks.micro.messages import MessageParameters, Messages
@@ -11,6 +12,8 @@ from chpce_runners.jobs import Layout
 class MicroAlltoallv(Messages[MessageParameters]):
     """`MPI_Alltoallv`, with `size` bytes from every rank to every rank."""
 
+    description = "MPI all-to-all exchange"
+    metric_names = MappingProxyType({"latency": "All-to-all latency"})
     parameters_type = MessageParameters
     source = "alltoallv"
 

@@ -1,6 +1,7 @@
 """`micro-dgemm`: the floating-point rate of the BLAS."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -36,6 +37,8 @@ class DgemmParameters(Parameters):
 class Dgemm(Micro[DgemmParameters]):
     """A product of square matrices, on the threads of the BLAS."""
 
+    description = "Dense matrix multiplication"
+    metric_names = MappingProxyType({"dgemm": "DGEMM performance"})
     parameters_type = DgemmParameters
     subsystem = "compute"
     source = "dgemm"

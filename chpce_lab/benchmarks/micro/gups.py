@@ -1,6 +1,7 @@
 """`micro-gups`: random updates of memory."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Annotated
 
 from pydantic import Field
@@ -34,6 +35,9 @@ class GupsParameters(MemoryParameters):
 class Gups(Micro[GupsParameters]):
     """Each OpenMP thread updates random words in its part of a table."""
 
+    description = "Random memory access"
+    metric_names = MappingProxyType({"gups": "Random access rate"})
+    display_units = MappingProxyType({"gups": "MUP/s"})
     parameters_type = GupsParameters
     subsystem = "memory"
     byte_dimensions = ("table_size",)

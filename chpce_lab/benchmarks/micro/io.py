@@ -1,6 +1,7 @@
 """`micro-io`: file throughput."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -54,6 +55,8 @@ class FileIOParameters(Parameters):
 class FileIO(Micro[FileIOParameters]):
     """Sequential, random and strided writes and reads, on one file for each thread."""
 
+    description = "File reads and writes"
+    metric_names = MappingProxyType({"*": "{} bandwidth"})
     parameters_type = FileIOParameters
     subsystem = "disk"
     byte_dimensions = ("file_size", "record_size")

@@ -1,6 +1,7 @@
 """`micro-p2p`: latency and bandwidth of MPI messages."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -31,6 +32,10 @@ class PointToPointParameters(MessageParameters):
 class PointToPoint(Messages[PointToPointParameters]):
     """Ping-pong and exchange between two ranks, and random rings of all."""
 
+    description = "MPI messages between pairs of ranks"
+    metric_names = MappingProxyType(
+        {"latency": "Ping-pong latency", "bandwidth": "One-way bandwidth"}
+    )
     parameters_type = PointToPointParameters
     source = "p2p"
 

@@ -1,6 +1,7 @@
 """`micro-stream`: memory bandwidth."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Annotated
 
 from pydantic import Field
@@ -34,6 +35,8 @@ class MicroStreamParameters(MemoryParameters):
 class MicroStream(Micro[MicroStreamParameters]):
     """The four STREAM kernels over OpenMP threads."""
 
+    description = "Memory bandwidth"
+    metric_names = MappingProxyType({"*": "{} bandwidth"})
     parameters_type = MicroStreamParameters
     subsystem = "memory"
     byte_dimensions = ("array_size",)

@@ -70,4 +70,9 @@ def _solver(log: str, problem: str) -> Iterator[Run]:
     )
 
 
-FORMAT = Format(("ExecutionTime = ", "nProcs"), read_runs)
+FORMAT = Format(
+    ("ExecutionTime = ", "nProcs"),
+    read_runs,
+    description="Fluid dynamics (OpenFOAM)",
+    metric_names={"execution_time": "Solver CPU time", "clock_time": "Solver wall time"},
+)

@@ -244,4 +244,6 @@ FORMAT = Format(
     subsystem="interconnect",
     byte_dimensions=("size",),
     tools=("osu-*",),
+    description="MPI messages (OSU)",
+    metric_names={"min_latency": "Lowest latency", "max_latency": "Highest latency"},
 )

@@ -62,12 +62,14 @@ class OnePair(Osu):
 class Latency(OnePair):
     """Half the time of a ping-pong."""
 
+    description = "MPI latency between two ranks (OSU)"
     executable = "osu_latency"
 
 
 class Bandwidth(OnePair):
     """One rank streams messages to the other."""
 
+    description = "MPI bandwidth between two ranks (OSU)"
     executable = "osu_bw"
     measures = ("bandwidth",)
 
@@ -75,6 +77,7 @@ class Bandwidth(OnePair):
 class BidirectionalBandwidth(OnePair):
     """Both ranks stream messages to each other."""
 
+    description = "MPI bandwidth in both directions (OSU)"
     executable = "osu_bibw"
     measures = ("bandwidth",)
 
@@ -82,6 +85,7 @@ class BidirectionalBandwidth(OnePair):
 class MultiPairBandwidth(Osu):
     """Bandwidth and message rate, summed over pairs of ranks."""
 
+    description = "MPI bandwidth of several pairs (OSU)"
     executable = "osu_mbw_mr"
     measures = ("bandwidth", "message_rate")
 
@@ -92,6 +96,7 @@ class MultiPairBandwidth(Osu):
 class Alltoallv(Osu):
     """`MPI_Alltoallv` over all ranks."""
 
+    description = "MPI all-to-all exchange (OSU)"
     executable = "osu_alltoallv"
     to_every_rank = True
     buffers = 3
@@ -101,6 +106,7 @@ class Alltoallv(Osu):
 class Allreduce(Osu):
     """`MPI_Allreduce` over all ranks."""
 
+    description = "MPI reduction to all ranks (OSU)"
     executable = "osu_allreduce"
     element = 4
     memory_limit = _COLLECTIVE_LIMIT

@@ -80,5 +80,10 @@ def _read(text: str) -> Iterator[Run]:
 
 
 FORMAT = Format(
-    ("BabelStream", "Min (sec)", "num_times,n_elements"), read_runs, mpi=False, subsystem="memory"
+    ("BabelStream", "Min (sec)", "num_times,n_elements"),
+    read_runs,
+    mpi=False,
+    subsystem="memory",
+    description="Memory bandwidth (BabelStream)",
+    metric_names={"mul": "Multiply bandwidth", "dot": "Dot product bandwidth", "*": "{} bandwidth"},
 )

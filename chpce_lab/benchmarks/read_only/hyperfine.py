@@ -37,4 +37,9 @@ def _read(report: JsonObject) -> Iterator[Run]:
             )
 
 
-FORMAT = Format(('"stddev":',), read_runs, mpi=False)
+FORMAT = Format(
+    ('"stddev":',),
+    read_runs,
+    mpi=False,
+    description="A command timed by hyperfine",
+)

@@ -215,4 +215,9 @@ FORMAT = Format(
     read_runs,
     subsystem="disk",
     byte_dimensions=("transfer_size", "block_size"),
+    description="Parallel file reads and writes (IOR)",
+    metric_names={
+        f"{direction}_iops": f"{direction.capitalize()} operations"
+        for direction in ("read", "write")
+    },
 )

@@ -75,4 +75,6 @@ FORMAT = Format(
     mpi=False,
     subsystem="interconnect",
     byte_dimensions=("block_size",),
+    description="Network bandwidth (iperf3)",
+    metric_names={"bandwidth": "Received bandwidth"},
 )

@@ -74,4 +74,10 @@ def _read(text: str) -> Iterator[Run]:
         )
 
 
-FORMAT = Format(("mdtest-", "Tree creation"), read_runs, subsystem="disk")
+FORMAT = Format(
+    ("mdtest-", "Tree creation"),
+    read_runs,
+    subsystem="disk",
+    description="File metadata operations (mdtest)",
+    metric_names={"*_time": "{}", "*": "{} rate"},
+)

@@ -138,5 +138,9 @@ def _metrics(values: Sequence[Value], smallest: int, largest: int) -> dict[str, 
 
 
 FORMAT = Format(
-    ("busbw", "# nThread"), read_runs, subsystem="interconnect", byte_dimensions=("size",)
+    ("busbw", "# nThread"),
+    read_runs,
+    subsystem="interconnect",
+    byte_dimensions=("size",),
+    description="GPU collectives (NCCL tests)",
 )

@@ -58,4 +58,10 @@ def _read(text: str) -> Iterator[Run]:
         )
 
 
-FORMAT = Format(("NAS Parallel Benchmarks", "Benchmark Completed"), read_runs, tools=("npb-*",))
+FORMAT = Format(
+    ("NAS Parallel Benchmarks", "Benchmark Completed"),
+    read_runs,
+    tools=("npb-*",),
+    description="Numerical kernels (NAS Parallel Benchmarks)",
+    metric_names={"mops": "Operation rate", "time": "Run time"},
+)

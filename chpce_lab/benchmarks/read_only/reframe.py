@@ -82,4 +82,9 @@ def _better(unit: str, lower: object, upper: object) -> Literal["higher", "lower
     return None
 
 
-FORMAT = Format(('"session_info"',), read_runs, tools=("reframe-*",))
+FORMAT = Format(
+    ('"session_info"',),
+    read_runs,
+    tools=("reframe-*",),
+    description="A ReFrame test",
+)
