@@ -2,7 +2,7 @@ BIN := .venv/bin
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 PYTEST := $(BIN)/python -m pytest --dist loadfile
 
-.PHONY: env demo test test-slow lint bench
+.PHONY: env demo test test-slow lint bench docs
 .DELETE_ON_ERROR:
 
 demo: env
@@ -25,6 +25,13 @@ bench: env .venv/peers/installed
 	@missed=; for script in tests/perf/*.py; do \
 		echo "== $$script"; $(BIN)/python $$script || missed="$$missed $$script"; \
 	done; test -z "$$missed" || { echo "Missed:$$missed"; exit 1; }
+
+docs: env .venv/pdoc
+	$(BIN)/python docs/make_api.py build/api
+
+.venv/pdoc: .venv/installed
+	$(BIN)/python -m pip install --quiet --root-user-action ignore pdoc
+	touch $@
 
 # It drives the system's Chromium. environment.yml leaves it out, since Binder installs that too.
 .venv/playwright: .venv/installed

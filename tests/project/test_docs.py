@@ -1,6 +1,7 @@
 """The manual's examples work, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import subprocess
 
@@ -37,6 +38,15 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
     assert listed == {page.name for page in PAGES[1:]}
+
+
+def test_the_manual_stays_within_its_word_limit():
+    assert sum(len(page.read_text().split()) for page in PAGES) <= 29_000
+
+
+def test_the_api_reference_is_current():
+    generated = runpy.run_path(str(ROOT / "docs/make_api.py"))["page"]()
+    assert (ROOT / "docs/api.md").read_text() == generated, "Run `make docs`."
 
 
 def study_around(example, loader=yaml.BaseLoader):

@@ -23,10 +23,7 @@ def write_the_manuals_package(folder):
     page = ROOT / "docs/extending.md"
     for code in blocks(page, "python"):
         (folder / re.match(r"# (my_package/\w+\.py)\n", code)[1]).write_text(code)
-    (code,) = [c for c in blocks(ROOT / "docs/importing.md", "python") if "FORMAT = " in c]
-    (folder / "my_package/format.py").write_text(code)
-    format_ = '[project.entry-points."chpce_lab.formats"]\nmysolver = "my_package.format:FORMAT"'
-    return "\n".join([*blocks(page, "toml"), format_])
+    return "\n".join(blocks(page, "toml"))
 
 
 def copy_the_released_package(folder):
