@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from chpce_lab.plots.figures.history import history
     from chpce_lab.plots.figures.lines import curves, scaling, table_lines
     from chpce_lab.plots.figures.repetitions import repetitions
+    from chpce_lab.plots.figures.results import results
     from chpce_lab.plots.figures.settings import against_setting
     from chpce_lab.plots.figures.stacked import stacked
     from chpce_lab.plots.figures.verdict_map import verdict_map
@@ -28,6 +29,7 @@ __all__ = [
     "forest",
     "history",
     "repetitions",
+    "results",
     "save",
     "scaling",
     "stacked",
@@ -47,6 +49,7 @@ _EXPORTS = {
     "figures.stacked": ("stacked",),
     "labels": ("Words",),
     "figures.repetitions": ("repetitions",),
+    "figures.results": ("results",),
     "style": ("Style", "env_styles"),
     "tables": ("Table",),
 }
