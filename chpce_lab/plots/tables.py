@@ -4,46 +4,35 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from jinja2 import Template
 
 from chpce_lab.plots.files import file_name, write_csv
-from chpce_runners.system.cache import digest
+from chpce_lab.plots.latex import latex_table
 
 if TYPE_CHECKING:
     import pandas as pd
-    from pandas.io.formats.style import Styler
 
 MOST_ROWS = 200
-_LONGEST_UNWRAPPED, _WRAPPED_SHARE = 40, 0.6
 _NUMERIC = re.compile(r"([+-]?\d[\d.,]*(e[+-]?\d+)?%?( to .*| ±.*| times as .*)?)?")
-_NUMBER = "text-align: right; white-space: nowrap"
+# More characters than this in a row do not fit a phone, where the row then becomes a paragraph.
+_FITS_A_PHONE = 36
 # The `ignore` classes keep JupyterLab from reading dollar signs as a formula.
 _HTML = Template(
-    '<div class="table tex2jax_ignore mathjax_ignore">{{ table | safe }}</div>'
-    '<p class="note tex2jax_ignore">{{ note }}{% if shown < rows %}'
-    " The first {{ shown }} of {{ rows }} rows; the data file has all.{% endif %}</p>",
+    '<div class="table{{ " wide" if wide }} tex2jax_ignore mathjax_ignore"><table>'
+    "<caption>{{ title }}</caption><thead><tr>"
+    '{% for name, kind in columns %}<th class="{{ kind }}">{{ name }}</th>{% endfor %}'
+    "</tr></thead><tbody>{% for row in rows %}\n<tr>{% for text in row %}"
+    "{% set name, kind = columns[loop.index0] %}"
+    '<td class="{{ kind }}" data-column="{{ name }}">{{ text }}</td>'
+    "{% endfor %}</tr>{% endfor %}</tbody></table></div>"
+    '<p class="note tex2jax_ignore">{{ note }}{% if rows | length < count %}'
+    " The first {{ rows | length }} of {{ count }} rows; the data file has all.{% endif %}</p>",
     autoescape=True,
-)
-# Styler's own escaping leaves out brackets, stars and the signs that LaTeX's default font lacks.
-_LATEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    # After a row's end, LaTeX would read a bracket or star as that command's option.
-    | {sign: f"{{{sign}}}" for sign in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-    }
 )
 
 
@@ -58,13 +47,19 @@ class Table:
     title : str
         The caption.
     note : str
-        A remark below the table.
+        A remark below the table, and the rest of its caption in LaTeX.
     shares : tuple of str
         The columns whose fractions are shown as percentages.
     changes : tuple of str
         The columns that are shown as percentages with a sign.
     texts : mapping of str to sequence of str, optional
         What to show in place of a column's values. The CSV file keeps the values.
+    advice : str
+        A remark for the user that does not belong in a paper. Only the HTML has it.
+    shown : pandas.DataFrame, optional
+        What to show in place of the whole of `data`. The CSV file keeps `data`.
+    most_rows : int
+        The most rows that the HTML shows.
 
     Examples
     --------
@@ -82,6 +77,9 @@ class Table:
     changes: tuple[str, ...] = ()
     """The same, with a sign."""
     texts: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    advice: str = ""
+    shown: pd.DataFrame | None = None
+    most_rows: int = MOST_ROWS
 
     def html(self) -> str:
         """Render the table as HTML.
@@ -89,15 +87,21 @@ class Table:
         Returns
         -------
         str
-            The first `MOST_ROWS` rows and the note, with all text escaped.
+            The first `most_rows` rows and the note, with all text escaped.
         """
-        texts = self._texts().head(MOST_ROWS)
-        numeric = [at for at, (_, column) in enumerate(texts.items()) if _is_numeric(column)]
-        # The id is not random, so that the same data give the same page.
-        styler = _styler(texts, escape).set_uuid(digest(self.title, numeric))
-        styler.set_table_styles([{"selector": f".col{at}", "props": _NUMBER} for at in numeric])
-        table = styler.to_html(caption=escape(self.title), sparse_columns=False)
-        return _HTML.render(table=table, note=self.note, shown=len(texts), rows=len(self.data))
+        texts = self._texts()
+        count, texts = len(texts), texts.head(self.most_rows)
+        width = sum(max(map(len, [str(name), *own])) + 1 for name, own in texts.items())
+        return _HTML.render(
+            title=self.title,
+            columns=[
+                (name, "number" if _is_numeric(own) else "text") for name, own in texts.items()
+            ],
+            rows=texts.to_numpy().tolist(),
+            count=count,
+            wide=width > _FITS_A_PHONE,
+            note=f"{self.note} {self.advice}".strip(),
+        )
 
     def latex(self) -> str:
         """Render the table as LaTeX.
@@ -105,21 +109,13 @@ class Table:
         Returns
         -------
         str
-            A `table` environment with every row. It needs the package booktabs.
+            A `table` environment with every row, which needs the package booktabs. One that is
+            longer than a page also needs longtable, and a very wide one pdflscape. The first
+            line names them.
         """
-        import pandas as pd
-
         texts = self._texts()
-        # Styler would otherwise cut a large table short.
-        with pd.option_context("styler.render.max_elements", texts.size + 1):
-            return _styler(texts, _latex).to_latex(
-                column_format=_latex_columns(texts),
-                caption=_latex(f"{self.title}. {self.note}"),
-                environment="table",
-                position_float="centering",
-                hrules=True,
-                sparse_columns=False,
-            )
+        numeric = [_is_numeric(column) for _, column in texts.items()]
+        return latex_table(texts, f"{self.title}. {self.note}", numeric)
 
     def save(self, folder: str | os.PathLike[str], name: str) -> dict[str, Path]:
         """Write the table as CSV and LaTeX.
@@ -146,7 +142,8 @@ class Table:
         return self.html()
 
     def _texts(self) -> pd.DataFrame:
-        values = self.data.astype(object).mask(self.data.isna(), "").rename(columns=str)
+        data = self.data if self.shown is None else self.shown
+        values = data.astype(object).mask(data.isna(), "").rename(columns=str)
         values = values.assign(**{name: list(own) for name, own in self.texts.items()})
         for at, name in enumerate(values.columns):
             values.iloc[:, at] = [self._text(name, value) for value in values.iloc[:, at]]
@@ -164,23 +161,5 @@ class Table:
         return f"{value:.1%}" if column in self.shares else number(value)
 
 
-def _styler(texts: pd.DataFrame, escaped: Callable[[Any], str]) -> Styler:
-    from pandas.io.formats.style import Styler
-
-    return Styler(texts, cell_ids=False).hide().format(escaped).format_index(escaped, axis=1)
-
-
 def _is_numeric(column: Iterable[str]) -> bool:
     return all(map(_NUMERIC.fullmatch, column))
-
-
-def _latex_columns(texts: pd.DataFrame) -> str:
-    """Return the column format. Long texts get wrapping columns, so that they fit the page."""
-    long = [max(map(len, [str(name), *own])) > _LONGEST_UNWRAPPED for name, own in texts.items()]
-    wrapped = rf"p{{{_WRAPPED_SHARE / max(sum(long), 1):.2f}\linewidth}}"
-    aligned = ("r" if _is_numeric(column) else "l" for _, column in texts.items())
-    return "".join(wrapped if wraps else side for wraps, side in zip(long, aligned, strict=True))
-
-
-def _latex(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)
