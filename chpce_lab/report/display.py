@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import base64
+import io
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from jinja2 import Template
 
 from chpce_lab.paths import expanded
 
 if TYPE_CHECKING:
-    from chpce_lab.plots import Plot, Table
+    from matplotlib.figure import Figure
+
+    from chpce_lab.plots import Table
+
+F = TypeVar("F", bound="Figure")
 
 REPORT_VARIABLE = "CHPCE_REPORT"
 # Under this key, an output's metadata tells the site what it is and which files it has.
@@ -30,6 +35,13 @@ _NOTE = Template(
     "<p>{{ text }}</p>{% if code %}<pre>{{ code }}</pre>{% endif %}</div>",
     autoescape=True,
 )
+
+
+class Panel(Protocol):
+    """Something that renders itself as HTML, such as an `Answer` or a `VerdictMap`."""
+
+    def html(self) -> str:
+        """Return the HTML, with all text escaped."""
 
 
 def in_report() -> bool:
@@ -56,29 +68,67 @@ class Display:
         self.out = expanded(out) if out else None
         self._uses: Counter[str] = Counter()
 
-    def figure(self, plot: Plot, name: str) -> Plot:
+    def figure(self, plot: F, name: str) -> F:
         """Show a figure, and save it as PDF, SVG and PNG with its data.
 
         Parameters
         ----------
-        plot : Plot
-            What a plot function returned.
+        plot : matplotlib.figure.Figure
+            Any figure. If it has a DataFrame as `data`, that is saved as CSV.
         name : str
             The name of its files.
 
         Returns
         -------
-        Plot
+        matplotlib.figure.Figure
             The same figure.
         """
         from chpce_lab.plots import save
 
         files = save(plot, self.out, self._unique(name)) if self.out else {}
-        picture = files["png"].read_bytes() if files else plot._repr_png_()
-        content = {"image/png": base64.b64encode(picture).decode(), "text/plain": plot.title}
-        about = {"text": f"{plot.title}. {plot.note}", "width": round(105 * plot.get_figwidth())}
-        _display(content, "figure", files, **about)
+        picture = files["png"].read_bytes() if files else _as_png(plot)
+        titles = (axes.get_title(side) for axes in plot.axes for side in ("left", "center"))
+        title = plot.get_suptitle() or next(filter(None, titles), name)
+        data = getattr(plot, "data", None)
+        _display(
+            {"image/png": base64.b64encode(picture).decode(), "text/plain": title},
+            "figure",
+            files,
+            text=f"{title}. {getattr(plot, 'note', '')}".strip(),
+            width=round(105 * plot.get_figwidth()),
+            name=name,
+            envs=sorted(set(map(str, data["env"]))) if data is not None and "env" in data else [],
+        )
+        if plot.canvas.manager:  # Jupyter would show a figure of pyplot's once more.
+            import matplotlib.pyplot as plt
+
+            plt.close(plot)
         return plot
+
+    def panel(self, panel: Panel, name: str = "", kind: str = "panel") -> None:
+        """Show an answer, a verdict map or a list of claims, unless it is empty.
+
+        Parameters
+        ----------
+        panel : Answer, VerdictMap or ClaimList
+            What to show.
+        name : str, optional
+            The name under which its `data` is saved as CSV.
+        kind : {"panel", "lead"}
+            A batch's index repeats the text of the findings' `lead`.
+        """
+        from chpce_lab.plots.files import file_name, write_csv
+
+        if not (html := panel.html()):
+            return
+        files = {}
+        if name and self.out:
+            self.out.mkdir(parents=True, exist_ok=True)
+            files["csv"] = self.out / f"{file_name(self._unique(name))}.csv"
+            write_csv(panel.data, files["csv"])  # type: ignore[attr-defined]
+        _display(
+            {"text/html": html, "text/plain": str(panel) if kind == "lead" else name}, kind, files
+        )
 
     def table(self, table: Table, name: str, *, folded: bool = False) -> Table:
         """Show a table, and save it as CSV and LaTeX.
@@ -137,6 +187,11 @@ class Display:
         self._uses[name.lower()] += 1
         uses = self._uses[name.lower()]
         return f"{name}-{uses}" if uses > 1 and in_report() else name
+
+
+def _as_png(figure: Figure) -> bytes:
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=150)
+    return picture.getvalue()
 
 
 def _display(

@@ -1,38 +1,125 @@
 """The overview of a whole store: its findings and its testbed."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from chpce_lab import plots
 from chpce_lab.plots.subsystems import START_UP, in_display_order, subsystems
 from chpce_lab.report.page import Page
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _SOME_BENCHMARKS = ("micro-stream", "micro-dgemm")
+_TWO_ENVIRONMENTS = "environments:\n  baremetal: {}\n  chpce: {image: host}"
 _ROWS_IN_ONE_FIGURE = 40
 
 
 def show_findings(page: Page) -> None:
-    """Show the verdict map, and how each environment compares with the baseline.
+    """Show the answer in sentences, the verdict map, and the warnings.
 
     Parameters
     ----------
     page : Page
         The results, and where to show them.
     """
-    if not page.tools:
-        page.absent(_SOME_BENCHMARKS)
-        page.show.sentences(page.store.damage, "warning")
-        return
-    from chpce_lab.plots.figures.verdict_map import notable_rows
-    from chpce_lab.report.content.sentences import about_envs, about_sweeps
+    from chpce_lab.analysis.causes import stored_causes
+    from chpce_lab.analysis.table.environments import describe_environments
+    from chpce_lab.report.answer import Answer, VerdictMap
 
-    table = page.verdicts
-    page.show.note(_extent(page))
-    page.warn_of_sample()
-    if len(notable_rows(table)):
-        page.show.figure(plots.verdict_map(table, tools=page.tools), "verdicts")
-        page.show.sentences(about_envs(table, page.tools), "lead")
+    show_extent(page)
+    environments = describe_environments(page.store)
+    tiles = VerdictMap(page.verdicts, environments, page.tools, selected_progress(page))
+    page.show.panel(Answer(tiles, stored_causes(page.store)), kind="lead")
+    show_sweeps(page)
+    page.show.panel(tiles, "verdicts")
+    page.show.sentences(page.verdicts.attrs["warnings"], "warning")
+
+
+def show_extent(page: Page) -> None:
+    """Say how much was measured, or else what to run.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
+    if page.tools:
+        page.show.note(_extent(page))
+        page.warn_of_sample()
+    else:
+        page.absent(_SOME_BENCHMARKS)
+
+
+def selected_progress(page: Page) -> pd.DataFrame:
+    """Return the rows of `Store.progress` that a page's parameters keep.
+
+    Parameters
+    ----------
+    page : Page
+        The results.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each planned cell, the skipped ones included.
+    """
+    progress = page.store.progress()
+    for name, values in page.selection.items():
+        progress = progress[progress[name].isin(values)]
+    return progress
+
+
+def show_sweeps(page: Page) -> None:
+    """Say how each value of a sweep compares with the first, where a study had one environment.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
+    from chpce_lab.report.content.sentences import about_sweeps
+
     page.show.sentences(about_sweeps(page.sweep_verdicts), "lead")
-    page.show.sentences(table.attrs["warnings"], "warning")
+
+
+def overhead_figures(page: Page) -> dict[str, plots.Plot]:
+    """Draw the headline and confirmed overheads, by subsystem if they are many.
+
+    Parameters
+    ----------
+    page : Page
+        The results.
+
+    Returns
+    -------
+    dict of str to Plot
+        The figures, by the name of their files.
+    """
+    if page.verdicts.empty:
+        return {}
+    import numpy as np
+
+    from chpce_lab.plots.figures.verdict_map import notable_rows
+
+    rows = notable_rows(page.verdicts)
+    parts = np.array(subsystems(rows["benchmark"], rows["metric"], page.tools), dtype=str)
+    # Start-up is left out: its percentages would dwarf the others, and it has its own page.
+    groups = {"overheads": rows[parts != START_UP]}
+    if len(groups["overheads"]) > _ROWS_IN_ONE_FIGURE:
+        groups = {name: rows[parts == name] for name in in_display_order(parts) if name != START_UP}
+    return {
+        name: plots.forest(
+            group,
+            styles=page.styles,
+            tools=page.tools,
+            title="Overhead" if name == "overheads" else f"{name.capitalize()}: overhead",
+        )
+        for name, group in groups.items()
+        if len(group)
+    }
 
 
 def show_overheads(page: Page) -> None:
@@ -43,37 +130,36 @@ def show_overheads(page: Page) -> None:
     page : Page
         The results, and where to show them.
     """
-    if not page.tools or (page.verdicts.empty and page.sweep_verdicts.empty):
-        page.absent([], "environments:\n  baremetal: {}\n  chpce: {image: host}", "environments")
-        return
-    import numpy as np
+    for name, figure in overhead_figures(page).items():
+        page.show.figure(figure, name)
+    show_every_verdict(page)
 
+
+def show_every_verdict(page: Page) -> None:
+    """Say how the verdicts were reached, and tabulate them all, the worst first.
+
+    Parameters
+    ----------
+    page : Page
+        The results, and where to show them.
+    """
+    table, sweeps = page.verdicts, page.sweep_verdicts
+    if table.empty and sweeps.empty:
+        page.absent([], _TWO_ENVIRONMENTS, "environments")
+        return
+    from chpce_lab.analysis.table.environments import describe_environments
     from chpce_lab.analysis.table.sentences import design_sentences
-    from chpce_lab.plots.figures.verdict_map import notable_rows
-    from chpce_lab.report.content.result_tables import verdict_table
+    from chpce_lab.report.answer import verdict_table
 
-    if len(sweeps := page.sweep_verdicts):
-        shown = replace(
-            verdict_table(sweeps, page.tools), title="Each value of a sweep against the first"
-        )
-        page.show.table(shown, "sweep-verdicts")
-    if (table := page.verdicts).empty:
-        page.show.note(table.attrs["method"])
-        return
-    rows = notable_rows(table)
-    parts = np.array(subsystems(rows["benchmark"], rows["metric"], page.tools), dtype=str)
-    # Start-up is left out: its percentages would dwarf the others, and it has its own page.
-    groups = {"overheads": rows[parts != START_UP]}
-    if len(groups["overheads"]) > _ROWS_IN_ONE_FIGURE:
-        groups = {name: rows[parts == name] for name in in_display_order(parts) if name != START_UP}
-    for name, group in groups.items():
-        if len(group):
-            title = "Overhead" if name == "overheads" else f"{name.capitalize()}: overhead"
-            plot = plots.forest(group, styles=page.styles, tools=page.tools, title=title)
-            page.show.figure(plot, name)
+    environments = describe_environments(page.store)
+    if len(sweeps):
+        shown = verdict_table(sweeps, page.tools, environments)
+        title = "Each value of a sweep against the first"
+        page.show.table(replace(shown, title=title), "sweep-verdicts")
     facts = [table.attrs["method"], *design_sentences(table), table.attrs["noise_floor"]]
     page.show.note(" ".join(facts))
-    page.show.table(verdict_table(table, page.tools), "all-verdicts", folded=True)
+    if len(table):
+        page.show.table(verdict_table(table, page.tools, environments), "all-verdicts", folded=True)
 
 
 def show_systems(page: Page) -> None:
@@ -84,6 +170,7 @@ def show_systems(page: Page) -> None:
     page : Page
         The results, and where to show them.
     """
+    page.warn_of_sample()
     if page.tools:
         from chpce_lab.report.content.testbed_tables import system_table
 

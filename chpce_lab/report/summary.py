@@ -14,9 +14,10 @@ from chpce_lab.report.selection.arrays import at_headline
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
 
 _SOME_BENCHMARKS = ("hpcc", "iozone")
-_SHOWN = ["claim", "published", "measured", "outcome", "why", "source"]
+_SAVED = ["outcome", "claim", "published", "measured", "why", "source"]
 _MEASURED = (
     "Measured: the effect and its 95% interval, then the median of the reference and of the other "
     "side. A cost, or the rise or fall that a claim names, is positive. The effect is the typical "
@@ -38,10 +39,11 @@ def show_best(page: Page) -> None:
         return
     import pandas as pd
 
+    from chpce_lab.analysis.names import in_display_unit
     from chpce_lab.report.content.result_tables import peak_table
 
     every = peak_table(metrics, "Best results of every environment", page.summary)
-    about = {(metric.attrs["benchmark"], metric.name): metric.attrs for metric in metrics}
+    about = {(m.attrs["benchmark"], in_display_unit(m).long_name): m for m in metrics}
     rows = [
         _ends(own, about[benchmark, metric])
         for (benchmark, metric, _), own in every.data.groupby(["benchmark", "metric", "arch"])
@@ -49,13 +51,15 @@ def show_best(page: Page) -> None:
     order = in_display_order(row["subsystem"] for row in rows)
     rows.sort(key=lambda row: order.index(row["subsystem"]))
     note = f"{every.note} Coming first or last is not a verdict."
-    page.show.table(plots.Table(pd.DataFrame(rows), "Best results", note), "best-results")
+    best = plots.Table(pd.DataFrame(rows), "Best results", note, advice=every.advice)
+    page.show.table(best, "best-results")
     page.show.table(every, "best-results-by-environment", folded=True)
 
 
-def _ends(own: pd.DataFrame, about: Mapping[Any, Any]) -> dict[str, Any]:
+def _ends(own: pd.DataFrame, metric: xr.DataArray) -> dict[str, Any]:
     from chpce_lab.analysis.table.wording import number
 
+    about = metric.attrs
     ranked = own.sort_values("best", ascending=about["better"] == "lower").to_dict("records")
 
     def text(row: Mapping[Any, Any]) -> str:
@@ -64,7 +68,7 @@ def _ends(own: pd.DataFrame, about: Mapping[Any, Any]) -> dict[str, Any]:
 
     first = ranked[0]
     return {
-        "subsystem": subsystem(about["tool"], first["metric"]),
+        "subsystem": subsystem(about["tool"], str(metric.name)),
         **{name: first[name] for name in ("benchmark", "metric", "arch", "units")},
         "baseline": next((text(row) for row in ranked if row["env"] == about["baseline"]), ""),
         "first": text(first),
@@ -115,6 +119,32 @@ def show_verdict_map(page: Page) -> None:
         page.absent([], "environments:\n  baremetal: {}\n  chpce: {image: host}", "environments")
 
 
+def show_claims(page: Page, claims: pd.DataFrame, name: str) -> None:
+    """List claims with their outcomes, and tabulate those that the results can test.
+
+    Parameters
+    ----------
+    page : Page
+        Where to show them.
+    claims : pandas.DataFrame
+        Rows of `check_claims`.
+    name : str
+        The name of the paper's study, such as `paper-a`, and of the table's files.
+    """
+    from chpce_lab.analysis.claims import papers
+    from chpce_lab.analysis.claims.rules import NO_DATA
+    from chpce_lab.report.answer import ClaimList
+
+    for paper in map(papers().__getitem__, claims["paper"].unique()):
+        page.show.note(f"{paper.citation} Its machines: {paper.testbed}")
+    advice = f"data/studies/{name}.yml repeats the paper's experiments."
+    page.show.panel(ClaimList(claims, advice))
+    if len(tested := claims.loc[claims["outcome"] != NO_DATA, _SAVED]):
+        title = f"The claims of paper {', '.join(claims['paper'].unique())} as a table"
+        table = plots.Table(tested, title, _MEASURED, shown=tested[_SAVED[:4]])
+        page.show.table(table, name, folded=True)
+
+
 class Claims:
     """The papers' claims, tested on a page's selection.
 
@@ -151,26 +181,14 @@ class Claims:
         self.page.show.table(plots.Table(counts, "Claims by outcome"), "claims-by-outcome")
 
     def of_paper(self, letter: str) -> None:
-        """Tabulate a paper's claims, with its numbers beside the store's.
+        """List a paper's claims with their outcomes.
 
         Parameters
         ----------
         letter : str
             The paper, from `A` to `E`.
         """
-        from chpce_lab.analysis.claims import OUTCOMES, papers
-
-        show, paper, name = self.page.show, papers()[letter], f"paper-{letter.lower()}"
-        show.note(f"{paper.citation} Its machines: {paper.testbed}")
-        own = self.table[self.table["paper"] == letter]
-        absent = own["outcome"] == OUTCOMES[-1]
-        if not absent.all():
-            show.table(plots.Table(own.loc[~absent, _SHOWN], f"Paper {letter}", _MEASURED), name)
-        if absent.any():
-            title = f"No data for {absent.sum()} of {len(own)} claims"
-            note = f"data/studies/{name}.yml repeats the paper's experiments."
-            rows = own.loc[absent, ["claim", "published", "why", "source"]]
-            show.table(plots.Table(rows, title, note), f"{name}-no-data", folded=not absent.all())
+        show_claims(self.page, self.table[self.table["paper"] == letter], f"paper-{letter.lower()}")
 
     def numbers(self) -> None:
         """Tabulate every number that the papers state."""

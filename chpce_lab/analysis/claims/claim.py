@@ -15,15 +15,19 @@ from chpce_lab.analysis.claims.rules import (
     Observation,
     Rule,
 )
-from chpce_lab.analysis.table.wording import number, percent
+from chpce_lab.analysis.table.wording import listed, number, percent
 
 _POSITIONS = {
-    HOLDS: "lies within it",
-    CONTRADICTED: "lies outside it",
-    UNDECIDED: "crosses its edge",
+    HOLDS: "The claim allows {}, and the whole interval lies within that.",
+    CONTRADICTED: "The claim allows {}, and the whole interval lies outside that.",
+    UNDECIDED: "The claim allows {}, and the interval lies partly outside that.",
 }
-_SIDES = {HOLDS: "within", CONTRADICTED: "outside", UNDECIDED: "open"}
-_NO_INTERVAL = "is unknown after so few runs"
+_NO_INTERVAL = "The claim allows {}, but there is no interval after so few runs."
+_SIDES = {
+    HOLDS: ("agrees", "agree"),
+    CONTRADICTED: ("disagrees", "disagree"),
+    UNDECIDED: ("is open", "are open"),
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Claim:
         }
         found = self.effect.find(evidence)
         if not found.usable:
-            why = f"Needs {self.effect.needs}.{_set_aside(found)}{_unrecorded(evidence)}"
+            why = f"It needs {self.effect.needs}.{_set_aside(found)}{_unrecorded(evidence)}"
             return {**row, "measured": "", "outcome": NO_DATA, "why": why, "results": 0}
         return {
             **row,
@@ -75,13 +79,15 @@ class Claim:
         at = sorted(deciding, key=lambda at: observations[at].estimate)[len(deciding) // 2]
         shown, scale = observations[at], self.effect.scale
         position = _NO_INTERVAL if math.isnan(shown.low) else _POSITIONS[outcomes[at]]
-        why = f"The claim allows {_range(*bands[at], scale)}. "
-        why += f"The interval of {shown.where} {position}."
+        size = _estimate(shown, scale, "95% interval ")
+        if self.effect.predicate.endswith((" by", "gains")):
+            size = size.removeprefix("+")
+        why = f"{shown.where} {self.effect.predicate} {size}. "
+        why += f"{position.format(_range(*bands[at], scale))}"
         if len(observations) > 1:
-            tally = (f"{outcomes.count(own)} {_SIDES[own]}" for own in _SIDES if own in outcomes)
-            why += f" Of {len(observations)} results: {', '.join(tally)}."
+            why += f" {_tally(outcomes)}"
         elif len(found.usable) > 1:
-            why += f" It is the largest of {len(found.usable)} results."
+            why += f" This is the largest of {len(found.usable)} results."
         return {
             "measured": _measured(shown, scale),
             "outcome": outcome,
@@ -102,16 +108,32 @@ def _amount(value: float, scale: Scale) -> str:
 
 
 def _range(low: float, high: float, scale: Scale) -> str:
+    if (low, high) == (0, math.inf):
+        return "any change in that direction"
     if math.isinf(low) or math.isinf(high):
         return f"up to {_amount(high, scale)}" if low < 0 else f"{_amount(low, scale)} or more"
     return f"{_amount(low, scale)} to {_amount(high, scale)}"
 
 
+def _estimate(observation: Observation, scale: Scale, interval: str = "") -> str:
+    estimate, low, high = (
+        _amount(value, scale) for value in (observation.estimate, observation.low, observation.high)
+    )
+    return estimate if math.isnan(observation.low) else f"{estimate} ({interval}{low} to {high})"
+
+
 def _measured(observation: Observation, scale: Scale) -> str:
-    text = _amount(observation.estimate, scale)
-    if not math.isnan(observation.low):
-        text += f" ({_amount(observation.low, scale)} to {_amount(observation.high, scale)})"
+    text = _estimate(observation, scale)
     return f"{text}, from {observation.values}" if observation.values else text
+
+
+def _tally(outcomes: list[str]) -> str:
+    counts = {words: outcomes.count(own) for own, words in _SIDES.items() if own in outcomes}
+    if len(counts) == 1:
+        every = "Both" if len(outcomes) == 2 else f"All {len(outcomes)}"
+        return f"{every} results {next(iter(counts))[1]}."
+    parts = (f"{count} {words[count > 1]}" for words, count in counts.items())
+    return f"Of {len(outcomes)} results, {listed(parts)}."
 
 
 def _set_aside(found: Observations) -> str:

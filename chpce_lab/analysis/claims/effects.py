@@ -13,7 +13,7 @@ from chpce_lab.analysis.claims.env_filters import BARE_METAL, EnvFilter, otherwi
 from chpce_lab.analysis.claims.evidence import Evidence, MetricData, Observations
 from chpce_lab.analysis.claims.rules import Observation
 from chpce_lab.analysis.comparison import compare
-from chpce_lab.analysis.table.wording import Row, number
+from chpce_lab.analysis.table.wording import Row, listed, number
 from chpce_lab.store.records import Cell
 
 Scale = Literal["overhead", "gain", "times", "share", "MB"]
@@ -29,6 +29,10 @@ class Effect(Protocol):
     @property
     def needs(self) -> str:
         """What a store must hold, in words."""
+
+    @property
+    def predicate(self) -> str:
+        """The words before its size in a sentence, such as `falls by`."""
 
     def find(self, evidence: Evidence) -> Observations:
         """Return its measurements in a store."""
@@ -57,6 +61,11 @@ class Overhead:
         nodes = f", on {self.nodes} or more nodes" if self.nodes > 1 else ""
         return f"{tools_of(self.metrics)} {sides}{nodes}{on(self.family)}"
 
+    @property
+    def predicate(self) -> str:
+        """The words before its size in a sentence."""
+        return {"gain": "gains", "times": "slows down"}.get(self.scale, "has an overhead of")
+
     def find(self, evidence: Evidence) -> Observations:
         """Return the overhead of each pair of cells that fits."""
         found = Observations()
@@ -67,8 +76,10 @@ class Overhead:
                     continue
                 for row in filter(self._wanted, evidence.rows(measured, cell, reference)):
                     keys = {str(d): row[d] for d in measured.runs(cell).dims if d != "rep"}
-                    where = f"{measured.name(cell, **keys)} against {reference.env}"
-                    group = (cell.env, cell.arch, reference.env) if self.at_peak else where
+                    subject = evidence.in_words(measured, cell, **keys)
+                    where = f"{subject}, against {evidence.environment(reference)},"
+                    place = cell.arch if self.at_peak else (cell.id, *keys.values())
+                    group = cell.env, place, reference.env
                     if group not in kept or row["baseline"] > kept[group][0]:
                         kept[group] = row["baseline"], observation_of(row, where, self.scale)
             found.usable += [observation for _, observation in kept.values()]
@@ -108,6 +119,11 @@ class Level:
     family: str = ""
 
     @property
+    def predicate(self) -> str:
+        """The words before its size in a sentence."""
+        return "reaches a share of theoretical peak of" if self.scale == "share" else "is"
+
+    @property
     def needs(self) -> str:
         """What a store must hold, in words."""
         peak = ", with the node type's peak_gflops" if self.scale == "share" else ""
@@ -125,7 +141,8 @@ class Level:
                 # Against a constant 1, the overhead's interval is that of the values themselves.
                 row = two_samples(np.ones(runs.size), runs, "lower", paired=True)
                 value, low, high = (row[name] + 1 for name in ("overhead", "low", "high"))
-                observation = Observation(measured.name(cell), value, low, high, margin=0)
+                where = evidence.in_words(measured, cell)
+                observation = Observation(where, value, low, high, margin=0)
                 if observation.estimate >= best.get((cell.env, cell.arch), observation).estimate:
                     best[cell.env, cell.arch] = observation
             found.usable += best.values()
@@ -161,7 +178,7 @@ def observation_of(row: Row, where: str, scale: Scale) -> Observation:
 
 def tools_of(metrics: tuple[str, ...]) -> str:
     """Return the tools of some `tool:metric` names, joined by "or"."""
-    return " or ".join(dict.fromkeys(name.partition(":")[0] for name in metrics))
+    return listed((name.partition(":")[0] for name in metrics), word="or")
 
 
 def on(family: str) -> str:

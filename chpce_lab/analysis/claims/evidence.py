@@ -11,7 +11,11 @@ import xarray as xr
 from chpce_lab.analysis.claims.env_filters import EnvFilter
 from chpce_lab.analysis.claims.rules import Observation
 from chpce_lab.analysis.comparison import compare
-from chpce_lab.analysis.table.wording import Row, describe
+from chpce_lab.analysis.names import metric_name
+from chpce_lab.analysis.table.environments import describe_environments, in_a_sentence
+from chpce_lab.analysis.table.sizes import size_text
+from chpce_lab.analysis.table.wording import COUNTS, Row, counted, label
+from chpce_lab.analysis.traits import traits
 from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.store import Store
 from chpce_lab.store.records import Cell
@@ -54,12 +58,6 @@ class MetricData:
         """Return one cell's values."""
         return self.dataset[self.metric].sel(self.places[cell.id])
 
-    def name(self, cell: Cell, **others: Any) -> str:
-        """Return the benchmark, metric and position of one cell, in words."""
-        place: dict[Any, Any] = {**self.places[cell.id], **others}
-        telling = [d for d in place if d == "env" or self.dataset.sizes[d] > 1]
-        return f"{cell.benchmark} {self.metric}, {describe(place, telling)}"
-
 
 class Evidence:
     """The newest results of a store."""
@@ -71,6 +69,7 @@ class Evidence:
         described: Mapping[str, Mapping[str, Any]],
     ) -> None:
         self.store = store
+        self._environments = describe_environments(store)
         self.instrumented: dict[tuple[str, str], list[xr.Dataset]] = {}
         self._machines: dict[str, str] = {}
         self._small_hpcc: set[str] = set()
@@ -86,6 +85,30 @@ class Evidence:
             for cell in cells
             if all(getattr(cell, name) in values for name, values in select.items())
         }
+
+    def in_words(self, measured: MetricData, cell: Cell, **others: Any) -> str:
+        """Return one cell's metric, environment and position, as the subject of a sentence."""
+        place = {**measured.places[cell.id], **others}
+        telling = {d: at for d, at in place.items() if d == "env" or measured.dataset.sizes[d] > 1}
+        return self.subject(cell, metric_name(cell.tool, measured.metric), telling)
+
+    def subject(self, cell: Cell, quantity: str, place: Mapping[Any, Any]) -> str:
+        """Return a text like `Latency (micro-p2p) in cHPCe at 2 threads, size 8 B`."""
+        parts = []
+        for name, value in place.items():
+            if name in COUNTS and value:
+                parts.append(counted(int(value), name.removesuffix("s")))
+            elif name in traits(cell.tool).byte_dimensions and not isinstance(value, str):
+                parts.append(f"{name.replace('_', ' ')} {size_text(value)}")
+            elif name not in ("env", "arch", *COUNTS):
+                parts.append(f"{name.replace('_', ' ')} {label(value)}")
+        arch = f" on {place['arch']}" if "arch" in place else ""
+        at = f" at {', '.join(parts)}" if parts else ""
+        return f"{quantity} ({cell.benchmark}) in {self.environment(cell)}{arch}{at}"
+
+    def environment(self, cell: Cell) -> str:
+        """Return a cell's environment in words."""
+        return in_a_sentence(*self._environments.loc[cell.env, ["runtime", "description"]])
 
     def family(self, cell: Cell) -> str:
         """Return x86, POWER or nothing, from what the node reported, else from the arch's label."""

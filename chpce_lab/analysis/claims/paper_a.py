@@ -39,7 +39,7 @@ def claims() -> Iterator[Claim]:
         yield from _of_a_family(family, family.lower())
     yield Claim(
         "A-ptrans-vm-x86",
-        "A VM costs PTRANS up to {size} on x86",
+        "A VM slows PTRANS by up to {size} on x86",
         Overhead(("hpcc:PTRANS_GBs",), KVM, family=X86),
         "up to",
         ("ptrans-vm-x86",),
@@ -58,7 +58,7 @@ def claims() -> Iterator[Claim]:
 
 def _of_the_container() -> Iterator[Claim]:
     effect = Overhead(HPL, CHPCE, family=X86, at_peak=True)
-    text = "cHPCe costs peak HPL at most {size} on x86"
+    text = "cHPCe lowers HPL's best rate by at most {size} on x86"
     yield Claim("A-hpl-chpce", text, effect, "at most", ("hpl-chpce",))
     for name, metrics in (("latency", _LATENCY), ("bandwidth", _BANDWIDTH)):
         text = f"cHPCe costs less than {{size}} in {name}"
@@ -71,7 +71,7 @@ def _of_a_family(family: str, key: str) -> Iterator[Claim]:
     yield Claim(f"A-peak-{key}", text, share, "about", (f"peak-{key}",), factor=1.1)
     yield Claim(
         f"A-hpl-vm-{key}",
-        f"A VM costs HPL {'up to' if family == X86 else 'at most'} {{size}} on {family}",
+        f"A VM slows HPL by {'up to' if family == X86 else 'at most'} {{size}} on {family}",
         Overhead(HPL, KVM, family=family),
         "up to" if family == X86 else "at most",
         (f"hpl-vm-{key}-abstract", f"hpl-vm-{key}"),
@@ -79,38 +79,43 @@ def _of_a_family(family: str, key: str) -> Iterator[Claim]:
     for test in ("Star", "MPI"):
         name = f"{test.lower()}-gups-vm-{key}"
         effect = Overhead((f"hpcc:{test}RandomAccess_GUPs",), KVM, family=family)
-        text = f"A VM costs {test}RandomAccess up to {{size}} on {family}"
+        text = f"A VM slows {test}RandomAccess by up to {{size}} on {family}"
         yield Claim(f"A-{name}", text, effect, "up to", (name,))
     name, text = f"memory-penalty-{key}", f"A VM's worst penalty in STREAM is {{size}} on {family}"
     effect = Overhead((_SINGLE_TRIAD, _STAR_TRIAD), KVM, family=family)
     yield Claim(f"A-{name}", text, effect, "up to", (name,))
     for env, kind in (("chpce", CHPCE), ("vm", KVM)):
         loses = kind is KVM and family == X86
-        relation = "falls in the same proportion" if loses else "is no lower"
+        relation = "falls from {0} to {1}, or in that proportion," if loses else "is no lower"
+        than = "on moving from bare metal to" if loses else "than bare metal's in"
         yield Claim(
             f"A-triad-{env}-{key}",
-            f"From bare metal to {kind.name}, the best SingleSTREAM Triad {relation} on {family}",
+            f"On {family}, the best SingleSTREAM Triad {relation} {than} {kind.name}",
             Overhead((_SINGLE_TRIAD,), kind, family=family, at_peak=True),
             "about" if loses else "free",
             (f"triad-baremetal-{key}", f"triad-{env}-{key}"),
             from_values=True,
         )
-    text = f"The block size changes DGEMM by up to {{size}} on {family}"
+    text = f"The block size changes DGEMM's rate by up to {{size}} on {family}"
     yield Claim(f"A-block-{key}", text, BlockSpread(family), "up to", (f"block-{key}",))
 
 
 def _of_more_threads() -> Iterator[Claim]:
     dgemm, stream = "Compute performance, on Fig. 5", "Memory performance, on Figs. 9-10"
     trends = {
-        "stream": ("a rank's STREAM falls", stream, timed_trend(_STAR_TRIAD)),
-        "dgemm-x86": ("a rank's DGEMM falls on x86", dgemm, timed_trend(_STAR_DGEMM, family=X86)),
+        "stream": ("each rank's STREAM bandwidth falls", stream, timed_trend(_STAR_TRIAD)),
+        "dgemm-x86": (
+            "each rank's DGEMM rate falls on x86",
+            dgemm,
+            timed_trend(_STAR_DGEMM, family=X86),
+        ),
         "dgemm-power-few": (
-            "a rank's DGEMM rises up to 8 on POWER",
+            "each rank's DGEMM rate rises up to 8 threads on POWER",
             dgemm,
             timed_trend(_STAR_DGEMM, family=POWER, threads=range(1, 9), rises=True),
         ),
         "dgemm-power-many": (
-            "a rank's DGEMM falls beyond 8 on POWER",
+            "each rank's DGEMM rate falls beyond 8 threads on POWER",
             dgemm,
             timed_trend(_STAR_DGEMM, family=POWER, threads=range(8, 2**31)),
         ),

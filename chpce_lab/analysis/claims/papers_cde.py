@@ -27,21 +27,21 @@ def _of_paper_c() -> Iterator[Claim]:
     bandwidth = ("osu-bw:bandwidth", "micro-p2p:bandwidth")
     large = {"size": (4 * 10**6, 2**22), "pair": ("inter-node", "default")}
     effects = {
-        "hpl-docker": ("Docker costs HPL {size}", Overhead(HPL, DOCKER)),
-        "hpl-lxc": ("LXC costs HPL {size}", Overhead(HPL, LXC)),
+        "hpl-docker": ("Docker slows HPL by {size}", Overhead(HPL, DOCKER)),
+        "hpl-lxc": ("LXC slows HPL by {size}", Overhead(HPL, LXC)),
         "hpl-singularity": (
             "Singularity speeds up HPL by {size}",
             Overhead(HPL, SINGULARITY, scale="gain"),
         ),
         "write-docker": (
-            "Writes inside Docker's image lose {size}",
+            "Writing inside Docker's image is {size} slower",
             Overhead(("iozone:write", "micro-io:sequential_write"), inside),
         ),
         "read-docker": (
-            "Reads inside Docker's image lose {size}",
+            "Reading inside Docker's image is {size} slower",
             Overhead(("iozone:read", "micro-io:sequential_read"), inside),
         ),
-        "stream-docker": ("Docker costs STREAM {size}", Overhead(triad, DOCKER)),
+        "stream-docker": ("Docker slows STREAM by {size}", Overhead(triad, DOCKER)),
         "bandwidth-docker": (
             "Docker's overlay costs {size} of MPI bandwidth at 4 MB",
             Overhead(bandwidth, over("overlay", DOCKER), nodes=2, at=large),
@@ -53,13 +53,13 @@ def _of_paper_c() -> Iterator[Claim]:
 
 def _of_paper_d() -> Iterator[Claim]:
     for key, kind in (("singularity", SINGULARITY), ("macvlan", over("macvlan"))):
-        text, effect = f"HPL is native in {kind.name}", Overhead(HPL, kind, nodes=2)
+        text, effect = f"HPL matches bare metal in {kind.name}", Overhead(HPL, kind, nodes=2)
         yield Claim(f"D-hpl-{key}", text, effect, "matches", source="Section 5, on Fig. 2")
     effect = Overhead(HPL, over("calico"), nodes=2)
-    yield Claim("D-hpl-calico", "Calico costs HPL {size}", effect, "about", ("hpl-calico",))
+    yield Claim("D-hpl-calico", "Calico slows HPL by {size}", effect, "about", ("hpl-calico",))
     effect = Overhead(HPL, over("overlay"), nodes=2)
     yield Claim(
-        "D-hpl-overlay", "An overlay costs HPL up to {size}", effect, "up to", ("hpl-overlay",)
+        "D-hpl-overlay", "An overlay slows HPL by up to {size}", effect, "up to", ("hpl-overlay",)
     )
 
 
@@ -70,7 +70,9 @@ def _of_paper_e() -> Iterator[Claim]:
     yield Claim("E-cpu-model", text, effect, "up to", ("linpack-cpu-model",))
     virtio, rtl = (KVM.having(f"with nic: {nic}", nic=nic) for nic in ("virtio", "rtl8139"))
     effect = Overhead(HPL, virtio, nodes=2)
-    yield Claim("E-virtio", "A VM with virtio costs HPL {size}", effect, "about", ("hpl-virtio",))
+    yield Claim(
+        "E-virtio", "A VM with virtio slows HPL by {size}", effect, "about", ("hpl-virtio",)
+    )
     effect = Overhead(HPL, rtl, nodes=2, scale="times")
     yield Claim(
         "E-rtl8139", "A VM with rtl8139 makes HPL {size} slower", effect, "about", ("hpl-rtl8139",)
@@ -80,5 +82,5 @@ def _of_paper_e() -> Iterator[Claim]:
     yield Claim("E-foam-kvm", text, effect, "at least", ("foam-kvm",))
     effect = Overhead(_FOAM, over("bridge"), over("host"), nodes=2)
     yield Claim(
-        "E-foam-bridge", "A bridge costs interFoam {size}", effect, "about", ("foam-bridge",)
+        "E-foam-bridge", "A bridge slows interFoam by {size}", effect, "about", ("foam-bridge",)
     )

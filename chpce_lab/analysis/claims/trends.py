@@ -14,8 +14,8 @@ from chpce_lab import profiles
 from chpce_lab.analysis.claims.effects import Scale, observation_of, on, tools_of, two_samples
 from chpce_lab.analysis.claims.env_filters import EnvFilter
 from chpce_lab.analysis.claims.evidence import POWER, X86, Evidence, Observations
+from chpce_lab.analysis.names import metric_name
 from chpce_lab.analysis.profiles import filled
-from chpce_lab.analysis.table.wording import describe
 from chpce_lab.errors import SelectionError
 from chpce_lab.profiles.functions import CATEGORIES, COMPUTE
 from chpce_lab.store.records import Cell
@@ -45,13 +45,18 @@ class Trend:
         """What a store must hold, in words."""
         return f"{self.source} at two thread counts in {NATIVE.name}{on(self.family)}"
 
+    @property
+    def predicate(self) -> str:
+        """The words before its size in a sentence."""
+        return "rises by" if self.rises else "falls by"
+
     def find(self, evidence: Evidence) -> Observations:
         """Return the change along each series that has two thread counts or more."""
         found = Observations()
         for where, line in _lines(evidence, found, self.samples, "threads", self.family).items():
             if len(line := {n: runs for n, runs in line.items() if n in self.threads}) > 1:
                 first, last = min(line), max(line)
-                span = f"{where}, {first} to {last} threads"
+                span = f"{where}, from {first} to {last} threads,"
                 _add(found, line[first], line[last], "lower" if self.rises else "higher", span)
         return found
 
@@ -62,6 +67,7 @@ class BlockSpread:
 
     family: str
     scale: Scale = "overhead"
+    predicate: str = "falls by"
 
     @property
     def needs(self) -> str:
@@ -76,7 +82,8 @@ class BlockSpread:
             medians = {block: float(runs.median()) for block, runs in line.items() if block}
             if len(medians) > 1:
                 worst, *_, best = sorted(medians, key=medians.__getitem__)
-                _add(found, line[best], line[worst], "higher", f"{where}, block {best} to {worst}")
+                span = f"{where}, from block {best} to {worst},"
+                _add(found, line[best], line[worst], "higher", span)
         return found
 
 
@@ -87,6 +94,7 @@ class PowerSaving:
     samples: Samples
     source: str
     scale: Scale = "overhead"
+    predicate: str = "is lower by"
 
     @property
     def needs(self) -> str:
@@ -100,7 +108,7 @@ class PowerSaving:
         for where in x86.keys() & power.keys():
             for arch, runs in power[where].items():
                 for other, reference in x86[where].items():
-                    _add(found, reference, runs, "higher", f"{where}, {arch} against {other}")
+                    _add(found, reference, runs, "higher", f"{where}, on {arch} against {other},")
         found.usable.sort(key=lambda observation: observation.where)
         return found
 
@@ -180,8 +188,9 @@ def _lines(
     for cell, place, runs in samples(evidence, found):
         fits = along in place and family in ("", evidence.family(cell)) and runs.count()
         if fits and found.admits(cell):
-            others = describe(place, [name for name in place if name != along])
-            lines[f"{cell.benchmark} {runs.name}, {others}"][place[along]] = runs
+            others = {name: at for name, at in place.items() if name != along}
+            subject = evidence.subject(cell, metric_name(cell.tool, str(runs.name)), others)
+            lines[subject][place[along]] = runs
     return lines
 
 

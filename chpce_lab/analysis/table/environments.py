@@ -95,6 +95,16 @@ def describe_environments(store: Store) -> pd.DataFrame:
     return table.set_index("env")
 
 
+def in_a_sentence(runtime: str, description: str) -> str:
+    """Return a description with its settings in brackets, where commas would be ambiguous.
+
+    >>> in_a_sentence("cHPCe", "cHPCe, bridge network")
+    'cHPCe (bridge network)'
+    """
+    settings = description.removeprefix(f"{runtime}, ")
+    return description if settings == description else f"{runtime} ({settings})"
+
+
 def _newest_cells(store: Store) -> dict[str, list[Cell]]:
     """Return the cell that each environment last ran of each benchmark."""
     found = defaultdict(list)

@@ -18,14 +18,20 @@ STALLS, ROUNDED, TIMEOUTS = "stalls", "rounded", "timeouts"
 TIME_LIMIT_HIT = "the slowest runs hit the time limit and are not counted"
 AT_RATE_ZERO = "down to a rate of 0"
 TOO_FEW_DIGITS = "too few digits are printed to tell more"
+MEDIANS_DIFFER = (
+    "An overhead is the typical ratio of two runs, from one round where they are paired. In noisy "
+    "data it differs from the ratio of the baseline's and the environment's own typical values."
+)
 
 _CAVEATS = {STALLS: "stalls matter", TIMEOUTS: "timed out", ROUNDED: "rounding limits"}
-_MEANINGS = {
+CAVEAT_MEANINGS = {
     STALLS: "a few slow runs put the mean past the margin",
     TIMEOUTS: TIME_LIMIT_HIT,
     ROUNDED: TOO_FEW_DIGITS,
 }
 _LARGE = 2
+# The overhead and the ratio of the medians are told apart from this quotient on.
+_NOTICEABLE = 1.02
 _DIGITS = (2, 3)
 _SIZE_UNITS = ("B", "kB", "KB", "MB", "GB", "KiB", "MiB", "GiB", "bytes")
 
@@ -104,12 +110,26 @@ def caveats(row: Row) -> list[str]:
 def caveat_notes(rows: Sequence[Row]) -> list[str]:
     """Return what each of these rows' `caveats` means, for a caption."""
     used = {word for row in rows for word in caveats(row)}
-    return [f"{word.capitalize()}: {text}." for word, text in _MEANINGS.items() if word in used]
+    return [
+        f"{word.capitalize()}: {text}." for word, text in CAVEAT_MEANINGS.items() if word in used
+    ]
 
 
 def remarks(row: Row) -> list[str]:
     """Return what a reader must know beside a row's verdict: stalls, timeouts and rounding."""
-    return [stalls(row) if word == STALLS else _MEANINGS[word] for word in caveats(row)]
+    return [stalls(row) if word == STALLS else CAVEAT_MEANINGS[word] for word in caveats(row)]
+
+
+def share_text(row: Row) -> str:
+    """Return the `share` of a gap that a cause accounts for, with its interval.
+
+    >>> share_text({"share": 0.97, "low": 0.81, "high": 1.2})
+    '97% (81% to 120%)'
+    """
+    if not math.isfinite(row["share"]):
+        return "an unknown share"
+    ends = [f"{round(100 * row[end])}%" for end in ("low", "high") if math.isfinite(row[end])]
+    return f"{round(100 * row['share'])}%" + (f" ({' to '.join(ends)})" if len(ends) == 2 else "")
 
 
 def stalls(row: Row) -> str:
@@ -161,13 +181,56 @@ def leading_rows(rows: Sequence[Row]) -> list[Row]:
         )
     alike = [row for row, word in zip(rows, words, strict=True) if word == leading]
     # Against a baseline of 0, any cost is infinite, and says less than a finite factor does.
-    return sorted(alike, key=lambda r: (abs(r["overhead"]) != math.inf, distance(r)), reverse=True)
+    return sorted(
+        alike, key=lambda r: (abs(r["overhead"]) != math.inf, printed_size(r)), reverse=True
+    )
+
+
+def worse_than(leading: Row, rows: Sequence[Row]) -> Row | None:
+    """Return the largest slowdown among some rows, if it is beyond their leading row's.
+
+    A leading row is a headline or confirmed one, so another may be worse. Only a slowdown counts
+    whose interval excludes zero, and whose estimate is past the margin.
+    """
+    least = printed_size(leading) if leading["verdict"] == SLOWER else 0
+    slower = (r for r in rows if verdict(r) == MAYBE_SLOWER and r["overhead"] > r["margin"])
+    larger = (row for row in slower if least < printed_size(row) < math.inf)
+    return max(larger, key=printed_size, default=None)
+
+
+def ratio_of_medians(row: Row) -> str:
+    """Return the overhead that a row's two summary values give, if it is not the row's own.
+
+    Examples
+    --------
+    >>> ratio_of_medians({"baseline": 34.56, "value": 23.51, "overhead": 0.368, "better": "higher"})
+    '+32.0%'
+    """
+    if not (row["baseline"] > 0 and row["value"] > 0):
+        return ""
+    ratio = row["value"] / row["baseline"]
+    overhead = ratio - 1 if row["better"] == "lower" else 1 - ratio
+    own, other = (cost_factor(each, row["better"]) for each in (row["overhead"], overhead))
+    if not 0 < own < math.inf or 1 / _NOTICEABLE < own / other < _NOTICEABLE:
+        return ""
+    text = _change(overhead, row, 2)
+    return "" if text == _change(row["overhead"], row, 2) else text
 
 
 def distance(row: Row) -> float:
     """Return how far a row is from its baseline, on one scale for times, rates and gains."""
     factor = cost_factor(row["overhead"], row["better"])
     return -1 if math.isnan(factor) else abs(math.log(factor)) if factor > 0 else math.inf
+
+
+def printed_size(row: Row) -> float:
+    """Return a `distance` that orders rows as their amounts read.
+
+    A rate at +48% is as slow as a time at +92%, but no reader would call it the larger.
+    """
+    factor = cost_factor(row["overhead"], row["better"])
+    is_percentage = 0 < factor < math.inf and not is_large(factor)
+    return math.log1p(abs(row["overhead"])) if is_percentage else distance(row)
 
 
 def widest(rows: Sequence[Row]) -> str:

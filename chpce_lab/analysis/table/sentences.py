@@ -32,8 +32,11 @@ def opening_sentences(table: pd.DataFrame) -> list[str]:
     """
     swept, dims = table.attrs.get("swept", {}), wording.dimensions(table)
     groups: dict[tuple[str, str, bool], list[Row]] = {}
-    rows = readable_rows(table[table["headline"] | table["confirmed"]])
-    for row in rows:
+    is_shown = table["headline"] | table["confirmed"]
+    rows = readable_rows(table[is_shown])
+    hidden: dict[tuple[str, str, bool], list[Row]] = {}
+    slower = readable_rows(table[~is_shown & (table["verdict"] == phrases.SLOWER)])
+    for row in rows + slower:
         along = swept.get(row["benchmark"], "env" if swept else table.attrs.get("along", "env"))
         if along == BETWEEN_STORES:
             subject, against, along = describe(row, ["env"]) or "the result", "before", "env"
@@ -41,12 +44,14 @@ def opening_sentences(table: pd.DataFrame) -> list[str]:
             subject, against = describe(row, [along]), describe({along: row["against"]}, [along])
         row[along] = None
         # Emulated rows get their own sentence, so that they do not distort the others' range.
-        groups.setdefault((subject, against, row["emulated"]), []).append(row)
+        into = groups if row["headline"] or row["confirmed"] else hidden
+        into.setdefault((subject, against, row["emulated"]), []).append(row)
     names = _varying(rows, ["benchmark", "variant", "metric"])
     emulated = "emulated baseline" if table.attrs.get("emulated_baseline") else "emulated"
     return [
         _sentence(_with_marks(subject, own, emulated), against, own, names + _varying(own, dims))
-        for (subject, against, _), own in groups.items()
+        + _worse(own, hidden.get((subject, against, is_emulated), []), dims)
+        for (subject, against, is_emulated), own in groups.items()
     ]
 
 
@@ -86,6 +91,18 @@ def _sentence(subject: str, against: str, rows: Sequence[Row], places: list[str]
     rest = [f"{counts[w]:,} {w}" for w in phrases.VERDICTS if w in counts and w != verdict]
     text += f". The rest: {'; '.join(rest)}." if rest else "."
     return text + _caveats(rows, places)
+
+
+def _worse(shown: Sequence[Row], hidden: Sequence[Row], dims: list[str]) -> str:
+    """Name a hidden row that is slower than the one that the sentence calls the slowest."""
+    leading = phrases.leading_rows(shown)[0]
+    worse = phrases.worse_than(leading, hidden) if leading["verdict"] == phrases.SLOWER else None
+    if worse is None:
+        return ""
+    place = describe(worse, _varying([*shown, worse], ["benchmark", "variant", "metric", *dims]))
+    return (
+        f" Outside the headline results, {place} is worse: {phrases.amount(worse)}, not confirmed."
+    )
 
 
 def _caveats(rows: Sequence[Row], places: list[str]) -> str:

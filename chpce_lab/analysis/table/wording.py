@@ -83,9 +83,31 @@ def _abbreviated(first: list[str], total: int) -> str:
     return f"{', '.join(first[:_EXAMPLES])} and {total - _EXAMPLES:,} more"
 
 
+def listed(names: Iterable[str], most: int = 6, word: str = "and") -> str:
+    """Join names as a sentence does, and count those beyond the first few.
+
+    >>> listed("ab"), listed("abcd", most=2)
+    ('a and b', 'a, b and 2 more')
+    """
+    unique = list(dict.fromkeys(names))
+    if len(unique) > most + 1:
+        unique = [*unique[:most], f"{len(unique) - most:,} more"]
+    return f" {word} ".join(filter(None, [", ".join(unique[:-1]), *unique[-1:]]))
+
+
 def counted(number: int, noun: str) -> str:
     """Return `1 row` or `2 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def uncapitalized(name: str) -> str:
+    """Return a name as it reads within a sentence.
+
+    >>> uncapitalized("Ring latency"), uncapitalized("HPL rate"), uncapitalized("RandomAccess")
+    ('ring latency', 'HPL rate', 'RandomAccess')
+    """
+    first = name.split(" ", 1)[0]
+    return name[:1].lower() + name[1:] if first[1:].islower() else name
 
 
 def percent(fraction: float) -> str:

@@ -118,7 +118,8 @@ def build_report(
         print(report.index, report.failures)
     """
     from chpce_lab.report.site.folder import SiteFolder
-    from chpce_lab.report.site.jobs import PageJob, state_of
+    from chpce_lab.report.site.inputs import StoreInputs, library_stamp
+    from chpce_lab.report.site.jobs import PageJob
 
     given, chosen = dict(parameters or {}), collect(notebooks, only)
     check_parameters(given, chosen)
@@ -130,9 +131,9 @@ def build_report(
     try:
         top, batch = SiteFolder(root), len(stores) > 1
         sites = {name: SiteFolder(root / file_name(name)) if batch else top for name in stores}
-        states = {name: state_of(path) for name, path in stores.items()}
-        work = [PageJob(nb, stores[n], sites[n], given, states[n]) for n in stores for nb in chosen]
-        due = [j for j in work if force or not j.site.is_current(j.notebook.name, j.fingerprint)]
+        inputs, library = {name: StoreInputs(p) for name, p in stores.items()}, library_stamp()
+        work = [PageJob(nb, inputs[n], sites[n], given, library) for n in stores for nb in chosen]
+        due = [j for j in work if force or not j.is_current()]
         for job in work:
             action = "runs" if any(job is each for each in due) else "is unchanged, and is reused"
             log.info("%s for %s %s.", job.notebook.name, job.site.folder, action)
@@ -172,4 +173,6 @@ def _run(
 
     built = build_pages(due, jobs, timeout, lambda done: notify(done, len(due)))
     pages = zip(due, built, strict=True)
-    return [Failure(j.notebook.path, j.store, p.failed_cell, p.error) for j, p in pages if p.error]
+    return [
+        Failure(j.notebook.path, j.store.path, p.failed_cell, p.error) for j, p in pages if p.error
+    ]

@@ -5,10 +5,12 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from chpce_lab.errors import LabError
+from chpce_lab.report.site.links import with_links
 from chpce_lab.report.site.notebooks import FINDINGS
 from chpce_lab.store.folder import replace_file
 
@@ -36,6 +38,11 @@ class BuiltPage:
     empty: bool = False
     failed_cell: int = 0
     error: str = ""
+    figures: list[dict[str, Any]] = field(default_factory=list)
+    store_stamp: str = ""
+    store_faults: str = ""
+    reads: dict[str, str] | None = None
+    """The calls by which the notebook read the store, each with the hash of its result."""
 
     @property
     def address(self) -> str:
@@ -63,12 +70,12 @@ class SiteFolder:
         except (OSError, ValueError, TypeError):
             return None
 
-    def is_current(self, name: str, fingerprint: str) -> bool:
-        """Tell whether a page was built from the same inputs, without error, and is complete."""
+    def complete_page(self, name: str) -> BuiltPage | None:
+        """Load a page if it was built without error, and still has all its files."""
         page = self.load_page(name)
-        if page is None or page.error or page.fingerprint != fingerprint:
-            return False
-        return all((self.folder / name / file).exists() for file in page.files)
+        if page is None or page.error:
+            return None
+        return page if all((self.folder / name / file).exists() for file in page.files) else None
 
     def record_page(self, page: BuiltPage) -> None:
         """Record a page that was just built, and remove the files that it no longer has."""
@@ -84,6 +91,7 @@ class SiteFolder:
         for page in pages:
             root = "" if page.name == FINDINGS else "../"
             about = {"title": title, "page": page, "pages": pages, "root": root, "parent": parent}
+            about["body"] = with_links(page.body, ((root + p.address, p.figures) for p in pages))
             write(self.folder / page.address, TEMPLATES.get_template("page.html").render(about))
         shutil.copyfile(TEMPLATE_FOLDER / "style.css", self.folder / "style.css")
 

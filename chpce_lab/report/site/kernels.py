@@ -1,6 +1,7 @@
 """Running notebooks through papermill, with the Python that runs chpce-lab as the kernel."""
 
 import asyncio
+import json
 import logging
 import os
 import shutil
@@ -25,6 +26,7 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _COMMAND = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
 _LONGEST_SOCKET_FOLDER = 80
 _START_SECONDS = 300
+_READS = "__import__('importlib').import_module('chpce_lab.store.reads')"
 
 # Failures are reported with their notebook and cell, which these logs would only repeat.
 for _logger in ("papermill", __name__):
@@ -71,16 +73,23 @@ class KernelRunner:
 
     def run(
         self, notebook: Notebook, parameters: Mapping[str, Any], variables: Mapping[str, str]
-    ) -> tuple[dict[str, Any], str]:
-        """Return the executed notebook, and the reason if a timeout or the kernel ended it."""
+    ) -> tuple[dict[str, Any], str, dict[str, str] | None]:
+        """Run a notebook.
+
+        Return it with its outputs, the reason if a timeout or the kernel ended it, and for a
+        shipped notebook what it read from the store.
+        """
         with tempfile.TemporaryDirectory(prefix="chpce-") as scratch:
             source, result = Path(scratch, "in.ipynb"), Path(scratch, "out.ipynb")
-            problem = ""
+            problem, reads = "", Path(scratch, "reads.json")
             try:
                 content = nbformat.reads(notebook.text, as_version=4)
                 content.metadata.kernelspec = _KERNEL
                 nbformat.write(content, source)
-                self._execute(self._kernel(notebook, variables), source, result, parameters)
+                kernel = self._kernel(notebook, variables)
+                self._execute(
+                    kernel, source, result, parameters, reads if notebook.shipped else None
+                )
                 self._reusable_with = variables if notebook.shipped else None
             except PapermillExecutionError:
                 pass  # The cell holds its error.
@@ -90,7 +99,8 @@ class KernelRunner:
                 problem = "The kernel died, as it does when memory runs out."
             except Exception as error:  # The other notebooks must still run.
                 problem = f"{type(error).__name__}: {error}"
-            return nbformat.read(result, 4) if result.exists() else {"cells": []}, problem
+            executed = nbformat.read(result, 4) if result.exists() else {"cells": []}
+            return executed, problem, json.loads(reads.read_bytes()) if reads.exists() else None
 
     def kill(self) -> None:
         """End the kernel at once. Any thread may call this."""
@@ -130,10 +140,19 @@ class KernelRunner:
         return manager
 
     def _execute(
-        self, manager: _Manager, source: Path, result: Path, parameters: Mapping[str, Any]
+        self,
+        manager: _Manager,
+        source: Path,
+        result: Path,
+        parameters: Mapping[str, Any],
+        reads: Path | None,
     ) -> None:
-        async def reset_variables(notebook: object) -> None:
-            await manager.clients[-1].execute("get_ipython().reset()", silent=True, reply=True)
+        async def silently(code: str) -> None:
+            await manager.clients[-1].execute(code, silent=True, reply=True)
+
+        async def prepare(notebook: object) -> None:
+            if reads:
+                await silently(f"get_ipython().reset(); {_READS}.start_recording()")
 
         try:
             papermill.execute_notebook(
@@ -145,8 +164,11 @@ class KernelRunner:
                 iopub_timeout=_START_SECONDS,  # The default, 4 s, can pass on a busy machine.
                 execution_timeout=self._cell_timeout,
                 km=manager,
-                on_notebook_start=reset_variables,
+                on_notebook_start=prepare,
             )
+            if reads:
+                saving = silently(f"{_READS}.save_recording({str(reads)!r})")
+                ensure_event_loop().run_until_complete(saving)
         finally:
             while manager.clients:
                 manager.clients.pop().stop_channels()

@@ -28,12 +28,14 @@ class Notebook:
     title: str
     parameters: frozenset[str]
     shipped: bool = False
+    is_page: bool = True
+    """False for a shipped notebook that is no part of a report, such as the tutorial."""
 
 
 def collect(own: Iterable[str | os.PathLike[str]], only: Sequence[str] = ()) -> list[Notebook]:
     """Return the notebooks to run. A user's notebook replaces a shipped one of the same name."""
     paths = [Path(__file__).with_name(f"{FINDINGS}.ipynb"), *_files_in(shipped("notebooks"))]
-    found = {nb.name: replace(nb, shipped=True) for nb in map(read_notebook, paths)}
+    found = {nb.name: replace(nb, shipped=True) for nb in map(read_notebook, paths) if nb.is_page}
     users: dict[str, Notebook] = {}
     for notebook in (read_notebook(path) for given in own for path in _files_in(Path(given))):
         if (other := users.setdefault(notebook.name, notebook)).path != notebook.path:
@@ -64,9 +66,11 @@ def read_notebook(path: Path) -> Notebook:
     """Read a notebook's title, and the names that its cell tagged `parameters` assigns."""
     try:
         text = path.read_text(encoding="utf-8-sig")
+        content = json.loads(text)
+        is_page = content.get("metadata", {}).get("chpce", {}).get("report", True)
         cells = [
             (cell["cell_type"], cell.get("metadata", {}).get("tags", ()), "".join(cell["source"]))
-            for cell in json.loads(text)["cells"]
+            for cell in content["cells"]
         ]
     except OSError as error:
         raise LabError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
@@ -78,7 +82,9 @@ def read_notebook(path: Path) -> Notebook:
         name for _, tags, source in cells if "parameters" in tags for name in _assigned(source)
     ]
     title = heading[1] if heading else path.stem
-    return Notebook(file_name(path.stem), path.resolve(), text, title, frozenset(names))
+    return Notebook(
+        file_name(path.stem), path.resolve(), text, title, frozenset(names), is_page=is_page
+    )
 
 
 def _files_in(path: Path) -> list[Path]:
