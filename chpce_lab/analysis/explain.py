@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from chpce_lab.analysis.descriptive.profile_tables import position, tidy
-from chpce_lab.analysis.gap_ranking import rank_gaps, summary
+from chpce_lab.analysis.gap_ranking import clearly_differs, rank_gaps, summary
 from chpce_lab.analysis.profiles import filled
 from chpce_lab.errors import SelectionError, suggest
 from chpce_lab.profiles.datasets.build import counters, profile
@@ -92,6 +92,29 @@ def explain(
     table.attrs = {"benchmark": benchmark, "baseline": baseline, "notes": [*dict.fromkeys(notes)]}
     table.attrs["summary"] = sentences
     return table
+
+
+def counter_gaps(counts: xr.Dataset, baseline: str) -> pd.DataFrame:
+    """Compare each environment's event counts with the baseline's.
+
+    Parameters
+    ----------
+    counts : xarray.Dataset
+        From `chpce_lab.profiles.counters`.
+    baseline : str
+        One of its environments.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each event that one instrument counted on both sides, with the columns of
+        `explain`. `clearly differs` marks a gap beyond the spread of the runs and the margin.
+    """
+    where = position(counts, "value")
+    others = [env for env in counts["env"].to_numpy().tolist() if env != baseline]
+    pairs = _gaps(_repetitions(counts, where), where, baseline, others, [])
+    table = pairs[[*where, *(name for name in _COLUMNS if name != "share")]]
+    return table.assign(**{"clearly differs": clearly_differs(pairs, pairs["baseline"])})
 
 
 def labels(table: pd.DataFrame) -> list[str]:

@@ -23,7 +23,7 @@ def rank_gaps(rows: pd.DataFrame, totals: pd.DataFrame) -> pd.DataFrame:
     kind, gap = rows["kind"], rows["gap"]
     is_function, is_counter = kind == "function", kind == "counter"
     base, net = rows.loc[is_function, "baseline"].sum(), gap[is_function].sum()
-    differs = _differs(rows, rows["baseline"].where(is_counter, base))
+    differs = clearly_differs(rows, rows["baseline"].where(is_counter, base))
     # On a busy node, longer work is also preempted for longer. That is no cause of its own.
     unexpected = gap - rows["baseline"] * (max(net, 0) / base if base else 0)
     stalls = unexpected.where((kind == "scheduler") & differs, 0).clip(lower=0)
@@ -53,7 +53,7 @@ def summary(rows: pd.DataFrame, totals: pd.DataFrame, env: str, baseline: str) -
     times, counts = (rows[(rows["kind"] == "counter") == own] for own in (False, True))
     direction, moved = _direction(totals), times[times["_differs"]]
     if direction:
-        total = totals[_differs(totals, totals["baseline"])].iloc[-1]
+        total = totals[clearly_differs(totals, totals["baseline"])].iloc[-1]
         start = (
             f"{env} takes {abs(total['gap']):.3f} s {'more' if direction > 0 else 'less'} per rank "
             f"than {baseline}, which takes {total['baseline']:.3f} s."
@@ -81,7 +81,7 @@ def summary(rows: pd.DataFrame, totals: pd.DataFrame, env: str, baseline: str) -
     return f"Nothing differs between {subject} beyond the spread of the repetitions."
 
 
-def _differs(rows: pd.DataFrame, scale: pd.Series) -> pd.Series:
+def clearly_differs(rows: pd.DataFrame, scale: pd.Series) -> pd.Series:
     """Tell which gaps are beyond the spread, and large enough to matter against `scale`."""
     margin = np.where(rows["reps"] > 1, _MARGIN, _MARGIN_OF_ONE)
     return rows["_distance"].gt(np.maximum(margin * scale, rows["unit"].map(_FEW)))
@@ -89,5 +89,5 @@ def _differs(rows: pd.DataFrame, scale: pd.Series) -> pd.Series:
 
 def _direction(totals: pd.DataFrame) -> int:
     """Return 1 if the environment takes longer than the baseline, -1 if less, and else 0."""
-    gaps = totals.loc[_differs(totals, totals["baseline"]), "gap"]
+    gaps = totals.loc[clearly_differs(totals, totals["baseline"]), "gap"]
     return int(np.sign(gaps.iloc[-1])) if len(gaps) else 0

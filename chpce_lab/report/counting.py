@@ -1,13 +1,23 @@
 """The figures and tables of a store's counters."""
 
-from __future__ import annotations
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import ClassVar
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+import pandas as pd
+import xarray as xr
 
 from chpce_lab import plots
+from chpce_lab.analysis.counters import counter_rates, counter_totals, memory_contention
+from chpce_lab.analysis.explain import counter_gaps
+from chpce_lab.analysis.table.wording import Row, number
+from chpce_lab.plots.labels import position_text
+from chpce_lab.report.content.conclusions import Finding
 from chpce_lab.report.instrumented import (
+    WHOLE_RUN,
     InstrumentData,
+    Topic,
     at_most_threads,
     marked_envs,
     provenance,
@@ -15,15 +25,75 @@ from chpce_lab.report.instrumented import (
 )
 from chpce_lab.report.page import Page
 
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
-
 _ENTRY = "instruments: [papi]  # or perf; cachegrind simulates the caches where neither can count"
 _CACHE_MISSES = r"l\d[di]?_misses"
 _DATA_MISSES = r"l\dd?_misses"
-_NO_CACHE_EVENTS = "No cache event was counted here. The instrument cachegrind simulates them."
+_OTHER_EVENTS = rf"(?!{_CACHE_MISSES}|l\d[di]?_accesses|instructions|.*cycles).*"
 _BARS = "Bars: the lowest and highest run."
+_MOST_NAMED = 3
+
+Styles = Mapping[str, plots.Style]
+
+
+def cache_misses(counts: xr.Dataset) -> pd.DataFrame:
+    """Return `counter_totals` of the misses of each `cache`, at the most threads."""
+    rows = at_most_threads(_totals(counts, _CACHE_MISSES))
+    return rows.assign(event=rows["event"].map(_cache_name)).rename(columns={"event": "cache"})
+
+
+def data_misses(counts: xr.Dataset) -> pd.DataFrame:
+    """Return `counter_totals` of the data misses, if they were counted at several thread counts."""
+    rows = _totals(counts, _DATA_MISSES)
+    rows = rows.assign(event=rows["event"].map(_cache_name))
+    return rows if rows["threads"].nunique() > 1 else rows.iloc[:0]
+
+
+def other_events(counts: xr.Dataset) -> pd.DataFrame:
+    """Return `counter_totals` of the events of the kernel, TLB and others, at the most threads."""
+    rows = at_most_threads(_totals(counts, _OTHER_EVENTS))
+    return rows.assign(event=rows["event"].map(event_name))
+
+
+def event_name(event: str) -> str:
+    """Return an event in words.
+
+    >>> event_name("l1d_misses"), event_name("page_faults")
+    ('L1 data misses', 'page faults')
+    """
+    cache, _, what = event.partition("_")
+    return (
+        f"{_cache_name(event)} {what}"
+        if re.fullmatch(r"l\d[di]?", cache)
+        else event.replace("_", " ")
+    )
+
+
+def count_words(table: pd.DataFrame, title: str, unit: str) -> plots.Words:
+    """Return the texts for `plots.table_lines`, with a footnote on where the counts come from."""
+    bars = "bar low" in table and table["n"].max() > 1
+    summed = "Summed over ranks." if "per_rank" in table else ""
+    notes = [provenance(table), summed, _BARS if bars else ""]
+    return plots.Words(title, f"{unit} (lower is better)", notes)
+
+
+def rate_table(rates: pd.DataFrame, title: str, _styles: Styles | None = None) -> plots.Table:
+    """Return `counter_rates` at the most threads, with a column for each environment."""
+    rows = marked_envs(at_most_threads(rates))
+    keys = [*settings_in(rows), "quantity"]
+    wide = rows.pivot_table("value", keys, "env", sort=False).reset_index()
+    note = f"mpki: misses per thousand instructions. {provenance(rows)}"
+    return plots.Table(wide, f"{title}: rates", note)
+
+
+def _lines(
+    along: str, heading: str, unit: str, *panels: str
+) -> Callable[[pd.DataFrame, str, Styles], plots.Plot]:
+    def render(table: pd.DataFrame, title: str, styles: Styles) -> plots.Plot:
+        rows = table if "value" in table else table.rename(columns={"ratio": "value"})
+        words = count_words(rows, f"{title}: {heading}", unit)
+        return plots.table_lines(rows, along, [*panels, *settings_in(rows, along)], words, styles)
+
+    return render
 
 
 class Counts(InstrumentData):
@@ -34,6 +104,39 @@ class Counts(InstrumentData):
     page : Page
         The results, and where to show them.
     """
+
+    topics: ClassVar[Mapping[str, Topic]] = {
+        "misses_by_level": Topic(
+            cache_misses,
+            _lines("cache", "cache misses", "misses"),
+            "cache-misses",
+            "No cache level's misses were counted here. The instrument cachegrind simulates them.",
+        ),
+        "misses_by_threads": Topic(
+            data_misses,
+            _lines("threads", "misses by threads", "misses", "event"),
+            "misses-by-threads",
+            "This takes cache events at several thread counts, as from threads: [1, 2, 4].",
+        ),
+        "events": Topic(
+            other_events,
+            _lines("event", "events", "events"),
+            "events",
+            "No such event was counted here. The instruments papi and perf count them.",
+        ),
+        "rates": Topic(
+            counter_rates,
+            rate_table,
+            "rates",
+            "Rates take a count of instructions, from hardware counters or cachegrind.",
+        ),
+        "contention": Topic(
+            memory_contention,
+            _lines("threads", "memory contention", "contention ratio"),
+            "memory-contention",
+            "This takes hardware counts of cycles and instructions, which these results lack.",
+        ),
+    }
 
     def __init__(self, page: Page) -> None:
         super().__init__(page, "counters", _ENTRY)
@@ -46,10 +149,7 @@ class Counts(InstrumentData):
         *phases : str
             The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
         """
-        for title, table in self.tables(_totals(_CACHE_MISSES), phases, _NO_CACHE_EVENTS):
-            rows = at_most_threads(table).rename(columns={"event": "cache"})
-            rows["cache"] = rows["cache"].map(_cache_name)
-            self._draw(rows, "cache", settings_in(rows), f"{title}: cache misses", "misses")
+        self._show(self.build("misses_by_level", *phases))
 
     def misses_by_threads(self, *phases: str) -> None:
         """Draw each cache level's data misses against threads.
@@ -59,16 +159,7 @@ class Counts(InstrumentData):
         *phases : str
             The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
         """
-
-        def scaling(dataset: xr.Dataset) -> pd.DataFrame:
-            table = _totals(_DATA_MISSES)(dataset)
-            return table if table["threads"].nunique() > 1 else table.iloc[:0]
-
-        lacking = "This takes cache events at several thread counts, as from threads: [1, 2, 4]."
-        for title, table in self.tables(scaling, phases, lacking):
-            panels = ["event", *(name for name in settings_in(table) if name != "threads")]
-            table["event"] = table["event"].map(_cache_name)
-            self._draw(table, "threads", panels, f"{title}: misses by threads", "misses")
+        self._show(self.build("misses_by_threads", *phases))
 
     def events(self, *phases: str) -> None:
         """Draw the other counts, such as context switches and page faults.
@@ -78,12 +169,7 @@ class Counts(InstrumentData):
         *phases : str
             The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
         """
-        others = _totals(rf"(?!{_CACHE_MISSES}|l\d[di]?_accesses|instructions|.*cycles).*")
-        lacking = "Only cache events were counted here. The instruments papi and perf count more."
-        for title, table in self.tables(others, phases, lacking):
-            rows = at_most_threads(table)
-            rows = rows.assign(event=rows["event"].str.replace("_", " "))
-            self._draw(rows, "event", settings_in(rows), f"{title}: events", "events")
+        self._show(self.build("events", *phases))
 
     def rates(self, *phases: str) -> None:
         """Tabulate misses per thousand instructions, miss rates and instructions per cycle.
@@ -93,13 +179,7 @@ class Counts(InstrumentData):
         *phases : str
             The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
         """
-        lacking = "Rates take a count of instructions, from hardware counters or cachegrind."
-        for title, table in self.tables(_analysis("counter_rates"), phases, lacking):
-            rows = marked_envs(at_most_threads(table))
-            keys = [*settings_in(rows), "quantity"]
-            wide = rows.pivot_table("value", keys, "env", sort=False).reset_index()
-            note = f"mpki: misses per thousand instructions. {provenance(rows)}"
-            self.page.show.table(plots.Table(wide, f"{title}: rates", note), f"{title}-rates")
+        self._show(self.build("rates", *phases))
 
     def contention(self, *phases: str) -> None:
         """Draw the stall cycles that more threads add, relative to the fewest threads' cycles.
@@ -109,41 +189,51 @@ class Counts(InstrumentData):
         *phases : str
             The phases to show, such as HPCC's `HPL`. A benchmark with none of them is shown whole.
         """
-        lacking = "This takes hardware counts of cycles and instructions, which this store lacks."
-        for title, table in self.tables(_analysis("memory_contention"), phases, lacking):
-            panels = [name for name in settings_in(table) if name != "threads"]
-            rows = table.rename(columns={"ratio": "value"})
-            self._draw(rows, "threads", panels, f"{title}: memory contention", "contention ratio")
+        self._show(self.build("contention", *phases))
 
-    def _draw(
-        self, table: pd.DataFrame, along: str, panels: Sequence[str], title: str, unit: str
-    ) -> None:
-        bars = "low" in table and table["n"].max() > 1
-        summed = "Summed over ranks." if "per_rank" in table else ""
-        words = plots.Words(
-            title, f"{unit} (lower is better)", [provenance(table), summed, _BARS if bars else ""]
-        )
-        plot = plots.table_lines(table, along, panels, words, self.page.styles)
-        self.page.show.figure(plot, "-".join(title.replace(":", "").split()))
-
-
-def _analysis(name: str) -> Callable[[xr.Dataset], pd.DataFrame]:
-    def analyse(dataset: xr.Dataset) -> pd.DataFrame:
-        from chpce_lab.analysis import counters
-
-        table: pd.DataFrame = getattr(counters, name)(dataset)
-        return table
-
-    return analyse
+    def _findings(self, benchmark: str) -> list[Finding]:
+        baseline = self.page.baseline_of(benchmark)
+        gaps = counter_gaps(self.datasets[benchmark].sel(phase=[WHOLE_RUN]), baseline)
+        places = [name for name in settings_in(gaps) if gaps[name].nunique() > 1]
+        findings = []
+        for env, own in gaps.groupby("env", sort=False):
+            differing = own[own["clearly differs"] & (own["unit"] == "count")].to_dict("records")
+            differing.sort(
+                key=lambda row: abs(math.log((row["value"] + 1) / (row["baseline"] + 1)))
+            )
+            largest = list({row["name"]: row for row in differing}.values())
+            largest.sort(key=differing.index, reverse=True)
+            if named := [_difference(row, places) for row in largest[:_MOST_NAMED]]:
+                more = len(largest) - len(named)
+                named += [f"differences in {more} more"] if more else []
+                text = f"Against {baseline}, {env} has {'; '.join(named)}."
+            else:
+                runs = "in one run of each" if own["reps"].max() == 1 else "beyond the runs' spread"
+                kind = "simulated count" if (own["source"] == "simulated").all() else "count"
+                text = f"No {kind} differs between {env} and {baseline} {runs}."
+            findings.append(Finding(str(env), text, bool(named)))
+        return findings
 
 
-def _totals(events: str) -> Callable[[xr.Dataset], pd.DataFrame]:
-    def totals(dataset: xr.Dataset) -> pd.DataFrame:
-        table = _analysis("counter_totals")(dataset)
-        matching = table["event"].astype(object).str.fullmatch(events).astype(bool)
-        return table[matching & (table["unit"] == "count")]
+def _difference(row: Row, places: list[str]) -> str:
+    """Return `3.1 times as many L1 data misses (simulated, 2 threads)`."""
+    name, ratio = event_name(row["name"]), row["value"] / row["baseline"] if row["baseline"] else 0
+    if ratio >= 2:
+        amount = f"{float(f'{ratio:.2g}'):,g} times as many {name}"
+    elif ratio > 0.01:
+        amount = f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'fewer'} {name}"
+    else:
+        amount = f"{number(row['value'])} {name} for its {number(row['baseline'])}"
+    marks = [row["source"] if row["source"] in ("simulated", "multiplexed") else ""]
+    marks += ["emulated" if row["emulated"] else "", position_text({p: row[p] for p in places})]
+    return f"{amount} ({', '.join(filter(None, marks))})" if any(marks) else amount
 
-    return totals
+
+def _totals(counts: xr.Dataset, events: str) -> pd.DataFrame:
+    # In a figure's data, `low` and `high` are always a 95% interval.
+    table = counter_totals(counts).rename(columns={"low": "bar low", "high": "bar high"})
+    matching = table["event"].astype(object).str.fullmatch(events).astype(bool)
+    return table[matching & (table["unit"] == "count")]
 
 
 def _cache_name(event: str) -> str:

@@ -6,22 +6,31 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from chpce_lab import plots
-from chpce_lab.report.selection.arrays import at_headline, at_last, beside_baseline, side_by_side
-from chpce_lab.report.selection.scope import Scope
-from chpce_lab.report.selection.sweeps import sweep_of
+from chpce_lab.report.selection.arrays import (
+    as_datasets,
+    at_headline,
+    at_last,
+    beside_baseline,
+    side_by_side,
+)
+from chpce_lab.report.selection.sweeps import Sweep, sweep_of
 from chpce_lab.store.records import Cell
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-_NOT_POSITIONS = ("env", "arch", "rep")
+    from chpce_lab.report.presenter import Presenter
+
+MOST_FIGURES = 12
 
 
 class MetricSelection:
     """The metrics that `Page.find` returns, with methods that narrow and show them.
 
-    Iterating over it gives the metrics. If there are none, the methods show nothing.
+    Iterating over it gives the metrics, as DataArrays. `top`, `first`, `datasets`, `sweeps` and
+    `overheads` return data for a notebook to draw. `draw`, `side_by_side`, `against_setting` and
+    `forest` do both in one call. If there are no metrics, the methods show nothing.
 
     Parameters
     ----------
@@ -36,7 +45,7 @@ class MetricSelection:
         The figures that it has drawn.
     """
 
-    def __init__(self, page: Scope, metrics: Sequence[xr.DataArray]) -> None:
+    def __init__(self, page: Presenter, metrics: Sequence[xr.DataArray]) -> None:
         self.page, self.metrics = page, list(metrics)
         self.plots: list[plots.Plot] = []
 
@@ -49,8 +58,107 @@ class MetricSelection:
     def _ipython_display_(self) -> None:
         """Show nothing as a cell's last value: the methods have already shown their output."""
 
+    @property
+    def tools(self) -> dict[str, str]:
+        """The tool of each of these metrics' benchmarks."""
+        return {metric.attrs["benchmark"]: metric.attrs["tool"] for metric in self.metrics}
+
+    def top(self, most: int | None = None) -> list[xr.DataArray]:
+        """Return the metrics that get a figure. If that is not all, show a table of all.
+
+        Parameters
+        ----------
+        most : int, optional
+            How many figures there may be, by default 12.
+
+        Returns
+        -------
+        list of xarray.DataArray
+            All metrics in their order, or else the worst and the headline ones, the worst first.
+        """
+        if len(self.metrics) <= (most := MOST_FIGURES if most is None else most):
+            return self.metrics
+        from chpce_lab.report.content.result_tables import complete_table
+        from chpce_lab.report.selection.verdicts import worst_and_headline
+
+        rows, show = self.verdicts(), self.page.show
+        show.note(
+            f"Only {most:,} of these {len(self.metrics):,} metrics are drawn: the worst and the "
+            "headline ones. The table has all of them."
+        )
+        table = complete_table(self.metrics, rows, self.page.summary)
+        show.table(table, f"{self.metrics[0].attrs['benchmark']}-all-metrics", folded=True)
+        return worst_and_headline(self.metrics, rows, most)
+
+    def first(self, along: str = "env") -> xr.DataArray | None:
+        """Return the first metric in a simple form, for a figure in plain seaborn.
+
+        Parameters
+        ----------
+        along : str
+            A dimension to keep beside `env` and `rep`. The others are fixed where most
+            environments ran on real hardware.
+
+        Returns
+        -------
+        xarray.DataArray or None
+            None if no metric has that dimension. The baseline comes first, and the names of
+            emulated and oversubscribed environments say so. Its attrs `title`, `label` and
+            `palette` are for the heading, the axis of values and the environments' colours.
+        """
+        from chpce_lab.report.selection.simple import simplified
+
+        found = (metric for metric in self.metrics if along in metric.dims)
+        return next((simplified(metric, along, self.page.styles) for metric in found), None)
+
+    def datasets(self) -> list[xr.Dataset]:
+        """Join the metrics of a benchmark that share a unit.
+
+        Returns
+        -------
+        list of xarray.Dataset
+            Each has a variable for each of its metrics. There are at most 12.
+        """
+        datasets = as_datasets(self.metrics, "units", "better")
+        if len(datasets) <= MOST_FIGURES:
+            return datasets
+        return as_datasets(self.top(), "units", "better")
+
+    def sweeps(self, *settings: str) -> list[tuple[xr.DataArray, Sweep]]:
+        """Pair each of the `top` metrics with each setting in which its environments differ.
+
+        Parameters
+        ----------
+        *settings : str
+            Settings of an environment, such as `containers`.
+
+        Returns
+        -------
+        list of tuple
+            A metric at its headline positions, and a sweep whose `setting`, `values` and
+            `families` are the arguments of `plots.against_setting`.
+        """
+        metrics = self.at_headline().top()
+        return [
+            (beside_baseline(metric, list(sweep.values)), sweep)
+            for setting in settings
+            for metric in metrics
+            if (sweep := sweep_of(setting, self.cells([metric]), metric.attrs["baseline"]))
+        ]
+
+    def overheads(self) -> pd.DataFrame:
+        """Return the `verdicts` that have an overhead, for `plots.forest`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Rows of `compare`, which may be none.
+        """
+        rows = self.verdicts()
+        return rows[rows["overhead"].astype(float).abs() < float("inf")]
+
     def draw(self, *along: str) -> Self:
-        """Draw each metric, with its verdicts in sentences below.
+        """Draw each of the `top` metrics, with its verdicts in sentences below.
 
         Parameters
         ----------
@@ -63,9 +171,8 @@ class MetricSelection:
         MetricSelection
             This selection, so that calls can be chained.
         """
-        for metric in self.metrics:
-            self._draw(metric, along)
-            self._show_verdicts([metric])
+        for metric in self.top():
+            self._present(metric, plots.results(metric, *along, **self._look), metric)
         return self
 
     def side_by_side(self, noun: str) -> Self:
@@ -81,15 +188,9 @@ class MetricSelection:
         MetricSelection
             This selection, so that calls can be chained.
         """
-        groups: dict[object, list[xr.DataArray]] = {}
-        for metric in self.metrics:
-            about = [metric.attrs[name] for name in ("benchmark", "units", "better")]
-            groups.setdefault((*about, metric.dims, metric["cell"].values.tobytes()), []).append(
-                metric
-            )
-        for group in groups.values():
-            self._draw(side_by_side(group, noun), [noun])
-            self._show_verdicts(group)
+        for dataset in self.datasets():
+            joined = side_by_side(dataset, noun)
+            self._present(joined, plots.results(joined, noun, **self._look), dataset)
         return self
 
     def against_setting(self, setting: str) -> Self:
@@ -105,18 +206,11 @@ class MetricSelection:
         MetricSelection
             This selection, so that calls can be chained.
         """
-        page = self.page
-        for metric in map(at_headline, self.metrics):
-            if not (sweep := sweep_of(setting, self.cells([metric]), metric.attrs["baseline"])):
-                continue
-            shown = beside_baseline(metric, list(sweep.values))
-            look: dict[str, Any] = {"styles": page.styles, "summary": page.summary}
+        for metric, sweep in self.sweeps(setting):
             plot = plots.against_setting(
-                shown, setting, sweep.values, families=sweep.families, **look
+                metric, setting, sweep.values, families=sweep.families, **self._look
             )
-            name = f"{metric.attrs['benchmark']}-{metric.name}-by-{setting}"
-            self.plots.append(page.show.figure(plot, name))
-            self._show_verdicts([shown])
+            self._present(metric, plot, metric, f"by-{setting}")
         return self
 
     def at_largest(self, *dimensions: str) -> MetricSelection:
@@ -157,6 +251,8 @@ class MetricSelection:
         MetricSelection
             A new selection.
         """
+        from chpce_lab.analysis.names import metric_name
+
         parts = []
         for metric in self.metrics:
             sweep = sweep_of(setting, self.cells([metric]), "")
@@ -166,7 +262,8 @@ class MetricSelection:
             for value in dict.fromkeys(sweep.values.values()):
                 envs = [env for env, its_value in sweep.values.items() if its_value == value]
                 part = beside_baseline(metric, envs)
-                parts.append(part.assign_attrs(long_name=f"{metric.name}, {setting} {value}"))
+                name = f"{metric_name(metric.attrs['tool'], str(metric.name))}, {setting} {value}"
+                parts.append(part.assign_attrs(long_name=name, part=value))
         return MetricSelection(self.page, parts)
 
     def without_sweeps(self, dimension: str) -> MetricSelection:
@@ -259,17 +356,13 @@ class MetricSelection:
         MetricSelection
             This selection, so that calls can be chained.
         """
-        if not self.metrics:
-            return self
-        from chpce_lab.plots.figures.verdict_map import notable_rows
-
-        if len(rows := notable_rows(self.verdicts().assign(headline=True))):
-            plot = plots.forest(rows, styles=self.page.styles, tools=self.page.tools)
+        if len(rows := self.overheads()):
+            plot = plots.forest(rows, styles=self.page.styles, tools=self.tools)
             self.plots.append(self.page.show.figure(plot, name))
         return self
 
     def verdicts(self, metrics: Sequence[xr.DataArray] | None = None) -> pd.DataFrame:
-        """Return the rows of the page's verdict table that belong to these metrics.
+        """Compare these metrics with their baselines, allowing for failed trials.
 
         Parameters
         ----------
@@ -281,19 +374,9 @@ class MetricSelection:
         pandas.DataFrame
             Rows of `compare`.
         """
-        import pandas as pd
+        from chpce_lab.report.selection.verdicts import verdicts_of
 
-        table = self.page.verdicts
-        parts = [table.iloc[:0]]
-        for metric in self.metrics if metrics is None else metrics:
-            ours = table["benchmark"] == metric.attrs["benchmark"]
-            ours &= table["metric"] == str(metric.name)
-            for dim in set(metric.dims) & set(table.columns):
-                ours &= table[dim].isin(metric[dim].to_numpy())
-            rows = table[ours]
-            parts.append(rows if rows["headline"].any() else rows.assign(headline=True))
-        rows = pd.concat(parts)
-        return rows[~rows.index.duplicated()]
+        return verdicts_of(self.page, self.metrics if metrics is None else metrics)
 
     def cells(self, metrics: Sequence[xr.DataArray]) -> list[Cell]:
         """Return the cells that some metrics' values come from.
@@ -309,27 +392,24 @@ class MetricSelection:
             The cells, with their parameters and settings.
         """
         used = {cell for metric in metrics for cell in metric["cell"].to_numpy().flat}
-        return [cell for cell in self.page.cells if cell.id in used]
+        benchmarks = dict.fromkeys(metric.attrs["benchmark"] for metric in metrics)
+        return [cell for cell in self.page.cells_of(*benchmarks) if cell.id in used]
 
-    def _draw(self, metric: xr.DataArray, along: Sequence[str]) -> None:
-        styles, summary = self.page.styles, self.page.summary
-        choices = [*along, "threads", *(str(d) for d in metric.dims if d not in _NOT_POSITIONS)]
-        axis = next((name for name in choices if metric.sizes.get(name, 0) > 1), "")
-        if axis == "threads":
-            plot = plots.scaling(metric, styles=styles, summary=summary)
-        elif axis:
-            plot = plots.curves(metric, axis, styles=styles, summary=summary)
-        else:
-            plot = plots.repetitions(metric, styles=styles)
-        name = f"{metric.attrs['benchmark']}-{metric.name}-{axis or 'runs'}"
-        self.plots.append(self.page.show.figure(plot, name))
+    @property
+    def _look(self) -> dict[str, Any]:
+        return {"styles": self.page.styles, "summary": self.page.summary}
 
-    def _show_verdicts(self, metrics: Sequence[xr.DataArray]) -> None:
-        from chpce_lab.report.content.sentences import about_envs
+    def _present(
+        self,
+        metric: xr.DataArray,
+        plot: plots.Plot,
+        compared: xr.DataArray | xr.Dataset,
+        kind: str = "",
+    ) -> None:
+        from chpce_lab.analysis import compare
 
-        # Cover every position that is drawn, since differences may lie outside the headline ones.
-        rows = self.verdicts(metrics).assign(headline=True)
-        self.page.show.sentences(about_envs(rows, self.page.tools))
+        self.page.present(metric, plot, compare(compared), kind)
+        self.plots.append(plot)
 
 
 def _slug(title: str) -> str:

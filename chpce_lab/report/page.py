@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from chpce_lab.analysis.traits import traits
 from chpce_lab.plots.subsystems import APPLICATION, subsystem
 from chpce_lab.report.content.hints import how_to_measure
 from chpce_lab.report.metric_selection import MetricSelection
-from chpce_lab.report.selection.arrays import beside_baseline, without_holes
-from chpce_lab.report.selection.scope import Scope
+from chpce_lab.report.presenter import Presenter
+from chpce_lab.report.selection.arrays import OF_THE_DATASET, beside_baseline, without_holes
 from chpce_lab.report.selection.sweeps import sweep_of
-from chpce_lab.shipped import shipped
+from chpce_lab.store.reads import recorded
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 _OWN_PROGRAM = """\
@@ -24,15 +26,12 @@ benchmarks:
       command: [./solver, --threads, "{threads}"]
       metrics:
         elapsed: {regex: 'elapsed (\\S+)', unit: s, better: lower}"""
-_SAMPLE = (
-    "This is the sample data: tiny problems on one virtual machine with 2 cores, whose two hosts "
-    "share those cores and have no wire between them. It is no guide to what a cluster will do; "
-    "data/sample/README.md says why."
-)
 
 
-class Page(Scope):
-    """One notebook's view of a store: it finds results by their tool, and shows them.
+class Page(Presenter):
+    """One notebook's view of a store: it selects results, notes what is absent, and saves figures.
+
+    The analysis is the notebook's own: `find` gives DataArrays, for `plots` and `compare`.
 
     Parameters
     ----------
@@ -81,12 +80,7 @@ class Page(Scope):
         MetricSelection
             The metrics, which may be none.
         """
-        metrics = self.metrics(*wanted)
-        if over:
-            metrics = [metric for metric in metrics if metric.sizes.get(over, 0) > 1]
-        if not metrics:
-            self.absent(_tools(wanted), entry, over)
-        return MetricSelection(self, metrics)
+        return self._found("_swept", [over, *wanted], _tools(wanted), entry, over)
 
     def own_programs(self, besides: Sequence[str] = ()) -> MetricSelection:
         """Find the headline metrics of the user's commands, of applications and of plug-ins.
@@ -101,18 +95,7 @@ class Page(Scope):
         MetricSelection
             The metrics, which may be none.
         """
-        from chpce_runners.instruments import INSTRUMENTS
-
-        # An instrument's imported output is stored as a benchmark, and has its own pages.
-        others = {*besides, *(name for name in INSTRUMENTS if traits(name).built_in)}
-        tools = [
-            tool
-            for tool in self.tools.values()
-            if tool not in others and (subsystem(tool) == APPLICATION or not traits(tool).built_in)
-        ]
-        if not (metrics := self.metrics("command:*", *tools)):
-            self.absent([], _OWN_PROGRAM, "regex")
-        return MetricSelection(self, metrics)
+        return self._found("_own", list(besides), [], _OWN_PROGRAM, "regex")
 
     def among(
         self, settings: str | Sequence[str], *wanted: str, entry: str = ""
@@ -134,17 +117,7 @@ class Page(Scope):
             The metrics, without the other environments.
         """
         names = [settings] if isinstance(settings, str) else settings
-        # The cells are checked first, so that no dataset is loaded if nothing varies.
-        varying = [name for name in names if sweep_of(name, self.cells, "")]
-        found, metrics = MetricSelection(self, self.metrics(*wanted) if varying else []), []
-        for metric in found:
-            baseline = metric.attrs["baseline"]
-            sweeps = (sweep_of(name, found.cells([metric]), baseline) for name in varying)
-            if envs := [env for sweep in sweeps if sweep for env in sweep.values]:
-                metrics.append(beside_baseline(metric, envs))
-        if not metrics:
-            self.absent(_tools(wanted), entry, names[0])
-        return MetricSelection(self, metrics)
+        return self._found("_differing", [list(names), *wanted], _tools(wanted), entry, names[0])
 
     def by_setting(
         self, settings: str | Sequence[str], *wanted: str, entry: str = ""
@@ -170,6 +143,7 @@ class Page(Scope):
             found.against_setting(name)
         return found
 
+    @recorded
     def metrics(self, *wanted: str) -> list[xr.DataArray]:
         """Find metrics as `find` does, but show nothing if there are none.
 
@@ -181,7 +155,8 @@ class Page(Scope):
         Returns
         -------
         list of xarray.DataArray
-            The metrics, with the attributes `benchmark`, `tool` and `baseline`.
+            The metrics, with the attrs `benchmark` and `tool`. They also have their study's
+            `baseline` and `margin`, which `compare` then takes.
         """
         found = {
             (metric.attrs["benchmark"], part, metric.name): metric
@@ -190,35 +165,102 @@ class Page(Scope):
         }
         return list(found.values())
 
-    def absent(self, tools: Sequence[str], entry: str = "", key: str = "") -> None:
-        """Show a note that the store has no results for a figure, and how to measure them.
+    @cached_property
+    def unselected(self) -> Page:
+        """The same page without its selection of `envs`, `arch` and `threads`."""
+        return Page(self.store, self._named_baseline) if self.selection else self
+
+    @recorded
+    def history(self, since: object = None) -> pd.DataFrame:
+        """Return the selected rows of `history`, for the benchmarks that were measured again.
 
         Parameters
         ----------
-        tools : sequence of str
-            The tools, or patterns, that would fill the figure.
-        entry : str, optional
-            The lines of a study to suggest. By default they name the tools.
-        key : str, optional
-            A word that a shipped study must contain to be suggested.
-        """
-        self.show.note(*how_to_measure(tools, entry, key), kind="absent")
+        since : str or datetime, optional
+            Leave out the results that started before this time.
 
-    def warn_of_sample(self) -> None:
-        """Show the limits of the sample data, if that is the store."""
-        if self.store.path.resolve() == (shipped("data") / "sample").resolve():
-            self.show.sentences([_SAMPLE], "warning")
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each measurement. With a `baseline`, only those of the studies that have it.
+        """
+        from chpce_lab.analysis.history import columns, history
+
+        table = history(self.store, since=since)
+        for name, wanted in self.selection.items():
+            table = table[table[name].isin(wanted)]
+        if self._named_baseline:
+            table = table[table["against"] == self._named_baseline]
+        repeated = table.loc[table[columns.ROW].duplicated(), "benchmark"]
+        return table[table["benchmark"].isin(repeated)]
+
+    def _found(
+        self, search: str, arguments: list[object], tools: list[str], entry: str, key: str
+    ) -> MetricSelection:
+        """Call the method `search`, and say why if it finds nothing."""
+        self.warn_of_sample()
+        if metrics := getattr(self, search)(*arguments):
+            return MetricSelection(self, metrics)
+        if self.selection and self.unselected._finds_any(search, arguments):
+            self.note_left_out()
+        else:
+            self.show.note(*how_to_measure(tools, entry, key), kind="absent")
+        return MetricSelection(self, [])
+
+    @recorded
+    def _finds_any(self, search: str, arguments: list[object]) -> bool:
+        return bool(getattr(self, search)(*arguments))
+
+    @recorded
+    def _swept(self, over: str, *wanted: str) -> list[xr.DataArray]:
+        return [m for m in self.metrics(*wanted) if not over or m.sizes.get(over, 0) > 1]
+
+    @recorded
+    def _own(self, *besides: str) -> list[xr.DataArray]:
+        from chpce_runners.instruments import INSTRUMENTS
+
+        # An instrument's imported output is stored as a benchmark, and has its own pages.
+        others = {*besides, *(name for name in INSTRUMENTS if traits(name).built_in)}
+        tools = [
+            tool
+            for tool in dict.fromkeys(self.tools.values())
+            if tool not in others and (subsystem(tool) == APPLICATION or not traits(tool).built_in)
+        ]
+        return self.metrics("command:*", *tools)
+
+    @recorded
+    def _differing(self, settings: list[str], *wanted: str) -> list[xr.DataArray]:
+        # The cells are checked first, so that no dataset is loaded if nothing varies.
+        varying = [name for name in settings if sweep_of(name, self._every_cell, "")]
+        found, metrics = MetricSelection(self, self.metrics(*wanted) if varying else []), []
+        for metric in found:
+            baseline = metric.attrs["baseline"]
+            sweeps = (sweep_of(name, found.cells([metric]), baseline) for name in varying)
+            if envs := [env for sweep in sweeps if sweep for env in sweep.values]:
+                metrics.append(beside_baseline(metric, envs))
+        return metrics
 
     def _matching(self, tool: str, name: str = "") -> Iterator[tuple[int, xr.DataArray]]:
         for benchmark in (b for b, its_tool in self.tools.items() if fnmatchcase(its_tool, tool)):
-            for part, dataset in enumerate(self.datasets(benchmark)):
-                about = {"benchmark": benchmark, "tool": dataset.attrs["tool"]}
-                about["baseline"] = self.baseline_of(benchmark)
-                for metric in dataset.data_vars.values():
-                    matches = fnmatchcase(str(metric.name).lower(), name.lower())
-                    if (matches if name else metric.attrs["headline"]) and metric.count():
-                        yield part, without_holes(metric).assign_attrs(about)
+            for part, dataset in enumerate(self._comparable(benchmark)):
+                about = {attr: dataset.attrs.get(attr, "") for attr in OF_THE_DATASET}
+                for metric in _metrics_of(dataset, name):
+                    yield part, without_holes(metric).assign_attrs(about)
 
 
-def _tools(wanted: Sequence[str]) -> list[str]:
+def _metrics_of(dataset: xr.Dataset, pattern: str) -> Iterator[xr.DataArray]:
+    """Yield the metrics that match and have values. No pattern stands for the headline ones."""
+    from chpce_lab.store.datasets.steps import step_coordinate
+
+    # Each keeps only its own printed precision: hundreds of coordinates would slow every step.
+    steps = {n: c for n in dataset.data_vars if (c := step_coordinate(n)) in dataset.coords}
+    bare = dataset.drop_vars(list(steps.values()))
+    for name, metric in bare.data_vars.items():
+        matches = fnmatchcase(str(name).lower(), pattern.lower())
+        if (matches if pattern else metric.attrs["headline"]) and metric.variable.count():
+            own = {steps[name]: dataset.variables[steps[name]]} if name in steps else {}
+            yield metric.assign_coords(own)
+
+
+def _tools(wanted: Iterable[str]) -> list[str]:
     return [pattern.partition(":")[0] for pattern in wanted]

@@ -6,21 +6,24 @@ import pandas as pd
 import xarray as xr
 
 from chpce_lab.analysis.descriptive.scaling import share_of_peak
+from chpce_lab.analysis.names import in_display_unit
 from chpce_lab.analysis.table import phrases, wording
 from chpce_lab.analysis.traits import matches, traits
 from chpce_lab.plots import Table
 from chpce_lab.plots.drawing import points
 from chpce_lab.plots.labels import position_text
+from chpce_lab.report.selection.verdicts import worst_first
 
 _VALUES_ARE = {"median": "Medians", "iqr": "Medians within 1.5 IQR", "mean": "Means"}
+_NO_PEAK = "Give a node type's peak_gflops in the study to see the share of theoretical peak."
 
 
 def peak_table(metrics: Sequence[xr.DataArray], title: str, summary: str) -> Table:
     """Return each env's best value on each arch, and where it was reached."""
     rows = []
-    for metric in metrics:
+    for stored in metrics:
+        metric, shares = in_display_unit(stored), _shares(stored, summary)
         found = points.summary_points(metric, summary)
-        shares = _shares(metric, summary)
         dims = [str(dim) for dim in metric.dims if dim != "rep"]
         best_first = found.sort_values("value", ascending=metric.attrs["better"] == "lower")
         for best in best_first.drop_duplicates(["env", "arch"]).sort_index().to_dict("records"):
@@ -28,15 +31,16 @@ def peak_table(metrics: Sequence[xr.DataArray], title: str, summary: str) -> Tab
             rows.append(_names(metric, best) | {"share of peak": share})
     note = f"{_VALUES_ARE[summary]}, at the position where each environment did best."
     table = pd.DataFrame(rows).rename(columns={"value": "best"})
-    if any(map(_is_flop_rate, metrics)) and table["share of peak"].isna().all():
-        note += " Give a node type's peak_gflops in the study to see the share of theoretical peak."
-    return Table(_without_empty_columns(table), title, note, shares=("share of peak",))
+    lacks_peak = any(map(_is_flop_rate, metrics)) and table["share of peak"].isna().all()
+    advice = _NO_PEAK if lacks_peak else ""
+    table = _without_empty_columns(table)
+    return Table(table, title, note, shares=("share of peak",), advice=advice)
 
 
 def value_table(metrics: Sequence[xr.DataArray], title: str, summary: str) -> Table:
     """Return every summary value, and how far it lies above the baseline's in its own unit."""
     rows = []
-    for metric in metrics:
+    for metric in map(in_display_unit, metrics):
         found = points.summary_points(metric, summary)
         places = [str(dim) for dim in metric.dims if dim not in ("env", "rep")]
         baseline = metric.attrs["baseline"]
@@ -56,7 +60,7 @@ def _names(metric: xr.DataArray, row: wording.Row) -> dict[str, object]:
     others = {dim: row[dim] for dim in metric.dims if dim not in ("env", "arch", "rep")}
     return {
         "benchmark": metric.attrs["benchmark"],
-        "metric": metric.name,
+        "metric": metric.attrs["long_name"],
         "env": row["env"],
         "arch": row["arch"],
         "at": position_text(others, metric.attrs["tool"]),
@@ -80,6 +84,14 @@ def _shares(metric: xr.DataArray, summary: str) -> xr.DataArray | None:
 
 def _without_empty_columns(table: pd.DataFrame) -> pd.DataFrame:
     return table.dropna(axis="columns", how="all")
+
+
+def complete_table(metrics: Sequence[xr.DataArray], verdicts: pd.DataFrame, summary: str) -> Table:
+    """Return every verdict of some metrics, the worst first, or their values if they have none."""
+    if verdicts.empty:
+        return value_table(metrics, "Every metric", summary)
+    tools = {metric.attrs["benchmark"]: metric.attrs["tool"] for metric in metrics}
+    return verdict_table(worst_first(verdicts), tools)
 
 
 def verdict_table(table: pd.DataFrame, tools: Mapping[str, str]) -> Table:

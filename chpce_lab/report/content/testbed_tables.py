@@ -5,14 +5,17 @@ from typing import Any
 
 import pandas as pd
 
+from chpce_lab.analysis.table.environments import describe_environments
 from chpce_lab.analysis.table.sizes import size_text
 from chpce_lab.plots import Table
 from chpce_lab.report.selection.scope import Scope
+from chpce_lab.store.reads import recorded
 from chpce_lab.store.records import Cell, Context
 
 _NOT_OF_THE_PROBLEM = ("timeout", "workdir", "path", "launcher", "command", "metrics", "build")
 
 
+@recorded
 def system_table(scope: Scope) -> Table | None:
     """Return a column for each kind of node. Imported results record none."""
     kinds: dict[tuple[str, ...], list[dict[str, str]]] = {}
@@ -33,19 +36,22 @@ def system_table(scope: Scope) -> Table | None:
     return Table(table, "System characteristics", "As the nodes reported them during the trials.")
 
 
+@recorded
 def runtime_table(scope: Scope) -> Table | None:
     """Return each env's runtime, version, settings and the details that the runtime reported."""
     rows: dict[tuple[str, ...], dict[str, str]] = {}
+    described = describe_environments(scope.store)["description"]
     for cell, context in _contexts(scope):
         row = {
             "env": cell.env + (" (emulated)" if cell.emulated else ""),
+            "what it is": described[cell.env] if cell.runtime else "",
             "runtime": cell.runtime,
             "version": context.runtime_version,
             "settings": _pairs(cell.settings),
             "reported by the runtime": _pairs(context.runtime_details),
         }
         rows[cell.env, row["env"], context.runtime_version, row["settings"]] = row
-    order = list(scope.styles)
+    order = list(described.index)
     table = pd.DataFrame([rows[key] for key in sorted(rows, key=lambda key: order.index(key[0]))])
     if table.empty:
         return None

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import xarray as xr
 
+OF_THE_DATASET = ("benchmark", "tool", "variant", "baseline", "margin", "control")
+"""The attrs that a metric takes from its dataset, so that it can be compared by itself."""
+
 
 def without_holes(metric: xr.DataArray) -> xr.DataArray:
-    """Drop the positions along each dimension that have no value at all."""
-    present = metric.variable.notnull()
-    kept = {dim: present.any([d for d in metric.dims if d != dim]).values for dim in metric.dims}
+    """Drop the positions that have no value at all. `rep` stays whole, so that metrics line up."""
+    present, places = metric.variable.notnull(), [dim for dim in metric.dims if dim != "rep"]
+    kept = {dim: present.any([d for d in metric.dims if d != dim]).values for dim in places}
     return metric.isel(kept)
 
 
@@ -45,13 +48,36 @@ def beside_baseline(metric: xr.DataArray, envs: Sequence[str]) -> xr.DataArray:
     return without_holes(metric.isel({"env": shown, **kept}))
 
 
-def side_by_side(metrics: Sequence[xr.DataArray], noun: str) -> xr.DataArray:
-    """Return one benchmark's metrics as one, along a new dimension."""
+def as_datasets(metrics: Sequence[xr.DataArray], *alike: str) -> list[xr.Dataset]:
+    """Join the metrics that have the same cells and positions, and agree in the attrs `alike`."""
     import xarray as xr
 
+    groups: dict[object, list[xr.DataArray]] = {}
+    for metric in metrics:
+        positions = tuple((dim, *metric.get_index(dim)) for dim in metric.dims)
+        about = [metric.attrs[name] for name in ("benchmark", "baseline", *alike)]
+        key = *about, positions, metric["cell"].to_numpy().tobytes()
+        groups.setdefault(key, []).append(metric)
+    return [
+        xr.Dataset(
+            {metric.name: metric.variable for metric in group},
+            {name: own for metric in group for name, own in metric.coords.variables.items()},
+            {name: group[0].attrs[name] for name in OF_THE_DATASET},
+        )
+        for group in groups.values()
+    ]
+
+
+def side_by_side(dataset: xr.Dataset, noun: str) -> xr.DataArray:
+    """Return a dataset's metrics as one, along a new dimension."""
+    import xarray as xr
+
+    from chpce_lab.analysis.names import in_words
+
+    metrics = list(dataset.data_vars.values())
     names = [str(metric.name) for metric in metrics]
     shared = "".join(os.path.commonprefix(names).rpartition("_")[:2]) if len(names) > 1 else ""
     axis = xr.Variable(noun, [name.removeprefix(shared) for name in names])
     whole = xr.concat(metrics, axis, join="outer", coords="minimal", compat="override")
-    title = f"{shared.rstrip('_')} by {noun}".strip()
+    title = f"{shared.rstrip('_')} by {noun}" if shared else in_words(f"each {noun}")
     return whole.rename(f"{shared}{noun}s").assign_attrs(metrics[0].attrs, long_name=title)

@@ -10,6 +10,7 @@ from chpce_lab.store.records import Cell
 class Sweep:
     """Each env's value of one setting. Envs of one family differ in nothing else."""
 
+    setting: str
     values: dict[str, str]
     families: dict[str, str]
 
@@ -32,7 +33,7 @@ def sweep_of(setting: str, cells: Iterable[Cell], baseline: str) -> Sweep | None
         len({value for env, value in values.items() if env != baseline}) > 1
     ):
         values.pop(baseline, None)
-    return Sweep(values, families)
+    return Sweep(setting, values, families)
 
 
 def _default(cell: Cell, setting: str) -> str:
