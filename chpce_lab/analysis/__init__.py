@@ -6,6 +6,7 @@
 - `diagnostics`: the table's warnings.
 - `comparison`: `compare`, which builds the table from all of these.
 - `history`: the table's rows over time, with their steps.
+- `names`: tools and metrics in words, and the unit in which a metric is shown.
 - `claims`: published claims, tested on a store.
 - `counters`, `profiles` and `explain`: tables from instrumented trials.
 """
@@ -15,7 +16,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from chpce_lab.analysis.comparison import compare
-    from chpce_lab.analysis.descriptive.scaling import efficiency, peak, share_of_peak, speedup
+    from chpce_lab.analysis.descriptive.scaling import (
+        efficiency,
+        efficiency_interval,
+        peak,
+        share_of_peak,
+        speedup,
+        speedup_interval,
+    )
     from chpce_lab.analysis.descriptive.summaries import density, geometric_mean, summarize
     from chpce_lab.analysis.table.formats import to_json, to_markdown
     from chpce_lab.analysis.table.gating import gate
@@ -24,11 +32,13 @@ __all__ = [
     "compare",
     "density",
     "efficiency",
+    "efficiency_interval",
     "gate",
     "geometric_mean",
     "peak",
     "share_of_peak",
     "speedup",
+    "speedup_interval",
     "summarize",
     "to_json",
     "to_markdown",
@@ -39,7 +49,14 @@ _EXPORTS = {
     "comparison": ("compare",),
     "table.formats": ("to_json", "to_markdown"),
     "table.gating": ("gate",),
-    "descriptive.scaling": ("efficiency", "peak", "share_of_peak", "speedup"),
+    "descriptive.scaling": (
+        "efficiency",
+        "efficiency_interval",
+        "peak",
+        "share_of_peak",
+        "speedup",
+        "speedup_interval",
+    ),
     "descriptive.summaries": ("density", "geometric_mean", "summarize"),
 }
 

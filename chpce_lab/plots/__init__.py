@@ -1,4 +1,4 @@
-"""Figures and tables. Each plot function returns a `Plot`, which `save` writes with its data."""
+"""Figures and tables. Each plot returns a matplotlib figure, which `save` writes with its data."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from chpce_lab.plots.figures.repetitions import repetitions
     from chpce_lab.plots.figures.results import results
     from chpce_lab.plots.figures.settings import against_setting
+    from chpce_lab.plots.figures.speedups import efficiency, speedup
     from chpce_lab.plots.figures.stacked import stacked
     from chpce_lab.plots.figures.verdict_map import verdict_map
     from chpce_lab.plots.labels import Words
@@ -25,6 +26,7 @@ __all__ = [
     "Words",
     "against_setting",
     "curves",
+    "efficiency",
     "env_styles",
     "forest",
     "history",
@@ -32,6 +34,7 @@ __all__ = [
     "results",
     "save",
     "scaling",
+    "speedup",
     "stacked",
     "table_lines",
     "verdict_map",
@@ -46,6 +49,7 @@ _EXPORTS = {
     "figures.forest": ("forest",),
     "figures.history": ("history",),
     "figures.settings": ("against_setting",),
+    "figures.speedups": ("efficiency", "speedup"),
     "figures.stacked": ("stacked",),
     "labels": ("Words",),
     "figures.repetitions": ("repetitions",),
@@ -60,3 +64,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

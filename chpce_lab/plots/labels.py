@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
+from chpce_lab.analysis.names import in_words, metric_name
 from chpce_lab.analysis.table.sizes import size_text
-from chpce_lab.analysis.table.wording import counted, label
+from chpce_lab.analysis.table.wording import counted, label, number
 from chpce_lab.analysis.traits import traits
 
 _BARE = ("benchmark", "metric", "env", "arch", "phase", "event", "quantity")
@@ -48,7 +49,8 @@ def literal(text: object) -> str:
 
 def wrapped(text: str, width: int) -> str:
     """Return text for matplotlib, in lines of at most this many characters."""
-    lines = textwrap.wrap(text.replace(" = ", "\0=\0"), width, break_on_hyphens=False)
+    parts = text.replace(" = ", "\0=\0").split("\n")
+    lines = (textwrap.fill(part, max(width, 8), break_on_hyphens=False) for part in parts)
     return literal("\n".join(lines).replace("\0", " "))
 
 
@@ -66,6 +68,16 @@ def in_bytes(tool: object, dimension: Hashable) -> bool:
 def dimension_text(dimension: Hashable) -> str:
     """Return a dimension's name in words."""
     return shortened(dimension).replace("_", " ")
+
+
+def dimension_axis(dimension: Hashable, tool: object = "") -> str:
+    """Return the label of an axis of positions.
+
+    >>> dimension_axis("size", "osu-bw"), dimension_axis("record_size", "iozone")
+    ('Message size', 'Record size')
+    """
+    is_message = dimension == "size" and traits(str(tool)).subsystem == "interconnect"
+    return "Message size" if is_message else in_words(shortened(dimension))
 
 
 def tick_text(dimension: Hashable, value: Any, tool: object = "") -> str:
@@ -97,19 +109,52 @@ def position_text(position: Mapping[Any, Any], tool: object = "") -> str:
     return ", ".join(parts)
 
 
-def value_axis(metric: xr.DataArray) -> str:
-    """Return a metric's unit and which direction is better."""
-    units, better = metric.attrs.get("units"), metric.attrs.get("better")
-    quantity = shortened(units if units and units != "1" else metric.name)
-    quantity = "µs" if quantity == "us" else quantity
-    return f"{quantity} ({better} is better)" if better else quantity
+def quantity(metric: xr.DataArray) -> str:
+    """Return what a metric measures, in words."""
+    tool, name = str(metric.attrs.get("tool", "")), str(metric.name or "value")
+    return str(metric.attrs.get("long_name") or metric_name(tool, name))
+
+
+def with_unit(name: str, units: object) -> str:
+    """Return a quantity's name with its unit.
+
+    >>> with_unit("Latency", "µs"), with_unit("Messages", "1/s"), with_unit("Misses", "1")
+    ('Latency (µs)', 'Messages (per s)', 'Misses')
+    """
+    unit = _unit_text(units)
+    return f"{name} ({unit})" if unit else name
+
+
+def value_text(value: float, units: object) -> str:
+    """Return a value with its unit."""
+    return f"{number(value)} {_unit_text(units)}".strip()
+
+
+def _unit_text(units: object) -> str:
+    text = "" if label(units) == "1" else shortened(label(units))
+    return f"per {text[2:]}" if text.startswith("1/") else text
+
+
+def value_axis(metric: xr.DataArray, separator: str = "\n") -> str:
+    """Return a metric's quantity and unit, and which direction is better."""
+    text = with_unit(shortened(quantity(metric), 60), metric.attrs.get("units"))
+    better = metric.attrs.get("better")
+    return f"{text}{separator}{better} is better" if better else text
 
 
 def metric_title(metric: xr.DataArray) -> str:
-    """Return `benchmark: metric`, or the metric's name alone if its benchmark is unknown."""
-    benchmark = metric.attrs.get("benchmark")
-    name = metric.attrs.get("long_name", metric.name)
-    return f"{benchmark}: {name}" if benchmark else str(name)
+    """Return a metric's quantity, and its benchmark if that is known."""
+    return with_benchmark(quantity(metric), metric.attrs.get("benchmark"))
+
+
+def with_benchmark(name: str, benchmark: object) -> str:
+    """Return a quantity's name with its benchmark, unless it has that already.
+
+    >>> with_benchmark("HPL performance", "hpcc"), with_benchmark("HPL performance", "hpl")
+    ('HPL performance (hpcc)', 'HPL performance')
+    """
+    text = label(benchmark)
+    return f"{name} ({text})" if text and text.lower() not in name.lower().split() else name
 
 
 def tick_number(value: float, _position: object = None) -> str:

@@ -13,27 +13,29 @@ INK, MUTED, FAINT = "#222222", "#666666", "#e4e4e4"
 _COLOURS = [sns.color_palette("colorblind").as_hex()[i] for i in (0, 3, 2, 4, 1, 9, 5)]
 # 9 markers and 7 colours give 63 different pairs when both are cycled.
 _MARKERS = "s^DvPX<>p"
-_SETTINGS: dict[Any, Any] = {
-    **sns.axes_style("ticks"),
-    "font.sans-serif": ["DejaVu Sans"],
-    "font.size": 9,
-    "axes.titlesize": 9.5,
-    "axes.labelsize": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "grid.color": FAINT,
-    "xtick.labelsize": 8.5,
-    "ytick.labelsize": 8.5,
-    "legend.fontsize": 9,
-    "legend.frameon": False,
-    "text.usetex": False,
-    "text.parse_math": True,
+FILE_SETTINGS: dict[Any, Any] = {
     "text.hinting": "no_hinting",  # As in the PDF and SVG, and quicker.
     "savefig.bbox": "standard",
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "svg.fonttype": "path",
     "svg.hashsalt": "chpce-lab",
+}
+TEXT_SIZE, SMALL_SIZE = 10, 9
+_SETTINGS: dict[Any, Any] = {
+    **sns.axes_style("ticks"),
+    **FILE_SETTINGS,
+    "font.family": "DejaVu Sans",
+    "font.size": TEXT_SIZE,
+    "axes.titlesize": TEXT_SIZE,
+    "axes.labelsize": TEXT_SIZE,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": FAINT,
+    "xtick.labelsize": TEXT_SIZE,
+    "ytick.labelsize": TEXT_SIZE,
+    "text.usetex": False,
+    "text.parse_math": True,
 }
 
 

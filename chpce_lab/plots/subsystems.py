@@ -1,9 +1,8 @@
 """Which part of a machine each metric stresses, as its tool declares."""
 
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 
-from chpce_lab.analysis.traits import traits
+from chpce_lab.analysis.traits import first_match, traits
 
 START_UP, APPLICATION = "start-up", "applications"
 SUBSYSTEMS = (START_UP, "compute", "memory", "interconnect", "disk", APPLICATION)
@@ -17,8 +16,7 @@ def subsystem(tool: str, metric: str = "") -> str:
     """
     declared = traits(tool).subsystem
     if isinstance(declared, Mapping):
-        found = (name for pattern, name in declared.items() if fnmatchcase(metric, pattern))
-        return next(found, APPLICATION)
+        return first_match(metric, declared, APPLICATION)
     return declared or APPLICATION
 
 

@@ -2,12 +2,15 @@
 
 import re
 
+import numpy as np
 import xarray as xr
 
 from chpce_lab.analysis.descriptive.summaries import better_of, summarize
+from chpce_lab.analysis.descriptive.uncertainty import half_step, log_median_error
 from chpce_lab.errors import LabError, suggest
 
 _FLOP_RATE = re.compile(r"([kmgtp]?)flops?(?:/s)?", re.IGNORECASE)
+_NORMAL_95 = 1.959964
 
 
 def peak(metric: xr.DataArray, over: str = "threads", summary: str = "median") -> xr.Dataset:
@@ -109,6 +112,66 @@ def efficiency(
     """
     gain, growth = _scaling(metric, over, summary)
     return _ratio(gain / growth, "efficiency")
+
+
+def speedup_interval(metric: xr.DataArray, over: str = "threads") -> xr.Dataset:
+    """Return the speed-up of the medians with its 95% interval.
+
+    The interval covers the spread of the runs at both counts, and the rounding of printed values.
+    Runs at different counts share no round, so it does not cover a drift of the machine between
+    them. The runs in one boot of a VM count as one.
+
+    Parameters
+    ----------
+    metric : xarray.DataArray
+        Values with the dimension `rep` and the attr `better`.
+    over : str
+        A numeric dimension, such as `threads` or `nodes`.
+
+    Returns
+    -------
+    xarray.Dataset
+        `value`, which is `speedup`; `low` and `high`, which are NaN unless both counts have six
+        runs; `ideal`, the value under perfect scaling; and `rounds`, the number of runs.
+
+    Examples
+    --------
+    >>> runs = np.outer([12, 4], [0.97, 0.98, 0.99, 1, 1.01, 1.02, 1.03])
+    >>> seconds = xr.DataArray(runs, {"threads": [1, 4]}, ("threads", "rep"))
+    >>> found = speedup_interval(seconds.assign_attrs(better="lower")).sel(threads=4)
+    >>> [round(float(found[name]), 2) for name in ("low", "value", "high", "ideal")]
+    [2.9, 3.0, 3.11, 4.0]
+    """
+    gain, growth = _scaling(metric, over, "median")
+    center = _center_along(metric, over, "median")
+    error = center.copy(data=log_median_error(metric).to_numpy())
+    rounding = half_step(metric) / abs(center.where(center != 0))
+    error_before, rounding_before = (
+        part.where(growth == 1).max(over) for part in (error, rounding)
+    )
+    reach = _NORMAL_95 * np.hypot(error, error_before) + rounding + rounding_before
+    factor = np.exp(reach.where(growth != 1, 0))
+    found = {"value": gain, "low": gain / factor, "high": gain * factor, "ideal": growth}
+    ratios = {name: _ratio(part, name).transpose(*gain.dims) for name, part in found.items()}
+    return xr.Dataset({**ratios, "rounds": metric.count("rep").drop_attrs()})
+
+
+def efficiency_interval(metric: xr.DataArray, over: str = "threads") -> xr.Dataset:
+    """Return the parallel efficiency of the medians with its 95% interval.
+
+    Parameters
+    ----------
+    metric, over
+        As for `speedup_interval`.
+
+    Returns
+    -------
+    xarray.Dataset
+        As for `speedup_interval`, divided by the growth in threads or nodes.
+    """
+    found = speedup_interval(metric, over)
+    names = ("value", "low", "high", "ideal")
+    return found.assign({name: _ratio(found[name] / found["ideal"], name) for name in names})
 
 
 def _scaling(metric: xr.DataArray, over: str, summary: str) -> tuple[xr.DataArray, xr.DataArray]:

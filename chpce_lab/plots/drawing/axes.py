@@ -1,17 +1,25 @@
-"""Choosing an axis' scale, limits and ticks from its values."""
+"""Choosing an axis' scale and ticks from its values.
+
+The limits of numeric axes are left to matplotlib's autoscaling, so that they follow a new scale.
+"""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.text import Annotation
+from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
 
 from chpce_lab.analysis.stats.arrays import Floats
 from chpce_lab.plots.labels import literal, tick_number
 
+Direction = Literal["x", "y"]
 # On a linear axis, values further apart than this factor make the smallest look like 0.
 _WIDE = 30
 _LETTERS_PER_INCH = 11
@@ -22,44 +30,49 @@ def is_wide(values: Floats) -> bool:
     return bool(values.min() > 0 and values.max() > _WIDE * values.min())
 
 
-def value_limits(low: float, high: float, logarithmic: bool) -> tuple[float, float]:
-    """Return an axis' ends. A linear one includes zero, so that small differences look small."""
-    if logarithmic:
-        return low / 1.5, high * 1.5
-    low, high = min(low, 0), max(high, 0)
-    return (1.08 * low, 1.08 * high) if high > low else (0, 1)
+def include(panel: Axes, direction: Direction, values: ArrayLike) -> None:
+    """Make an axis reach these values."""
+    ends = np.asarray(values, dtype=float).ravel()
+    ends = ends[np.isfinite(ends)]
+    panel.update_datalim(np.column_stack([ends, ends]), direction == "x", direction == "y")
+    panel.autoscale(None, direction)  # type: ignore[arg-type]
 
 
-def number_ticks(axis: Axis) -> None:
-    """Put plain numbers on an axis of values."""
-    if axis.get_scale() == "log":
-        low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 3) if high < 1000 * low else (1,), numticks=8))
+def value_axis(panel: Axes, direction: Direction, values: Floats, reach: ArrayLike = ()) -> None:
+    """Scale an axis for these values. A linear one includes zero, so small changes look small."""
+    axis: Axis = getattr(panel, f"{direction}axis")
+    set_scale = getattr(panel, f"set_{direction}scale")
+    positive = values[values > 0]
+    panel.grid(True, axis=direction)
+    getattr(panel, f"set_{direction}margin")(0.08)
+    # A sticky edge keeps the margin from passing zero. Any drawn artist can carry it.
+    getattr(panel.get_children()[0].sticky_edges, direction).append(0)
+    include(panel, direction, np.concatenate([[0], values, np.ravel(reach)]))
+    if axis.get_scale() != "linear":
+        return  # The user's own axes have their scale already.
+    if is_wide(values):
+        set_scale("log")
+        few_decades = values.max() < 300 * values.min()
+        axis.set_major_locator(LogLocator(subs=(1, 3) if few_decades else (1,), numticks=8))
         axis.set_minor_locator(NullLocator())
-    elif axis.get_scale() == "linear":
+    elif values.min() == 0 and positive.size and is_wide(positive):
+        # A count of zero is a result, which a logarithmic axis could not show.
+        set_scale("symlog", linthresh=10.0 ** math.floor(math.log10(positive.min())))
+    else:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(FuncFormatter(tick_number))
 
 
-def position_axis(panel: Axes, positions: Floats, names: Sequence[str], inches: float) -> None:
+def position_axis(panel: Axes, positions: Floats, names: Sequence[str]) -> None:
     """Tick the measured positions, on the scale that spreads them more evenly."""
-    spread = positions
-    if len(positions) > 2 and positions[0] > 0 and _evenness(np.log(positions)) > _evenness(spread):
+    has_choice = len(positions) > 2 and positions[0] > 0 and panel.get_xscale() == "linear"
+    if has_choice and _evenness(np.log(positions)) > _evenness(positions):
         panel.set_xscale("log")
-        spread = np.log(positions)
-    span = spread[-1] - spread[0]
-    margin = span * (0.2 if len(positions) == 2 else 0.07) or 1
-    ends = np.array([spread[0] - margin, spread[-1] + margin])
-    panel.set_xlim(*(ends if spread is positions else np.exp(ends)))
-
-    letter = (span + 2 * margin) / (inches * _LETTERS_PER_INCH)
-    kept, free_from = [], -math.inf
-    for number, (middle, name) in enumerate(zip(spread, names, strict=True)):
-        half = letter * (len(name) + 1) / 2
-        if middle - half >= free_from:
-            kept.append(number)
-            free_from = middle + half
-    panel.set_xticks(positions[kept], [literal(names[number]) for number in kept])
+    panel.set_xmargin(0.2 if len(positions) == 2 else 0.07)
+    include(panel, "x", positions)
+    named = dict(zip(positions.tolist(), map(literal, names), strict=True))
+    panel.xaxis.set_major_locator(_AsManyAsFit(named))
+    panel.xaxis.set_major_formatter(FuncFormatter(partial(_name_of, named)))
     panel.xaxis.set_minor_locator(NullLocator())
 
 
@@ -73,6 +86,48 @@ def category_axis(panel: Axes, names: Sequence[str], inches: float) -> None:
     crowded = _longest_line(names) > room
     slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     panel.set_xticks(range(len(names)), [literal(name) for name in names], minor=False, **slant)
+
+
+def beside(
+    panel: Axes, side: Literal["left", "right"], y: float, text: str, **font: Any
+) -> Annotation:
+    """Write text outside a panel, at the height of one of its rows."""
+    x, gap, align = (0, -6, "right") if side == "left" else (1, 6, "left")
+    return panel.annotate(
+        literal(text),
+        (x, y),
+        (gap, 0),
+        ("axes fraction", "data"),
+        "offset points",
+        annotation_clip=True,
+        **{"ha": align, "va": "center", **font},
+    )
+
+
+class _AsManyAsFit(Locator):
+    """Ticks at the positions whose names have room, at the size that the panel has when drawn."""
+
+    def __init__(self, names: Mapping[float, str]) -> None:
+        self.names = names
+
+    def __call__(self) -> list[float]:
+        assert isinstance(self.axis, Axis)
+        panel, scale = self.axis.axes, self.axis.get_transform()
+        low, high = scale.transform(np.array(self.axis.get_view_interval()))
+        letter = abs(high - low) / (panel.bbox.width / panel.figure.dpi * _LETTERS_PER_INCH)
+        kept, free_from = [], -math.inf
+        for position, middle in zip(
+            self.names, scale.transform(np.array([*self.names])), strict=True
+        ):
+            half = letter * (len(self.names[position]) + 1) / 2
+            if middle - half >= free_from:
+                kept.append(position)
+                free_from = middle + half
+        return kept
+
+
+def _name_of(names: Mapping[float, str], position: float, _index: object) -> str:
+    return names.get(position) or tick_number(position)
 
 
 def _longest_line(texts: Sequence[str]) -> int:

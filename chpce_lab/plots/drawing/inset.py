@@ -1,61 +1,99 @@
 """The density of the repetitions, in a corner of a panel that its lines leave free."""
 
-import numpy as np
-import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from collections.abc import Sequence
 
-from chpce_lab.analysis.descriptive.summaries import density
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.transforms import Bbox
+
 from chpce_lab.analysis.stats.arrays import Floats
+from chpce_lab.plots.drawing.axes import include
 from chpce_lab.plots.labels import literal, tick_number
 from chpce_lab.plots.style import MUTED, Styles
 
 # In fractions of the panel: the inset, and the corner that it needs with its title and ticks.
-_WIDTH, _HEIGHT = 0.33, 0.2
-_CORNER_WIDTH, _CORNER_HEIGHT = 0.45, 0.43
+_WIDTH, _HEIGHT = 0.36, 0.2
+_CORNER_WIDTH, _CORNER_HEIGHT = 0.48, 0.44
 _FEWEST_VALUES = 3
 _BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 1}
 
 
-def add_density(panel: Axes, runs: xr.DataArray, title: str, styles: Styles, taken: Floats) -> bool:
-    """Draw the density of each env's runs. Return False if there are too few runs for one.
+def add_density(
+    panel: Axes, runs: pd.DataFrame, title: str, styles: Styles, lines: Sequence[Floats]
+) -> None:
+    """Draw the density of each env's `value`, unless there are too few runs.
 
-    `taken` holds the points, in the panel's data coordinates, that the inset must not cover.
+    `lines` has the corners of each line, in data coordinates, that the inset must not cover.
     """
-    by_env = {str(env): runs.sel(env=env).to_numpy() for env in runs["env"].to_numpy()}
-    by_env = {env: values[np.isfinite(values)] for env, values in by_env.items()}
-    if max(map(len, by_env.values())) < _FEWEST_VALUES:
-        return False
-    inset = panel.inset_axes((*_free_corner(panel, taken), _WIDTH, _HEIGHT))
-    for env, values in by_env.items():
-        colour = styles[env].colour
-        inset.plot(values, np.full(len(values), -0.12), "|", color=colour, ms=4, mew=0.7)
-        positions, heights = density(values, points=80)
-        if len(values) >= _FEWEST_VALUES and len(positions):
-            # Scale every curve to one height, so that a narrow peak does not flatten the others.
-            heights = heights / heights.max()
-            inset.plot(positions, heights, color=colour, lw=1, gid=f"density {env}")
-            inset.fill_between(positions, heights, color=colour, alpha=0.12, lw=0)
-    inset.set(yticks=[], ylim=(-0.26, 1.08))
-    inset.set_title(literal(title), size=7.5, pad=3, color=MUTED, y=1, bbox=_BACKING)
+    enough = runs[runs.groupby("env")["value"].transform("size") >= _FEWEST_VALUES]
+    if enough.empty:
+        return
+    inset = panel.inset_axes((0, 0, _WIDTH, _HEIGHT), xlabel=" ", ylabel=" ", yticks=[])
+    inset.set_axes_locator(corner := _FreeCorner(panel, lines))
+    corner.make_room()
+    palette = {env: styles[env].colour for env in runs["env"].unique()}
+    shared = {"x": "value", "hue": "env", "palette": palette, "legend": False, "ax": inset}
+    sns.kdeplot(enough, common_norm=False, gridsize=80, warn_singular=False, lw=1, **shared)
+    for curve in inset.lines:
+        # Scale every curve to one height, so that a narrow peak does not flatten the others.
+        curve.set_ydata(np.divide(heights := curve.get_ydata(), np.max(heights)))
+    sns.rugplot(runs, height=0.14, expand_margins=False, lw=0.7, **shared)
+    inset.set(xlabel="", ylabel="", ylim=(-0.26, 1.08))
+    inset.set_title(literal(title), size=8, pad=3, color=MUTED, y=1, bbox=_BACKING)
     inset.xaxis.set_major_locator(MaxNLocator(3, min_n_ticks=2))
     inset.xaxis.set_major_formatter(FuncFormatter(tick_number))
-    inset.tick_params(labelsize=7, length=2, pad=1.5, colors=MUTED)
+    inset.tick_params(labelsize=8, length=2, pad=1.5, colors=MUTED)
     inset.spines[:].set(visible=True, color="#bbbbbb", linewidth=0.6)
+    inset.grid(False)
     inset.set_in_layout(False)
-    return True
 
 
-def _free_corner(panel: Axes, taken: Floats) -> tuple[float, float]:
-    """Return the inset's origin. If no corner is free, the panel's top is raised until one is."""
-    x, y = (panel.transScale + panel.transLimits).transform(taken).T
-    sides = {0.95 - _WIDTH: y[x > 1 - _CORNER_WIDTH], 0.05: y[x < _CORNER_WIDTH]}
-    for left, heights in sides.items():
-        if heights.min(initial=1) > _CORNER_HEIGHT:
-            return left, 0.11
-    left = min(sides, key=lambda side: sides[side].max(initial=0))
-    growth = sides[left].max(initial=0) / (1 - _CORNER_HEIGHT)
-    if growth > 1:
-        top = (panel.transScale + panel.transLimits).inverted().transform((0, growth))[1]
-        panel.set_ylim(top=top)
-    return left, 0.91 - _HEIGHT
+def make_room_for_insets(figure: Figure) -> None:
+    """Keep a corner free for each inset, also after its panel's scale has changed."""
+    for inset in (inset for panel in figure.axes for inset in panel.child_axes):
+        if isinstance(corner := inset.get_axes_locator(), _FreeCorner):
+            corner.make_room()
+
+
+def trace(panel: Axes, lines: Sequence[Floats]) -> Floats:
+    """Return points all along some lines, as the panel's scales draw them."""
+    found = []
+    for line in lines:
+        corners = panel.transScale.transform(line)
+        found += [corners, np.linspace(corners[:-1], corners[1:], 20).reshape(-1, 2)]
+    return np.asarray(panel.transScale.inverted().transform(np.vstack(found)))
+
+
+class _FreeCorner:
+    """An axes locator, which matplotlib asks for the inset's place whenever it draws."""
+
+    def __init__(self, panel: Axes, lines: Sequence[Floats]) -> None:
+        self.panel, self.lines = panel, lines
+
+    def __call__(self, _inset: Axes, _renderer: object) -> Bbox:
+        left, bottom, _ = self._choice()
+        to_figure = self.panel.transAxes - self.panel.figure.transSubfigure
+        return Bbox.from_bounds(left, bottom, _WIDTH, _HEIGHT).transformed(to_figure)
+
+    def make_room(self) -> None:
+        """If no corner is free, raise the panel's top until one is."""
+        panel = self.panel
+        if (growth := self._choice()[2]) > 1 and panel.get_autoscaley_on():
+            top = (panel.transScale + panel.transLimits).inverted().transform((0, growth))[1]
+            include(panel, "y", [top])
+
+    def _choice(self) -> tuple[float, float, float]:
+        """Return the inset's origin, and by what factor the panel is too low for it."""
+        panel = self.panel
+        panel.get_ylim()  # This applies any autoscaling that is due.
+        x, y = (panel.transScale + panel.transLimits).transform(trace(panel, self.lines)).T
+        sides = {0.95 - _WIDTH: y[x > 1 - _CORNER_WIDTH], 0.05: y[x < _CORNER_WIDTH]}
+        for left, heights in sides.items():
+            if heights.min(initial=1) > _CORNER_HEIGHT:
+                return left, 0.11, 0
+        left = min(sides, key=lambda side: sides[side].max(initial=0))
+        return left, 0.9 - _HEIGHT, sides[left].max(initial=0) / (1 - _CORNER_HEIGHT)

@@ -1,39 +1,43 @@
 """The overheads of a verdict table with their intervals, against the margin."""
 
-import math
+import textwrap
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
+from chpce_lab.analysis.names import metric_name
 from chpce_lab.analysis.stats.arrays import Floats
 from chpce_lab.analysis.table import phrases, wording
 from chpce_lab.analysis.table.wording import Row
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots import labels
-from chpce_lab.plots.drawing import points
-from chpce_lab.plots.drawing.canvas import Plot, add_panels, new_plot
-from chpce_lab.plots.style import INK, MUTED, Style, Styles, house_style, styles_for
+from chpce_lab.plots.drawing import axes, points
+from chpce_lab.plots.drawing.canvas import Canvas, Plot, Size, Target
+from chpce_lab.plots.style import INK, MUTED, SMALL_SIZE, Style, Styles, styles_for
 
 MOST_ROWS = 60
-_ROW_INCHES = 0.2
+_ROW_INCHES, _HEADING_LETTERS = 0.21, 62
+_OVERHEAD = "Overhead"
 # With a large factor the axis turns logarithmic, so that small overheads stay readable.
 _FACTOR_TICKS = (1.1, 1.3, 2, 4, 10, 100, 1e3, 1e4, 1e5, 1e6)
+_LINEAR_UP_TO = 0.05
 _ENDS = ("low", "overhead", "high")
 
 
-@house_style()
 def forest(
     table: pd.DataFrame,
     *,
     styles: Styles | None = None,
     tools: Mapping[str, str] | None = None,
-    title: str = "Overhead",
+    title: str | None = _OVERHEAD,
+    ax: Axes | None = None,
+    figsize: Size | None = None,
 ) -> Plot:
     """Draw each overhead with its 95% interval, against a band for the margin.
 
@@ -44,9 +48,13 @@ def forest(
     styles : mapping of str to Style, optional
         Each environment's colour and marker, from `env_styles`.
     tools : mapping of str to str, optional
-        Each benchmark's tool, which declares the dimensions that are shown as sizes.
+        Each benchmark's tool, which names its metrics. By default what `compare` noted.
     title : str
-        The start of the heading, which ends with the baseline's name.
+        The heading. The default goes on to name the baseline, and empty text leaves it out.
+    ax : matplotlib.axes.Axes, optional
+        Draw into these axes.
+    figsize : (float, float), optional
+        The figure's width and height in inches.
 
     Returns
     -------
@@ -58,19 +66,21 @@ def forest(
     >>> import chpce_lab as lab
     >>> triad = lab.open_store("data/sample").dataset("micro-stream")["triad"]
     >>> forest(lab.compare(triad, "baremetal"), title="Triad").title
-    'Triad against baremetal'
+    'Triad'
     """
-    data = table[np.isfinite(table["overhead"].astype(float))].reset_index(drop=True)
+    light = points.require_verdicts(table)
+    finite = np.isfinite(light["overhead"].to_numpy(dtype=float))
+    data = light[finite].reset_index(drop=True)
     if data.empty:
         raise SelectionError("No row has an overhead to draw. Measure a second environment.")
     # Take a row of each env in turn, so that one slow env does not fill the figure.
-    turn = by_importance(data).groupby("env").cumcount().sort_values(kind="stable")
-    shown = data.loc[turn.index[:MOST_ROWS]].sort_index()
+    turn = by_importance(data).groupby(["env", "emulated"]).cumcount().sort_values(kind="stable")
+    shown = data.loc[points.real_first(data.loc[turn.index]).index[:MOST_ROWS]].sort_index()
     styles = styles_for([*data["against"], *data["env"]], styles)
     telling = wording.telling_dimensions(data)
     if data["against"].nunique() > 1:
         telling = [*telling, "against"]
-    lines = _lines(shown, telling, tools or {})
+    lines = _lines(shown, telling, {**light.attrs.get("tools", {}), **(tools or {})})
     margins = sorted(shown["margin"].unique())
     notes = [
         f"Bars: 95% intervals from {points.count_text(shown['rounds'])} rounds.",
@@ -83,33 +93,42 @@ def forest(
         if len(shown) < len(data)
         else "",
     ]
-    longest = max(len(text) for text, _ in lines)
-    plot = new_plot(
-        data,
-        f"{title} against {wording.some_of(map(labels.shortened, data['against']))}",
-        {},
-        notes,
-        (7.4 + 0.07 * longest, 0.75 + _ROW_INCHES * len(lines)),
-    )
-    (panel,) = add_panels(plot, 1, 1)
     rows = {y: row for y, (_, row) in enumerate(lines) if row}
+    verdicts = {y: _verdict(row) for y, row in rows.items()}
+    letters = max(len(lines[y][0]) for y in rows) + max(map(len, verdicts.values()))
+    against = f"against {wording.some_of(map(labels.shortened, data['against']))}"
+    canvas = Canvas(
+        Target(None if title == _OVERHEAD else title, ax, figsize),
+        table[finite].reset_index(drop=True),
+        f"{_OVERHEAD} {against}",
+        notes,
+        (max(3.4 + 0.068 * letters, 5.6), 0.65 + _ROW_INCHES * len(lines)),
+    )
     factors = (
         phrases.cost_factor(row[end], row["better"]) for row in rows.values() for end in _ENDS
     )
     as_factors = any(map(phrases.is_large, factors))
     places = {y: _places(row, as_factors) for y, row in rows.items()}
-    _overhead_axis(panel, np.ravel(list(places.values())), max(margins), as_factors)
-    _draw_margins(panel, places)
-    beside = panel.get_yaxis_transform()
-    for y, (text, row) in enumerate(lines):
-        weight = "normal" if row else "bold"
-        name = labels.literal(text)
-        panel.text(-0.015, y, name, ha="right", va="center", weight=weight, transform=beside)
-        if row:
+    naming = ["benchmark", "variant", "metric", *wording.dimensions(data), "against"]
+    with canvas.panels() as (panel,):
+        reach = np.ravel(list(places.values()))
+        (_factor_axis if as_factors else _percent_axis)(panel, reach, against)
+        _draw_margins(panel, places)
+        for y, (text, row) in enumerate(lines):
+            if row is None:
+                _draw_heading(panel, y, text, at_edge=ax is None)
+                continue
             _draw_row(panel, y, row, places[y], styles[str(row["env"])])
-    panel.set(yticks=[], ylim=(len(lines) - 0.3, -0.5))
-    sns.despine(ax=panel, left=True)
-    return plot
+            axes.beside(panel, "left", y, text, size=SMALL_SIZE)
+            font = {"weight": "bold", "color": INK} if row["confirmed"] else {"color": MUTED}
+            axes.beside(panel, "right", y, verdicts[y], size=SMALL_SIZE, **font)
+            about = {name: row[name] for name in [*naming, *_ENDS, "emulated"] if name in row}
+            if not phrases.is_open_ended(row):
+                canvas.mark(panel, places[y].overhead, y, phrases.phrase(row), about)
+        panel.set(yticks=[], ylim=(len(lines) - 0.3, -0.5))
+        panel.grid(True, axis="x")
+        panel.spines[["left", "top", "right"]].set_visible(False)
+    return canvas.figure
 
 
 def by_importance(table: pd.DataFrame) -> pd.DataFrame:
@@ -121,16 +140,33 @@ def by_importance(table: pd.DataFrame) -> pd.DataFrame:
 def _lines(
     table: pd.DataFrame, dimensions: list[str], tools: Mapping[str, str]
 ) -> list[tuple[str, Row | None]]:
-    """Return a heading for each metric, followed by its rows."""
+    """Return a heading for each metric, followed by its rows. Emulated results come last."""
+    groups: dict[tuple[bool, str, str], list[Row]] = {}
+    for row in points.real_first(table).to_dict("records"):
+        groups.setdefault((row["emulated"], row["benchmark"], row["metric"]), []).append(row)
     lines: list[tuple[str, Row | None]] = []
-    for (benchmark, metric), rows in table.groupby(["benchmark", "metric"], sort=False):
-        names = (labels.shortened(name) for name in (benchmark, metric) if name)
-        lines.append((": ".join(names), None))
-        for row in rows.to_dict("records"):
-            position = {name: row[name] for name in dimensions}
-            text = labels.position_text(position, tools.get(str(benchmark)))
+    for (emulated, benchmark, metric), rows in groups.items():
+        tool = tools.get(benchmark, benchmark)
+        same = [
+            n for n in dimensions if n != "env" and len({wording.label(r[n]) for r in rows}) == 1
+        ]
+        name = labels.with_benchmark(
+            labels.shortened(metric_name(tool, metric)), labels.shortened(benchmark)
+        )
+        where = labels.position_text({n: rows[0][n] for n in same}, tool)
+        mark = "emulated" if emulated and "emulated" not in where else ""
+        heading = ", ".join(filter(None, [name, where, mark]))
+        parts = [heading] if len(heading) <= _HEADING_LETTERS else [name, heading[len(name) + 2 :]]
+        lines += [(line, None) for part in parts for line in textwrap.wrap(part, _HEADING_LETTERS)]
+        for row in rows:
+            text = labels.position_text({n: row[n] for n in dimensions if n not in same}, tool)
             lines.append((labels.shortened(text, 70), row))
     return lines
+
+
+def _verdict(row: Row) -> str:
+    flags = ", ".join([*(["control"] if row["control"] else []), *phrases.caveats(row)])
+    return f"{phrases.verdict(row)}: {phrases.amount(row)}" + (f" ({flags})" if flags else "")
 
 
 class _Places(NamedTuple):
@@ -148,8 +184,7 @@ def _places(row: Row, as_factors: bool) -> _Places:
     overheads = [*(row[end] for end in _ENDS), -row["margin"], row["margin"]]
     if not as_factors:
         return _Places(*overheads)
-    factors = (phrases.cost_factor(overhead, row["better"]) for overhead in overheads)
-    return _Places(*(f - 1 if f >= 1 else 1 - 1 / f if f else -math.inf for f in factors))
+    return _Places(*(phrases.cost_factor(overhead, row["better"]) for overhead in overheads))
 
 
 def _draw_margins(panel: Axes, places: Mapping[int, _Places]) -> None:
@@ -160,38 +195,72 @@ def _draw_margins(panel: Axes, places: Mapping[int, _Places]) -> None:
     panel.add_collection(PolyCollection(bands, color="#dfe8ef", lw=0, zorder=0), autolim=False)
 
 
+def _draw_heading(panel: Axes, y: int, text: str, at_edge: bool) -> None:
+    """Write across the panel, so that a long heading takes no room from it."""
+    panel.annotate(
+        labels.literal(text),
+        (0.5, y),
+        (0.012 if at_edge else 0.5, y),
+        ("axes fraction", "data"),
+        ("figure fraction" if at_edge else "axes fraction", "data"),
+        annotation_clip=True,
+        in_layout=False,
+        ha="left" if at_edge else "center",
+        va="center",
+        size=SMALL_SIZE,
+        weight="bold",
+        bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
+    )
+
+
 def _draw_row(panel: Axes, y: int, row: Row, at: _Places, style: Style) -> None:
-    beside = panel.get_yaxis_transform()
     ends = np.clip([at.low, at.high], *panel.get_xlim())
     dashes = "--" if row["emulated"] else "-"
-    panel.plot(ends, [y, y], color=style.colour, lw=1.4, ls=dashes, gid="interval")
+    # Added as plain artists, so that an interval that runs off the axis does not stretch it.
+    panel.add_artist(Line2D(ends, [y, y], color=style.colour, lw=1.4, ls=dashes, gid="interval"))
     if not phrases.is_open_ended(row):
-        panel.plot([at.overhead], [y], gid="overhead", **style.look(row["oversubscribed"]))
-    font = {"weight": "bold", "color": INK} if row["confirmed"] else {"color": MUTED}
-    flags = ", ".join([*(f for f in ("emulated", "control") if row[f]), *phrases.caveats(row)])
-    text = f"{phrases.verdict(row)}: {phrases.amount(row)}" + (f" ({flags})" if flags else "")
-    panel.text(1.015, y, text, va="center", size=8.5, transform=beside, fontdict=font)
+        look = style.look(row["oversubscribed"])
+        panel.add_artist(Line2D([at.overhead], [y], gid="overhead", **look))
 
 
-def _overhead_axis(panel: Axes, places: Floats, margin: float, as_factors: bool) -> None:
-    reach = places[np.isfinite(places)]
-    low, high = min(reach.min(), -1.5 * margin), max(reach.max(), 1.5 * margin)
-    if as_factors:
-        linear = _FACTOR_TICKS[0] - 1
-        panel.set_xscale("symlog", linthresh=linear, linscale=0.6)
-        decades = sum(math.log10(max(abs(end) / linear, 1)) for end in (low, high))
-        ticks = [tick for tick in _FACTOR_TICKS if decades < 2.2 or tick not in (1.3, 4)]
-        ticks = [tick - 1 for tick in (ticks[1:] if decades > 5.5 else ticks)]
-        panel.set_xticks([0, *ticks, *(-tick for tick in ticks)])
-        panel.xaxis.set_minor_locator(NullLocator())
-        panel.set_xlim(1.3 * low, 1.3 * high)
-        panel.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{1 + abs(x):,.8g}"))
-        panel.set_xlabel("times as slow (left of 1: times as fast), logarithmic")
-    else:
-        panel.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
-        panel.set_xlim(low - 0.04 * (high - low), high + 0.04 * (high - low))
-        percents = FuncFormatter(lambda x, _: f"{100 * x:+,.8g}%" if x else "0")
-        panel.xaxis.set_major_formatter(percents)
-        panel.set_xlabel("overhead (lower is better)")
+def _percent_axis(panel: Axes, places: Floats, against: str) -> None:
+    axes.include(panel, "x", places)
     panel.axvline(0, color=MUTED, lw=0.8, zorder=1)
-    panel.grid(axis="x")
+    panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    panel.xaxis.set_major_formatter(FuncFormatter(_percent))
+    panel.set_xlabel(labels.literal(f"{_OVERHEAD} {against}\nlower is better"))
+
+
+def _factor_axis(panel: Axes, places: Floats, against: str) -> None:
+    reach = places[np.isfinite(places) & (places > 0)]
+    panel.set_xscale("function", functions=(_stretched, _unstretched))
+    axes.include(panel, "x", reach)
+    panel.axvline(1, color=MUTED, lw=0.8, zorder=1)
+    # Ticks are at least a seventh of the axis apart.
+    gap, ticks = np.ptp(_stretched(reach)) / 7, [1.0]
+    for tick in _FACTOR_TICKS:
+        if np.ptp(_stretched(np.array([ticks[-1], tick]))) >= gap:
+            ticks.append(tick)
+    panel.xaxis.set_major_locator(FixedLocator([*(1 / tick for tick in ticks[:0:-1]), *ticks]))
+    panel.xaxis.set_minor_locator(NullLocator())
+    panel.xaxis.set_major_formatter(FuncFormatter(_factor))
+    panel.set_xlabel(labels.literal(f"Times as slow, {against}\nlogarithmic; below 1 is faster"))
+
+
+def _stretched(factor: Floats) -> Floats:
+    """A scale that is linear near 1 and logarithmic far from it, and alike for gains and costs."""
+    factor = np.clip(factor, 1e-100, 1e100)
+    return np.arcsinh(np.where(factor >= 1, factor - 1, 1 - 1 / factor) / _LINEAR_UP_TO)
+
+
+def _unstretched(place: Floats) -> Floats:
+    size = 1 + _LINEAR_UP_TO * np.sinh(np.minimum(np.abs(place), 700))
+    return np.where(place >= 0, size, 1 / size)
+
+
+def _percent(overhead: float, _index: object) -> str:
+    return f"{100 * overhead:+,.8g}%" if overhead else "0"
+
+
+def _factor(factor: float, _index: object) -> str:
+    return labels.tick_number(float(f"{factor:.2g}"))

@@ -1,6 +1,6 @@
 """Overheads and their baseline over time, with their confirmed steps."""
 
-from typing import cast
+from collections.abc import Mapping
 
 import pandas as pd
 import xarray as xr
@@ -10,11 +10,13 @@ from matplotlib.ticker import PercentFormatter
 
 from chpce_lab.analysis.history import columns
 from chpce_lab.analysis.history.dataset import history_dataset
+from chpce_lab.analysis.names import in_display_unit, metric_name
+from chpce_lab.analysis.table.wording import label, percent
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots import labels
 from chpce_lab.plots.drawing import axes
-from chpce_lab.plots.drawing.canvas import Plot, add_panels, new_plot
-from chpce_lab.plots.style import FAINT, INK, MUTED, Style, Styles, house_style, styles_for
+from chpce_lab.plots.drawing.canvas import Canvas, Plot, Size, Target
+from chpce_lab.plots.style import FAINT, INK, MUTED, Style, Styles, styles_for
 
 _MOST_ROWS, _MOST_LABELS, _MOST_MARKERS = 12, 5, 60
 _FLAGS = ("emulated", "oversubscribed")
@@ -24,7 +26,6 @@ _NOTE = (
 )
 
 
-@house_style()
 def history(
     results: xr.Dataset | pd.DataFrame,
     *,
@@ -32,6 +33,8 @@ def history(
     ax: Axes | None = None,
     baseline: bool = False,
     styles: Styles | None = None,
+    tools: Mapping[str, str] | None = None,
+    figsize: Size | None = None,
 ) -> Plot:
     """Draw some rows' overheads over time, and below them their baseline's own value.
 
@@ -47,6 +50,10 @@ def history(
         With `ax`, draw the baseline instead.
     styles : mapping of str to Style, optional
         Each environment's colour and marker, from `env_styles`.
+    tools : mapping of str to str, optional
+        Each benchmark's tool, which names its metrics. By default the benchmark's name.
+    figsize : (float, float), optional
+        The figure's width and height in inches.
 
     Returns
     -------
@@ -61,24 +68,30 @@ def history(
     'Random access'
     """
     data = _points(results)
-    shared, lines = _lines(data)
+    benchmark, metric = data[["benchmark", "metric"]].iloc[0]
+    tool = (tools or {}).get(benchmark, benchmark)
+    name, data = metric_name(tool, metric), _in_display_unit(data, tool)
+    shared, lines = _lines(data, tool)
     styles = styles_for([data["against"].iloc[0], *lines], styles)
-    legend = {name: styles[name] for name in lines}
-    title = shared if title is None else title
-    if ax is None:
-        plot = new_plot(data, title, legend, [_NOTE], (7.5, 4.4))
-        above, below = add_panels(plot, 2, 1)
-        below.sharex(above)
-        _draw_overheads(above, lines, styles)
-        _draw_baselines(below, lines, styles)
-        above.tick_params(labelbottom=False)
-        above.set_xlabel("")
-        return plot
-    (_draw_baselines if baseline else _draw_overheads)(ax, lines, styles)
-    ax.set_title(labels.literal(title))
-    if not baseline:
-        ax.legend(ax.get_lines()[: len(lines)], map(labels.literal, lines))
-    return cast(Plot, ax.figure)
+    canvas = Canvas(
+        Target(title, ax, figsize),
+        data,
+        ", ".join(filter(None, [labels.with_benchmark(name, benchmark), shared])),
+        [_NOTE],
+        (6.4, 4.4),
+        {} if ax is not None and baseline else {line: styles[line] for line in lines},
+        titles=("", "") if ax is None else ("",),
+    )
+    with canvas.panels() as panels:
+        if ax is None or not baseline:
+            _draw_overheads(canvas, panels[0], lines, styles)
+        if ax is None or baseline:
+            _draw_baselines(canvas, panels[-1], lines, styles, name)
+        if ax is None:
+            panels[1].sharex(panels[0])
+            panels[0].tick_params(labelbottom=False)
+            panels[0].set_xlabel("")
+    return canvas.figure
 
 
 def _points(results: xr.Dataset | pd.DataFrame) -> pd.DataFrame:
@@ -94,32 +107,57 @@ def _points(results: xr.Dataset | pd.DataFrame) -> pd.DataFrame:
     return data.sort_values(columns.STARTED, kind="stable", ignore_index=True)
 
 
-def _lines(data: pd.DataFrame) -> tuple[str, dict[str, pd.DataFrame]]:
-    """Return what the rows' names share, and their points by the rest of their names."""
+def _in_display_unit(data: pd.DataFrame, tool: str) -> pd.DataFrame:
+    if data["units"].nunique() > 1:
+        return data
+    names = ["value", "baseline", columns.BASELINE_LOW, columns.BASELINE_HIGH]
+    about = {"units": data["units"].iloc[0], "tool": tool}
+    values = xr.DataArray(data[names].to_numpy(float), name=data["metric"].iloc[0], attrs=about)
+    shown = in_display_unit(values)
+    return data.assign(**dict(zip(names, shown.to_numpy().T, strict=True)), units=shown.units)
+
+
+def _lines(data: pd.DataFrame, tool: str) -> tuple[str, dict[str, pd.DataFrame]]:
+    """Return what the rows' names share, and their points by the rest. Emulated ones come last."""
     rows = {str(name): points for name, points in data.groupby("row")}
     envs = set(data["env"])
     words = [name.split() for name in rows]
     shared = [w for w in words[0] if w not in envs and all(w in other for other in words)]
     lines = {}
-    for name, points in rows.items():
-        own = " ".join(word for word in name.split() if word not in shared) or points["env"].iloc[0]
+    for name, points in sorted(rows.items(), key=lambda row: row[1]["emulated"].any()):
+        own = _in_words([w for w in name.split() if w not in shared], points, tool)
+        own = own or points["env"].iloc[0]
         flags = ", ".join(flag for flag in _FLAGS if points[flag].any())
         lines[f"{own} ({flags})" if flags else own] = points
-    return " ".join(shared), lines
+    said = " ".join(data[["benchmark", "metric"]].iloc[0]).split()
+    return _in_words([word for word in shared if word not in said], data, tool), lines
 
 
-def _draw_overheads(panel: Axes, lines: dict[str, pd.DataFrame], styles: Styles) -> None:
-    for name, points in lines.items():
-        _draw_line(panel, points, ("overhead", "low", "high"), styles[name])
+def _in_words(words: list[str], points: pd.DataFrame, tool: str) -> str:
+    """Turn the parts of a row's name, such as `threads=2`, into `2 threads`."""
+    first = points.iloc[0]
+    texts = {
+        f"{name}={label(value)}": labels.position_text({name: value}, tool)
+        for name, value in first.items()
+    }
+    return ", ".join(texts.get(word, word) for word in words)
+
+
+def _draw_overheads(
+    canvas: Canvas, panel: Axes, lines: dict[str, pd.DataFrame], styles: Styles
+) -> None:
+    _draw_lines(canvas, panel, lines, ("overhead", "low", "high"), styles)
     _mark_steps(panel, [(p[p[columns.CHANGED]], styles[name]) for name, p in lines.items()])
-    margin = points["margin"].iloc[-1]
+    margin = max(points["margin"].iloc[-1] for points in lines.values())
     panel.axhspan(-margin, margin, color=FAINT, zorder=0, lw=0)
     panel.yaxis.set_major_formatter(PercentFormatter(1))
-    panel.set_ylabel("overhead")
+    panel.set_ylabel("Overhead")
     _date_axis(panel)
 
 
-def _draw_baselines(panel: Axes, lines: dict[str, pd.DataFrame], styles: Styles) -> None:
+def _draw_baselines(
+    canvas: Canvas, panel: Axes, lines: dict[str, pd.DataFrame], styles: Styles, quantity: str
+) -> None:
     ends = "baseline", columns.BASELINE_LOW, columns.BASELINE_HIGH
     # Rows that differ only in their environment share a baseline.
     by_baseline = {
@@ -129,26 +167,47 @@ def _draw_baselines(panel: Axes, lines: dict[str, pd.DataFrame], styles: Styles)
     looks = {
         n: styles[n] if len(by_baseline) > 1 else Style(INK, "o") for n in by_baseline.values()
     }
-    for name, style in looks.items():
-        _draw_line(panel, lines[name], ends, style)
+    _draw_lines(canvas, panel, {name: lines[name] for name in looks}, ends, looks)
     grey = Style(MUTED, "")
     _mark_steps(panel, [(p[p[columns.MACHINE_CHANGED]], grey) for p in lines.values()])
     first = next(iter(lines.values())).iloc[0]
-    facts = ", ".join(filter(None, [first["units"], f"{first['better']} is better"]))
-    panel.set_ylabel(
-        f"{labels.literal(labels.shortened(first['against']))}\n({labels.literal(facts)})"
+    name = labels.with_unit(f"{quantity} in {labels.shortened(first['against'])}", first["units"])
+    panel.set_ylabel(labels.wrapped(f"{name}\n{first['better']} is better", 24))
+    drawn = pd.concat(lines.values())
+    axes.value_axis(
+        panel, "y", drawn["baseline"].dropna().to_numpy(float), drawn[list(ends)].to_numpy(float)
     )
-    highest = max(points[list(ends)].max().max() for points in lines.values())
-    panel.set_ylim(0, 1.25 * highest if highest > 0 else 1)
-    axes.number_ticks(panel.yaxis)
+    panel.set_ymargin(0.25)
     _date_axis(panel)
 
 
-def _draw_line(panel: Axes, points: pd.DataFrame, names: tuple[str, ...], style: Style) -> None:
-    times, (centre, low, high) = points[columns.STARTED], (points[name] for name in names)
-    look = style.look(False, 4) if len(points) <= _MOST_MARKERS else {}
-    panel.plot(times, centre, color=style.colour, lw=1, **look)
-    panel.fill_between(times, low, high, color=style.colour, alpha=0.2, lw=int(len(points) == 1))
+def _draw_lines(
+    canvas: Canvas,
+    panel: Axes,
+    lines: dict[str, pd.DataFrame],
+    names: tuple[str, ...],
+    styles: Styles,
+) -> None:
+    centre, low, high = names
+    for name, points in lines.items():
+        style, times = styles[name], points[columns.STARTED]
+        look = style.look(False, 4) if len(points) <= _MOST_MARKERS else {}
+        # Not seaborn's lineplot, which would join the results on both sides of a missing one.
+        panel.plot(
+            times, points[centre], color=style.colour, lw=1, label=labels.literal(name), **look
+        )
+        panel.fill_between(
+            times,
+            points[low],
+            points[high],
+            color=style.colour,
+            alpha=0.2,
+            lw=int(len(points) == 1),
+        )
+        for row in points.dropna(subset=centre).to_dict("records"):
+            y = row[centre]
+            text = percent(y) if centre == "overhead" else labels.value_text(y, row["units"])
+            canvas.mark(panel, dates.date2num(row[columns.STARTED]), y, text, row)  # type: ignore[no-untyped-call]
 
 
 def _mark_steps(panel: Axes, steps: list[tuple[pd.DataFrame, Style]]) -> None:
@@ -167,12 +226,12 @@ def _mark_steps(panel: Axes, steps: list[tuple[pd.DataFrame, Style]]) -> None:
             panel.annotate(
                 labels.literal(labels.shortened(differs, 48)),
                 (place, 1),
-                (-3 if on_left else 3, -2 - 10 * number),
+                (-3 if on_left else 3, -2 - 11 * number),
                 panel.get_xaxis_transform(),
                 "offset points",
                 ha="right" if on_left else "left",
                 va="top",
-                size=7.5,
+                size=8.5,
                 color=colour,
             )
 
@@ -181,4 +240,4 @@ def _date_axis(panel: Axes) -> None:
     locator = dates.AutoDateLocator(minticks=3, maxticks=9)  # type: ignore[no-untyped-call]
     panel.xaxis.set_major_locator(locator)
     panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    panel.set_xlabel("started (UTC)")
+    panel.set_xlabel("Start of the measurement (UTC)")

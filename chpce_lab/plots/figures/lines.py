@@ -1,30 +1,34 @@
 """A metric against one of its dimensions, with a line for each environment."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.transforms import ScaledTranslation
 
+from chpce_lab.analysis.names import in_display_unit
 from chpce_lab.analysis.stats.arrays import Floats
-from chpce_lab.errors import SelectionError, suggest
+from chpce_lab.errors import SelectionError
 from chpce_lab.plots import labels
 from chpce_lab.plots.drawing import axes, points
-from chpce_lab.plots.drawing.canvas import Plot, add_panels, new_plot
-from chpce_lab.plots.drawing.inset import add_density
+from chpce_lab.plots.drawing.canvas import Canvas, Plot, Size, Target
+from chpce_lab.plots.drawing.inset import add_density, trace
 from chpce_lab.plots.drawing.panels import (
-    PANEL_SIZES,
-    columns_for,
-    draw_line,
-    name_panel,
+    STRETCH,
+    X,
+    draw_envs,
+    grid_for,
+    name_axes,
     scale_values,
     sharing_a_scale,
 )
+from chpce_lab.plots.drawing.points import BAR_HIGH, BAR_LOW
 from chpce_lab.plots.labels import Words
-from chpce_lab.plots.style import Styles, house_style, styles_for
+from chpce_lab.plots.style import Styles, styles_for
+
+# Called with a panel, its position and rows, and the corners of its lines.
+Finish = Callable[[Axes, points.Panel, list[Floats]], None]
 
 
 def scaling(
@@ -33,6 +37,9 @@ def scaling(
     styles: Styles | None = None,
     summary: str = "median",
     density_at: int | None = None,
+    title: str | None = None,
+    ax: Axes | None = None,
+    figsize: Size | None = None,
 ) -> Plot:
     """Draw a metric against threads, with a panel for each arch and each other position.
 
@@ -46,6 +53,12 @@ def scaling(
         What a marker and its bar show, as in `summarize`.
     density_at : int, optional
         The thread count whose runs an inset shows. By default the panel's largest.
+    title : str, optional
+        The heading. Empty text leaves it out.
+    ax : matplotlib.axes.Axes, optional
+        Draw into these axes, if one panel is enough.
+    figsize : (float, float), optional
+        The figure's width and height in inches.
 
     Returns
     -------
@@ -59,13 +72,22 @@ def scaling(
     >>> sorted(set(scaling(triad).data["threads"]))
     [1, 2]
     """
+    metric = points.checked_metric(metric)
     if density_at is not None and density_at not in metric.coords.get("threads", ()):
         raise SelectionError(f"Nothing ran with {density_at} threads. Leave density_at out.")
-    return _draw(metric, "threads", styles, summary, "most" if density_at is None else density_at)
+    inset = "most" if density_at is None else density_at
+    return _draw(metric, "threads", styles, summary, inset, Target(title, ax, figsize))
 
 
 def curves(
-    metric: xr.DataArray, along: str, *, styles: Styles | None = None, summary: str = "median"
+    metric: xr.DataArray,
+    along: str,
+    *,
+    styles: Styles | None = None,
+    summary: str = "median",
+    title: str | None = None,
+    ax: Axes | None = None,
+    figsize: Size | None = None,
 ) -> Plot:
     """Draw a metric against one dimension, with a panel for each other position.
 
@@ -79,30 +101,41 @@ def curves(
         Each environment's colour and marker, from `env_styles`.
     summary : {"median", "iqr", "mean"}
         What a marker and its bar show, as in `summarize`.
+    title : str, optional
+        The heading. Empty text leaves it out.
+    ax : matplotlib.axes.Axes, optional
+        Draw into these axes, if one panel is enough.
+    figsize : (float, float), optional
+        The figure's width and height in inches.
 
     Returns
     -------
     Plot
         The figure. Its `data` is the table that it draws.
     """
-    return _draw(metric, along, styles, summary, None)
+    metric = points.checked_metric(metric)
+    return _draw(metric, along, styles, summary, None, Target(title, ax, figsize))
 
 
 def _draw(
-    metric: xr.DataArray, along: str, styles: Styles | None, summary: str, inset: int | str | None
+    metric: xr.DataArray,
+    along: str,
+    styles: Styles | None,
+    summary: str,
+    inset: int | str | None,
+    target: Target,
 ) -> Plot:
-    dimensions = [str(name) for name in metric.dims if name not in ("env", "rep")]
-    if along not in dimensions:
-        remedy = suggest(along, dimensions)
-        raise SelectionError(f"{metric.name!r} cannot be drawn against {along!r}. {remedy}")
+    points.require_dimension(metric, along)
+    metric = in_display_unit(points.without_tied_counts(metric, along))
     data = points.summary_points(metric, summary)
     looks = styles_for(metric["env"].to_numpy(), styles)
 
-    def with_density(panel: Axes, where: points.Panel, taken: Floats) -> None:
+    def with_density(panel: Axes, where: points.Panel, lines: list[Floats]) -> None:
         position, rows = where
         threads = rows["threads"].max() if inset == "most" else inset
         title = f"density, {labels.position_text({'threads': threads})}"
-        add_density(panel, metric.sel({**position, "threads": threads}), title, looks, taken)
+        if (runs := metric.sel({**position, "threads": threads})).count():
+            add_density(panel, points.trial_points(runs), title, looks, lines)
 
     words = Words(
         labels.metric_title(metric),
@@ -110,11 +143,12 @@ def _draw(
         [points.summary_note(data, summary)],
         metric.attrs.get("tool", ""),
     )
-    panels = [name for name in dimensions if name != along]
-    return table_lines(data, along, panels, words, looks, None if inset is None else with_density)
+    panels = [name for name in points.positions_of(metric) if name != along]
+    return draw_lines(
+        data, along, panels, words, looks, target, None if inset is None else with_density
+    )
 
 
-@house_style()
 def table_lines(
     table: pd.DataFrame,
     along: str,
@@ -122,13 +156,18 @@ def table_lines(
     words: Words,
     styles: Styles | None = None,
     finish: Callable[[Axes, points.Panel, Floats], None] | None = None,
+    *,
+    title: str | None = None,
+    ax: Axes | None = None,
+    figsize: Size | None = None,
 ) -> Plot:
     """Draw a long table's column `value`, with a line for each `env`.
 
     Parameters
     ----------
     table : pandas.DataFrame
-        A row for each point. If it has `low` and `high`, they are drawn as bars.
+        A row for each point. Its bar runs from `bar low` to `bar high`, or else from `low` to
+        `high`, which by convention are a 95% interval.
     along : str
         The column on the horizontal axis.
     panels : sequence of str
@@ -140,6 +179,12 @@ def table_lines(
     finish : callable, optional
         Called for each panel with its axes, its position and rows, and the points that its
         lines cover. It may add to the panel.
+    title : str, optional
+        The heading. Empty text leaves it out.
+    ax : matplotlib.axes.Axes, optional
+        Draw into these axes, if one panel is enough.
+    figsize : (float, float), optional
+        The figure's width and height in inches.
 
     Returns
     -------
@@ -148,64 +193,92 @@ def table_lines(
     """
     if table.empty:
         raise SelectionError(f"There is nothing to draw for {words.title!r}.")
-    absent = {"low": np.nan, "high": np.nan} | dict.fromkeys(points.FLAGS, False)
-    data = table.assign(**{name: value for name, value in absent.items() if name not in table})
-    styles = styles_for(data["env"].unique(), styles)
+    points.require_columns(table, ["env", "value", along, *panels])
+
+    def with_points(panel: Axes, where: points.Panel, lines: list[Floats]) -> None:
+        if finish:
+            finish(panel, where, trace(panel, lines))
+
+    looks, target = styles_for(table["env"].unique(), styles), Target(title, ax, figsize)
+    return draw_lines(table, along, panels, words, looks, target, with_points if finish else None)
+
+
+def draw_lines(
+    table: pd.DataFrame,
+    along: str,
+    panels: Sequence[str],
+    words: Words,
+    styles: Styles,
+    target: Target,
+    finish: Finish | None,
+) -> Plot:
+    """Draw a table as `table_lines` does. Panels share a scale unless `finish` adds to them."""
+    absent = {BAR_LOW: table.get("low", np.nan), BAR_HIGH: table.get("high", np.nan)}
+    missing = {**absent, **dict.fromkeys(points.FLAGS, False)}
+    data = table.assign(**{name: value for name, value in missing.items() if name not in table})
+    data = data[np.isfinite(data["value"].astype(float))].astype({"env": str})
+    if data.empty:
+        raise SelectionError(f"There are no values to draw for {words.title!r}.")
     every_panel = points.split_panels(data, panels)
     shown = every_panel[: points.MOST_PANELS]
     common = [n for n in panels if len(shown) > 1 and data[n].nunique(dropna=False) == 1]
     shared = labels.position_text({name: data[name].iloc[0] for name in common}, words.tool)
-    columns = columns_for(shown)
-    width, height = PANEL_SIZES[columns]
-    unreal = data.loc[data[list(points.MODELLED)].any(axis="columns"), along]
+    # A heading of the user's does not say what the panels share, so their own titles do.
+    said = common if target.title is None else []
+    own = [({n: v for n, v in at.items() if n not in said}, rows) for at, rows in shown]
+    unreal = data.loc[points.is_modelled(data), along]
     flags = points.flag_notes(data, lines=unreal.dtype.kind in "iuf" and unreal.nunique() > 1)
-    plot = new_plot(
+    columns, size = grid_for(shown)
+    canvas = Canvas(
+        target,
         table,
-        f"{words.title} ({shared})" if shared else words.title,
-        points.legend_entries(data, styles),
+        f"{words.title}, {shared}" if shared else words.title,
         [*words.notes, *flags, points.left_out_note(every_panel)],
-        (columns * width, math.ceil(len(shown) / columns) * height),
+        size,
+        points.legend_entries(data, styles),
+        [position for position, _ in every_panel],
+        [points.panel_title(where, words.tool) for where in own],
+        columns,
     )
-    for panel, where in zip(add_panels(plot, len(shown), columns), shown, strict=True):
-        scale_values(panel, where[1] if finish else sharing_a_scale(where, shown))
-        taken = _draw_panel(panel, where[1], along, styles, words.tool, width - 0.9)
-        own = {name: value for name, value in where[0].items() if name not in common}
-        name_panel(panel, (own, where[1]), labels.dimension_text(along), words, width)
-        if finish:
-            finish(panel, where, taken)
-        axes.number_ticks(panel.yaxis)
-    return plot
+    with canvas.panels() as drawn:
+        for panel, where in zip(drawn, shown, strict=True):
+            name_axes(panel, labels.dimension_axis(along, words.tool), words.axis)
+            lines = _draw_panel(canvas, panel, where[1], along, styles, words.tool)
+            scale_values(panel, where[1] if finish else sharing_a_scale(where, shown))
+            if finish:
+                finish(panel, where, lines)
+    return canvas.figure
 
 
 def _draw_panel(
-    panel: Axes, rows: pd.DataFrame, along: str, styles: Styles, tool: object, inches: float
-) -> Floats:
-    """Draw the lines, and return points that cover them."""
+    canvas: Canvas, panel: Axes, rows: pd.DataFrame, along: str, styles: Styles, tool: object
+) -> list[Floats]:
+    """Draw the lines, and return the corners of their upper and lower edges."""
+    if rows.duplicated(["env", along]).any():
+        raise SelectionError(
+            f"An environment has several values at one {along}. "
+            "Add what tells them apart to `panels`."
+        )
     numeric = rows[along].dtype.kind in "iuf"
     places = np.unique(rows[along]).tolist() if numeric else rows[along].unique().tolist()
     names = [labels.tick_text(along, place, tool) for place in places]
     x = np.array(places if numeric else range(len(places)), dtype=float)
+    rank = pd.Index(places).get_indexer(pd.Index(rows[along]))
+    rows = rows.assign(**{X: x[rank], STRETCH: rank}).sort_values(X, kind="stable")
+    # The line breaks where a position is missing, and so suggests no unmeasured value.
+    skipped = rows[STRETCH] - rows.groupby("env").cumcount()
+    rows[STRETCH] = skipped - skipped.groupby(rows["env"]).transform("first")
+
+    by_env, inches = points.by_env(rows, styles), canvas.panel_inches
+    step = min(0.055 if numeric else 0.11, 0.25 * inches / max(len(places), 3) / len(by_env))
+    shifts = {env: step * (number - (len(by_env) - 1) / 2) for number, env in enumerate(by_env)}
+    draw_envs(canvas, panel, rows, styles, shifts, joined=numeric)
     if numeric:
-        axes.position_axis(panel, x, names, inches)
+        axes.position_axis(panel, x, names)
     else:
         axes.category_axis(panel, names, inches)
-
-    by_env = dict(list(rows.groupby("env")))
-    envs = [env for env in styles if env in by_env]
-    # The envs are shifted apart, so that equal results do not hide each other.
-    step = min(0.055 if numeric else 0.11, 0.25 * inches / max(len(places), 3) / len(envs))
-    taken = []
-    for number, env in enumerate(envs):
-        line = by_env[env].set_index(along).reindex(places)
-        aside = step * (number - (len(envs) - 1) / 2)
-        shift = ScaledTranslation(aside, 0, panel.figure.dpi_scale_trans)
-        draw_line(panel, x, line, env, styles[env], numeric, panel.transData + shift)
-        taken += [_trace(panel, x, line[edge].fillna(line["value"])) for edge in ("low", "high")]
-    return np.vstack(taken)
-
-
-def _trace(panel: Axes, x: Floats, y: "pd.Series[float]") -> Floats:
-    """Return points all along a line as the panel's scales draw it."""
-    corners = panel.transScale.transform(np.column_stack([x, y])[y.notna()])
-    between = np.linspace(corners[:-1], corners[1:], 20).reshape(-1, 2)
-    return np.asarray(panel.transScale.inverted().transform(np.vstack([corners, between])))
+    return [
+        np.column_stack([own[X], extreme(own[end].to_numpy(float), own["value"].to_numpy(float))])
+        for own in by_env.values()
+        for end, extreme in ((BAR_LOW, np.fmin), (BAR_HIGH, np.fmax))
+    ]

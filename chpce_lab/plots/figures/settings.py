@@ -4,30 +4,31 @@ import math
 import re
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.transforms import ScaledTranslation
 
+from chpce_lab.analysis.names import in_display_unit
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots import labels
 from chpce_lab.plots.drawing import axes, points
-from chpce_lab.plots.drawing.canvas import Plot, add_panels, new_plot
+from chpce_lab.plots.drawing.canvas import Canvas, Plot, Size, Target
 from chpce_lab.plots.drawing.panels import (
-    PANEL_SIZES,
-    columns_for,
-    draw_line,
-    name_panel,
+    STRETCH,
+    X,
+    draw_envs,
+    grid_for,
+    name_axes,
     scale_values,
+    shifted,
 )
-from chpce_lab.plots.style import Styles, house_style, styles_for
+from chpce_lab.plots.drawing.points import BAR_HIGH, BAR_LOW
+from chpce_lab.plots.style import Styles, styles_for
 
 _LINK = "#b5b5b5"
 _PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9}
 
 
-@house_style()
 def against_setting(
     metric: xr.DataArray,
     setting: str,
@@ -36,6 +37,9 @@ def against_setting(
     families: Mapping[str, object] | None = None,
     styles: Styles | None = None,
     summary: str = "median",
+    title: str | None = None,
+    ax: Axes | None = None,
+    figsize: Size | None = None,
 ) -> Plot:
     """Draw each environment at its value of a setting.
 
@@ -53,23 +57,29 @@ def against_setting(
         Each environment's colour and marker, from `env_styles`.
     summary : {"median", "iqr", "mean"}
         What a marker and its bar show, as in `summarize`.
+    title : str, optional
+        The heading. Empty text leaves it out.
+    ax : matplotlib.axes.Axes, optional
+        Draw into these axes, if one panel is enough.
+    figsize : (float, float), optional
+        The figure's width and height in inches.
 
     Returns
     -------
     Plot
         The figure. Its `data` is the table that it draws.
     """
+    metric = in_display_unit(points.checked_metric(metric))
     data = points.summary_points(metric, summary)
     data = data.assign(setting=data["env"].map({env: str(v) for env, v in values.items()}))
     if data["setting"].isna().all():
         raise SelectionError(f"No environment of {metric.name!r} has a value of {setting!r}.")
     styles = styles_for(metric["env"].to_numpy(), styles)
     names = in_order([str(values[env]) for env in styles if env in values.keys() & {*data["env"]}])
-    every_panel = points.split_panels(data, [d for d in metric.dims if d not in ("env", "rep")])
+    every_panel = points.split_panels(data, points.positions_of(metric))
     every_panel = [(at, rows) for at, rows in every_panel if rows["setting"].notna().any()]
-    panels = every_panel[: points.MOST_PANELS]
-    columns = columns_for(panels)
-    width, height = PANEL_SIZES[columns]
+    shown = every_panel[: points.MOST_PANELS]
+    columns, size = grid_for(shown)
     notes = [
         points.summary_note(data, summary),
         "A line across the panel is a reference, with its spread as a band."
@@ -79,19 +89,26 @@ def against_setting(
         *points.flag_notes(data, lines=False),
         points.left_out_note(every_panel),
     ]
-    size = (columns * width, math.ceil(len(panels) / columns) * height)
-    title = f"{labels.metric_title(metric)}, by {setting}"
-    words = labels.Words(title, labels.value_axis(metric), notes, metric.attrs.get("tool", ""))
     across = set(data.loc[data["setting"].isna(), "env"])
     looks = {env: s._replace(marker="none") if env in across else s for env, s in styles.items()}
-    plot = new_plot(data, title, points.legend_entries(data, looks), notes, size)
-    for panel, (position, rows) in zip(add_panels(plot, len(panels), columns), panels, strict=True):
-        axes.category_axis(panel, [labels.shortened(name) for name in names], width - 0.9)
-        scale_values(panel, rows)
-        _draw_panel(panel, rows, names, families or {}, styles)
-        name_panel(panel, (position, rows), setting, words, width)
-        axes.number_ticks(panel.yaxis)
-    return plot
+    canvas = Canvas(
+        Target(title, ax, figsize),
+        data,
+        f"{labels.metric_title(metric)}, by {labels.dimension_text(setting)}",
+        notes,
+        size,
+        points.legend_entries(data, looks),
+        [position for position, _ in every_panel],
+        [points.panel_title(panel, metric.attrs.get("tool")) for panel in shown],
+        columns,
+    )
+    with canvas.panels() as panels:
+        for panel, (_, rows) in zip(panels, shown, strict=True):
+            name_axes(panel, labels.dimension_axis(setting), labels.value_axis(metric))
+            _draw_panel(canvas, panel, rows, names, families or {}, styles)
+            axes.category_axis(panel, list(map(labels.shortened, names)), canvas.panel_inches)
+            scale_values(panel, rows)
+    return canvas.figure
 
 
 def in_order(values: list[str]) -> list[str]:
@@ -109,6 +126,7 @@ def in_order(values: list[str]) -> list[str]:
 
 
 def _draw_panel(
+    canvas: Canvas,
     panel: Axes,
     rows: pd.DataFrame,
     names: list[str],
@@ -118,16 +136,16 @@ def _draw_panel(
     for row in rows[rows["setting"].isna()].to_dict("records"):
         colour = styles[row["env"]].colour
         panel.axhline(row["value"], color=colour, lw=1, gid=row["env"])
-        if not math.isnan(row["low"]):
-            panel.axhspan(row["low"], row["high"], color=colour, alpha=0.08, lw=0)
+        if not math.isnan(row[BAR_LOW]):
+            panel.axhspan(row[BAR_LOW], row[BAR_HIGH], color=colour, alpha=0.08, lw=0)
     placed = rows[rows["setting"].notna()]
-    placed = placed.assign(x=placed["setting"].map(names.index)).sort_values("x")
+    placed = placed.assign(**{X: placed["setting"].map(names.index), STRETCH: 0}).sort_values(X)
     groups = placed.groupby([str(families.get(env, env)) for env in placed["env"]], sort=False)
-    step = min(0.1, 1.2 / len(names) / len(groups))
+    step, shifts = min(0.1, 1.2 / len(names) / len(groups)), {}
     for number, (_, family) in enumerate(groups):
         aside = step * (number - (len(groups) - 1) / 2)
-        at = panel.transData + ScaledTranslation(aside, 0, panel.figure.dpi_scale_trans)
-        panel.plot(family["x"], family["value"], color=_LINK, lw=1, transform=at, zorder=1.9)
-        for env, point in family.groupby("env"):
-            x = np.asarray(point["x"], dtype=float)
-            draw_line(panel, x, point, str(env), styles[str(env)], False, at)
+        shifts |= dict.fromkeys(family["env"], aside)
+        if len(family) > 1:
+            at = shifted(panel, aside)
+            panel.plot(family[X], family["value"], color=_LINK, lw=1, transform=at, zorder=1.8)
+    draw_envs(canvas, panel, placed, styles, shifts, joined=False)
