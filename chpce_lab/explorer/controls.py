@@ -6,11 +6,14 @@ from typing import Any
 import ipywidgets as widgets
 import xarray as xr
 
-from chpce_lab.explorer.positions import first_position, positions
+from chpce_lab.analysis.names import in_words, metric_name
+from chpce_lab.explorer.places import Place
+from chpce_lab.explorer.positions import axis_of, first_position, positions
 from chpce_lab.explorer.views import Snapshot, View
 from chpce_lab.explorer.widgets import Choice, box, captioned
 from chpce_lab.plots.labels import dimension_text, shortened, tick_text
 from chpce_lab.plots.style import styles_for
+from chpce_lab.report.selection.arrays import without_holes
 
 ALL = ...
 """The choice of every value of a dimension."""
@@ -44,6 +47,21 @@ class Controls:
         self.benchmark.offer(parts, before, *widest)
         if parts:
             self._fill(keep=self.benchmark.value == before)
+
+    def forget_start(self) -> None:
+        """Drop the first choices, which were meant for another store."""
+        self._start, self._first_envs, self.envs = {}, None, {}
+
+    def go_to(self, benchmark: str, place: Place | None = None) -> None:
+        """Choose a benchmark, and a view that has a place of it."""
+        parts = self._snapshot.parts()
+        self.benchmark.offer(parts, (benchmark, place.part if place else 0))
+        if place:
+            self._fill(keep=False, metric=place.metric, at=place.at)
+            for env in {place.at["env"], self.baseline.value} & self.envs.keys():
+                self.envs[env].value = True
+        else:
+            self._fill(keep=False)
 
     def view(self, overhead: bool) -> View:
         """Return the current choices."""
@@ -79,30 +97,35 @@ class Controls:
         self._fill_positions(keep=True)
         self._changed()
 
-    def _fill(self, keep: bool) -> None:
-        metrics = self._dataset.data_vars
+    def _fill(self, keep: bool, metric: str = "", at: Mapping[str, Any] | None = None) -> None:
+        metrics, tool = self._dataset.data_vars, self._dataset.attrs["tool"]
         measured = [str(name) for name in metrics if metrics[name].variable.notnull().any()]
         names = sorted(
             measured or map(str, metrics), key=lambda n: not metrics[n].attrs["headline"]
         )
-        self.metric.offer([(name, name) for name in names], self.metric.value if keep else None)
+        options = [(_metric_label(tool, name), name) for name in names]
+        self.metric.offer(options, self.metric.value if keep else metric)
         envs, usual = self._env_names(), self._snapshot.page.baseline_of(self.benchmark.value[0])
         self.baseline.offer([(e, e) for e in envs], self.baseline.value if keep else None, usual)
         self._chips.children = [self._chip(env, usual) for env in envs]
-        self._fill_positions(keep)
+        self._fill_positions(keep, at)
 
     def _chip(self, env: str, baseline: str) -> Any:
         if env not in self.envs:
             chosen = self._first_envs is None or env in (*self._first_envs, baseline)
-            self.envs[env] = widgets.ToggleButton(chosen, description=shortened(env), tooltip=env)
+            self.envs[env] = widgets.ToggleButton(chosen, description=shortened(env))
             self.envs[env].observe(lambda _: self._changed(), "value")
+        self.envs[env].tooltip = self._snapshot.env_text(env)
         colour = styles_for([env], self._snapshot.page.styles)[env].colour
         self.envs[env].layout.border_left = f"7px solid {colour}"
         return self.envs[env]
 
-    def _fill_positions(self, keep: bool) -> None:
+    def _fill_positions(self, keep: bool, at: Mapping[str, Any] | None = None) -> None:
         metric, tool = self._dataset[self.metric.value], self._dataset.attrs["tool"]
         first = first_position(metric, self._start)
+        if at:
+            axis = axis_of(without_holes(metric.sel(arch=[at["arch"]])))
+            first = {name: value for name, value in at.items() if name != axis}
         for name in positions(metric):
             if name not in self.positions:
                 self.positions[name] = Choice(dimension_text(name), self._changed)
@@ -114,3 +137,9 @@ class Controls:
         self._shown = positions(metric)
         fields = [self.benchmark, self.metric, *map(self.positions.__getitem__, self._shown)]
         self._row.children = [field.box for field in (*fields, self.baseline)]
+
+
+def _metric_label(tool: str, metric: str) -> str:
+    """Return a metric in words, with the name that code needs if the words do not give it."""
+    words = metric_name(tool, metric)
+    return metric if words == in_words(metric) else f"{words} ({metric})"

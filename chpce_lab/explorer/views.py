@@ -1,5 +1,6 @@
-"""A view is the controls' choices. Here it gets its figure, its verdicts and its Python code."""
+"""A view is the controls' choices. Here it gets its figure, its verdicts and its words."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,14 @@ import xarray as xr
 
 from chpce_lab import plots
 from chpce_lab.analysis import compare
+from chpce_lab.analysis.causes import stored_causes
+from chpce_lab.analysis.names import metric_name, tool_description
+from chpce_lab.analysis.table.environments import describe_environments
+from chpce_lab.analysis.table.wording import Row
 from chpce_lab.errors import SelectionError
 from chpce_lab.explorer.positions import axis_of
 from chpce_lab.plots.figures.forest import by_importance
+from chpce_lab.plots.labels import position_text, shortened
 from chpce_lab.report import Page
 from chpce_lab.report.content.sentences import about_envs, about_sweeps
 from chpce_lab.report.selection.arrays import without_holes
@@ -47,8 +53,13 @@ class Snapshot:
 
     def __init__(self, store: StoreLike | None, baseline: object, summary: str) -> None:
         self.page = page = Page(store, baseline, summary=summary)
-        self._named_baseline = None if baseline is None else page.baseline
+        self.named_baseline = None if baseline is None else page.baseline
         self._datasets = {name: page.datasets(name) for name in page.tools}
+        self.results = {name: page.store.results(name) for name in page.tools}
+        self.environments: dict[str, str] = {
+            str(env): text for env, text in describe_environments(page.store)["description"].items()
+        }
+        self.causes = stored_causes(page.store)
         self.warnings: list[str] = page.verdicts.attrs["warnings"]
         self._against: dict[tuple[str, int, str], pd.DataFrame] = {}
         self._last_rows: dict[View, pd.DataFrame] = {}
@@ -65,9 +76,33 @@ class Snapshot:
         """Return one of a benchmark's datasets."""
         return self._datasets[benchmark][part]
 
+    def benchmark_text(self, benchmark: str) -> str:
+        """Say what a benchmark measures. A user's own is known by its command."""
+        tool, cells = self.page.tools[benchmark], self.results[benchmark].cells
+        command = next(reversed(cells.values())).parameters.get("command")
+        if tool == "command" and isinstance(command, list):
+            return f"The command {shortened(shlex.join(map(str, command)), 70)}"
+        return tool_description(tool)
+
+    def env_text(self, env: str) -> str:
+        """Return an environment in words, with its name if that adds something."""
+        text = self.environments.get(env, env)
+        is_named = text.replace(" ", "").lower() == env.lower() or text.endswith(f"({env})")
+        return text if is_named else f"{text} ({env})"
+
+    def row_text(self, row: Row) -> str:
+        """Name a verdict's metric, and its position along the dimensions that vary."""
+        tool, parts = self.page.tools[row["benchmark"]], self._datasets[row["benchmark"]]
+        varied = (dim for part in parts for dim, size in part.sizes.items() if size > 1)
+        at = {dim: row[dim] for dim in varied if dim in row and dim != "env"}
+        flag = "oversubscribed" if row["oversubscribed"] else ""
+        return ", ".join(
+            filter(None, [metric_name(tool, row["metric"]), position_text(at, tool), flag])
+        )
+
     def figure(self, view: View) -> plots.Plot:
         """Draw a view's values or overheads."""
-        page, metric = self.page, self._metric(view)
+        page, metric = self.page, self.metric(view)
         if view.overhead:
             if (rows := self.verdicts(view))["overhead"].isna().all():
                 raise SelectionError(
@@ -101,7 +136,7 @@ class Snapshot:
                     dataset, view.baseline, summary=self.page.summary, follow_sweep=False
                 )
             table = self._against[key]
-        wanted = _wanted_rows(view)
+        wanted = wanted_rows(view)
         if not wanted.keys() <= set(table.columns):
             return table.iloc[:0]
         return table[table[list(wanted)].isin(wanted).all(axis="columns")]
@@ -125,54 +160,8 @@ class Snapshot:
         chosen = (sweeps["benchmark"] == view.benchmark) & (sweeps["metric"] == view.metric)
         return about_sweeps(sweeps[chosen].assign(headline=True))
 
-    def code(self, view: View) -> str:
-        """Return Python that makes the same figure as `figure`."""
-        drawn = (*view.envs, view.baseline)
-        looks = {env: look for env, look in self.page.styles.items() if env in drawn}
-        lines = [
-            "import chpce_lab as lab",
-            "from chpce_lab import plots",
-            "",
-            f"store = lab.open_store({str(self.page.store.path.absolute())!r})",
-            "styles = {",
-            *(f"    {env!r}: plots.Style{tuple(look)!r}," for env, look in looks.items()),
-            "}",
-        ]
-        dataset = f"store.datasets({view.benchmark!r})[{view.part}]"
-        summary = f", summary={self.page.summary!r}" if self.page.summary != "median" else ""
-        if view.overhead:
-            named = f", {self._named_baseline!r}" if self._named_baseline else ""
-            usual = self.has_usual_baseline(view)
-            compared = f"store{named}" if usual else f"{dataset}, {view.baseline!r}"
-            tools = {view.benchmark: self.page.tools[view.benchmark]}
-            lines += [
-                f"table = lab.compare({compared}{summary})",
-                f"wanted = {_wanted_rows(view)!r}",
-                "rows = table[table[list(wanted)].isin(wanted).all(axis='columns')]",
-            ]
-            if most := self.rows_per_env(view):
-                lines.insert(2, "from chpce_lab.plots.figures.forest import by_importance")
-                lines.append(f"rows = by_importance(rows).groupby('env').head({most}).sort_index()")
-            lines.append(f"plots.forest(rows, styles=styles, tools={tools!r})")
-            return "\n".join(lines)
-        metric = self._metric(view)
-        whole = self.dataset(view.benchmark, view.part)
-        kept = {dim: metric[dim].to_numpy().tolist() for dim in map(str, metric.dims)}
-        cut = {d: at for d, at in kept.items() if d != "rep" and len(at) < whole.sizes[d]}
-        about = ", ".join(f"{name}={metric.attrs[name]!r}" for name in ("benchmark", "tool"))
-        axis = axis_of(metric)
-        calls = {
-            "": "repetitions(metric, styles=styles)",
-            "threads": f"scaling(metric, styles=styles{summary})",
-        }
-        lines += [
-            f"metric = {dataset}[{view.metric!r}]" + (f".sel({cut!r})" if cut else ""),
-            f"metric = metric.assign_attrs({about})",
-            "plots." + calls.get(axis, f"curves(metric, {axis!r}, styles=styles{summary})"),
-        ]
-        return "\n".join(lines)
-
-    def _metric(self, view: View) -> xr.DataArray:
+    def metric(self, view: View) -> xr.DataArray:
+        """Return a view's values, without the positions that have none."""
         if not view.envs:
             raise SelectionError("No environment is chosen. Choose at least one.")
         metric = self.dataset(view.benchmark, view.part)[view.metric].sel(view.selection)
@@ -181,9 +170,9 @@ class Snapshot:
                 f"{view.metric} has no value here. Choose another position, or see under Trials "
                 "whether its runs failed."
             )
-        about = {"benchmark": view.benchmark, "tool": self.page.tools[view.benchmark]}
-        return without_holes(metric).assign_attrs(about)
+        return without_holes(metric)
 
 
-def _wanted_rows(view: View) -> dict[str, list[Any]]:
+def wanted_rows(view: View) -> dict[str, list[Any]]:
+    """Return the values that a view's rows have in a verdict table."""
     return {"benchmark": [view.benchmark], "metric": [view.metric], **view.selection}

@@ -1,5 +1,6 @@
 """The widgets that the panels are made of."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,6 +20,14 @@ def frame(*children: Any) -> Any:
     """Return the outermost box of a panel."""
     style = widgets.HTML(markup.STYLE, layout={"display": "none"})
     return box([style, *children], "chpce", vertical=True)
+
+
+def clicks(clicked: Callable[[dict[str, Any]], None]) -> Any:
+    """Return the hidden field of a frame that receives the messages of its links and markers."""
+    field = widgets.Text(layout={"display": "none"}).add_class("chpce-clicks")
+    # The time before the message makes a second click on the same thing a change too.
+    field.observe(lambda change: clicked(json.loads(change["new"].partition(" ")[2])), "value")
+    return field
 
 
 def captioned(caption: str, widget: Any) -> Any:

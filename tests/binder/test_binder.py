@@ -4,6 +4,7 @@ A virtual environment on top of this Python stands in for the one that repo2dock
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import psutil
 import pytest
 import yaml
 
+from chpce_lab import open_store
 from support import ROOT, missing, require
 from support.browser import (
     PATIENCE,
@@ -48,7 +50,8 @@ def copy_repository(home):
         shutil.copytree(ROOT / name, home / name, symlinks=True)
     for name in ("pyproject.toml", "environment.yml", "README.md"):
         shutil.copy(ROOT / name, home)
-    shutil.copytree(sample_store(), home / "data/sample")
+    for store in (sample_store(), sample_store().with_name("cluster")):
+        shutil.copytree(store, home / "data" / store.name)
 
 
 def make_environment(prefix):
@@ -105,8 +108,26 @@ def memory_of(server):
     return total
 
 
+def counted(panel):
+    """Return the sum of the counts beside a live panel's dots."""
+    return sum(map(int, re.findall(r"n = (\d+)", panel.locator(".live-results").inner_text())))
+
+
+def stop_and_count(panel):
+    panel.get_by_role("button", name="Stop").click()
+    said = int(re.search(r"\d+", panel.get_by_text("Stopped after").inner_text())[0])
+    wait_until(lambda: counted(panel) == said)
+    return said
+
+
+def timed_trials(store):
+    return open_store(store).trials()["rep"].count()
+
+
 @pytest.mark.slow
-def test_a_session_opens_the_sample_and_measures_within_two_gigabytes(session, tmp_path):
+def test_a_session_opens_both_stores_and_measures_and_resumes_within_two_gigabytes(
+    session, tmp_path
+):
     build = subprocess.run([*CONFINED, "binder/postBuild"], capture_output=True, **session)
     assert build.returncode == 0, build.stderr.decode()
 
@@ -115,7 +136,7 @@ def test_a_session_opens_the_sample_and_measures_within_two_gigabytes(session, t
     with jupyter(argv, tmp_path / "log", **session) as (server, address), browser_page() as page:
         assert "/tree/" not in address
         explorer, live = run_all_cells(page, address)
-        explorer.locator("img").wait_for()
+        explorer.locator(".overview").wait_for()
         assert "The sample data" in explorer.inner_text()
 
         live.get_by_role("button", name="Start").click()
@@ -128,10 +149,20 @@ def test_a_session_opens_the_sample_and_measures_within_two_gigabytes(session, t
         wait_until(has_results_of_the_control, PATIENCE)
         assert "Skipped chpce" in live.inner_text()
         assert "user namespaces" in live.inner_text()
-        live.get_by_role("button", name="Stop").click()
-        live.get_by_text("Stopped after").wait_for()
+        stopped = stop_and_count(live)
         live.get_by_role("button", name="Explore").click()
-        field(live, "benchmark").select_option("micro-stream")
-        live.locator("img[alt='micro-stream: triad']").wait_for()
+        live.locator(".overview").wait_for()
+        live.get_by_role("button", name="Resume").click()
+        live.get_by_text("The store has changed").wait_for()
+        wait_until(lambda: counted(live) > stopped + 2, PATIENCE)
+        resumed = stop_and_count(live)
+        assert stopped < resumed == timed_trials(session["cwd"] / "notebooks/live")
+        live.get_by_text("The store has changed").wait_for(state="detached")
+
+        field(explorer, "store").select_option("a real cluster: 32 nodes")
+        explorer.get_by_text("A published study").wait_for()
+        explorer.get_by_role("button", name="lammps").first.click()
+        explorer.locator(".marker:visible").first.wait_for()
+        memory.append(memory_of(server))
         print(f"peak memory: {max(memory) / 1e6:.0f} MB")
         assert 10**8 < max(memory) < MEMORY_LIMIT

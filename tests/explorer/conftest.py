@@ -1,7 +1,16 @@
 import pytest
 
+from chpce_lab import plots
 from support.campaigns import cells_of, values
 from support.stores import fill_store, metric
+
+
+@pytest.fixture
+def saved(monkeypatch):
+    """The figures that copied code saves, by name. One test of the tabs lets it write them."""
+    figures = {}
+    monkeypatch.setattr(plots, "save", lambda figure, _, name: figures.update({name: figure}))
+    return figures
 
 
 @pytest.fixture(scope="session")

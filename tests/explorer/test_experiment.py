@@ -1,54 +1,111 @@
 """Real studies beside the caller."""
 
+import ast
+import re
+
 import pytest
 
 from chpce_lab import LabError
 from chpce_lab.explorer import Experiment, start
+from chpce_lab.explorer.live.final_results import in_panel_terms
+from support import ROOT
 from support.commands import script_study, wait_until
+from support.hosts import ssh_hosts
 
 
-def test_a_study_is_watched_stopped_and_resumed_without_blocking(tmp_path):
-    # The fifth trial waits for a file, so the study cannot end before it is stopped.
-    script = f"""cd {tmp_path}; echo >> count
-        while [ $(wc -l < count) -gt 4 ] && [ ! -e go ]; do sleep 0.05; done; echo elapsed 1.500"""
-    study = script_study(script, repeats=6)
-    experiment = start(study, tmp_path / "store")
+@pytest.fixture(params=["local", pytest.param("ssh", marks=pytest.mark.slow)])
+def site(request, tmp_path):
+    """A folder that the trials see, a study's `cluster`, and the host that must run them."""
+    if request.param == "local":
+        yield tmp_path, {}, None
+        return
+    with ssh_hosts(1) as hosts:
+        yield hosts.shared, {"cluster": hosts.cluster()}, "n1"
+
+
+def on_the_panel(experiment):
+    """Return each env's median and count."""
+    row = r"<td>(\w+)</td>.*?median (\S+) s.*?n = (\d+)"
+    found = re.findall(row, experiment.results.value, re.DOTALL)
+    return {env: (float(median), int(count)) for env, median, count in found}
+
+
+def in_the_explorer(experiment):
+    runs = experiment.explorer.figure.data.groupby("env")["value"]
+    return {env: (values.median(), len(values)) for env, values in runs}
+
+
+def test_a_study_is_watched_stopped_and_resumed_and_agrees_with_its_explorer(site, tmp_path):
+    # Each trial prints its number. The sixth waits, so Stop breaks off the third round.
+    folder, cluster, host = site
+    script = f"""cd {folder}; echo >> count; n=$(wc -l < count)
+        while [ $n -gt 5 ] && [ ! -e go ]; do sleep 0.05; done
+        while [ $n -gt 8 ] && [ ! -e end ]; do sleep 0.05; done; echo elapsed $n.000"""
+    study, store = script_study(script, repeats=6, **cluster), tmp_path / "store"
+    first = start(study, store)
     try:
-        wait_until(lambda: experiment.results.value.count("<circle") == 4, 180)
-        assert experiment.state == "running"
-        wait_until(lambda: "4 of 12 trials" in experiment.status.value)
-        assert "median 1.5 s" in experiment.results.value
+        wait_until(lambda: "5 of 12 timed trials" in first.status.value, 180)
+        wait_until(lambda: first.results.value.count("<circle") == 5)
         with pytest.raises(TimeoutError):
-            experiment.wait(0)
+            first.wait(0)
+
+        edited = Experiment(study | {"repeats": 7}, store)
+        assert "earlier version of the study" in edited.results.value
+        experiment = Experiment(study, store)  # As when the cell is run again.
+        assert experiment.state == "running"
+        assert experiment.start_button.disabled
+        assert experiment.status.value == first.status.value
+        assert experiment.results.value == first.results.value
         experiment.explore_button.click()
-        assert len(experiment.explorer.figure.data) == 4
-
-        rerun_cell = start(study, tmp_path / "store")
-        assert rerun_cell.state == "ready"
-        assert "still running" in rerun_cell.verdicts.value
-    finally:
         experiment.stop_button.click()
-    assert (experiment.wait(180).trials()["status"] == "ok").sum() == 4
-    assert (experiment.state, experiment.start_button.description) == ("stopped", "Resume")
+        assert experiment.wait(180).dataset("solver")["elapsed"].count() == 4
+        assert (first.state, experiment.start_button.description) == ("stopped", "Resume")
+        assert edited.start_button.description == "Start"
+        assert "Stopped after 4 timed trials" in experiment.status.value
+        assert on_the_panel(experiment) == in_the_explorer(experiment)
 
-    (tmp_path / "go").touch()
-    experiment.start_button.click()
-    assert experiment.wait(180).dataset("solver")["elapsed"].count() == 12
-    assert experiment.state == "finished"
-    assert "other is equivalent to baremetal" in experiment.verdicts.value
-    experiment.explore_button.click()
-    assert len(experiment.explorer.figure.data) == 12
+        (folder / "go").touch()
+        experiment.start_button.click()
+        assert sum(count for _, count in on_the_panel(experiment).values()) >= 4
+        wait_until(lambda: "6 of 12 timed trials" in experiment.status.value, 180)
+        wait_until(lambda: "The store has changed" in experiment.explorer.stale.value)
+        (folder / "end").touch()
+        trials = experiment.wait(180).trials()
+    finally:
+        first.stop()
+    assert (experiment.state, experiment.explorer.stale.value) == ("finished", "")
+    assert "Finished after 12 timed trials" in experiment.status.value
+    assert on_the_panel(experiment) == in_the_explorer(experiment)
+    assert {count for _, count in on_the_panel(experiment).values()} == {6}
+    assert "other is " in experiment.verdicts.value
+    assert host is None or set(trials["host"]) == {host}
 
 
-def test_failed_trials_are_shown_as_text(tmp_path):
-    script = '[ -z "$SIDE" ] || { echo "<b>no</b>" >&2; exit 3; }; echo elapsed 1'
-    experiment = start(script_study(script), tmp_path / "store")
+def test_a_spent_budget_offers_resume_and_failures_are_shown_as_text(tmp_path):
+    # `other` is twice as slow and twice as fast in turn, so only the budget can end it.
+    script = f"""cd {tmp_path}; [ "$SIDE" != c ] || {{ echo "<b>no</b>" >&2; exit 3; }}
+        echo >> count$SIDE; n=$(wc -l < count$SIDE)
+        if [ "$SIDE" ]; then echo elapsed $((1 + n % 2 * 3)).000; else echo elapsed 2.000; fi"""
+    study = script_study(script, repeats={"min": 2, "max": 5000}, budget="1s")
+    study["environments"]["broken"] = {"runtime": "baremetal", "env": {"SIDE": "c"}}
+    experiment = start(study, tmp_path / "store")
     experiment.wait(180)
-    assert "failed in other" in experiment.results.value
+    assert "The time budget is spent. Resume goes on from here." in experiment.results.value
+    assert (experiment.state, experiment.start_button.description) == ("stopped", "Resume")
+    assert "failed in broken" in experiment.results.value
     assert "&lt;b&gt;no" in experiment.results.value
-    assert "failed" in experiment.status.value
-    experiment.explore()
-    assert "<img" in experiment.explorer.figure_tab.pane.value
+    assert "that failed" in experiment.status.value
+
+
+def test_no_message_of_a_run_sends_the_panels_user_to_a_command():
+    files = [p for name in ("campaign", "store") for p in ROOT.glob(f"chpce_lab/{name}/**/*.py")]
+    sources = [text for text in (path.read_text() for path in files) if "same command" in text]
+    nodes = (node for source in sources for node in ast.walk(ast.parse(source)))
+    texts = [
+        n.value for n in nodes if isinstance(n, ast.Constant) and "same command" in str(n.value)
+    ]
+    assert len(texts) >= 5
+    assert [text for text in texts if "same command" in in_panel_terms(text)] == []
 
 
 def test_a_mistake_in_the_study_is_raised_at_once(tmp_path):

@@ -1,9 +1,13 @@
 """`chpce lab` short of its server, which test_browser.py starts."""
 
+import json
+import re
+
 import pytest
 
 from chpce_lab.cli.common.lab_copies import copy_notebooks
 from chpce_lab.shipped import shipped
+from chpce_lab.study import load_study
 from support.commands import chpce
 
 
@@ -53,3 +57,14 @@ def test_bad_folders_are_refused_before_anything_starts(tmp_path):
     (tmp_path / "file").touch()
     refusal = chpce("lab", "--copy-only", "--notebooks", "file", cwd=tmp_path, status=2)
     assert "Cannot copy the notebooks" in refusal.stderr
+
+
+def test_the_entries_that_the_first_notebook_suggests_for_an_own_program_load(
+    tmp_path, monkeypatch
+):
+    cells = json.loads((shipped("notebooks") / "00_explore.ipynb").read_text())["cells"]
+    entries = re.findall(r'\{.*"command".*\}', "\n".join("".join(c["source"]) for c in cells))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "solver").touch()
+    study = load_study({"environments": ["baremetal"], "benchmarks": [*map(json.loads, entries)]})
+    assert [workload.name for workload in study.workloads] == ["my-program", "solver"]

@@ -3,17 +3,20 @@
 import html
 import re
 
+import pandas as pd
 import pytest
 from IPython import display
 
+from chpce_lab.analysis.table.wording import number
 from chpce_lab.explorer import Experiment, explore
 from chpce_lab.explorer.tabs.instruments import TOPICS
 from chpce_lab.explorer.tabs.trials import MOST_CHARACTERS
 from chpce_lab.store.records import Context, Trial
 from chpce_lab.store.writer import Writer
-from support.campaigns import empty_store, import_instrumented
+from support.campaigns import cells_of, empty_store, import_instrumented, values
 from support.commands import script_study
-from support.stores import make_cell
+from support.explorer import click, copied, opened, run_code, targets
+from support.stores import fill_store, make_cell
 
 MARKUP = "<i>it</i> & $x^$"
 
@@ -29,6 +32,7 @@ def published(monkeypatch):
 def test_a_cell_leads_to_its_trials_output_and_provenance(store):
     explorer = explore(store, envs="vm")
     explorer.tabs.selected_index = 1
+    explorer.open("solver")
     tab = explorer.trials_tab
     tab.cell.widget.label = "vm, x86_64, 1 thread"
     tab.trial.widget.index = 3
@@ -51,17 +55,83 @@ def test_a_cell_leads_to_its_trials_output_and_provenance(store):
     ]
 
 
+def open_trial(explorer):
+    return explorer.store.trials().set_index("trial").loc[explorer.trials_tab.trial.value]
+
+
+def test_a_marker_gives_its_value_and_opens_its_trial(store, tmp_path, monkeypatch):
+    explorer = explore(store).open("micro-p2p")
+    at = {"env": "docker-overlay", "size": 65536}
+    runs = store.dataset("micro-p2p")[explorer.view.metric].sel(at).squeeze().to_series()
+    marker = lambda pane, at: next(t for t in targets(pane) if at.items() <= t[1].items())  # noqa: E731
+
+    text, message = marker(explorer.figure_tab.pane, at)
+    assert number(runs.median()) in text
+    click(explorer, message)
+    assert explorer.tabs.titles[explorer.tabs.selected_index] == "Trials"
+    trial, distances = open_trial(explorer), abs(runs - runs.median())
+    assert trial["env"] == "docker-overlay"
+    assert distances[trial["rep"]] == pytest.approx(distances.min())
+    assert number(runs[trial["rep"]]) in explorer.trials_tab.trial.widget.label
+
+    # That tab has a dot for each run.
+    text, message = marker(explorer.trials_tab.picture, at | {"rep": runs.idxmax()})
+    assert number(runs.max()) in text
+    click(explorer, message)
+    assert open_trial(explorer)["rep"] == runs.idxmax()
+    assert explorer.trials_tab.picture.value.count("marker ringed") == 1
+
+    monkeypatch.chdir(tmp_path)
+    names = run_code(copied(explorer.trials_tab.provenance))
+    assert names["provenance"]["rep"] == runs.idxmax()
+    assert names["figure"] is names["_"]
+    assert {path.suffix for path in tmp_path.glob("figures/*")} == {".pdf", ".svg", ".png", ".csv"}
+    drawn = pd.read_csv(next(tmp_path.glob("figures/*.csv"))).query("env == 'docker-overlay'")
+    assert drawn["value"].tolist() == pytest.approx(runs.tolist())
+
+    explorer.figure_tab.mode.value = True
+    explorer.tabs.selected_index = 0
+    click(explorer, marker(explorer.figure_tab.pane, at | {"size": 8})[1])
+    assert open_trial(explorer)["env"] == "docker-overlay"
+    assert "'size': [8]" in copied(explorer.trials_tab.provenance)
+
+
+def test_after_a_change_of_settings_the_trials_are_those_of_the_figure(tmp_path, saved):
+    def measure(size):
+        fill_store(tmp_path / "store", cells_of("micro-gups", parameters={"n": size}), values, 2)
+
+    measure(1)
+    explorer = explore(tmp_path / "store")
+    explorer.tabs.selected_index = 1
+    explorer.open("micro-gups")
+    measure(2)
+    explorer.reload()
+    assert open_trial(explorer)["parameters"] == "n=2"
+    cell = explorer.trials_tab.cell.widget
+    assert ["other variant" in text for text, _ in cell.options] == [False] * 3 + [True] * 3
+
+    cell.index = 3
+    assert open_trial(explorer)["parameters"] == "n=1"
+    old = explorer.store.dataset("micro-gups", variant=1).sel(env="baremetal")
+    drawn = run_code(copied(explorer.trials_tab.provenance))["figure"].data
+    assert drawn["value"].tolist() == pytest.approx(old[explorer.view.metric].values.ravel())
+
+
 def test_names_and_output_stay_text_and_long_output_is_cut(tmp_path):
     output = f"{MARKUP}{'x' * 3 * MOST_CHARACTERS}the end".encode()
     with Writer(tmp_path / "store") as writer:
         for env in ("baremetal", MARKUP):
             trial = Trial(id=env, reason=MARKUP, values=[["elapsed", len(env)]])
             writer.add_trial(make_cell(env, MARKUP), Context(), trial, {MARKUP: output})
-    explorer = explore(tmp_path / "store")
+    explorer = opened(tmp_path / "store")
+    explorer.tabs.selected_index = 3
     explorer.tabs.selected_index = 2
     explorer.tabs.selected_index = 1
     trials = explorer.trials_tab
     panes = (
+        explorer.overview.pane,
+        explorer.why_tab.pane,
+        trials.picture,
         explorer.figure_tab.pane,
         explorer.instruments_tab.pane,
         trials.provenance,
@@ -82,13 +152,16 @@ def test_lost_raw_output_is_said_and_the_provenance_remains(tmp_path):
         path.unlink()
     explorer = explore(tmp_path / "store")
     explorer.tabs.selected_index = 1
+    explorer.open("solver")
     assert "cannot be read" in explorer.trials_tab.text.value
     assert "baremetal" in explorer.trials_tab.provenance.value
 
 
-def test_counters_and_profiles_follow_the_controls(tmp_path, published):
+def test_counters_and_profiles_follow_the_controls(tmp_path, published, saved, monkeypatch):
     explorer = explore(import_instrumented(tmp_path / "store", tmp_path / "logs"))
     explorer.tabs.selected_index = 2
+    explorer.open("perf")
+    monkeypatch.chdir(tmp_path)
     tab, controls, offered = explorer.instruments_tab, explorer.controls, []
     for benchmark in ("perf", "tau"):
         controls.benchmark.widget.label = benchmark
@@ -96,16 +169,22 @@ def test_counters_and_profiles_follow_the_controls(tmp_path, published):
             tab.topic.widget.label = text
             assert "<img" in tab.pane.value or "<table" in tab.pane.value, text
             offered.append(text)
+            if text in ("cache misses by level", "MPI time by call"):
+                figure = run_code(copied(tab.pane))["figure"]
+                assert saved.popitem()[1] is figure
+                assert f'alt="{figure.title}"' in html.unescape(tab.pane.value)
+            elif text == "what adds to the gap":
+                assert run_code(copied(tab.pane))["table"].html() in tab.pane.value
     assert offered == list(TOPICS)
 
     tab.topic.widget.label = "time by function"
     controls.positions["threads"].widget.label = "1"
     controls.envs["native"].value = False
-    table = re.search("<table .*</table>", tab.pane.value, re.DOTALL)[0]
+    table = re.search("<table.*</table>", tab.pane.value, re.DOTALL)[0]
     assert re.findall("<td.*?>(.*?)</td>", table)[-3:] == ["1", "MPI_Allreduce", "2"]
     assert "native" not in table
-    exec(html.unescape(re.search("<pre>(.*)</pre>", tab.pane.value, re.DOTALL)[1]), {})
-    assert table in published[-1]["text/html"]
+    assert table in run_code(copied(tab.pane))["table"].html()
+    assert list(tmp_path.glob("figures/*functions.tex"))
 
 
 def test_a_report_gets_figures_and_starts_nothing(store, tmp_path, monkeypatch, published):

@@ -1,6 +1,5 @@
 """The explorer's controls, by the data of the figures that they choose."""
 
-import ast
 import random
 
 import pandas as pd
@@ -9,26 +8,15 @@ import pytest
 from chpce_lab import LabError, compare
 from chpce_lab.explorer import explore
 from chpce_lab.explorer.controls import ALL
+from chpce_lab.explorer.places import locate
 from support.browser import sample_store
 from support.campaigns import ENVS, cells_of, empty_store, imported_store, values
+from support.explorer import choose, click, opened, run_code, targets
 from support.stores import fill_store
 
 
-def choose(explorer, **labels):
-    controls = explorer.controls
-    for name, label in labels.items():
-        (controls.positions.get(name) or getattr(controls, name)).widget.label = label
-
-
-def value_of(code):
-    *statements, last = ast.parse(code).body
-    names = {}
-    exec(compile(ast.Module(statements, []), "view", "exec"), names)
-    return eval(ast.unparse(last), names)
-
-
-def test_it_opens_on_one_panel_of_a_headline_metric(store):
-    explorer = explore(store.path)
+def test_a_benchmark_opens_on_one_panel_of_a_headline_metric(store):
+    explorer = opened(store.path)
     view = explorer.view
     assert (view.benchmark, view.metric, view.at) == ("solver", "elapsed", (("arch", "x86_64"),))
     measured = store.dataset("solver")["elapsed"].sel(arch="x86_64").median("rep").to_series()
@@ -38,7 +26,7 @@ def test_it_opens_on_one_panel_of_a_headline_metric(store):
 
 
 def test_each_control_changes_what_is_drawn(store):
-    explorer = explore(store)
+    explorer = opened(store)
     pictures = {explorer.figure_tab.pane.value}
     for name, label in {"metric": "setup", "threads": "1"}.items():
         choose(explorer, **{name: label})
@@ -67,9 +55,8 @@ def test_narrowing_the_view_confirms_nothing_that_compare_does_not(tmp_path):
     assert explorer.figure.data["confirmed"].tolist() == [False]
 
 
-def test_the_code_draws_the_same_figure_after_any_changes(store):
+def test_the_code_draws_the_same_figure_after_any_changes(store, saved):
     explorer, chance, titles = explore(store, summary="mean"), random.Random(3), set()
-    explorer.tabs.selected_index = 2  # Spares drawing every step.
     controls = explorer.controls
     for _, benchmark in controls.benchmark.widget.options:
         controls.benchmark.widget.value = benchmark
@@ -79,7 +66,8 @@ def test_the_code_draws_the_same_figure_after_any_changes(store):
                 figure = explorer.figure
             except LabError:
                 continue
-            again = value_of(explorer.code)
+            again = run_code(explorer.code)["figure"]
+            assert saved.popitem()[1] is again
             pd.testing.assert_frame_equal(again.data, figure.data)
             assert (again.title, again.note) == (figure.title, figure.note)
             titles.add(figure.title)
@@ -91,15 +79,16 @@ def test_the_code_draws_the_same_figure_after_any_changes(store):
     assert titles & {f"Overhead against {env}" for env in ("chpce", "vm", "docker-overlay")}
 
 
-def test_of_many_overheads_each_envs_largest_are_drawn(tmp_path):
+def test_of_many_overheads_each_envs_largest_are_drawn(tmp_path, saved):
     cells = cells_of("micro-p2p", tuple(ENVS), (2,))
     store = fill_store(tmp_path / "store", cells, values, rounds=2)
     explorer = explore(store)
     explorer.figure_tab.mode.value = True
+    explorer.open("micro-p2p")
     assert "Drawn: 2 rows of each environment" in explorer.figure_tab.pane.value
     every = compare(store, select={"metric": explorer.view.metric})
     largest = every["overhead"].abs().groupby(every["env"]).nlargest(2)
-    drawn = value_of(explorer.code).data
+    drawn = run_code(explorer.code)["_"].data
     assert sorted(drawn["overhead"].abs()) == pytest.approx(sorted(largest))
     pd.testing.assert_frame_equal(drawn, explorer.figure.data)
 
@@ -116,7 +105,7 @@ def test_a_benchmarks_own_dimensions_get_controls(store):
 
 
 def test_a_view_with_nothing_to_draw_says_why_in_place_of_the_old_figure(store):
-    explorer = explore(store)
+    explorer = opened(store)
     pane = explorer.figure_tab.pane
     choose(explorer, threads="4")
     assert "has no value here" in pane.value
@@ -134,8 +123,12 @@ def test_reload_fills_an_empty_explorer_and_keeps_the_choices(tmp_path):
     fill_store(tmp_path / "store", cells_of("micro-stream", ("baremetal",)), values, 2)
     explorer.reload()
     choose(explorer, metric="copy")
+    assert not explorer.check_store()
     fill_store(tmp_path / "store", cells_of("micro-stream"), values, 2)
+    explorer.open()
+    assert "The store has changed" in explorer.stale.value
     explorer.reload()
+    assert explorer.stale.value == ""
     assert (explorer.view.metric, explorer.view.envs) == ("copy", ("baremetal", "chpce", "vm"))
     assert "no finished round" not in explorer.about.value
 
@@ -143,19 +136,32 @@ def test_reload_fills_an_empty_explorer_and_keeps_the_choices(tmp_path):
 def test_imported_results_are_compared_unpaired(tmp_path):
     explorer = explore(imported_store(tmp_path / "store"))
     explorer.figure_tab.mode.value = True
+    explorer.open(explorer.view.benchmark)
     assert "kvm (unpaired) is slower than native: +20.0%" in explorer.figure_tab.pane.value
 
 
 def test_a_mistyped_name_is_refused(store):
     with pytest.raises(LabError, match="Did you mean 'chpce'"):
         explore(store, envs=["chpec"])
+    with pytest.raises(LabError, match="Did you mean 'solver'"):
+        explore(store).open("solvr")
 
 
 @pytest.mark.slow
-def test_every_benchmark_of_the_sample_opens_on_a_figure_and_a_trial():
+def test_every_benchmark_of_the_shipped_stores_leads_from_the_overview_to_a_trial(monkeypatch):
     explorer = explore(sample_store())
-    for label, _ in explorer.controls.benchmark.widget.options:
+    monkeypatch.setattr(explorer.figure_tab, "show", lambda view: None)  # Spares the pictures.
+    for store in ("the sample: one small machine", "a real cluster: 32 nodes"):
+        explorer.stores.widget.label = store
+        links = {text: to for text, to in targets(explorer.overview.pane) if to["open"] == "figure"}
+        assert sorted(links) == explorer.store.benchmarks()
+        for name, message in links.items():
+            explorer.open()
+            click(explorer, message)
+            assert explorer.view.benchmark == name
+            assert explorer._snapshot.benchmark_text(name), name
+            if "metric" in message:
+                assert locate(explorer._snapshot, message).is_in(explorer.view), name
         explorer.tabs.selected_index = 1
-        choose(explorer, benchmark=label)
-        assert "Provenance" in explorer.trials_tab.provenance.value, label
-        assert len(explorer.figure.data), label
+        assert "Provenance" in explorer.trials_tab.provenance.value
+        assert len(explorer.figure.data)

@@ -1,9 +1,11 @@
 """A change of one of the explorer's controls redraws in under 0.5 s.
 
 It times the kernel's part, from the control to the finished picture, for views not seen before.
-It uses the sample store.
+It uses the shipped stores.
 """
 
+import json
+import re
 import statistics
 import sys
 import time
@@ -14,13 +16,16 @@ from chpce_lab.shipped import shipped
 
 LIMIT = 0.5
 MOST_BENCHMARKS = 12
-# Reading a benchmark's counters or profiles from their raw output is no redraw, and happens once.
-FIRST_READ = "first look at counters or a profile"
+# Reading a benchmark's counters, profiles or observations from raw output happens once.
+FIRST_READ = "first look at counters, a profile or suspects"
 
 
 def changes(explorer):
     """Yield a kind of change, its widget, and the trait and value to set."""
     controls, tabs, mode = explorer.controls, explorer.tabs, explorer.figure_tab.mode
+    yield from other_choice("overview", explorer.overview.envs)
+    link = {"open": "figure", "benchmark": explorer.store.benchmarks()[-1]}
+    yield "benchmark", explorer.clicks, "value", f"0 {json.dumps(link)}"
     count = len(controls.benchmark.widget.options)
     for index in sorted({step * count // MOST_BENCHMARKS for step in range(MOST_BENCHMARKS)}):
         yield "benchmark", controls.benchmark.widget, "index", index
@@ -33,6 +38,8 @@ def changes(explorer):
         yield "absolute or overhead", mode, "value", False
         for name in ("arch", "threads"):
             yield from other_choice(name, controls.positions[name])
+        if markers := re.findall("data-click='(.*?)'", explorer.figure_tab.pane.value):
+            yield "click on a marker", explorer.clicks, "value", f"0 {markers[-1]}"
         yield "trials", tabs, "selected_index", 1
         yield from other_choice("trials", explorer.trials_tab.cell)
         yield FIRST_READ, tabs, "selected_index", 2
@@ -40,6 +47,9 @@ def changes(explorer):
         for _, topic in topics.widget.options:
             kind = "counters and profiles" if topic.kind == topics.value.kind else FIRST_READ
             yield kind, topics.widget, "value", topic
+        yield FIRST_READ, tabs, "selected_index", 3
+        yield "why", chip, "value", False
+        yield None, chip, "value", True
         yield None, tabs, "selected_index", 0
 
 
@@ -49,22 +59,22 @@ def other_choice(kind, choice):
         yield kind, choice.widget, "index", last - (choice.widget.index == last)
 
 
-def measure(store):
+def measure(store, seconds):
     started = time.perf_counter()
     explorer = explore(store)
     print(f"explorer, opening the {store.name} store: {time.perf_counter() - started:.2f} s")
-    seconds = defaultdict(list)
     for kind, widget, trait, value in changes(explorer):
         if getattr(widget, trait) != value:
             started = time.perf_counter()
             setattr(widget, trait, value)
             seconds[kind].append(time.perf_counter() - started)
-    seconds.pop(None)
-    return seconds
 
 
 def main():
-    seconds = measure(shipped("data") / "sample")
+    seconds = defaultdict(list)
+    for name in ("sample", "cluster"):
+        measure(shipped("data") / name, seconds)
+    seconds.pop(None)
     for kind, times in seconds.items():
         target = "no target" if kind == FIRST_READ else f"target: under {LIMIT} s"
         figures = f"median {statistics.median(times):.2f} s, slowest {max(times):.2f} s"

@@ -78,7 +78,7 @@ def browser_page():
         )
         try:
             # Tall, because JupyterLab does not draw the cells that are out of sight.
-            context = browser.new_context(viewport={"width": 1300, "height": 2400})
+            context = browser.new_context(viewport={"width": 1300, "height": 4000})
             context.grant_permissions(["clipboard-read", "clipboard-write"])
             context.set_default_timeout(1000 * PATIENCE)
             yield context.new_page()

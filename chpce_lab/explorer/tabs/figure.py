@@ -7,9 +7,12 @@ import ipywidgets as widgets
 
 from chpce_lab.analysis.table.wording import counted
 from chpce_lab.explorer import markup
+from chpce_lab.explorer.copied_code import figure_code
+from chpce_lab.explorer.picture import Picture
 from chpce_lab.explorer.views import Snapshot, View
 
 _REMEMBERED_VIEWS = 64
+_MOUSE = "Point at a marker for its value. Click it for its trial: for a summary, the typical one."
 _OTHER_BASELINE = (
     "Against this baseline, differences are confirmed among this benchmark's rows. "
     "Against the study's, among the whole store's, which takes more evidence."
@@ -40,8 +43,8 @@ class FigureTab:
 
 
 def _content(snapshot: Snapshot, view: View) -> str:
-    warnings = snapshot.warnings
-    title = f"{counted(len(warnings), 'warning')} about this store"
+    about = {"benchmark": view.benchmark, "metric": view.metric, **dict(view.at)}
+    envs = {env: snapshot.environments.get(env, env) for env in view.envs}
     most = snapshot.rows_per_env(view)
     cut = (
         f"Drawn: {counted(most, 'row')} of each environment, the confirmed and largest first. "
@@ -49,11 +52,13 @@ def _content(snapshot: Snapshot, view: View) -> str:
     )
     return "".join(
         [
-            markup.picture(snapshot.figure(view)),
+            Picture(snapshot.figure(view), about, snapshot.page.tools[view.benchmark]).html(),
+            markup.paragraph(_MOUSE, "note"),
             markup.paragraph(cut, "note") if most else "",
             markup.sentences(snapshot.sentences(view)),
             "" if snapshot.has_usual_baseline(view) else markup.paragraph(_OTHER_BASELINE, "note"),
-            markup.folded(title, markup.sentences(warnings, "warning")),
-            markup.python(snapshot.code(view)),
+            markup.folded("What these environments are", markup.facts(envs)),
+            markup.warnings(snapshot.warnings),
+            markup.python(figure_code(snapshot, view)),
         ]
     )

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import ipywidgets as widgets
 from markupsafe import Markup
@@ -11,13 +12,14 @@ from markupsafe import Markup
 from chpce_lab import profiles
 from chpce_lab.analysis.table.wording import some_of
 from chpce_lab.errors import SelectionError
-from chpce_lab.explorer import markup
+from chpce_lab.explorer import copied_code, markup
+from chpce_lab.explorer.picture import Picture
 from chpce_lab.explorer.views import Snapshot, View
 from chpce_lab.explorer.widgets import Choice, box, errors_in
 from chpce_lab.plots import Plot, Table
 from chpce_lab.profiles.datasets.trials import failures
 from chpce_lab.report.counting import Counts
-from chpce_lab.report.display import Display
+from chpce_lab.report.display import Display, F
 from chpce_lab.report.instrumented import WHOLE_RUN
 from chpce_lab.report.profiling import Profiles
 
@@ -52,12 +54,17 @@ class _Collector(Display):
     def __init__(self) -> None:
         super().__init__(None)
         self.html = Markup()
+        self.names: dict[str, str] = {}
+        """Whether each name that was shown is that of a `figure` or of a `table`."""
 
-    def figure(self, plot: Plot, name: str) -> Plot:
-        self.html += markup.picture(plot)
+    def figure(self, plot: F, name: str) -> F:
+        assert isinstance(plot, Plot)
+        self.names[name] = "figure"
+        self.html += Picture(plot).html()
         return plot
 
     def table(self, table: Table, name: str, *, folded: bool = False) -> Table:
+        self.names[name] = "table"
         self.html += Markup(table.html())
         return table
 
@@ -141,14 +148,30 @@ class InstrumentsTab:
         part, shown = copy(whole), _Collector()
         part.datasets, part.page.show = {benchmark: dataset.sel(chosen)}, shown
         getattr(part, topic.method)(self.phase.value)
-        kind, name = _KINDS[topic.kind], topic.kind
-        code = [
-            "from chpce_lab.report import Page",
-            f"from {kind.__module__} import {kind.__name__}",
-            "",
-            f"{name} = {kind.__name__}(Page({str(whole.page.store.path.absolute())!r}))",
-            f"dataset = {name}.datasets[{benchmark!r}].sel({chosen!r})",
-            f"{name}.datasets = {{{benchmark!r}: dataset}}",
-            f"{name}.{topic.method}({self.phase.value!r})",
-        ]
-        return shown.html + caveats + markup.python("\n".join(code))
+        code = _code(whole.page.store.path, topic, benchmark, chosen, self.phase.value, shown.names)
+        return shown.html + caveats + (markup.python(code) if shown.names else "")
+
+
+def _code(
+    store: Path,
+    topic: Topic,
+    benchmark: str,
+    chosen: dict[str, list[Any]],
+    phase: str,
+    names: dict[str, str],
+) -> str:
+    kind, data = _KINDS[topic.kind], topic.kind
+    lines = [
+        "from chpce_lab import plots",
+        "from chpce_lab.report import Page",
+        f"from {kind.__module__} import {kind.__name__}",
+        "",
+        f"{data} = {kind.__name__}(Page({str(store.absolute())!r}))",
+        f"dataset = {data}.datasets[{benchmark!r}].sel({chosen!r})",
+        f"{data}.datasets = {{{benchmark!r}: dataset}}",
+    ]
+    for name, form in names.items():
+        call = f"{data}.build({topic.method!r}, {phase!r})[{name!r}]"
+        saved = copied_code.saved_figure if form == "figure" else copied_code.saved_table
+        lines += saved(call, name)
+    return "\n".join(lines)

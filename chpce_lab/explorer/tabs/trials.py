@@ -1,17 +1,25 @@
 """The tab that leads from a cell to its trials, their raw output and their provenance."""
 
 from collections import Counter
-from typing import Any
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import ipywidgets as widgets
+import numpy as np
 import pandas as pd
 
+from chpce_lab import plots
+from chpce_lab.analysis.names import display_unit, in_display_unit
 from chpce_lab.analysis.table.wording import label, number
 from chpce_lab.errors import SelectionError
-from chpce_lab.explorer import markup
+from chpce_lab.explorer import copied_code, markup
+from chpce_lab.explorer.picture import Picture
+from chpce_lab.explorer.places import Place
 from chpce_lab.explorer.views import Snapshot, View
 from chpce_lab.explorer.widgets import Choice, box, errors_in
 from chpce_lab.plots.labels import position_text
+from chpce_lab.report.selection.arrays import at_headline, without_holes
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import Cell, unpacked
 from chpce_lab.store.results import BenchmarkResults
@@ -21,12 +29,21 @@ MOST_TRIALS = 2000
 MOST_CHARACTERS = 100_000
 
 
+class _Runs(NamedTuple):
+    """The figure of a cell's runs at one position, with its code and the unit that it shows."""
+
+    picture: Picture | None
+    at: dict[str, Any]
+    unit: str
+    code: list[str]
+
+
 class TrialsTab:
     """The cells of a view, the trials of one cell, and all that is known of one trial."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.cell = Choice("cell", self._cell_changed)
-        listing = widgets.Select(rows=22, layout={"width": "270px"}).add_class("chpce-trials")
+        listing = widgets.Select(rows=16, layout={"width": "270px"}).add_class("chpce-trials")
         self.trial = Choice("trials", self._trial_changed, listing)
         self.output = Choice("raw output", self._show_output)
         self.pane, self.text, self.provenance = widgets.HTML(), widgets.HTML(), widgets.HTML()
@@ -34,33 +51,48 @@ class TrialsTab:
         beside.layout.min_width = "0"
         middle = box([self.trial.box, beside], "chpce-row")
         middle.layout.align_items = "flex-start"
-        self.box = widgets.VBox([self.cell.box, self.pane, middle, self.provenance])
+        self.picture = widgets.HTML()
+        self.box = widgets.VBox([self.cell.box, self.picture, self.pane, middle, self.provenance])
         self.load(snapshot)
 
     def load(self, snapshot: Snapshot) -> None:
         """Use a new snapshot of the store."""
-        self._store = snapshot.page.store
-        self._read: dict[str, tuple[BenchmarkResults, pd.DataFrame]] = {}
+        self._snapshot, self._store = snapshot, snapshot.page.store
+        self._table = lru_cache(None)(lambda name: trial_table([snapshot.results[name]]))
+        self._runs_of = lru_cache(16)(lambda *choices: _runs(snapshot, *choices))
+        self._view: View | None = None
+        self._clicked: Place | None = None
+        self._keys: dict[str, Any] = {}
+
+    def go_to(self, place: Place) -> None:
+        """Have the next `show` open on this trial."""
+        self._clicked = place
 
     def show(self, view: View) -> None:
         """List a view's cells, and the trials of one."""
-        if view.benchmark not in self._read:
-            results = self._store.results(view.benchmark)
-            self._read[view.benchmark] = results, trial_table([results])
-        self._view, (self._results, self._table) = view, self._read[view.benchmark]
-        self.cell.offer(_cells(self._results, view), self.cell.value)
-        self._cell_changed()
+        clicked, self._clicked = self._clicked, None
+        self._results = self._snapshot.results[view.benchmark]
+        drawn = set(self._snapshot.dataset(view.benchmark, view.part)["cell"].to_numpy().flat)
+        # After a reload, the cell that was open may have become an earlier variant.
+        kept = self.cell.value if self._view or self.cell.value in drawn else None
+        if clicked or view != self._view:
+            self._keys = clicked.at if clicked else dict(view.at)
+        self._view = view
+        self.cell.offer(_cells(self._results, view, drawn), clicked and clicked.cell, kept)
+        self._cell_changed(clicked.rep if clicked else None)
 
-    def _cell_changed(self) -> None:
+    def _cell_changed(self, rep: int | None = None) -> None:
+        cell = self._results.cells.get(self.cell.value)
+        self._runs = self._runs_of(self._view, cell and cell.id, tuple(self._keys.items()))
         trials = [t for t in self._results.trials if t["cell"] == self.cell.value]
-        # If the list must be cut, the failed trials are kept.
-        kept = sorted(trials, key=lambda trial: trial["status"] == "ok")[:MOST_TRIALS]
+        # If the list must be cut, the wanted and the failed trials are kept.
+        kept = sorted(trials, key=lambda t: (t["rep"] != rep, t["status"] == "ok"))[:MOST_TRIALS]
         kept.sort(key=lambda trial: trial["started"])
         self._trials = {trial["id"]: trial for trial in kept}
         timed = (trial["id"] for trial in kept if trial["rep"] is not None)
-        self.trial.offer(
-            [(self._line(trial), trial["id"]) for trial in kept], self.trial.value, next(timed, "")
-        )
+        wanted = (trial["id"] for trial in kept if trial["rep"] == rep and rep is not None)
+        lines = [(self._line(trial), trial["id"]) for trial in kept]
+        self.trial.offer(lines, *wanted, self.trial.value, next(timed, ""))
         statuses = Counter(trial["status"] for trial in trials)
         summary = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
         if len(kept) < len(trials):
@@ -75,7 +107,8 @@ class TrialsTab:
         name = kind if trial["rep"] is None else f"rep {trial['rep']}"
         if trial["status"] != "ok":
             return f"{name:<10} {trial['status']}"
-        metric, at = self._view.metric, dict(self._view.at)
+        assert self._view
+        metric, at = self._view.metric, self._runs.at
         values = [
             value
             for its_name, value, keys, _ in map(unpacked, trial["values"])
@@ -83,8 +116,9 @@ class TrialsTab:
         ]
         if not values:
             return name
-        ends = dict.fromkeys(number(end) for end in (min(values), max(values)))
-        unit = self._results.cells[trial["cell"]].metrics[metric]["unit"]
+        stored = self._results.cells[trial["cell"]].metrics[metric]["unit"]
+        unit, factor = display_unit(stored, 0, self._runs.unit)
+        ends = dict.fromkeys(number(factor * end) for end in (min(values), max(values)))
         return f"{name:<10} {' to '.join(ends)} {unit}"
 
     def _trial_changed(self) -> None:
@@ -97,6 +131,11 @@ class TrialsTab:
         ]
         self.output.offer([(name, name) for name in spans], *first, *written)
         self._show_output()
+        picture = self._runs.picture
+        env = self._results.cells[trial["cell"]].env if trial else ""
+        self.picture.value = (
+            picture.html({"env": env, "rep": trial["rep"]}) if picture and trial else ""
+        )
         self.provenance.value = self._provenance(trial) if trial else ""
 
     def _show_output(self) -> None:
@@ -111,34 +150,75 @@ class TrialsTab:
             self.text.value = markup.paragraph(trial["reason"], "warning") + shown
 
     def _provenance(self, trial: Record) -> str:
-        row = self._table[self._table["trial"] == trial["id"]].to_dict("records")[0]
+        table = self._table(self._results.benchmark)
+        row = table[table["trial"] == trial["id"]].to_dict("records")[0]
         known = {str(name): text for name, value in row.items() if (text := _text(value))}
-        code = [
-            "import chpce_lab as lab",
-            "",
-            f"store = lab.open_store({str(self._store.path.absolute())!r})",
+        lines = [
             f"output = store.output({trial['id']!r})",
-            f"store.trials().set_index('trial').loc[{trial['id']!r}]",
+            f"provenance = store.trials().set_index('trial').loc[{trial['id']!r}]",
+            *(self._runs.code or ["provenance"]),
         ]
-        return markup.python("\n".join(code)) + markup.facts(known, "Provenance")
+        envs = self._runs.at.get("env", ())
+        code = copied_code.program(self._snapshot, lines, envs)
+        return markup.python(code) + markup.facts(known, "Provenance")
 
 
-def _cells(results: BenchmarkResults, view: View) -> list[tuple[str, str]]:
-    """Return a label and the id of each cell in the view, older variants included."""
+def _runs(snapshot: Snapshot, view: View, cell: str | None, keys: Any) -> _Runs:
+    """Draw a cell's runs beside the baseline's. `keys` choose among its sizes or other keys."""
+    results, nothing = snapshot.results[view.benchmark], _Runs(None, dict(keys), "", [])
+    if cell not in results.counted:
+        return nothing
+    own, dataset = results.cells[cell], snapshot.dataset(view.benchmark, view.part)
+    source = copied_code.dataset_of(view)
+    if cell not in dataset["cell"].to_numpy():
+        dataset = snapshot.page.store.dataset(view.benchmark, cell=cell)
+        source = f"store.dataset({view.benchmark!r}, cell={cell!r})"
+    if view.metric not in dataset:
+        return nothing
+    metric, cells = dataset[view.metric], dataset["cell"]
+    place = dict(zip(cells.dims, np.argwhere(cells.to_numpy() == cell)[0], strict=True))
+    metric = metric.isel({dim: [index] for dim, index in place.items() if dim != "env"})
+    metric = metric.sel(env=metric["env"].isin([view.baseline, own.env]))
+    others = [dim for dim in metric.dims if dim not in (*place, "rep")]
+    metric = metric.sel({dim: [value] for dim, value in keys if dim in others})
+    if not metric.sel(env=own.env).count():
+        return nothing
+    metric = at_headline(without_holes(metric))
+    for dim in others:
+        metric = without_holes(metric.isel({dim: [-1]}))
+    at = {str(dim): metric[dim].item() for dim in metric.dims if dim not in ("env", "rep")}
+    about = {"benchmark": view.benchmark, "metric": view.metric, **at}
+    figure = plots.repetitions(metric, styles=snapshot.page.styles)
+    # A click is looked up in the newest variant.
+    picture = Picture(figure, about if source == copied_code.dataset_of(view) else None, own.tool)
+    call = "plots.repetitions(metric, styles=styles)"
+    code = [
+        copied_code.chosen_metric(source, dataset, metric),
+        *copied_code.saved_figure(call, view.benchmark, view.metric, own.env, "runs"),
+    ]
+    unit = in_display_unit(metric).attrs["units"]
+    return _Runs(picture, at | {"env": metric["env"].to_numpy().tolist()}, unit, code)
+
+
+def _cells(results: BenchmarkResults, view: View, drawn: set[str]) -> list[tuple[str, str]]:
+    """Return a label and the id of each cell in the view. Those that are `drawn` come first."""
     at = {name: value for name, value in view.at if name in ("arch", "threads", *results.swept)}
     cells = [
         cell
-        for env in view.envs
+        for env in dict.fromkeys([*view.envs, view.baseline])
         for cell in results.cells.values()
         if cell.env == env and all(_is_at(cell, name, value) for name, value in at.items())
     ]
     names = ("env", "arch", "threads", *results.swept)
     texts = [position_text({n: cell.value_of(n) for n in names}, cell.tool) for cell in cells]
-    uses = Counter(texts)
-    return [
-        (text if uses[text] == 1 else f"{text}, cell {cell.id[:8]}", cell.id)
-        for text, cell in zip(texts, cells, strict=True)
-    ]
+    uses, options = Counter(texts), []
+    started = {trial["cell"]: trial["started"] for trial in results.trials}
+    for text, cell in zip(texts, cells, strict=True):
+        if uses[text] > 1 and cell.id not in drawn:
+            last = datetime.fromtimestamp(started.get(cell.id, 0), UTC)
+            text = f"{text}: other variant {cell.id[:8]}, last run {last:%Y-%m-%d %H:%M} UTC"
+        options.append((text, cell.id))
+    return sorted(options, key=lambda option: option[1] not in drawn)
 
 
 def _is_at(cell: Cell, name: str, value: Any) -> bool:
