@@ -50,7 +50,7 @@ def resolve_image(reference: str, arch: str | None = None) -> Image:
     Parameters
     ----------
     reference
-        A name, a digest, or the absolute path of a folder or archive, which is imported.
+        A name, a digest, or the path of a folder or archive, from `/` or `~`, which is imported.
     arch
         The architecture that the image must have. By default, this node's.
 
@@ -75,10 +75,11 @@ def resolve_image(reference: str, arch: str | None = None) -> Image:
 
 def _resolve(gateway: Gateway, reference: str, arch: str | None) -> Image:
     wanted = machine_name(arch)
-    if reference.startswith("/"):
+    path = os.path.expanduser(reference)  # noqa: PTH111 (a Path raises for unknown users)
+    if path.startswith("/"):
         if gateway.folder.is_dir() and not os.access(gateway.folder, os.W_OK):
             gateway = Gateway.personal()
-        digest = import_if_changed(gateway, Path(reference), arch)
+        digest = import_if_changed(gateway, Path(path), arch)
     else:
         digest = find_digest(gateway, reference, wanted)
     archive = gateway.archive(digest)

@@ -65,3 +65,9 @@ def test_pull_takes_registry_references_only(reference, monkeypatch):
     monkeypatch.delattr("chpce_runners.images.pulling._download")
     with pytest.raises(LabError, match="chpce image import"):
         image("pull", reference)
+
+
+def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    tarball(tmp_path / "solver.tar", file("new"))
+    assert (resolve_image("~/solver.tar").root / "new").exists()
