@@ -48,6 +48,7 @@ class MetricSelection:
     def __init__(self, page: Presenter, metrics: Sequence[xr.DataArray]) -> None:
         self.page, self.metrics = page, list(metrics)
         self.plots: list[plots.Plot] = []
+        self._verdicts: pd.DataFrame | None = None
 
     def __iter__(self) -> Iterator[xr.DataArray]:
         return iter(self.metrics)
@@ -376,7 +377,11 @@ class MetricSelection:
         """
         from chpce_lab.report.selection.verdicts import verdicts_of
 
-        return verdicts_of(self.page, self.metrics if metrics is None else metrics)
+        if metrics is not None:
+            return verdicts_of(self.page, metrics)
+        if self._verdicts is None:
+            self._verdicts = verdicts_of(self.page, self.metrics)
+        return self._verdicts.copy()
 
     def cells(self, metrics: Sequence[xr.DataArray]) -> list[Cell]:
         """Return the cells that some metrics' values come from.
@@ -408,7 +413,7 @@ class MetricSelection:
     ) -> None:
         from chpce_lab.analysis import compare
 
-        self.page.present(metric, plot, compare(compared), kind)
+        self.page.present(metric, plot, compare(compared, summary=self.page.summary), kind)
         self.plots.append(plot)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -80,7 +80,7 @@ class Page(Presenter):
         MetricSelection
             The metrics, which may be none.
         """
-        return self._found("_swept", [over, *wanted], _tools(wanted), entry, over)
+        return self._found(lambda page: page._swept(over, *wanted), wanted, entry, over)
 
     def own_programs(self, besides: Sequence[str] = ()) -> MetricSelection:
         """Find the headline metrics of the user's commands, of applications and of plug-ins.
@@ -95,7 +95,7 @@ class Page(Presenter):
         MetricSelection
             The metrics, which may be none.
         """
-        return self._found("_own", list(besides), [], _OWN_PROGRAM, "regex")
+        return self._found(lambda page: page._own(*besides), [], _OWN_PROGRAM, "regex")
 
     def among(
         self, settings: str | Sequence[str], *wanted: str, entry: str = ""
@@ -117,7 +117,7 @@ class Page(Presenter):
             The metrics, without the other environments.
         """
         names = [settings] if isinstance(settings, str) else settings
-        return self._found("_differing", [list(names), *wanted], _tools(wanted), entry, names[0])
+        return self._found(lambda page: page._differing([*names], *wanted), wanted, entry, names[0])
 
     def by_setting(
         self, settings: str | Sequence[str], *wanted: str, entry: str = ""
@@ -185,6 +185,7 @@ class Page(Presenter):
             A row for each measurement. With a `baseline`, only those of the studies that have it.
         """
         from chpce_lab.analysis.history import columns, history
+        from chpce_lab.analysis.table.missing import with_missing
 
         table = history(self.store, since=since)
         for name, wanted in self.selection.items():
@@ -192,24 +193,33 @@ class Page(Presenter):
         if self._named_baseline:
             table = table[table["against"] == self._named_baseline]
         repeated = table.loc[table[columns.ROW].duplicated(), "benchmark"]
-        return table[table["benchmark"].isin(repeated)]
+        table = table[table["benchmark"].isin(repeated)]
+        # Keep no trace of the other benchmarks, so that their trials do not rebuild the page.
+        others = set(columns.row_dimensions(table)) - {"env", "arch", "threads"}
+        table = table.drop(columns=[name for name in others if table[name].isna().all()])
+        table[columns.ROW] = table[columns.ROW].rank(method="dense").astype(int)
+        if table.empty:
+            table = with_missing(table, [])
+            table.attrs["warnings"] = []
+        return table
 
     def _found(
-        self, search: str, arguments: list[object], tools: list[str], entry: str, key: str
+        self,
+        search: Callable[[Page], list[xr.DataArray]],
+        wanted: Sequence[str],
+        entry: str,
+        key: str,
     ) -> MetricSelection:
-        """Call the method `search`, and say why if it finds nothing."""
+        """Search this page, and say why if that finds nothing."""
         self.warn_of_sample()
-        if metrics := getattr(self, search)(*arguments):
+        if metrics := search(self):
             return MetricSelection(self, metrics)
-        if self.selection and self.unselected._finds_any(search, arguments):
+        if self.selection and search(self.unselected):
             self.note_left_out()
         else:
+            tools = [pattern.partition(":")[0] for pattern in wanted]
             self.show.note(*how_to_measure(tools, entry, key), kind="absent")
         return MetricSelection(self, [])
-
-    @recorded
-    def _finds_any(self, search: str, arguments: list[object]) -> bool:
-        return bool(getattr(self, search)(*arguments))
 
     @recorded
     def _swept(self, over: str, *wanted: str) -> list[xr.DataArray]:
@@ -260,7 +270,3 @@ def _metrics_of(dataset: xr.Dataset, pattern: str) -> Iterator[xr.DataArray]:
         if (matches if pattern else metric.attrs["headline"]) and metric.variable.count():
             own = {steps[name]: dataset.variables[steps[name]]} if name in steps else {}
             yield metric.assign_coords(own)
-
-
-def _tools(wanted: Iterable[str]) -> list[str]:
-    return [pattern.partition(":")[0] for pattern in wanted]

@@ -2,13 +2,15 @@
 
 import nbformat
 import pytest
-from jupyter_client.kernelspec import KernelSpecManager
-from nbclient import NotebookClient
 
 from project.interface import RELEASED
 from support import ROOT
+from support.notebooks import run_in_kernel
 
 pytestmark = pytest.mark.slow
+
+# Every call of theirs still runs, on its worst metric.
+ONE_FIGURE_EACH = "from chpce_lab.report import metric_selection as m; m.MOST_FIGURES = 1"
 
 
 def code(path):
@@ -27,21 +29,20 @@ def test_each_is_still_shipped_or_runs_on_the_sample_and_shows_results(tmp_path,
         if path.stem == "00_explore" or code(path) != code(ROOT / "notebooks" / path.name)
     }
     # One kernel runs them all, which saves their starts. None sees another's variables.
-    together = nbformat.v4.new_notebook()
+    together = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(ONE_FIGURE_EACH)])
     for notebook in notebooks.values():
         together.cells += [nbformat.v4.new_code_cell("%reset -f"), *notebook.cells]
-    client = NotebookClient(together, kernel_name="python3", timeout=300, allow_errors=True)
-    # With no folder of kernels to search, it starts this Python.
-    client.km = client.create_kernel_manager()
-    client.km.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
-    client.execute(cwd=str(tmp_path))
+    run_in_kernel(together, tmp_path, allow_errors=True)
 
-    errors, without_results = [], []
+    errors, without_results, warnings = [], [], {}
     for name, notebook in notebooks.items():
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
         errors += [f"{name}: {o.ename}: {o.evalue}" for o in outputs if o.output_type == "error"]
         wanted = "widget" if name == "00_explore" else "image/"
         if not any(wanted in kind for output in outputs for kind in output.get("data", ())):
             without_results.append(name)
+        texts = (output.get("data", {}).get("text/plain", "") for output in outputs)
+        warnings[name] = sum("This is the sample data" in text for text in texts)
     assert not errors, "\n".join(errors)
     assert not without_results
+    assert {count for name, count in warnings.items() if name != "00_explore"} == {1}, warnings

@@ -1,10 +1,9 @@
 """The answers of `why` that belong to a page's selection, in sentences and tables."""
 
-import math
-
 import pandas as pd
 
 from chpce_lab.analysis.causes import stored_causes
+from chpce_lab.analysis.table.phrases import share_text
 from chpce_lab.analysis.table.wording import Row
 from chpce_lab.plots import Table
 from chpce_lab.plots.labels import position_text
@@ -88,15 +87,3 @@ def gap_name(row: Row) -> str:
     """Return the workload of a row of `why`, like `hpl (x86_64, 2 threads)`."""
     place = position_text({"arch": row["arch"], "threads": row["threads"]})
     return f"{row['benchmark']} ({', '.join(filter(None, [row['sweep'], place]))})"
-
-
-def share_text(row: Row) -> str:
-    """Return a share with its interval.
-
-    >>> share_text({"share": 0.97, "low": 0.81, "high": 1.2})
-    '97% (81% to 120%)'
-    """
-    if not math.isfinite(row["share"]):
-        return "an unknown share"
-    ends = [f"{round(100 * row[end])}%" for end in ("low", "high") if math.isfinite(row[end])]
-    return f"{round(100 * row['share'])}%" + (f" ({' to '.join(ends)})" if len(ends) == 2 else "")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from chpce_lab.analysis.table import phrases
 from chpce_lab.analysis.table.environments import describe_environments
 from chpce_lab.analysis.table.wording import some_of
-from chpce_lab.plots.subsystems import START_UP, subsystems
+from chpce_lab.plots.subsystems import START_UP, subsystem
+from chpce_lab.report.answer.row_table import worst_first
 from chpce_lab.report.content.causes import cause_sentences, selected_causes
 from chpce_lab.report.selection.scope import Scope
-from chpce_lab.report.selection.verdicts import worst_first
 from chpce_lab.store.reads import recorded
 
 _MOST_NAMED = 5
@@ -63,10 +63,13 @@ def _slower(page: Scope) -> list[tuple[str, str]]:
         return []
     rows = page.verdicts
     rows = rows[rows["confirmed"] & (rows["verdict"] == phrases.SLOWER) & rows["beyond_margin"]]
-    rows = worst_first(rows[~rows["control"] & ~rows["emulated"]])
-    parts = subsystems(rows["benchmark"], rows["metric"], page.tools)
-    named = zip(rows["benchmark"], rows["env"], parts, strict=True)
-    return list(dict.fromkeys((name, env) for name, env, part in named if part != START_UP))
+    rows = rows[~rows["control"] & ~rows["emulated"]]
+    named = (
+        (row["benchmark"], row["env"])
+        for row in worst_first(rows.to_dict("records"))
+        if subsystem(page.tools[row["benchmark"]], row["metric"]) != START_UP
+    )
+    return list(dict.fromkeys(named))
 
 
 def _no_comparison(benchmark: str, envs: Sequence[str], baseline: str, what: str) -> str:

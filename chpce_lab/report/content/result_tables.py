@@ -1,18 +1,18 @@
 """Tables of measured values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 import xarray as xr
 
 from chpce_lab.analysis.descriptive.scaling import share_of_peak
 from chpce_lab.analysis.names import in_display_unit
-from chpce_lab.analysis.table import phrases, wording
+from chpce_lab.analysis.table import wording
 from chpce_lab.analysis.traits import matches, traits
 from chpce_lab.plots import Table
 from chpce_lab.plots.drawing import points
 from chpce_lab.plots.labels import position_text
-from chpce_lab.report.selection.verdicts import worst_first
+from chpce_lab.report.answer import verdict_table
 
 _VALUES_ARE = {"median": "Medians", "iqr": "Medians within 1.5 IQR", "mean": "Means"}
 _NO_PEAK = "Give a node type's peak_gflops in the study to see the share of theoretical peak."
@@ -91,27 +91,4 @@ def complete_table(metrics: Sequence[xr.DataArray], verdicts: pd.DataFrame, summ
     if verdicts.empty:
         return value_table(metrics, "Every metric", summary)
     tools = {metric.attrs["benchmark"]: metric.attrs["tool"] for metric in metrics}
-    return verdict_table(worst_first(verdicts), tools)
-
-
-def verdict_table(table: pd.DataFrame, tools: Mapping[str, str]) -> Table:
-    """Return the rows of `compare`, with their other dimensions folded into one column."""
-    others = [name for name in wording.telling_dimensions(table) if name != "env"]
-    rows = table.to_dict("records")
-    shown = table.assign(
-        at=[position_text({d: r[d] for d in others}, tools.get(r["benchmark"])) for r in rows],
-        verdict=[phrases.verdict(row) for row in rows],
-        remark=[_remark(row) for row in rows],
-    )
-    names = ["benchmark", "metric", "env", "against", "at", "units", "baseline", "value", "rounds"]
-    changes = ("overhead", "low", "high")
-    shown = shown[[*names, *changes, "verdict", "remark"]]
-    texts = {name: [phrases.amount(row, name) for row in rows] for name in changes}
-    note = "Low and high are the ends of the overhead's 95% interval."
-    return Table(shown.loc[:, (shown != "").any()], "Every verdict", note, texts=texts)
-
-
-def _remark(row: wording.Row) -> str:
-    flags = [flag for flag in ("emulated", "oversubscribed", "control") if row[flag]]
-    flags += ["in slices"] if row.get("round design") == "slices" else []
-    return "; ".join(filter(None, [*flags, row["note"]]))
+    return verdict_table(verdicts, tools)

@@ -60,7 +60,10 @@ def _best_position(values: xr.DataArray, kept: Sequence[str]) -> dict[Hashable, 
 
 
 def _labelled(data: Data, baseline: str, styles: Mapping[str, Style]) -> Data:
-    envs = sorted(data["env"].to_numpy().tolist(), key=lambda env: env != baseline)
+    envs = sorted(
+        data["env"].to_numpy().tolist(),
+        key=lambda env: (env != baseline, bool(data["emulated"].sel(env=env).any())),
+    )
     flags = [flag for flag in ("emulated", "oversubscribed") if flag in data.coords]
     marks = [", ".join(flag for flag in flags if data[flag].sel(env=env).any()) for env in envs]
     names = [f"{env} ({mark})" if mark else env for env, mark in zip(envs, marks, strict=True)]

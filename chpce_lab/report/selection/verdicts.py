@@ -1,6 +1,7 @@
 """The verdicts of single metrics, made to agree with those of their whole store."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import pandas as pd
 import xarray as xr
@@ -9,8 +10,8 @@ from chpce_lab.analysis.comparison import compare
 from chpce_lab.analysis.comparison.stall_columns import with_timeouts
 from chpce_lab.analysis.comparison.verdicts import verdict_table
 from chpce_lab.analysis.diagnostics.failures import with_failures
-from chpce_lab.analysis.table import phrases
 from chpce_lab.analysis.table.columns import CELL_COLUMNS
+from chpce_lab.report.answer.row_table import worst_first
 from chpce_lab.report.selection.arrays import as_datasets
 from chpce_lab.report.selection.scope import Scope
 from chpce_lab.store.reads import recorded
@@ -40,7 +41,8 @@ def with_failed_trials(
     rows.attrs["emulated_baseline"] = bool(is_emulated)
     if rows.empty or not (failed := _failed_trials(scope, data.attrs["benchmark"])):
         return rows, []
-    ids, dims = cells.to_series().to_dict(), list(map(str, cells.dims))
+    dims = list(map(str, cells.dims))
+    ids = dict(zip(product(*map(cells.get_index, dims)), cells.to_numpy().flat, strict=True))
     for column, env in zip(CELL_COLUMNS, ("against", "env"), strict=True):
         places = zip(*(rows[env if dim == "env" else dim] for dim in dims), strict=True)
         rows[column] = [ids.get(place, "") for place in places]
@@ -49,23 +51,12 @@ def with_failed_trials(
     return rows.drop(columns=list(CELL_COLUMNS)), one_sided
 
 
-def worst_first(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """Sort rows by their cost, the confirmed slowdowns before all others."""
-    keys = pd.DataFrame(
-        {
-            "slower": verdicts["confirmed"] & (verdicts["verdict"] == phrases.SLOWER),
-            "cost": list(map(phrases.cost_factor, verdicts["overhead"], verdicts["better"])),
-        }
-    )
-    return verdicts.loc[keys.sort_values(["slower", "cost"], ascending=False).index]
-
-
 def worst_and_headline(
     metrics: Sequence[xr.DataArray], verdicts: pd.DataFrame, most: int
 ) -> list[xr.DataArray]:
     """Choose `most` metrics, the worst first. Headline ones get at least half of the places."""
-    names = worst_first(verdicts)[["benchmark", "metric"]].drop_duplicates()
-    ranks = {name: rank for rank, name in enumerate(names.itertuples(index=False, name=None))}
+    names = ((row["benchmark"], row["metric"]) for row in worst_first(verdicts.to_dict("records")))
+    ranks = {name: rank for rank, name in enumerate(dict.fromkeys(names))}
     ranked = sorted(metrics, key=lambda m: ranks.get((m.attrs["benchmark"], m.name), len(ranks)))
     headline = [at for at, metric in enumerate(ranked) if metric.attrs["headline"]]
     chosen = list(dict.fromkeys([*headline[: most // 2], *range(most)]))[:most]

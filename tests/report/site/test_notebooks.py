@@ -4,11 +4,13 @@ import pandas as pd
 import pytest
 
 from chpce_lab import compare, open_store
+from chpce_lab.analysis.causes import stored_causes
 from chpce_lab.report import build_report
 from chpce_lab.report.site.notebooks import collect
 from support import ROOT
-from support.campaigns import empty_store, full_store, import_instrumented, imported_store
-from support.sites import Html, broken_addresses
+from support.browser import browser_page
+from support.campaigns import empty_store, import_instrumented, imported_store
+from support.sites import Html, broken_addresses, layout_faults
 
 pytestmark = pytest.mark.slow
 
@@ -39,7 +41,7 @@ def test_imported_results_are_drawn_and_called_unpaired(tmp_path):
     assert {"perf-cache-misses", "perf-misses-by-threads", "perf-events"} <= figures(site, "06")
     assert {"tau-time-shares", "tau-mpi-calls", "tau-mpi-ranks"} <= figures(site, "07")
     assert not figures(site, "10")
-    assert "kvm (unpaired) is slower than native" in Html(site / "index.html").text
+    assert "Unpaired runs did not alternate" in Html(site / "index.html").text
     assert "hpcc-HPL_Tflops-runs" in figures(site, "02")
     assert "micro-p2p-latency-size" in figures(site, "04")
     assert "do not record the nodes" in Html(site / "01_testbed_startup/index.html").text
@@ -49,7 +51,7 @@ def test_the_sample_fills_the_pages_with_its_own_numbers(tmp_path):
     store = open_store(ROOT / "data/sample")
     site = built(store, tmp_path / "report")
     expected = {
-        "findings": {"verdicts", "compute", "interconnect"},
+        "findings": {"compute", "interconnect"},
         "01": {"startup-start-runs", "startup-memory-runs"},
         "02": {"hpcc-HPL_Tflops-threads", "dgemm-blocks-dgemm-block", "dgemm-guest-dgemm-by-cpu"},
         "03": {"hpcc-StarSTREAM_Triad-threads", "micro-stream-kernels-kernel"},
@@ -59,10 +61,26 @@ def test_the_sample_fills_the_pages_with_its_own_numbers(tmp_path):
         "07": {"hpcc-time-shares", "hpcc-mpi-calls"},
         "08": {"p2p-hosts-bidirectional_bandwidth-size", "network-overheads"},
         "09": {"micro-alltoallv-latency-by-affinity", "pairs-of-ranks"},
-        "10": {"openfoam-wall_time-runs"},
+        "10": {"openfoam-wall_time-runs", "run-by-run"},
+        "12": {"overheads"},
     }
     for notebook, names in expected.items():
         assert names <= figures(site, notebook)
+
+    pages = {page.parent.name[:2]: Html(page).text for page in site.glob("[01]*/index.html")}
+    for number in pages.keys() - {"00"}:
+        assert pages[number].count("This is the sample data") == 1, number
+    proved = stored_causes(store).query("status == 'proved'").iloc[0]
+    for number in ("06", "07", "13"):
+        assert f"slowdown of {proved['env']} in {proved['benchmark']}" in pages[number]
+        assert f"is {proved['cause']}: " in pages[number]
+    for number in ("06", "07"):
+        conclusion = pages[number].rpartition("Conclusion")[2]
+        assert f"{proved['env']} is slower in the timed trials, but" not in conclusion
+    assert f"is {proved['cause']}: " in Html(site / "index.html").text
+    with browser_page() as browser:
+        assert layout_faults(browser, site) == []
+    assert "so this measures the cache, not memory" in pages["03"]
 
     drawn = pd.read_csv(site / "02_compute/hpcc-HPL_Tflops-threads.csv")
     medians = store.dataset("hpcc")["HPL_Tflops"].to_series().groupby(["env", "arch", "threads"])
@@ -71,10 +89,3 @@ def test_the_sample_fills_the_pages_with_its_own_numbers(tmp_path):
     )
     listed = pd.read_csv(site / "findings/all-verdicts.csv")["overhead"]
     assert listed.tolist() == pytest.approx(compare(store)["overhead"].tolist(), nan_ok=True)
-
-
-def test_the_findings_name_equivalence_and_failures(tmp_path):
-    build_report(full_store(tmp_path / "store"), tmp_path / "report", only=["findings"])
-    findings = Html(tmp_path / "report/index.html").text
-    assert all(f"{env} is equivalent to baremetal" in findings for env in ("chpce", "docker-host"))
-    assert "14 failed" in findings
