@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # Increase this when datasets are built differently, so that older NetCDF files count as stale.
 _DATASET_LAYOUT = 3
+_ORIGIN = ("benchmark", "tool")
 # A smaller journal is quicker to read than its NetCDF copy, which takes at least 0.2 s.
 _COPIES_PAY_FROM_BYTES = 2_000_000
 
@@ -326,12 +327,17 @@ class Store:
 
     def _datasets_of(self, benchmark: str, select: dict[str, Any]) -> list[xr.Dataset]:
         size = sum(size for _, size in segment_sizes(self._folder.journal(benchmark)))
-        if select or size < _COPIES_PAY_FROM_BYTES:
-            return self._build(benchmark, select)
-        from chpce_lab.store.datasets.netcdf import read_copies
+        copies = None
+        if not select and size >= _COPIES_PAY_FROM_BYTES:
+            from chpce_lab.store.datasets.netcdf import read_copies
 
-        copies = read_copies(self._folder, benchmark, self._state(benchmark))
-        return copies or self._build(benchmark, select)
+            copies = read_copies(self._folder, benchmark, self._state(benchmark))
+        datasets = copies or self._build(benchmark, select)
+        # A metric that is taken out of its dataset must still know what names it in a figure.
+        for dataset in datasets:
+            for name in dataset.data_vars:
+                dataset.variables[name].attrs |= {key: dataset.attrs[key] for key in _ORIGIN}
+        return datasets
 
     def _build(self, benchmark: str, select: dict[str, Any]) -> list[xr.Dataset]:
         from chpce_lab.store.datasets.build import build_datasets

@@ -187,6 +187,11 @@ def compare(
         "programs": programs,
         "swept": swept,
         "sizes": sizes,
+        "tools": {
+            dataset.attrs.get("benchmark", ""): dataset.attrs["tool"]
+            for dataset in after.datasets
+            if "tool" in dataset.attrs
+        },
         "slower_rows": slower,
         "go_on": go_on,
         "gate_warnings": gate_warnings,

@@ -66,8 +66,11 @@ class Anonymizer:
             for name, coord in dataset.coords.items()
             if coord.dtype.kind in "OUT" and coord.size
         }
-        attrs = {k: self.text(v) if isinstance(v, str) else v for k, v in dataset.attrs.items()}
-        return dataset.assign_coords(texts).assign_attrs(attrs)
+        copy = dataset.assign_coords(texts).copy()
+        for holder in (copy, *(copy.variables[name] for name in copy.data_vars)):
+            attrs = holder.attrs.items()
+            holder.attrs = {k: self.text(v) if isinstance(v, str) else v for k, v in attrs}
+        return copy
 
     def _text(self, text: str) -> str:
         return self._regex.sub(lambda match: self._pseudonym(match.lastgroup or "", match[0]), text)
