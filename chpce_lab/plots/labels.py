@@ -77,7 +77,9 @@ def dimension_axis(dimension: Hashable, tool: object = "") -> str:
     ('Message size', 'Record size')
     """
     is_message = dimension == "size" and traits(str(tool)).subsystem == "interconnect"
-    return "Message size" if is_message else in_words(shortened(dimension))
+    name = shortened(dimension)
+    # A short name, such as `mpi` or `nb`, is an abbreviation, which a capital would only garble.
+    return "Message size" if is_message else in_words(name) if len(name) > 3 else name
 
 
 def tick_text(dimension: Hashable, value: Any, tool: object = "") -> str:

@@ -30,8 +30,6 @@ _SETTINGS: dict[Any, Any] = {
     "axes.labelsize": TEXT_SIZE,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "grid.color": FAINT,
     "xtick.labelsize": TEXT_SIZE,
     "ytick.labelsize": TEXT_SIZE,
     "text.usetex": False,

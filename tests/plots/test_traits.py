@@ -21,6 +21,8 @@ from chpce_runners.environments.container.base import Container
 class Copy(Benchmark):
     subsystem = {"to_device": "gpu", "*": "memory"}
     byte_dimensions = ("chunk",)
+    description = "Copies to a GPU"
+    metric_names = {"to_*": "{} bandwidth"}
 
 class Jail(Container):
     pass
@@ -37,17 +39,19 @@ ior = third_party:IOR
 jail = third_party:Jail
 """
 PROGRAM = """
-import json, sys
+import json
 from chpce_lab import plots
 from chpce_lab.analysis.claims.env_filters import CONTAINER
+from chpce_lab.analysis.names import metric_name, tool_description
 from chpce_lab.plots.labels import position_text
 from chpce_lab.report import Page
 
-page = Page(sys.argv[1])
+page = Page(store)
 tiles = plots.verdict_map(page.verdicts, tools=page.tools).axes[0].get_xticklabels()
 print(json.dumps({
     "columns": [label.get_text() for label in tiles],
     "size": position_text({"chunk": 4096}, "copy"),
+    "words": [tool_description("copy"), metric_name("copy", "to_device")],
     "containers": sorted({cell.env for cell in page.cells if CONTAINER.includes(cell)}),
     "shown": sorted({metric.attrs["tool"] for metric in page.own_programs()}),
 }))
@@ -89,7 +93,7 @@ def test_built_in_runtimes_declare_their_kinds():
 
 
 @pytest.mark.parametrize("installed", [True, False])
-def test_a_plug_in_is_classified_by_its_own_declarations(tmp_path, installed):
+def test_a_plug_in_is_classified_by_its_own_declarations(tmp_path, installed, capsys):
     rate = metric("GB/s", "higher")
     tools = {"copy": ["to_device", "on_host"], "ior-write": ["rate"], "broken": ["rate"]}
     cells = [
@@ -98,18 +102,22 @@ def test_a_plug_in_is_classified_by_its_own_declarations(tmp_path, installed):
         for env in ("baremetal", "jail")
     ]
     fill_store(tmp_path / "store", cells, lambda cell, _: [[name, 1.0] for name in cell.metrics])
+    program = f"store = {str(tmp_path / 'store')!r}\n{PROGRAM}"
     if installed:
         (metadata := tmp_path / "third_party-1.dist-info").mkdir()
         (metadata / "METADATA").write_text("Name: third-party\nVersion: 1\n")
         (metadata / "entry_points.txt").write_text(ENTRY_POINTS)
         (tmp_path / "third_party.py").write_text(PLUG_INS)
-    printed = subprocess.check_output(
-        [sys.executable, "-c", PROGRAM, tmp_path / "store"],
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
-    )
+        printed = subprocess.check_output(
+            [sys.executable, "-c", program], env=os.environ | {"PYTHONPATH": str(tmp_path)}
+        )
+    else:
+        exec(program, {})
+        printed = capsys.readouterr().out
     assert json.loads(printed) == {
         "columns": ["memory", "disk", "applications", "gpu"] if installed else ["applications"],
         "size": "chunk 4 KiB" if installed else "chunk 4096",
+        "words": ["Copies to a GPU", "To device bandwidth"] if installed else ["", "To device"],
         "containers": ["jail"] if installed else [],
         "shown": ["broken", "copy", "ior-write"],
     }

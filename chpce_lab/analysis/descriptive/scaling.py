@@ -145,7 +145,8 @@ def speedup_interval(metric: xr.DataArray, over: str = "threads") -> xr.Dataset:
     gain, growth = _scaling(metric, over, "median")
     center = _center_along(metric, over, "median")
     error = center.copy(data=log_median_error(metric).to_numpy())
-    rounding = half_step(metric) / abs(center.where(center != 0))
+    half = half_step(metric)
+    rounding = xr.apply_ufunc(np.log, center / (center - half).where(center > half))
     error_before, rounding_before = (
         part.where(growth == 1).max(over) for part in (error, rounding)
     )

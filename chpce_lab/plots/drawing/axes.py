@@ -1,6 +1,6 @@
 """Choosing an axis' scale and ticks from its values.
 
-The limits of numeric axes are left to matplotlib's autoscaling, so that they follow a new scale.
+Limits are left to matplotlib's autoscaling, so that they follow a new scale.
 """
 
 import math
@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 
 from chpce_lab.analysis.stats.arrays import Floats
 from chpce_lab.plots.labels import literal, tick_number
+from chpce_lab.plots.style import FAINT
 
 Direction = Literal["x", "y"]
 # On a linear axis, values further apart than this factor make the smallest look like 0.
@@ -38,12 +39,18 @@ def include(panel: Axes, direction: Direction, values: ArrayLike) -> None:
     panel.autoscale(None, direction)  # type: ignore[arg-type]
 
 
+def add_grid(panel: Axes, direction: Direction) -> None:
+    """Draw faint lines behind the data, at the ticks of one axis."""
+    panel.grid(True, axis=direction, color=FAINT)
+    panel.set_axisbelow(True)
+
+
 def value_axis(panel: Axes, direction: Direction, values: Floats, reach: ArrayLike = ()) -> None:
     """Scale an axis for these values. A linear one includes zero, so small changes look small."""
     axis: Axis = getattr(panel, f"{direction}axis")
     set_scale = getattr(panel, f"set_{direction}scale")
     positive = values[values > 0]
-    panel.grid(True, axis=direction)
+    add_grid(panel, direction)
     getattr(panel, f"set_{direction}margin")(0.08)
     # A sticky edge keeps the margin from passing zero. Any drawn artist can carry it.
     getattr(panel.get_children()[0].sticky_edges, direction).append(0)
@@ -78,7 +85,8 @@ def position_axis(panel: Axes, positions: Floats, names: Sequence[str]) -> None:
 
 def category_axis(panel: Axes, names: Sequence[str], inches: float) -> None:
     """Tick positions 0, 1, ... with every name, broken in two or slanted if need be."""
-    panel.set_xlim(-0.5, len(names) - 0.5)
+    panel.set_xmargin(0)
+    include(panel, "x", [-0.5, len(names) - 0.5])
     room = inches * _LETTERS_PER_INCH / len(names) - 1
     broken = [re.sub(r"[_ ]|(?<=-)", "\n", name, count=1) for name in names]
     if max(map(len, names)) > room >= _longest_line(broken):
@@ -86,6 +94,15 @@ def category_axis(panel: Axes, names: Sequence[str], inches: float) -> None:
     crowded = _longest_line(names) > room
     slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     panel.set_xticks(range(len(names)), [literal(name) for name in names], minor=False, **slant)
+
+
+def row_axis(panel: Axes, count: int) -> None:
+    """Make the vertical axis hold rows 0, 1, ... from the top, with no line or tick marks."""
+    panel.set_ymargin(0)
+    include(panel, "y", [-0.5, count - 0.5])
+    panel.yaxis.set_inverted(True)
+    panel.tick_params(axis="y", length=0)
+    panel.spines[["left", "top", "right"]].set_visible(False)
 
 
 def beside(

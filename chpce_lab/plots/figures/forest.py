@@ -125,9 +125,9 @@ def forest(
             about = {name: row[name] for name in [*naming, *_ENDS, "emulated"] if name in row}
             if not phrases.is_open_ended(row):
                 canvas.mark(panel, places[y].overhead, y, phrases.phrase(row), about)
-        panel.set(yticks=[], ylim=(len(lines) - 0.3, -0.5))
-        panel.grid(True, axis="x")
-        panel.spines[["left", "top", "right"]].set_visible(False)
+        axes.row_axis(panel, len(lines))
+        panel.set_yticks([])
+        axes.add_grid(panel, "x")
     return canvas.figure
 
 

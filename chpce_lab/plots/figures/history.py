@@ -240,4 +240,4 @@ def _date_axis(panel: Axes) -> None:
     locator = dates.AutoDateLocator(minticks=3, maxticks=9)  # type: ignore[no-untyped-call]
     panel.xaxis.set_major_locator(locator)
     panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    panel.set_xlabel("Start of the measurement (UTC)")
+    panel.set_xlabel("Date (UTC)")

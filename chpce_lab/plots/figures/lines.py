@@ -213,9 +213,11 @@ def draw_lines(
     finish: Finish | None,
 ) -> Plot:
     """Draw a table as `table_lines` does. Panels share a scale unless `finish` adds to them."""
-    absent = {BAR_LOW: table.get("low", np.nan), BAR_HIGH: table.get("high", np.nan)}
-    missing = {**absent, **dict.fromkeys(points.FLAGS, False)}
-    data = table.assign(**{name: value for name, value in missing.items() if name not in table})
+    ends = {BAR_LOW: "low", BAR_HIGH: "high"}
+    data = table.assign(
+        **{bar: table.get(end, np.nan) for bar, end in ends.items() if bar not in table},
+        **{flag: flag in table and table[flag].eq(True) for flag in points.FLAGS},
+    ).reset_index(drop=True)
     data = data[np.isfinite(data["value"].astype(float))].astype({"env": str})
     if data.empty:
         raise SelectionError(f"There are no values to draw for {words.title!r}.")

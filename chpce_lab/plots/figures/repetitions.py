@@ -88,6 +88,7 @@ def repetitions(
     with canvas.panels() as panels:
         for panel, (_, rows) in zip(panels, shown, strict=True):
             label = labels.wrapped(labels.value_axis(metric, ", "), int(13 * canvas.panel_inches))
+            # With both labels set, seaborn does not compute ticks that would be thrown away.
             panel.set(xlabel=label, ylabel=" ")
             _draw_panel(canvas, panel, rows, styles)
     return canvas.figure
@@ -120,7 +121,6 @@ def _draw_panel(canvas: Canvas, panel: Axes, rows: pd.DataFrame, styles: Styles)
         about = first | {"value": median}
         canvas.mark(panel, median, row, f"median {points.point_text(about)}", about)
     axes.value_axis(panel, "x", runs["value"].to_numpy())
-    panel.set(ylim=(len(by_env) - 0.5, -0.5), ylabel="")
+    axes.row_axis(panel, len(by_env))
+    panel.set_ylabel("")
     panel.set_yticks(range(len(by_env)), map(labels.literal, points.env_labels(by_env).values()))
-    panel.tick_params(axis="y", length=0, pad=7)
-    panel.spines[["left", "top", "right"]].set_visible(False)

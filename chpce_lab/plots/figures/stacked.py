@@ -97,7 +97,9 @@ def stacked(
         for panel, (position, part) in zip(drawn_panels, shown, strict=True):
             _draw_bars(canvas, panel, (position, part), [*bars, parts], fills, unit)
             panel.set_xlabel(labels.literal(labels.with_unit(quantity, unit)))
-            axes.value_axis(panel, "x", np.array([longest if unit else 1], dtype=float))
+            # On a logarithmic axis, a bar's first part needs room below its end.
+            whole = np.array([longest if unit else 1], dtype=float)
+            axes.value_axis(panel, "x", whole, part["value"].to_numpy(dtype=float) / 2)
             if not unit:
                 panel.set_xmargin(0)
                 panel.xaxis.set_major_formatter(PercentFormatter(1))
@@ -135,6 +137,4 @@ def _draw_bars(
                 )
     ticks = range(0, len(names), math.ceil(len(names) / _MOST_NAMED_BARS))
     panel.set_yticks(ticks, [labels.literal(names[tick]) for tick in ticks])
-    panel.set_ylim(len(names) - 0.5, -0.5)
-    panel.tick_params(axis="y", length=0)
-    panel.spines[["left", "top", "right"]].set_visible(False)
+    axes.row_axis(panel, len(names))

@@ -122,6 +122,7 @@ def verdict_map(
             yticklabels=False,
             ax=panel,
         )
+        panel.autoscale()  # Fixed limits of 0 would break under a logarithmic scale.
         for y, x, tile in places:
             text = _write_tile(panel, x + 0.5, y + 0.5, tile)
             canvas.mark(panel, x + 0.5, y + 0.5, text, tile)

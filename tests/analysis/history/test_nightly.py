@@ -83,7 +83,7 @@ def test_the_figure_marks_each_step_in_its_panel(nights, monkeypatch):
     own = Figure()
     left, right = own.subplots(1, 2)
     assert plots.history(names["table"], ax=left, title="Mine") is own
-    plots.history(names["nights"].isel(row=0), ax=right, baseline=True)
+    plots.history(history_dataset(names["table"]).isel(row=0), ax=right, baseline=True)
     assert left.get_title() == "Mine"
     assert list(left.get_lines()[0].get_ydata()) == list(names["table"]["overhead"])
     assert list(right.get_lines()[0].get_ydata()) == list(names["table"]["baseline"])

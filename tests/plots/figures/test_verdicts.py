@@ -109,4 +109,20 @@ def test_a_time_and_a_rate_that_are_as_many_times_as_slow_are_drawn_together():
     time = verdicts({"vm": 200})
     rate = time.assign(better="higher", overhead=0.995, low=0.99, high=0.999, metric="rate")
     plot = plots.forest(pd.concat([time, rate], ignore_index=True))
-    assert np.ravel(drawn(plot, "overhead")) == pytest.approx([199, 199], rel=1e-3)
+    assert np.ravel(drawn(plot, "overhead")) == pytest.approx([200, 200], rel=1e-3)
+
+
+def test_emulated_rows_come_last_and_say_so():
+    emulated = verdicts({"guest": 1.2}).assign(emulated=True)
+    table = pd.concat([emulated, verdicts({"chpce": 1})], ignore_index=True)
+    plot = plots.forest(table)
+    assert plot.points["env"].tolist() == ["chpce", "guest"]
+    assert "Elapsed (solver), emulated" in [text.get_text() for text in plot.axes[0].texts]
+    ticks = plots.verdict_map(table).axes[0].get_yticklabels()
+    assert [tick.get_text() for tick in ticks] == ["chpce", "guest (emulated)"]
+
+
+def test_a_tile_tells_of_a_worse_result_that_is_neither_headline_nor_confirmed():
+    other = verdicts({"vm": 1.93}, metric="other").assign(headline=False, confirmed=False)
+    plot = plots.verdict_map(pd.concat([verdicts({"vm": 1.78}), other], ignore_index=True))
+    assert plot.points["text"].tolist() == ["slower: +78.0%, worst +93.0%?"]
