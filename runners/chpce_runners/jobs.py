@@ -51,6 +51,9 @@ class Step:
         A command between the launcher and the program, which runs once per rank.
     observer_key
         If set, each rank is observed, and secrets are hashed with this key.
+    setup
+        Shell commands without which the program cannot load. `argv` must run them itself: they are
+        for the probe of the ranks, which starts the program without `argv`.
     """
 
     argv: tuple[str, ...]
@@ -58,6 +61,7 @@ class Step:
     measured: bool = True
     wrapper: tuple[str, ...] = ()
     observer_key: str = field(default="", repr=False)
+    setup: str = ""
 
 
 @dataclass(frozen=True)

@@ -152,6 +152,7 @@ def test_openfoam(run, tmp_path):
         assert f"nProcs : {trial.threads}\n" in log
         assert "volume fraction = 0.13" in log  # The water that setFields put in.
         assert "\nTime = 0.01" not in log
+        assert "probe" not in trial.reason
     assert (store.dataset("openfoam")["wall_time"] > 0).all()
 
 

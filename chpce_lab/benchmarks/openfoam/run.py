@@ -20,10 +20,12 @@ from chpce_lab.readers.runs import only_run
 from chpce_runners.jobs import Layout, Step
 from chpce_runners.programs import InputFile, Program
 
-# Runs a command with the solver's folder on PATH. Debian's build needs WM_PROJECT_DIR to be set.
-_BESIDE = """\
-[ -n "$WM_PROJECT_DIR" ] || export WM_PROJECT_DIR=/usr/share/openfoam
-PATH=${1%/*}:$PATH
+# Debian's build does not load without this variable.
+_SETUP = '[ -n "$WM_PROJECT_DIR" ] || export WM_PROJECT_DIR=/usr/share/openfoam'
+# Runs a command with the solver's folder on PATH.
+_BESIDE = f"""\
+{_SETUP}
+PATH=${{1%/*}}:$PATH
 shift
 exec "$@"
 """
@@ -94,7 +96,7 @@ class OpenFoam(Benchmark[OpenFoamParameters]):
         beside = ("sh", "chpce-beside.sh", executable)
         steps = [Step((*beside, *command), measured=False) for command in commands]
         options = ["-parallel"] if parallel else []
-        solver = Step((*beside, executable, *options), mpi=parallel)
+        solver = Step((*beside, executable, *options), mpi=parallel, setup=_SETUP)
         rows, columns = process_grid("square", layout.ranks)
         files = {
             "chpce-beside.sh": _BESIDE,

@@ -55,7 +55,8 @@ def plan_probe(spec: EnvSpec, job: Job, coordinated: bool) -> NodePlan:
         for part in divide_node(spec.settings, layout, job.bind, arrangement):
             rank_cpus += part.ranks or [part.cpus] * arrangement.ranks_each
     group = layout.ranks // layout.nodes // instances
-    argv = ("/bin/sh", "-c", _SCRIPT, "probe", str(group), program.mpi_program)
+    setup = "".join(f"{step.setup}\n" for step in job.steps if step.setup)
+    argv = ("/bin/sh", "-c", setup + _SCRIPT, "probe", str(group), program.mpi_program)
     # It runs in the scratch folder, and without the inputs unless the program is among them.
     is_shipped = program.mpi_program.startswith(".")
     program = replace(

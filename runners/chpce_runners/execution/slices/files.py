@@ -14,7 +14,8 @@ MOST_ENTRIES = 5000
 
 # Accelerators, RDMA and io_uring work off their queues while the process is stopped.
 _QUEUES = re.compile(r"/dev/(nvidia|kfd|dri/|accel/|infiniband/|hfi1|cxi)|anon_inode:\[io_uring]")
-_NOT_SHARED = (Path("/dev"), Path("/proc"), Path("/sys"))
+# MPICH's launcher gives each job a file of its own in /tmp, whatever TMPDIR is.
+_NOT_SHARED = ("/dev/", "/proc/", "/sys/", "/tmp/hydra_hwloc_xmlfile_")
 
 
 def change_times(folder: Path, own: Sequence[Path]) -> dict[str, int]:
@@ -70,7 +71,8 @@ def writes_outside(files: dict[Path, str], own: Sequence[Path]) -> bool:
     """Tell whether a named file outside the trial's own folders is open for writing."""
     for link, target in files.items():
         is_named = target.startswith("/") and not target.endswith(" (deleted)")
-        if is_named and not any(map(Path(target).is_relative_to, (*own, *_NOT_SHARED))):
+        is_own = target.startswith(_NOT_SHARED) or any(map(Path(target).is_relative_to, own))
+        if is_named and not is_own:
             flags = re.search(r"flags:\s+(\d+)", read_text(link.parents[1] / "fdinfo" / link.name))
             if flags and int(flags[1], 8) & os.O_ACCMODE != os.O_RDONLY:
                 return True
