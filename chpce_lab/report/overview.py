@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from chpce_lab import plots
 from chpce_lab.plots.subsystems import START_UP, in_display_order, subsystems
 from chpce_lab.report.page import Page
+from chpce_lab.store.reads import recorded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,6 +54,7 @@ def show_extent(page: Page) -> None:
         page.absent(_SOME_BENCHMARKS)
 
 
+@recorded
 def selected_progress(page: Page) -> pd.DataFrame:
     """Return the rows of `Store.progress` that a page's parameters keep.
 
@@ -171,7 +173,7 @@ def show_systems(page: Page) -> None:
         The results, and where to show them.
     """
     page.warn_of_sample()
-    if page.tools:
+    if _has_results(page):
         from chpce_lab.report.content.testbed_tables import system_table
 
         if table := system_table(page):
@@ -189,7 +191,7 @@ def show_environments(page: Page) -> None:
     page : Page
         The results, and where to show them.
     """
-    if not page.tools:
+    if not _has_results(page):
         page.absent(_SOME_BENCHMARKS)
         return
     from chpce_lab.report.content.testbed_tables import runtime_table
@@ -198,6 +200,12 @@ def show_environments(page: Page) -> None:
         page.show.table(table, "environments")
 
 
+@recorded
+def _has_results(page: Page) -> bool:
+    return bool(page.tools)
+
+
+@recorded
 def _extent(page: Page) -> str:
     from chpce_lab.analysis.table.wording import counted, some_of
 

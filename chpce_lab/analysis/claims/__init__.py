@@ -11,6 +11,7 @@ from chpce_lab.analysis.claims.evidence import Evidence
 from chpce_lab.analysis.claims.published import papers
 from chpce_lab.analysis.claims.rules import OUTCOMES
 from chpce_lab.store import Store, open_store
+from chpce_lab.store.reads import recorded
 
 __all__ = ["CLAIMS", "OUTCOMES", "check_claims", "papers", "published_numbers"]
 
@@ -21,6 +22,7 @@ _COLUMNS = (
 )
 
 
+@recorded
 def check_claims(
     store: Store | str | os.PathLike[str],
     *,

@@ -125,7 +125,7 @@ def _runtime_name(runtime: str) -> str:
         declared = RUNTIMES[runtime]
     except (KeyError, ImportError):
         return runtime
-    name = str(getattr(declared, "title", "") or declared.__name__)
+    name = declared.title or declared.__name__
     return {"bare metal": "bare metal", "vm": f"{name} virtual machine"}.get(declared.kind, name)
 
 

@@ -15,7 +15,7 @@ def choice(verdicts: VerdictMap, subjects: Sequence[Subject]) -> list[str]:
     """Return sentences that recommend some of these subjects, or say why none can be."""
     if not (candidates := _candidates(verdicts, subjects)):
         return []
-    judged = [[row for tile in each.running for row in tile.judged] for each in candidates]
+    judged = [[r for tile in each.running for r in tile.judged] for each in candidates]
     # Otherwise the runtime that was measured most would look worst.
     shared = set.intersection(*({row["benchmark"] for row in rows} for rows in judged))
     results = [

@@ -128,7 +128,8 @@ def _causes(verdicts: VerdictMap, causes: pd.DataFrame | None) -> list[str]:
         evidence = f": {first['evidence'].rstrip('.')}" if first["evidence"] else ""
         text = (
             f"For {first['benchmark']} in {shown[first['env'], first['arch']]}, the proved cause "
-            f"is {first['cause']}{evidence}. It accounts for {phrases.share_text(first)} of the gap."
+            f"is {first['cause']}{evidence}. "
+            f"It accounts for {phrases.share_text(first)} of the gap."
         )
         sentences.append(label(f"{text} Remedy: {first['remedy']}" if first["remedy"] else text))
     if len(groups) > _MOST_SENTENCES:
@@ -176,16 +177,22 @@ def _unknown(verdicts: VerdictMap, real: Sequence[Subject]) -> list[str]:
             f"{undecided:,} of {total} {'is' if undecided == 1 else 'are'} still open."
         )
     suspected = [
-        (subject, tile.leading[0])
+        (subject, tile)
         for subject in real
         for tile in subject.running
         if tile.verdict == phrases.MAYBE_SLOWER
     ]
     if suspected:
-        subject, row = max(suspected, key=lambda pair: phrases.printed_size(pair[1]))
+        subject, tile = max(suspected, key=lambda pair: phrases.printed_size(pair[1].leading[0]))
+        row, worse = tile.leading[0], tile.worse
         sentences.append(
             f"{subject.name} is {phrases.MAYBE_SLOWER}: {phrases.amount(row)} in "
-            f"{verdicts.names.result(row)}."
+            f"{verdicts.names.result(row)}"
+            + (
+                f", and {phrases.amount(worse)} in {verdicts.names.result(worse)}."
+                if worse
+                else "."
+            )
         )
     for word, text in phrases.CAVEAT_MEANINGS.items():
         if count := sum(word in phrases.caveats(row) for row in headline):

@@ -119,6 +119,8 @@ class Environment(ABC, Generic[S]):
     settings_type: ClassVar[type[Settings]] = Settings
     kind: ClassVar[Literal["bare metal", "container", "vm", "other"]] = "other"
     """What sort of runtime it is. A paper's claim about containers is tested on every container."""
+    title: ClassVar[str] = ""
+    """Its name in a report, where the class's name would not do."""
     runs_as_child: ClassVar[bool] = True
     """False where a daemon or a guest does the work, whose CPU time cannot be attributed."""
     divides_nodes: ClassVar[bool] = True

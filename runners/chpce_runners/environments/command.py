@@ -31,6 +31,7 @@ class CommandSettings(Settings):
 class CommandPrefix(Environment[CommandSettings]):
     """Runs commands through the study's `prefix`."""
 
+    title = "command prefix"
     settings_type = CommandSettings
     slicing = "outside"  # A wrapper such as valgrind acts only on the program that it starts.
 

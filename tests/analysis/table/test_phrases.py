@@ -13,7 +13,7 @@ from chpce_lab.analysis import compare, gate, to_markdown
 from chpce_lab.analysis.ab.table import sentence
 from chpce_lab.analysis.table import phrases
 from chpce_lab.cli.common.verdicts import print_verdicts
-from chpce_lab.report.content.result_tables import verdict_table
+from chpce_lab.report.answer import verdict_table
 from chpce_lab.report.content.sentences import about_envs
 
 

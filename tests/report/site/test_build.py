@@ -8,11 +8,11 @@ import psutil
 import pytest
 
 from chpce_lab.report import build_report
-from chpce_lab.report.site import jobs
+from chpce_lab.report.site import inputs
 from support.browser import browser_page
-from support.campaigns import empty_store
+from support.campaigns import cells_of, empty_store, values
 from support.commands import CHPCE
-from support.sites import Html, broken_addresses, write_notebook
+from support.sites import Html, broken_addresses, layout_faults, write_notebook
 from support.stores import fill_store, make_cell, metric
 
 pytestmark = pytest.mark.slow
@@ -27,8 +27,8 @@ def small_store(path, env="vm", benchmark="solver", name="elapsed"):
 
 def test_only_what_changed_is_rebuilt(tmp_path, monkeypatch):
     # A stand-in, so that editing the library while this runs is not one of the changes.
-    monkeypatch.setattr(jobs, "_PACKAGE", tmp_path / "library")
-    monkeypatch.setattr(jobs, "shipped", lambda name: tmp_path / name)
+    monkeypatch.setattr(inputs, "_PACKAGE", tmp_path / "library")
+    monkeypatch.setattr(inputs, "shipped", lambda name: tmp_path / name)
     store = empty_store(tmp_path / "store")
     out, mine = store.path / "report", tmp_path / "own" / "mine.ipynb"
 
@@ -49,6 +49,10 @@ def test_only_what_changed_is_rebuilt(tmp_path, monkeypatch):
 
     small_store(store.path)
     assert rebuilt(n=21) == 3
+    # The findings show a disk benchmark, and the user's notebook may. The applications do not.
+    disk = [make_cell(env, "files", tool="iozone") for env in ("baremetal", "vm")]
+    fill_store(store.path, disk, lambda *_: [["elapsed", 1.0]], 1, name="disk")
+    assert rebuilt(n=21) == 2
     store.write_netcdf()
     assert rebuilt(n=21) == 0
     (out / "10_applications/solver-elapsed-runs.pdf").unlink()
@@ -110,8 +114,8 @@ def test_a_batch_has_a_site_for_each_store_in_which_names_stay_text(tmp_path):
 
     assert not report.failures
     front = Html(report.index).text
-    assert f"{odd} is slower than baremetal" in front
-    assert "vm is slower than baremetal" in front
+    assert f"stay with baremetal. {odd} is slower" in front
+    assert "stay with baremetal. vm is slower" in front
     assert "plain/results" in front
     pages = [Html(page) for page in out.rglob("*.html")]
     assert len(pages) == 1 + 2 * 4
@@ -120,20 +124,47 @@ def test_a_batch_has_a_site_for_each_store_in_which_names_stay_text(tmp_path):
     assert broken_addresses(out) == []
 
 
-def test_formulas_show_in_a_browser_that_asks_for_nothing_but_the_sites_files(tmp_path):
+def test_in_a_browser_every_page_fits_and_every_tile_leads_to_its_evidence(tmp_path):
     formula = r"from IPython.display import Math; Math(r'\frac{T_1}{T_p}')"
     mine = write_notebook(tmp_path / "mine.ipynb", formula, title=r"Speed-up $S_p$")
-    out = tmp_path / "report"
-    build_report(small_store(tmp_path / "store"), out, notebooks=[mine], only=["findings"])
+    envs = ("baremetal", "chpce", "pods-2-cpumempin")
+    cells = [cell for tool in ("micro-dgemm", "micro-gups") for cell in cells_of(tool, envs)]
+    cells += cells_of("command", envs[::2], name="solver", metrics={"elapsed": metric()})
+    cells += cells_of("command", envs[::2], name="n" * 60, metrics={"elapsed": metric()})
+
+    def failing(cell, rep):
+        return None if (cell.tool, cell.env) == ("micro-gups", "chpce") else values(cell, rep)
+
+    out, store = tmp_path / "report", fill_store(tmp_path / "store", cells, failing, 10)
+    assert not build_report(store, out, notebooks=[mine], only=ONE_SHIPPED).failures
     requests = []
     with browser_page() as page:
+        page.set_default_timeout(60_000)
         page.on("request", lambda request: requests.append(request.url))
-        page.goto((out / "index.html").as_uri())
+        assert layout_faults(page, out) == []
         page.goto((out / "mine/index.html").as_uri())
         assert page.locator("h1 math").is_visible()
         above, below = (part.bounding_box() for part in page.locator("mfrac > *").all())
-    assert above["y"] + above["height"] <= below["y"]
-    assert (out / "findings/verdicts.svg").as_uri() in requests
+        assert above["y"] + above["height"] <= below["y"]
+
+        page.goto((out / "index.html").as_uri())
+        assert "10 failed" in page.locator("main").inner_text()
+        evidence = page.locator(".evidence:visible")
+        for width in (390, 1280):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.locator(".answer p").first.bounding_box()["y"] < 400
+            assert page.locator("a.tile").count() == 5
+            for tile in page.locator("a.tile").all():
+                tile.click()
+                assert tile.locator("i").text_content() in evidence.locator("h3").inner_text()
+                verdict = evidence.locator(".chip").first
+                assert verdict.inner_text() == tile.locator("b").inner_text()
+                box = verdict.bounding_box()
+                assert 0 <= box["y"] < 800
+                assert 0 <= box["x"] < width - box["width"]
+        evidence.get_by_role("link", name="(solver)").click()
+        assert "solver-elapsed" in page.locator("figure:target img").get_attribute("src")
+    assert broken_addresses(out) == []
     assert [url for url in requests if not url.startswith(out.as_uri())] == []
 
 

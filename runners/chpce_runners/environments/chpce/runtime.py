@@ -40,6 +40,7 @@ __all__ = ["CHPCe", "CHPCeSettings"]
 class CHPCe(Container[CHPCeSettings]):
     """One container per launch, which the launcher and all its ranks share."""
 
+    title = "cHPCe"
     settings_type = CHPCeSettings
     own_ipc = True
     declared_options: ClassVar[Mapping[str, Option]] = {

@@ -47,6 +47,7 @@ log = logging.getLogger(__name__)
 class Qemu(Environment[QemuSettings]):
     """One boot of a virtual machine."""
 
+    title = "QEMU"
     settings_type = QemuSettings
     kind = "vm"
     runs_as_child = False
