@@ -142,7 +142,7 @@ class Explorer:
 
     def reload(self) -> None:
         """Read the store again, to show what a study has added."""
-        with errors_in(self.stale), self._changing():
+        with errors_in(self.about), self._changing():
             self._read_store()
             for part in (self.overview, self.controls, *self._tabs):
                 part.load(self._snapshot)
@@ -179,20 +179,20 @@ class Explorer:
         self.reload()
 
     def _clicked(self, message: dict[str, Any]) -> None:
-        """Follow a link or a marker. It names a tab to `open`, a `benchmark` and coordinates."""
-        with errors_in(self.stale), self._changing():
+        """Follow a link or a marker. It names a tab to `go to`, a `benchmark` and coordinates."""
+        with errors_in(self.about), self._changing():
             place = None
             try:
                 place = locate(self._snapshot, message) if "metric" in message else None
             except SelectionError:
-                if message["open"] == "trial":
+                if message["go to"] == "trial":
                     raise
             if self._in_overview or not (place and place.is_in(self.view)):
                 self.controls.go_to(message["benchmark"], place)
-            if place and message["open"] == "trial":
+            if place and message["go to"] == "trial":
                 self.trials_tab.go_to(place)
             self._in_overview = False
-            self.tabs.selected_index = list(_TABS).index(message["open"])
+            self.tabs.selected_index = list(_TABS).index(message["go to"])
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

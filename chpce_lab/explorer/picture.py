@@ -54,7 +54,7 @@ class Picture:
         targets = [
             {
                 **marker._asdict(),
-                "click": self._about and {"open": "trial", **self._about, **marker.points[0]},
+                "click": self._about and {**self._about, **marker.points[0], "go to": "trial"},
                 "ringed": bool(ringed and any(ringed.items() <= p.items() for p in marker.points)),
             }
             for marker in self._markers

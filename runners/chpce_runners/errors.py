@@ -11,3 +11,7 @@ class Unavailable(Exception):
 
     def __str__(self) -> str:
         return f"{self.reason.rstrip('.')}. {self.remedy}".strip()
+
+    def _render_traceback_(self) -> list[str]:
+        """Return what IPython shows in place of a traceback. The cell still fails."""
+        return [f"Unavailable: {self}", *getattr(self, "__notes__", ())]

@@ -29,7 +29,7 @@ def costs(tmp_path_factory):
 
 def links(explorer, to="figure"):
     return {
-        text: message for text, message in targets(explorer.overview.pane) if message["open"] == to
+        text: message for text, message in targets(explorer.overview.pane) if message["go to"] == to
     }
 
 
@@ -49,6 +49,19 @@ def test_benchmarks_are_described_and_ranked_by_their_largest_real_cost(costs, s
 
     explorer.overview.envs.widget.value = ("docker-bridge",)
     assert {message.get("env") for message in links(explorer).values()} == {"docker-bridge", None}
+
+
+def test_a_sweep_in_one_environment_is_listed_with_its_costliest_value(tmp_path):
+    cells = [
+        cell
+        for block in (128, 64, 32)
+        for cell in cells_of(
+            "micro-dgemm", ["baremetal"], parameters={"block": block}, swept=["block"]
+        )
+    ]
+    explorer = explore(fill_store(tmp_path / "store", cells, values, 3))
+    assert "block=32 against block=128" in text_of(explorer.overview.pane.value)
+    assert list(links(explorer)) == ["micro-dgemm"]
 
 
 def test_a_link_opens_the_result_that_the_overview_names(costs):

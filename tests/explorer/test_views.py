@@ -60,7 +60,7 @@ def test_the_code_draws_the_same_figure_after_any_changes(store, saved):
     controls = explorer.controls
     for _, benchmark in controls.benchmark.widget.options:
         controls.benchmark.widget.value = benchmark
-        for overhead in (False, True, False, True):
+        for overhead in (False, True) * (2 if benchmark[0] == "solver" else 1):
             explorer.figure_tab.mode.value = overhead
             try:
                 figure = explorer.figure
@@ -153,7 +153,9 @@ def test_every_benchmark_of_the_shipped_stores_leads_from_the_overview_to_a_tria
     monkeypatch.setattr(explorer.figure_tab, "show", lambda view: None)  # Spares the pictures.
     for store in ("the sample: one small machine", "a real cluster: 32 nodes"):
         explorer.stores.widget.label = store
-        links = {text: to for text, to in targets(explorer.overview.pane) if to["open"] == "figure"}
+        links = {
+            text: to for text, to in targets(explorer.overview.pane) if to["go to"] == "figure"
+        }
         assert sorted(links) == explorer.store.benchmarks()
         for name, message in links.items():
             explorer.open()

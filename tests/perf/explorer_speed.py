@@ -24,7 +24,7 @@ def changes(explorer):
     """Yield a kind of change, its widget, and the trait and value to set."""
     controls, tabs, mode = explorer.controls, explorer.tabs, explorer.figure_tab.mode
     yield from other_choice("overview", explorer.overview.envs)
-    link = {"open": "figure", "benchmark": explorer.store.benchmarks()[-1]}
+    link = {"go to": "figure", "benchmark": explorer.store.benchmarks()[-1]}
     yield "benchmark", explorer.clicks, "value", f"0 {json.dumps(link)}"
     count = len(controls.benchmark.widget.options)
     for index in sorted({step * count // MOST_BENCHMARKS for step in range(MOST_BENCHMARKS)}):

@@ -27,9 +27,7 @@ def choose(explorer, **labels):
 
 def targets(pane):
     """Return the text and the message of each link and marker."""
-    found = re.findall(
-        r"data-click='(.*?)'.*?true}\)\)\">(.*?)</(?:button|span)>", pane.value, re.S
-    )
+    found = re.findall(r"data-click='(.*?)'>(.*?)</(?:button|span)>", pane.value, re.S)
     return [(text_of(text), json.loads(message)) for message, text in found]
 
 

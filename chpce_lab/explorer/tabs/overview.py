@@ -13,8 +13,10 @@ from chpce_lab.analysis.table.wording import Row, dimensions, label, number, som
 from chpce_lab.explorer import copied_code, markup, ranking
 from chpce_lab.explorer.views import Snapshot
 from chpce_lab.explorer.widgets import Choice, errors_in
+from chpce_lab.report.content.sentences import about_sweeps
 
 _TEMPLATE = markup.TEMPLATES.get_template("overview.html")
+_TITLE = "The largest cost in each benchmark"
 _ALONE = 3
 _HEADINGS = {
     ranking.MEASURED: "",
@@ -61,11 +63,8 @@ def _content(snapshot: Snapshot, envs: Sequence[str]) -> str:
     for row in best.to_dict("records"):
         line = _line(snapshot, row, by_benchmark[row["benchmark"]])
         groups.setdefault(ranking.group_of(row, page.tools), []).append(line)
-    for name in page.tools:
-        if name not in set(best["benchmark"]):
-            click = {"open": "figure", "benchmark": name}
-            line = {"benchmark": name, "about": snapshot.benchmark_text(name), "click": click}
-            groups.setdefault(_ALONE, []).append(line)
+    if alone := [name for name in page.tools if name not in set(best["benchmark"])]:
+        groups[_ALONE] = [_line_alone(snapshot, name) for name in alone]
     table = _TEMPLATE.render(
         groups=[(_HEADINGS[group], lines) for group, lines in groups.items()],
         # The bars are logarithmic, and the longest stands for at least twice the cost.
@@ -75,19 +74,27 @@ def _content(snapshot: Snapshot, envs: Sequence[str]) -> str:
     return "".join([table, markup.warnings(snapshot.warnings), _code(snapshot, best, envs)])
 
 
+def _line_alone(snapshot: Snapshot, name: str) -> dict[str, Any]:
+    sweeps = snapshot.page.sweep_verdicts
+    return {
+        "benchmark": name,
+        "about": snapshot.benchmark_text(name),
+        "click": {"go to": "figure", "benchmark": name},
+        "sweep": about_sweeps(ranking.costliest(sweeps[sweeps["benchmark"] == name])),
+    }
+
+
 def _line(snapshot: Snapshot, row: Row, rows: pd.DataFrame) -> dict[str, Any]:
     name, tools, causes = row["benchmark"], snapshot.page.tools, snapshot.causes
-    factor, group = (
-        phrases.cost_factor(row["overhead"], row["better"]),
-        ranking.group_of(row, tools),
-    )
+    factor = phrases.cost_factor(row["overhead"], row["better"])
+    group, slower = ranking.group_of(row, tools), rows[rows["verdict"] == phrases.SLOWER]
     at = {d: row[d] for d in ("benchmark", "metric", *dimensions(rows)) if label(row[d])}
     alike = rows[rows["emulated"] == row["emulated"]]
     counts = Counter(map(phrases.verdict, ranking.telling_rows(alike).to_dict("records")))
-    worse = phrases.worse_than(row, alike[alike["verdict"] == phrases.SLOWER].to_dict("records"))
-    emulated = ranking.costliest(
-        rows[rows["emulated"] & (rows["verdict"] == phrases.SLOWER)]
-    ).to_dict("records")
+    worse = phrases.worse_than(
+        row, slower[slower["emulated"] == row["emulated"]].to_dict("records")
+    )
+    emulated = ranking.costliest(slower[slower["emulated"]]).to_dict("records")
     own = causes[(causes["benchmark"] == name) & causes["env"].isin(rows["env"])]
     proved = own[own["status"] == "proved"]
     causes_found = [
@@ -99,7 +106,7 @@ def _line(snapshot: Snapshot, row: Row, rows: pd.DataFrame) -> dict[str, Any]:
     return {
         "benchmark": name,
         "about": snapshot.benchmark_text(name),
-        "click": {"open": "figure", **at},
+        "click": {"go to": "figure", **at},
         "cost": amount(row),
         "interval": "" if group == ranking.STARTS else phrases.interval(row),
         "verdict": ", ".join([phrases.verdict(row), *phrases.caveats(row)]),
@@ -111,16 +118,15 @@ def _line(snapshot: Snapshot, row: Row, rows: pd.DataFrame) -> dict[str, Any]:
         "emulated": amount(emulated[0]) if emulated and not row["emulated"] else "",
         "worse": phrases.amount(worse) if worse and group != ranking.STARTS else "",
         "cause": some_of(causes_found),
-        "why": {"open": "why", **at} if len(own) or row["verdict"] == phrases.SLOWER else None,
+        "why": {"go to": "why", **at} if len(own) or row["verdict"] == phrases.SLOWER else None,
     }
 
 
 def _added(row: Row) -> str:
     """State a start-up cost as an amount: against a baseline near 0, a percentage misleads."""
     added = row["value"] - row["baseline"]
-    return (
-        f"{'adds' if added >= 0 else 'saves'} {number(float(f'{abs(added):.3g}'))} {row['units']}"
-    )
+    size = number(float(f"{abs(added):.3g}"))
+    return f"{'adds' if added >= 0 else 'saves'} {size} {row['units']}"
 
 
 def _code(snapshot: Snapshot, best: pd.DataFrame, envs: Sequence[str]) -> str:
@@ -128,9 +134,7 @@ def _code(snapshot: Snapshot, best: pd.DataFrame, envs: Sequence[str]) -> str:
         return ""
     tools = {name: tool for name, tool in snapshot.page.tools.items() if name != tool}
     wanted = {"benchmark": sorted(best["benchmark"])} | ({"env": list(envs)} if envs else {})
-    call = (
-        "plots.forest(rows, styles=styles, tools=tools, title='The largest cost in each benchmark')"
-    )
+    call = f"plots.forest(rows, styles=styles, tools=tools, title={_TITLE!r})"
     lines = [
         f"tools = {tools!r}",
         copied_code.all_verdicts(snapshot),

@@ -2,24 +2,21 @@
 
 from collections import Counter
 from datetime import UTC, datetime
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from typing import Any
 
 import ipywidgets as widgets
-import numpy as np
 import pandas as pd
 
-from chpce_lab import plots
-from chpce_lab.analysis.names import display_unit, in_display_unit
+from chpce_lab.analysis.names import display_unit
 from chpce_lab.analysis.table.wording import label, number
 from chpce_lab.errors import SelectionError
 from chpce_lab.explorer import copied_code, markup
-from chpce_lab.explorer.picture import Picture
+from chpce_lab.explorer.cell_runs import cell_runs
 from chpce_lab.explorer.places import Place
 from chpce_lab.explorer.views import Snapshot, View
 from chpce_lab.explorer.widgets import Choice, box, errors_in
 from chpce_lab.plots.labels import position_text
-from chpce_lab.report.selection.arrays import at_headline, without_holes
 from chpce_lab.store.journal import Record
 from chpce_lab.store.records import Cell, unpacked
 from chpce_lab.store.results import BenchmarkResults
@@ -27,15 +24,6 @@ from chpce_lab.store.tables import trial_table
 
 MOST_TRIALS = 2000
 MOST_CHARACTERS = 100_000
-
-
-class _Runs(NamedTuple):
-    """The figure of a cell's runs at one position, with its code and the unit that it shows."""
-
-    picture: Picture | None
-    at: dict[str, Any]
-    unit: str
-    code: list[str]
 
 
 class TrialsTab:
@@ -59,7 +47,7 @@ class TrialsTab:
         """Use a new snapshot of the store."""
         self._snapshot, self._store = snapshot, snapshot.page.store
         self._table = lru_cache(None)(lambda name: trial_table([snapshot.results[name]]))
-        self._runs_of = lru_cache(16)(lambda *choices: _runs(snapshot, *choices))
+        self._runs_of = lru_cache(16)(partial(cell_runs, snapshot))
         self._view: View | None = None
         self._clicked: Place | None = None
         self._keys: dict[str, Any] = {}
@@ -86,11 +74,12 @@ class TrialsTab:
         self._runs = self._runs_of(self._view, cell and cell.id, tuple(self._keys.items()))
         trials = [t for t in self._results.trials if t["cell"] == self.cell.value]
         # If the list must be cut, the wanted and the failed trials are kept.
-        kept = sorted(trials, key=lambda t: (t["rep"] != rep, t["status"] == "ok"))[:MOST_TRIALS]
+        wanted = [trial["id"] for trial in trials if rep is not None and trial["rep"] == rep]
+        kept = sorted(trials, key=lambda t: (t["id"] not in wanted, t["status"] == "ok"))
+        kept = kept[:MOST_TRIALS]
         kept.sort(key=lambda trial: trial["started"])
         self._trials = {trial["id"]: trial for trial in kept}
         timed = (trial["id"] for trial in kept if trial["rep"] is not None)
-        wanted = (trial["id"] for trial in kept if trial["rep"] == rep and rep is not None)
         lines = [(self._line(trial), trial["id"]) for trial in kept]
         self.trial.offer(lines, *wanted, self.trial.value, next(timed, ""))
         statuses = Counter(trial["status"] for trial in trials)
@@ -161,43 +150,6 @@ class TrialsTab:
         envs = self._runs.at.get("env", ())
         code = copied_code.program(self._snapshot, lines, envs)
         return markup.python(code) + markup.facts(known, "Provenance")
-
-
-def _runs(snapshot: Snapshot, view: View, cell: str | None, keys: Any) -> _Runs:
-    """Draw a cell's runs beside the baseline's. `keys` choose among its sizes or other keys."""
-    results, nothing = snapshot.results[view.benchmark], _Runs(None, dict(keys), "", [])
-    if cell not in results.counted:
-        return nothing
-    own, dataset = results.cells[cell], snapshot.dataset(view.benchmark, view.part)
-    source = copied_code.dataset_of(view)
-    if cell not in dataset["cell"].to_numpy():
-        dataset = snapshot.page.store.dataset(view.benchmark, cell=cell)
-        source = f"store.dataset({view.benchmark!r}, cell={cell!r})"
-    if view.metric not in dataset:
-        return nothing
-    metric, cells = dataset[view.metric], dataset["cell"]
-    place = dict(zip(cells.dims, np.argwhere(cells.to_numpy() == cell)[0], strict=True))
-    metric = metric.isel({dim: [index] for dim, index in place.items() if dim != "env"})
-    metric = metric.sel(env=metric["env"].isin([view.baseline, own.env]))
-    others = [dim for dim in metric.dims if dim not in (*place, "rep")]
-    metric = metric.sel({dim: [value] for dim, value in keys if dim in others})
-    if not metric.sel(env=own.env).count():
-        return nothing
-    metric = at_headline(without_holes(metric))
-    for dim in others:
-        metric = without_holes(metric.isel({dim: [-1]}))
-    at = {str(dim): metric[dim].item() for dim in metric.dims if dim not in ("env", "rep")}
-    about = {"benchmark": view.benchmark, "metric": view.metric, **at}
-    figure = plots.repetitions(metric, styles=snapshot.page.styles)
-    # A click is looked up in the newest variant.
-    picture = Picture(figure, about if source == copied_code.dataset_of(view) else None, own.tool)
-    call = "plots.repetitions(metric, styles=styles)"
-    code = [
-        copied_code.chosen_metric(source, dataset, metric),
-        *copied_code.saved_figure(call, view.benchmark, view.metric, own.env, "runs"),
-    ]
-    unit = in_display_unit(metric).attrs["units"]
-    return _Runs(picture, at | {"env": metric["env"].to_numpy().tolist()}, unit, code)
 
 
 def _cells(results: BenchmarkResults, view: View, drawn: set[str]) -> list[tuple[str, str]]:
