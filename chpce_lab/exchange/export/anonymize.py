@@ -67,7 +67,8 @@ class Anonymizer:
             if coord.dtype.kind in "OUT" and coord.size
         }
         copy = dataset.assign_coords(texts).copy()
-        for holder in (copy, *(copy.variables[name] for name in copy.data_vars)):
+        holders: list[xr.Dataset | xr.Variable] = [copy, *copy.data_vars.variables.values()]
+        for holder in holders:
             attrs = holder.attrs.items()
             holder.attrs = {k: self.text(v) if isinstance(v, str) else v for k, v in attrs}
         return copy

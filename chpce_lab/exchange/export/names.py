@@ -34,9 +34,10 @@ _USERS = (
 )
 _HOST, _USER = (re.compile("|".join(patterns), re.MULTILINE) for patterns in (_HOSTS, _USERS))
 _HOST_KEY, _USER_KEY = re.compile(rf"(?i){_HOST_LABEL}|node"), re.compile(rf"(?i){_USER_LABEL}")
-# Not a symbol's version, as in memcpy@GLIBC_2.14, nor a package's or an image's.
+# Not a symbol's version, as in memcpy@GLIBC_2.14, nor a package's, an image's or a file's hash.
 _LOGIN = re.compile(
-    r"(?<![\w.@+-])([a-z][\w.+-]{1,63})@(?!plt\b|sha256|tls|got)([a-z][a-z0-9.-]{1,79})"
+    r"(?<![\w.@+-])([a-z][\w.+-]{1,63})@(?!plt\b|sha256|tls|got|[0-9a-f]{16,}\b)"
+    r"([a-z][a-z0-9.-]{1,79})"
 )
 _QUOTED_PATH = re.compile(r"""['"]~?(/[^'"\n]*/[^'"\n]*)['"]""")
 _FOLDER_WITH_SPACES = re.compile(r"[\w.()+&'-]+(?: [\w(&][\w.()+&'-]*){1,5}")

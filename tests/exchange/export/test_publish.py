@@ -92,7 +92,7 @@ def test_the_output_of_real_tools_is_read_as_before(tmp_path):
 
 def test_imported_logs_and_tables_lose_their_names(tmp_path, store, take):
     sample = lab.open_store(shipped("data") / "sample")
-    trial = sample.results("hpcc-split").trials[-1]["id"]
+    trial = sample.results("hpcc-split").trials[0]["id"]
     text = sample.output(trial)["hpccoutf.txt"].replace("host-1", "tesla7")
     (tmp_path / "bertram.txt").write_text(text)
     (tmp_path / "t.csv").write_text("benchmark,env,metric,value,unit,host\ns,a,t,1,s,volta9\n")
@@ -136,6 +136,7 @@ def test_output_that_would_give_other_values_is_left_out(tmp_path):
             for text in (
                 "12.5 MB/s, 0.3 /sec, 12/29/2026 12:30:45 [12:30] ||b||/(eps) </a>",
                 "/usr/lib/x86_64-linux-gnu/libc.so.6 /proc/self/status memcpy@GLIBC_2.14 exp@plt",
+                "library libblas.so.3=/usr/lib/libblas.so.3@c51dd901485eb71c",
                 "host: 17 on node 3, 17 ranks, 127.0.0.1, cpus 0:1:2:3:4:5",
             )
         ),

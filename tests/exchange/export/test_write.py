@@ -45,7 +45,8 @@ def test_an_export_imports_to_the_same_values(suffix, results, store, take, tmp_
     before, after = results.dataset("solver"), lab.open_store(store).dataset("solver")
     for name in METRICS:
         again = after[name].sel(env=before["env"].to_numpy())
-        assert again.attrs == {"value_step": 0} | before[name].attrs
+        # A table does not name the tool, so an import takes the benchmark for it.
+        assert again.attrs == {"value_step": 0} | before[name].attrs | {"tool": "solver"}
         xr.testing.assert_allclose(again.variable, before[name].variable, rtol=1e-14)
     assert take(table, into=results.path).total("added") == 0
 

@@ -59,6 +59,7 @@ def test_a_public_study_agrees_with_its_authors_tables(tmp_path, store, chpce):
     assert json.loads(chpce("import", *words))["files"] == 1400
     table = lab.compare(store)
     assert set(table["rounds"]) == {20}
+    pd.testing.assert_frame_equal(lab.compare(ROOT / "data/cluster"), table)
     with tarfile.open(archive) as tar:
         tables = {m.name: tar.extractfile(m).read() for m in tar if m.name.endswith(".csv")}
     for benchmark, (metric, name, column) in AUTHORS_TABLES.items():
