@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _SOME_BENCHMARKS = ("hpcc", "iozone")
+_MOST_METRICS = 24
 _SAVED = ["outcome", "claim", "published", "measured", "why", "source"]
 _MEASURED = (
     "Measured: the effect and its 95% interval, then the median of the reference and of the other "
@@ -34,7 +35,12 @@ def show_best(page: Page) -> None:
         The results, and where to show them.
     """
     tools = [tool for tool in dict.fromkeys(page.tools.values()) if subsystem(tool) != START_UP]
-    if not (metrics := [at_headline(metric) for metric in page.metrics(*tools)]):
+    by_benchmark = defaultdict(list)
+    for each in page.metrics(*tools):
+        by_benchmark[each.attrs["benchmark"]].append(each)
+    if not (
+        metrics := [at_headline(m) for own in by_benchmark.values() for m in own[:_MOST_METRICS]]
+    ):
         page.absent(_SOME_BENCHMARKS)
         return
     import pandas as pd
@@ -51,6 +57,8 @@ def show_best(page: Page) -> None:
     order = in_display_order(row["subsystem"] for row in rows)
     rows.sort(key=lambda row: order.index(row["subsystem"]))
     note = f"{every.note} Coming first or last is not a verdict."
+    if any(len(own) > _MOST_METRICS for own in by_benchmark.values()):
+        note += f" Only each benchmark's first {_MOST_METRICS} headline metrics are listed."
     best = plots.Table(pd.DataFrame(rows), "Best results", note, advice=every.advice)
     page.show.table(best, "best-results")
     page.show.table(every, "best-results-by-environment", folded=True)

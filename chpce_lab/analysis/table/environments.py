@@ -47,7 +47,17 @@ _WORDS: Mapping[str, Callable[[Any], str]] = {
     "prefix": lambda prefix: f"under {' '.join(prefix)}",
 }
 # These only make a runtime work, so they are named only where they tell two environments apart.
-_INCIDENTAL = ("binds", "memory", "disk", "kernel", "emulate", "kvm", "rounds_per_boot", "cgroup")
+_INCIDENTAL = (
+    "programs",
+    "binds",
+    "memory",
+    "disk",
+    "kernel",
+    "emulate",
+    "kvm",
+    "rounds_per_boot",
+    "cgroup",
+)
 
 
 @recorded

@@ -5,6 +5,7 @@ more than 100%, so as a percentage a hundredfold slowdown would look like a twof
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -130,6 +131,11 @@ def share_text(row: Row) -> str:
         return "an unknown share"
     ends = [f"{round(100 * row[end])}%" for end in ("low", "high") if math.isfinite(row[end])]
     return f"{round(100 * row['share'])}%" + (f" ({' to '.join(ends)})" if len(ends) == 2 else "")
+
+
+def advice(row: Row) -> str:
+    """Return the `remedy` of a row of `why` without its lines to copy, which have own columns."""
+    return re.split(r"(?:^|\s)(?:In the study|By hand): ", row["remedy"])[0]
 
 
 def stalls(row: Row) -> str:

@@ -55,7 +55,15 @@ def choice(verdicts: VerdictMap, subjects: Sequence[Subject]) -> list[str]:
     if len(candidates) > 1 and not shared:
         sentences.append("They share no benchmark, so each is judged on its own.")
     elif len({row["benchmark"] for rows in judged for row in rows}) > len(shared):
-        sentences.append(f"This rests on {listed(sorted(shared))}, which they all ran.")
+        sentences.insert(1, f"This rests on {listed(sorted(shared))}, which they all ran.")
+    for subject, _ in free + still_open:
+        rows = [row for tile in subject.running for row in tile.judged]
+        if slower := [row for row in rows if phrases.verdict(row) == phrases.SLOWER]:
+            worst = _worst(slower)
+            sentences.append(
+                f"Elsewhere {subject.name} is slower: {phrases.amount(worst)} in "
+                f"{verdicts.names.result(worst)}."
+            )
     return [" ".join(sentences)]
 
 
@@ -78,7 +86,7 @@ def _quickest(subjects: Sequence[Subject]) -> str:
     if len(starts) < 2:
         return ""
     name, row = min(starts, key=lambda pair: pair[1]["value"] - pair[1]["baseline"])
-    return f"Of these, {name} starts quickest ({added(row)})."
+    return f"{name} starts quickest of them ({added(row)})."
 
 
 def _reach(rows: Sequence[Row]) -> str:

@@ -1,5 +1,6 @@
 """The sentences that a report opens with: what to choose, what costs, why, and what is open."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -14,7 +15,8 @@ from chpce_lab.report.answer.rendering import render
 from chpce_lab.report.answer.tiles import Subject, Tile, added, margins
 from chpce_lab.report.answer.verdict_map import VerdictMap
 
-_MOST_SENTENCES = 3
+_MOST_KINDS, _MOST_CAUSES = 4, 3
+_PATH = re.compile(r" \(/[^()]*\)")
 _OPEN = (phrases.UNDECIDED, phrases.MAYBE_SLOWER, phrases.MAYBE_FASTER, phrases.NO_DATA)
 
 
@@ -81,15 +83,22 @@ def _differences(subjects: Sequence[Subject], verdict: str, names: Names) -> lis
         if rows:
             found.append((subject, phrases.leading_rows(rows)))
     found.sort(key=lambda pair: -phrases.printed_size(pair[1][0]))
-    # The largest of several like environments stands for them, to leave room for other kinds.
-    first_of_kind = {(s.runtime, rows[0]["benchmark"]): s for s, rows in reversed(found)}
-    many = len(found) > _MOST_SENTENCES + 1
-    chosen = [p for p in found if any(p[0] is s for s in first_of_kind.values()) or not many]
-    chosen = chosen[:_MOST_SENTENCES] if many else chosen
-    sentences = [_difference(subject, rows, names, len(found) == 1) for subject, rows in chosen]
-    if rest := [rows[0] for subject, rows in found if not any(subject is s for s, _ in chosen)]:
-        reach = " to ".join(dict.fromkeys(map(phrases.amount, (rest[-1], rest[0]))))
-        sentences.append(f"The map shows {len(rest)} more environments: {reach}.")
+    # Environments that share their runtime and first setting are one kind, to leave room for more.
+    kinds: dict[object, list[tuple[Subject, list[Row]]]] = defaultdict(list)
+    for at, (subject, rows) in enumerate(found):
+        is_few = len(found) <= _MOST_KINDS
+        kinds[at if is_few else tuple(subject.description.split(", ")[:2])].append((subject, rows))
+    sentences = []
+    for (subject, rows), *like in list(kinds.values())[:_MOST_KINDS]:
+        sentences.append(_difference(subject, rows, names, len(found) == 1))
+        if like:
+            sentences[-1] += f" The map has {len(like)} more like it."
+    if rest := [rows[0] for kind in list(kinds.values())[_MOST_KINDS:] for _, rows in kind]:
+        largest = phrases.amount(max(rest, key=phrases.printed_size))
+        others = counted(len(rest), "other environment")
+        sentences.append(
+            f"The map also has {others} that {_are(len(rest))} {verdict}, up to {largest}."
+        )
     return sentences
 
 
@@ -98,21 +107,25 @@ def _difference(subject: Subject, rows: Sequence[Row], names: Names, is_alone: b
     applications = subject.tiles.get(APPLICATION, Tile(APPLICATION)).rows
     largest = {row["benchmark"]: row for row in reversed(rows)}
     others = [r for r in rows[1:] if largest[r["benchmark"]] is r]
-    others.sort(key=lambda row: not any(row is each for each in applications))
+    others.sort(key=lambda row: row not in applications)
     shown = others[:3] if is_alone else [r for r in others if r in applications][:1]
-    first = rows[0]
-    amount = ("up to " if len(rows) > 1 else "") + phrases.amount(first)
-    verb = "is" if " times as " in amount else "has an overhead of"
-    text = f"{subject.name} {verb} {amount}, in {names.result(first)}."
-    if shown:
-        more = "; ".join(f"{phrases.amount(row)} in {names.result(row)}" for row in shown)
-        text += f" Also {more}."
+    first, most = rows[0], ", most" if len(rows) > 1 else ""
+    text = f"{subject.name} is {phrases.verdict(first)}{most} in {_with_amount(first, names)}"
+    text += "".join(f"; in {_with_amount(row, names)}" for row in shown) + "."
     running = [row for tile in subject.running for row in tile.rows]
     if phrases.verdict(rows[0]) == phrases.SLOWER and (
         worse := phrases.worse_than(rows[0], running)
     ):
         text += f" Its worst, {phrases.amount(worse)} in {names.result(worse)}, is not confirmed."
     return text
+
+
+def _with_amount(row: Row, names: Names) -> str:
+    return f"{names.result(row)}: {phrases.amount(row)}"
+
+
+def _are(count: int) -> str:
+    return "is" if count == 1 else "are"
 
 
 def _causes(verdicts: VerdictMap, causes: pd.DataFrame | None) -> list[str]:
@@ -124,16 +137,18 @@ def _causes(verdicts: VerdictMap, causes: pd.DataFrame | None) -> list[str]:
         if (row["env"], row["arch"]) in shown:
             proved[row["env"], row["cause"]].append(row)
     sentences = []
-    for first, *_ in (groups := list(proved.values()))[:_MOST_SENTENCES]:
+    for first, *_ in (groups := list(proved.values()))[:_MOST_CAUSES]:
         evidence = f": {first['evidence'].rstrip('.')}" if first["evidence"] else ""
         text = (
             f"For {first['benchmark']} in {shown[first['env'], first['arch']]}, the proved cause "
             f"is {first['cause']}{evidence}. "
             f"It accounts for {phrases.share_text(first)} of the gap."
         )
-        sentences.append(label(f"{text} Remedy: {first['remedy']}" if first["remedy"] else text))
-    if len(groups) > _MOST_SENTENCES:
-        sentences.append(f"The page on causes has {len(groups) - _MOST_SENTENCES} more.")
+        remedy = phrases.advice(first)
+        # The page on causes has the files' paths, and the lines to copy.
+        sentences.append(label(_PATH.sub("", f"{text} Remedy: {remedy}" if remedy else text)))
+    if len(groups) > _MOST_CAUSES:
+        sentences.append(f"The page on causes has {len(groups) - _MOST_CAUSES} more.")
     return sentences
 
 
@@ -146,15 +161,21 @@ def _no_cause(costly: Sequence[Subject]) -> list[str]:
 
 
 def _equivalent(subjects: Sequence[Subject], baseline: str) -> list[str]:
-    tiles = [(s.name, t) for s in subjects for t in s.running if t.verdict == phrases.EQUIVALENT]
-    if not tiles:
+    tiles = [(subject.name, tile) for subject in subjects for tile in subject.running]
+    headline = [row for _, tile in tiles for row in tile.rows if row["headline"]]
+    if not (rows := [row for row in headline if phrases.verdict(row) == phrases.EQUIVALENT]):
         return []
+    text = f"{_some_results(len(rows), len(headline))} within {margins(rows)} of {baseline}."
+    whole = [(name, tile.subsystem) for name, tile in tiles if tile.verdict == phrases.EQUIVALENT]
     by_names: dict[str, list[str]] = defaultdict(list)
-    for part in in_display_order(tile.subsystem for _, tile in tiles):
-        by_names[listed(name for name, tile in tiles if tile.subsystem == part)].append(part)
-    within = margins([row for _, tile in tiles for row in tile.leading])
+    for part in in_display_order(part for _, part in whole):
+        by_names[listed(name for name, own in whole if own == part)].append(part)
     lists = "; ".join(f"{listed(parts)} in {names}" for names, parts in by_names.items())
-    return [f"Within {within} of {baseline}: {lists}."]
+    return [f"{text} Equivalent throughout: {lists}." if lists else text]
+
+
+def _some_results(some: int, total: int) -> str:
+    return f"{some:,} of {counted(total, 'headline result')} {_are(some)}"
 
 
 def _start_up(subjects: Sequence[Subject]) -> list[str]:
@@ -172,10 +193,7 @@ def _unknown(verdicts: VerdictMap, real: Sequence[Subject]) -> list[str]:
     headline = [row for _, row in judged if row["headline"]]
     sentences = []
     if undecided := sum(phrases.verdict(row) in _OPEN for row in headline):
-        total = counted(len(headline), "headline result")
-        sentences.append(
-            f"{undecided:,} of {total} {'is' if undecided == 1 else 'are'} still open."
-        )
+        sentences.append(f"{_some_results(undecided, len(headline))} still open.")
     suspected = [
         (subject, tile)
         for subject in real

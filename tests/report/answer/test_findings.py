@@ -72,17 +72,21 @@ def tiles(verdict_map):
 
 def test_the_answer_says_what_to_choose_what_costs_and_what_is_unknown(mapped, verdicts):
     parts = {name: " ".join(own) for name, own in Answer(mapped(verdicts)).parts.items()}
-    # Docker's cost on disk does not count against it, since only Docker has a result there.
+    # Docker's cost on disk is named, but does not rank it: only Docker has a result there.
     assert parts["Which to use"] == (
         "Choose Docker or Podman. Each costs less than 3% against bare metal. "
-        "Of these, Podman starts quickest (+100 ms). LXC (at worst +10.0%) is slower. "
-        "This rests on solver, which they all ran."
+        "This rests on solver, which they all ran. Podman starts quickest of them (+100 ms). "
+        "LXC (at worst +10.0%) is slower. "
+        "Elsewhere Docker is slower: +30.0% in write bandwidth (files)."
     )
     assert parts["Slower"].startswith(
-        "Docker (2 containers a node) has an overhead of up to +78.0%"
+        "Docker (2 containers a node) is slower, most in elapsed (solver): +78.0%."
     )
-    assert "Docker has an overhead of +30.0%" in parts["Slower"]
-    assert parts["Equivalent"] == "Within ±3% of bare metal: applications in Docker and Podman."
+    assert "Docker is slower in write bandwidth (files): +30.0%." in parts["Slower"]
+    assert parts["Equivalent"] == (
+        "2 of 6 headline results are within ±3% of bare metal. "
+        "Equivalent throughout: applications in Docker and Podman."
+    )
     assert parts["Start-up"] == "Starting a program adds 100 ms in Podman and 300 ms in Docker."
     assert "chpce why" in parts["Why"]
     assert "1 of 6 headline results is still open" in parts["Unknown"]
@@ -104,7 +108,11 @@ def test_nothing_is_recommended_without_evidence(mapped, verdicts):
 
 def test_only_a_proved_cause_of_a_shown_environment_is_named(mapped, verdicts):
     cause = {"benchmark": "solver", "env": "l", "arch": "x86_64", "status": "proved"}
-    cause |= {"cause": "<i>BLAS", "evidence": "a against b", "remedy": "Install b."}
+    cause |= {
+        "cause": "<i>BLAS",
+        "evidence": "a (/lib/a.so) against b",
+        "remedy": "Install b. By hand: -x",
+    }
     cause |= {"share": 0.97, "low": 0.9, "high": 1.04}
     causes = cause_table(
         [cause, cause | {"status": "suspected", "cause": "x"}, cause | {"env": "x"}]

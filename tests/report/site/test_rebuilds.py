@@ -89,7 +89,7 @@ def test_a_change_makes_only_the_pages_that_show_it_stale(tmp_path, monkeypatch,
     a_profile(path)
     assert stale() == {"00", "07"}  # The explorer opens every journal, and watches the answers.
     an_answer(path)
-    assert stale() == {"00", "findings", "13"}
+    assert stale() == {"00", "findings", "06", "07", "13"}  # These name the causes.
 
 
 @pytest.mark.parametrize(
