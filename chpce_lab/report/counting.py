@@ -11,7 +11,7 @@ import xarray as xr
 from chpce_lab import plots
 from chpce_lab.analysis.counters import counter_rates, counter_totals, memory_contention
 from chpce_lab.analysis.explain import counter_gaps
-from chpce_lab.analysis.table.wording import Row, number
+from chpce_lab.analysis.table.wording import Row, counted, number
 from chpce_lab.plots.labels import position_text
 from chpce_lab.report.content.conclusions import Finding
 from chpce_lab.report.instrumented import (
@@ -205,7 +205,7 @@ class Counts(InstrumentData):
             largest.sort(key=differing.index, reverse=True)
             if named := [_difference(row, places) for row in largest[:_MOST_NAMED]]:
                 more = len(largest) - len(named)
-                named += [f"differences in {more} more"] if more else []
+                named += [f"and differences in {counted(more, 'more event')}"] if more else []
                 text = f"Against {baseline}, {env} has {'; '.join(named)}."
             else:
                 runs = "in one run of each" if own["reps"].max() == 1 else "beyond the runs' spread"

@@ -93,7 +93,7 @@ class InstrumentData:
         causes = selected_causes(self.page)
         explained = causes.loc[causes["status"] == "proved", "benchmark"]
         benchmark = next(name for name in [*explained, *self.datasets] if name in self.datasets)
-        run = self.datasets[benchmark].sel(phase=WHOLE_RUN, drop=True)
+        run = self._for_figure(benchmark).sel(phase=WHOLE_RUN, drop=True)
         return simplified_run(run, self.page.baseline_of(benchmark), self.page.styles)
 
     def conclusion(self) -> list[str]:
@@ -141,6 +141,9 @@ class InstrumentData:
         elif not found:
             self._note_absent(lacking or next(usual, ""))
         yield from found
+
+    def _for_figure(self, benchmark: str) -> xr.Dataset:
+        return self.datasets[benchmark]
 
     def _findings(self, benchmark: str) -> list[Finding]:
         raise NotImplementedError

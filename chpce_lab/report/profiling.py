@@ -7,11 +7,12 @@ from typing import ClassVar
 import pandas as pd
 import xarray as xr
 
-from chpce_lab import plots
+from chpce_lab import plots, profiles
 from chpce_lab.analysis.explain import explain, labels
 from chpce_lab.analysis.profiles import exclusive_time, mpi_time, time_shares
 from chpce_lab.errors import SelectionError
 from chpce_lab.plots.labels import position_text
+from chpce_lab.profiles.datasets.trials import SAMPLERS, instrumented
 from chpce_lab.profiles.functions import library_column
 from chpce_lab.report.content.conclusions import Finding
 from chpce_lab.report.instrumented import (
@@ -234,6 +235,11 @@ class Profiles(InstrumentData):
         """
         self._show(self.build("mpi_ranks", *phases))
 
+    def _for_figure(self, benchmark: str) -> xr.Dataset:
+        """Prefer a sampler, as `explain` does: TAU may be unable to name its samples."""
+        usual, sampled = self.datasets[benchmark], _sampled(self.page, benchmark)
+        return usual if sampled is None or sampled.sizes["env"] < usual.sizes["env"] else sampled
+
     def _findings(self, benchmark: str) -> list[Finding]:
         ranking = self._ranking(benchmark, WHOLE_RUN)
         return [] if isinstance(ranking, str) else _about(ranking)
@@ -246,6 +252,18 @@ class Profiles(InstrumentData):
         for name in ("env", *settings_in(rows)):
             rows = rows[rows[name].isin(self.datasets[benchmark][name].to_numpy())]
         return at_most_threads(rows)
+
+
+@recorded
+def _sampled(page: Page, benchmark: str) -> xr.Dataset | None:
+    used = {trial.instrument for trial in instrumented(page.store, benchmark)}
+    if "tau" not in used or not (samplers := sorted(used & {*SAMPLERS})):
+        return None
+    try:
+        sampled = page.narrowed(profiles.profile(page.store, benchmark, instrument=samplers))
+    except SelectionError:
+        return None
+    return sampled if sampled["exclusive"].count() else None
 
 
 @recorded

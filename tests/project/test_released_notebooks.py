@@ -9,8 +9,11 @@ from support.notebooks import run_in_kernel
 
 pytestmark = pytest.mark.slow
 
-# Every call of theirs still runs, on its worst metric.
-ONE_FIGURE_EACH = "from chpce_lab.report import metric_selection as m; m.MOST_FIGURES = 1"
+# Every call of theirs still runs, on its worst metric. The report's tests make the pictures.
+QUICKLY = """
+from chpce_lab.report import display, metric_selection
+metric_selection.MOST_FIGURES, display._as_png = 1, lambda figure: b"PNG"
+"""
 
 
 def code(path):
@@ -29,7 +32,7 @@ def test_each_is_still_shipped_or_runs_on_the_sample_and_shows_results(tmp_path,
         if path.stem == "00_explore" or code(path) != code(ROOT / "notebooks" / path.name)
     }
     # One kernel runs them all, which saves their starts. None sees another's variables.
-    together = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(ONE_FIGURE_EACH)])
+    together = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(QUICKLY)])
     for notebook in notebooks.values():
         together.cells += [nbformat.v4.new_code_cell("%reset -f"), *notebook.cells]
     run_in_kernel(together, tmp_path, allow_errors=True)

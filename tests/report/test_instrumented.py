@@ -94,6 +94,7 @@ def test_a_conclusion_says_what_is_alike_what_was_not_instrumented_and_what_is_p
     assert "same is slower" not in text
     assert "unseen is slower in solver, but was not instrumented there" in text
     assert "slowdown of hidden in solver (x86_64, 1 thread) is LD_PRELOAD" in text
+    assert "Remedy: Unset LD_PRELOAD.\n" in text
 
     counters = "\n".join(Counts(page).conclusion())
     assert "No counters were recorded" in counters

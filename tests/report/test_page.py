@@ -11,7 +11,7 @@ from chpce_lab import LabError, plots
 from chpce_lab.analysis.table import phrases
 from chpce_lab.report import Page
 from chpce_lab.report.content.cache_fit import cache_sentences
-from chpce_lab.report.selection.arrays import beside_baseline
+from chpce_lab.report.selection.arrays import beside_baseline, side_by_side
 from chpce_lab.report.selection.sweeps import sweep_of
 from chpce_lab.report.site.notebooks import collect
 from chpce_lab.shipped import shipped
@@ -264,6 +264,13 @@ def test_whether_data_leave_the_cache_is_told_from_the_results(
     page = Page(fill_store(tmp_path, cells_of(tool, parameters=parameters), values, 1, context))
     (sentence,) = cache_sentences(page, page.find("*:*triad", "micro-gups"))
     assert expected in sentence
+
+
+def test_metrics_side_by_side_are_named_by_what_they_share(store):
+    dataset, *_ = Page(store).find("micro-stream:*").datasets()
+    joined = side_by_side(dataset, "kernel")
+    assert joined.long_name == "Bandwidth"
+    assert joined.sel(kernel="add", drop=True).variable.equals(dataset["add"].variable)
 
 
 def test_the_simple_form_of_a_metric_has_real_results_and_marks_emulated_ones(store):

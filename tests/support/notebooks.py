@@ -52,7 +52,8 @@ def add_answer(store, cell, cause):
     place = {name: getattr(cell, name) for name in ("benchmark", "env", "arch", "threads")}
     place |= {"metric": "elapsed", "sweep": ""}
     blank = dict.fromkeys(COLUMNS, "") | place | {"closes": None, "low": 0, "high": 1}
-    remedy = {"remedy": f"Unset {cause}.", "remedy_study": f"changes: [unset {cause}]"}
+    lines = f"changes: [unset {cause}]"
+    remedy = {"remedy": f"Unset {cause}. In the study: {lines}", "remedy_study": lines}
     rows = [
         blank | remedy | {"cause": cause, "evidence": "set", "status": "proved", "share": 0.9},
         blank | {"cause": "TZ", "status": "cleared", "share": 0},

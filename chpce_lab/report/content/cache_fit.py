@@ -15,11 +15,11 @@ _DOUBLE, _MIB = 8, 2**20
 
 
 class _Data(NamedTuple):
-    """The data of a benchmark on one node: `count` blocks of `size` bytes."""
+    """The data of a benchmark on one node: so many `blocks` of `size` bytes."""
 
     words: str
     size: float
-    count: int
+    blocks: int
 
 
 def cache_sentences(page: Scope, metrics: Iterable[xr.DataArray]) -> list[str]:
@@ -78,7 +78,7 @@ def _fit(data: _Data | None, cache: int) -> str:
     if not cache:
         return f"{size}. The results do not record the caches, so check that these are far smaller."
     of_cache = f"the last-level cache of {_mebibytes(cache)}"
-    if data.size * data.count <= cache:
+    if data.size * data.blocks <= cache:
         return f"{size}. That fits into {of_cache}, so this measures the cache, not memory."
     if data.size < _RULE * cache:
         return f"{size}, under {_RULE} times {of_cache}, so the cache may serve a part of it."

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from chpce_lab.analysis.causes import stored_causes
-from chpce_lab.analysis.table.phrases import share_text
+from chpce_lab.analysis.table.phrases import advice, share_text
 from chpce_lab.analysis.table.wording import Row
 from chpce_lab.plots import Table
 from chpce_lab.plots.labels import position_text
@@ -54,7 +54,7 @@ def cause_sentences(causes: pd.DataFrame) -> list[str]:
     return [
         f"The proved cause of the slowdown of {row['env']} in {gap_name(row)} is {row['cause']}: "
         f"{row['evidence'].rstrip('.')}. It accounts for {share_text(row)} of the gap."
-        + (f" Remedy: {row['remedy']}" if row["remedy"] else "")
+        + (f" Remedy: {advice(row)}" if advice(row) else "")
         for row in causes[causes["status"] == "proved"].to_dict("records")
     ]
 
@@ -77,7 +77,7 @@ def cause_table(causes: pd.DataFrame, title: str, last: str) -> Table:
         A row for each cause.
     """
     rows = causes.to_dict("records")
-    shown = causes.assign(workload=list(map(gap_name, rows)))
+    shown = causes.assign(workload=list(map(gap_name, rows)), remedy=list(map(advice, rows)))
     columns = ["env", "workload", "cause", "status", "evidence", "share", last]
     note = "A share is of the gap, with its 95% interval."
     return Table(shown[columns], title, note, texts={"share": list(map(share_text, rows))})

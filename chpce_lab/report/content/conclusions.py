@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from chpce_lab.analysis.table import phrases
 from chpce_lab.analysis.table.environments import describe_environments
-from chpce_lab.analysis.table.wording import some_of
+from chpce_lab.analysis.table.wording import listed
 from chpce_lab.plots.subsystems import START_UP, subsystem
 from chpce_lab.report.answer.row_table import worst_first
 from chpce_lab.report.content.causes import cause_sentences, selected_causes
@@ -90,8 +90,8 @@ def _not_instrumented(page: Scope, unseen: Sequence[tuple[str, str]], what: str)
     sentences = []
     for env in envs[:_MOST_NAMED]:
         name = env if described[env].lower() == env.lower() else f"{env} ({described[env]})"
-        where = some_of(benchmark for benchmark, its_env in unseen if its_env == env)
+        where = listed((benchmark for benchmark, its_env in unseen if its_env == env), most=3)
         sentences.append(f"{name} is slower in {where}, but was not instrumented there.")
     if more := envs[_MOST_NAMED:]:
-        sentences.append(f"The same holds for {some_of(more)}.")
+        sentences.append(f"The same holds for {listed(more)}.")
     return [*sentences, f"To get {what} of a slowdown, add `instruments` to its study and run it."]

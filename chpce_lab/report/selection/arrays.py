@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ def without_holes(metric: xr.DataArray) -> xr.DataArray:
     """Drop the positions that have no value at all. `rep` stays whole, so that metrics line up."""
     present, places = metric.variable.notnull(), [dim for dim in metric.dims if dim != "rep"]
     kept = {dim: present.any([d for d in metric.dims if d != dim]).values for dim in places}
-    return metric.isel(kept)
+    return metric.isel({dim: has for dim, has in kept.items() if not has.all()})
 
 
 def at_headline(metric: xr.DataArray) -> xr.DataArray:
@@ -72,12 +73,15 @@ def side_by_side(dataset: xr.Dataset, noun: str) -> xr.DataArray:
     """Return a dataset's metrics as one, along a new dimension."""
     import xarray as xr
 
-    from chpce_lab.analysis.names import in_words
+    from chpce_lab.analysis.names import in_words, metric_name
 
     metrics = list(dataset.data_vars.values())
     names = [str(metric.name) for metric in metrics]
     shared = "".join(os.path.commonprefix(names).rpartition("_")[:2]) if len(names) > 1 else ""
     axis = xr.Variable(noun, [name.removeprefix(shared) for name in names])
     whole = xr.concat(metrics, axis, join="outer", coords="minimal", compat="override")
-    title = f"{shared.rstrip('_')} by {noun}" if shared else in_words(f"each {noun}")
+    # The words that all names end with, such as "bandwidth per rank", name the quantity.
+    ends = [metric_name(dataset.attrs["tool"], name).split()[::-1] for name in names]
+    same = takewhile(lambda words: len(set(words)) == 1, zip(*ends, strict=False))
+    title = in_words(" ".join(words[0] for words in reversed([*same])) or f"each {noun}")
     return whole.rename(f"{shared}{noun}s").assign_attrs(metrics[0].attrs, long_name=title)

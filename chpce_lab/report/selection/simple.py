@@ -1,14 +1,15 @@
 """A metric reduced to what one call of seaborn can draw."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 import xarray as xr
 
 from chpce_lab.analysis.names import in_display_unit
+from chpce_lab.analysis.table.wording import is_unknown
 from chpce_lab.plots import Style
-from chpce_lab.plots.labels import literal, position_text, shortened, wrapped
+from chpce_lab.plots.labels import literal, position_text, shortened, tick_text, wrapped
 from chpce_lab.report.selection.arrays import without_holes
 
 _TITLE_LETTERS = 70
@@ -21,10 +22,11 @@ def simplified(metric: xr.DataArray, along: str, styles: Mapping[str, Style]) ->
     position = _best_position(metric, (along, "rep"))
     simple = in_display_unit(without_holes(metric.isel(position)))
     about = simple.attrs
-    place = position_text({dim: simple[dim].item() for dim in position}, about["tool"])
+    if along == "threads" and 0 in simple["threads"]:
+        simple["threads"] = [tick_text(along, count) for count in simple["threads"].to_numpy()]
     unit = "" if about["units"] in ("", "1") else f" ({about['units']})"
     return _labelled(simple, about["baseline"], styles).assign_attrs(
-        title=wrapped(f"{about['long_name']} ({about['benchmark']}, {place})", _TITLE_LETTERS),
+        title=wrapped(f"{about['long_name']} ({_place(simple, position)})", _TITLE_LETTERS),
         label=literal(shortened(about["long_name"]) + unit),
     )
 
@@ -37,9 +39,14 @@ def simplified_run(run: xr.Dataset, baseline: str, styles: Mapping[str, Style]) 
     present = values.isel(position).notnull()
     kept = {dim: present.any([d for d in present.dims if d != dim]) for dim in ("env", along)}
     simple = run.isel(position).isel({dim: has.to_numpy() for dim, has in kept.items()})
-    place = position_text({dim: simple[dim].item() for dim in position})
-    title = wrapped(f"{run.attrs['benchmark']} ({place})", _TITLE_LETTERS)
+    title = wrapped(_place(simple, position), _TITLE_LETTERS)
     return _labelled(simple, baseline, styles).assign_attrs(title=title)
+
+
+def _place(data: xr.DataArray | xr.Dataset, dims: Iterable[Hashable]) -> str:
+    at = {"benchmark": data.attrs["benchmark"]} | {str(dim): data[dim].item() for dim in dims}
+    known = {n: v for n, v in at.items() if v != "unknown" and not is_unknown(n, v)}
+    return position_text(known, data.attrs.get("tool"))
 
 
 def _best_position(values: xr.DataArray, kept: Sequence[str]) -> dict[Hashable, int]:

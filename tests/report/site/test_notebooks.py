@@ -62,7 +62,7 @@ def test_the_sample_fills_the_pages_with_its_own_numbers(tmp_path):
         "08": {"p2p-hosts-bidirectional_bandwidth-size", "network-overheads"},
         "09": {"micro-alltoallv-latency-by-affinity", "pairs-of-ranks"},
         "10": {"openfoam-wall_time-runs", "run-by-run"},
-        "12": {"overheads"},
+        "12": {"slowdowns"},
     }
     for notebook, names in expected.items():
         assert names <= figures(site, notebook)
