@@ -43,8 +43,8 @@ _SHIPPED = {
     ),
     "cluster": (
         "a real cluster: 32 nodes",
-        "A published study of a real cluster with up to 32 nodes, imported from its authors' logs. "
-        "data/cluster/README.md has their credit and licence.",
+        "A published study on up to 32 cloud nodes by Sochat, Fox and Milroy, imported from their "
+        "logs. data/cluster/README.md has its source, limits and licence.",
     ),
 }
 
@@ -66,7 +66,7 @@ class Explorer:
         self._page, self._baseline = page, baseline
         # A study that runs in the background reloads its explorer from another thread.
         self._lock, self._is_changing = threading.RLock(), False
-        self._in_overview = True
+        self._in_overview, self._is_stale = True, False
         self._read_store()
         snapshot = self._snapshot
         self.overview = Overview(snapshot, page.selection.get("env", ()))

@@ -5,7 +5,7 @@ from typing import Any
 
 import xarray as xr
 
-from chpce_lab.explorer.positions import axis_of
+from chpce_lab.explorer.positions import axis_of, other_dimensions, threads_follow_nodes
 from chpce_lab.explorer.views import Snapshot, View, wanted_rows
 
 IMPORTS = ("import chpce_lab as lab", "from chpce_lab import plots")
@@ -81,10 +81,14 @@ def figure_code(snapshot: Snapshot, view: View) -> str:
         "threads": f"plots.scaling(metric, styles=styles{summary})",
     }
     call = calls.get(axis, f"plots.curves(metric, {axis!r}, styles=styles{summary})")
-    lines = [
-        chosen_metric(dataset_of(view), snapshot.dataset(view.benchmark, view.part), metric),
-        *saved_figure(call, view.benchmark, view.metric),
-    ]
+    lines = [chosen_metric(dataset_of(view), snapshot.dataset(view.benchmark, view.part), metric)]
+    if threads_follow_nodes(metric):
+        counts = f"metric.count({other_dimensions(metric)})"
+        lines += [
+            "# Each count of nodes has one count of threads.",
+            f"metric = metric.isel(threads={counts}.argmax('threads'))",
+        ]
+    lines += saved_figure(call, view.benchmark, view.metric)
     return program(snapshot, lines, view.envs)
 
 
@@ -96,8 +100,7 @@ def _overhead_code(snapshot: Snapshot, view: View) -> str:
     if most := snapshot.rows_per_env(view):
         imports.append("from chpce_lab.plots.figures.forest import by_importance")
         lines.append(f"rows = by_importance(rows).groupby('env').head({most}).sort_index()")
-    tools = {view.benchmark: snapshot.page.tools[view.benchmark]}
-    call = f"plots.forest(rows, styles=styles, tools={tools!r})"
+    call = "plots.forest(rows, styles=styles)"
     lines += saved_figure(call, view.benchmark, view.metric, "overhead")
     return program(snapshot, lines, (*view.envs, view.baseline), imports)
 

@@ -80,10 +80,10 @@ def _markers(plot: Plot, tool: str) -> list[Marker]:
     markers = []
     for group in together.values():
         # A single run goes before a median that lies on it.
-        xs, ys, texts, known = zip(*sorted(group, key=lambda p: "rep" not in p[3]), strict=True)
+        xs, ys, texts, places = zip(*sorted(group, key=lambda p: "rep" not in p[3]), strict=True)
         more = [f"and {len(texts) - _MOST_TEXTS} more"] if len(texts) > _MOST_TEXTS else []
         text = "\n".join([*texts[:_MOST_TEXTS], *more])
         markers.append(
-            Marker(xs[0] / plot.bbox.width, 1 - ys[0] / plot.bbox.height, text, [*known])
+            Marker(xs[0] / plot.bbox.width, 1 - ys[0] / plot.bbox.height, text, [*places])
         )
     return markers

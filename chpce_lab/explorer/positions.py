@@ -9,8 +9,21 @@ from chpce_lab.report.selection.arrays import without_holes
 
 
 def positions(metric: xr.DataArray) -> list[str]:
-    """Return the dimensions that say where a value was measured."""
-    return [str(name) for name in metric.dims if name not in ("env", "rep")]
+    """Return the dimensions that say where a value was measured, and can be chosen freely."""
+    fixed = ("env", "rep", "threads") if threads_follow_nodes(metric) else ("env", "rep")
+    return [str(name) for name in metric.dims if name not in fixed]
+
+
+def threads_follow_nodes(metric: xr.DataArray) -> bool:
+    """Tell whether each count of nodes has its own single count of threads, as full nodes do."""
+    if min(metric.sizes.get(name, 0) for name in ("threads", "nodes")) < 2:
+        return False
+    return bool(metric.variable.notnull().any(other_dimensions(metric)).sum("threads").max() == 1)
+
+
+def other_dimensions(metric: xr.DataArray) -> list[str]:
+    """Return all dimensions but `threads` and `nodes`."""
+    return [str(dim) for dim in metric.dims if dim not in ("threads", "nodes")]
 
 
 def axis_of(metric: xr.DataArray) -> str:
@@ -24,7 +37,10 @@ def first_position(metric: xr.DataArray, wished: dict[str, Any]) -> dict[str, An
     if not metric.count():
         return {}
     chosen, metric = {}, without_holes(metric)
-    for name in positions(metric):
+    names = positions(metric)
+    if "threads" not in names and wished.get("threads") in metric["threads"].to_numpy().tolist():
+        metric = without_holes(metric.sel(threads=[wished["threads"]]))
+    for name in names:
         values = metric[name].to_numpy().tolist()
         if wished.get(name) in values:
             chosen[name] = wished[name]

@@ -18,9 +18,7 @@ _ORDER = (
 )
 
 
-def costliest(
-    table: pd.DataFrame, per: str = "benchmark", tools: Mapping[str, str] | None = None
-) -> pd.DataFrame:
+def costliest(table: pd.DataFrame, per: str = "benchmark") -> pd.DataFrame:
     """Keep the costliest result of each benchmark or environment, the costliest first.
 
     Confirmed slowdowns come before those that may be chance. Start-up times, whose baseline is near
@@ -32,8 +30,6 @@ def costliest(
         Rows of `compare`. Only its headline and confirmed rows count.
     per : str
         The column of which each value gets one row.
-    tools : mapping of str to str, optional
-        The tool of each benchmark that is not named after it.
 
     Returns
     -------
@@ -47,8 +43,8 @@ def costliest(
     >>> costliest(table, "env")["env"].is_unique
     True
     """
-    rows = telling_rows(table)
-    ranks = [_rank(row, tools or {}) for row in rows.to_dict("records")]
+    rows, tools = telling_rows(table), table.attrs.get("tools", {})
+    ranks = [rank(row, tools) for row in rows.to_dict("records")]
     return rows.iloc[sorted(range(len(rows)), key=ranks.__getitem__)].drop_duplicates(per)
 
 
@@ -61,14 +57,19 @@ def group_of(row: Row, tools: Mapping[str, str]) -> int:
     """Return which of the three groups a row is in."""
     if row["emulated"]:
         return EMULATED
-    tool = tools.get(row["benchmark"], row["benchmark"])
-    return STARTS if subsystem(tool, row["metric"]) == START_UP else MEASURED
+    return STARTS if is_start_up(row, tools) else MEASURED
 
 
-def _rank(row: Row, tools: Mapping[str, str]) -> tuple[float, ...]:
+def is_start_up(row: Row, tools: Mapping[str, str]) -> bool:
+    """Tell whether a row is about starting or stopping an environment."""
+    return subsystem(tools.get(row["benchmark"], row["benchmark"]), row["metric"]) == START_UP
+
+
+def rank(row: Row, tools: Mapping[str, str]) -> tuple[float, ...]:
+    """Return a key by which the costliest row is the smallest."""
     factor, verdict = phrases.cost_factor(row["overhead"], row["better"]), phrases.verdict(row)
     group = group_of(row, tools)
     # Against a baseline of 0, any cost is infinite, and says less than a finite one does.
     size = factor if math.isfinite(factor) else 0
-    is_aside = group == STARTS and not row["headline"]
+    is_aside = is_start_up(row, tools) and not row["headline"]
     return verdict == phrases.NO_DATA, group, is_aside, _ORDER.index(verdict), -size

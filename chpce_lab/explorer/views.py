@@ -14,7 +14,7 @@ from chpce_lab.analysis.names import metric_name, tool_description
 from chpce_lab.analysis.table.environments import describe_environments
 from chpce_lab.analysis.table.wording import Row
 from chpce_lab.errors import SelectionError
-from chpce_lab.explorer.positions import axis_of
+from chpce_lab.explorer.positions import axis_of, other_dimensions, threads_follow_nodes
 from chpce_lab.plots.figures.forest import by_importance
 from chpce_lab.plots.labels import position_text, shortened
 from chpce_lab.report import Page
@@ -61,6 +61,8 @@ class Snapshot:
         }
         self.causes = stored_causes(page.store)
         self.warnings: list[str] = page.verdicts.attrs["warnings"]
+        self.table = _lightened(page.verdicts)
+        """The verdicts of the whole store."""
         self._against: dict[tuple[str, int, str], pd.DataFrame] = {}
         self._last_rows: dict[View, pd.DataFrame] = {}
 
@@ -111,7 +113,9 @@ class Snapshot:
                 )
             if most := self.rows_per_env(view):
                 rows = by_importance(rows).groupby("env").head(most).sort_index()
-            return plots.forest(rows, styles=page.styles, tools=page.tools)
+            return plots.forest(rows, styles=page.styles)
+        if threads_follow_nodes(metric):
+            metric = metric.isel(threads=metric.count(other_dimensions(metric)).argmax("threads"))
         if not (axis := axis_of(metric)):
             return plots.repetitions(metric, styles=page.styles)
         if axis == "threads":
@@ -128,7 +132,7 @@ class Snapshot:
         return self._last_rows[view]
 
     def _pick_rows(self, view: View) -> pd.DataFrame:
-        table, key = self.page.verdicts, (view.benchmark, view.part, view.baseline)
+        table, key = self.table, (view.benchmark, view.part, view.baseline)
         if not self.has_usual_baseline(view):
             if key not in self._against:
                 dataset = self.dataset(view.benchmark, view.part)
@@ -139,7 +143,8 @@ class Snapshot:
         wanted = wanted_rows(view)
         if not wanted.keys() <= set(table.columns):
             return table.iloc[:0]
-        return table[table[list(wanted)].isin(wanted).all(axis="columns")]
+        rows = table[table["benchmark"] == view.benchmark]
+        return _lightened(rows[rows[list(wanted)].isin(wanted).all(axis="columns")])
 
     def rows_per_env(self, view: View) -> int:
         """Return how many overheads of each env are drawn, or 0 if all are."""
@@ -171,6 +176,19 @@ class Snapshot:
                 "whether its runs failed."
             )
         return without_holes(metric)
+
+
+def _lightened(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep only the attrs that wording these rows needs, as pandas copies them at every step."""
+    names, light = set(table["benchmark"]), table.copy(deep=False)
+    light.attrs = {
+        key: {name: value[name] for name in names & value.keys()}
+        if isinstance(value, dict)
+        else value
+        for key, value in table.attrs.items()
+        if not isinstance(value, list)
+    }
+    return light
 
 
 def wanted_rows(view: View) -> dict[str, list[Any]]:

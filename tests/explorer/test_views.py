@@ -104,6 +104,22 @@ def test_a_benchmarks_own_dimensions_get_controls(store):
     assert set(explorer.figure.data["block"]) == {32, 64}
 
 
+def test_full_nodes_give_one_curve_over_nodes(tmp_path, saved):
+    cells = [
+        cell
+        for nodes in (2, 4, 8)
+        for cell in cells_of("micro-gups", threads=[2 * nodes], nodes=nodes, swept=["nodes"])
+    ]
+    store = fill_store(tmp_path / "store", cells, values, 2)
+    explorer = opened(store)
+    figure = run_code(explorer.code)["figure"]
+    pd.testing.assert_frame_equal(figure.data, explorer.figure.data)
+    assert (len(figure.axes), len(figure.data)) == (1, 9)
+    click(explorer, next(to for _, to in targets(explorer.figure_tab.pane) if to["nodes"] == 4))
+    assert "8 threads, 4 nodes" in explorer.trials_tab.cell.widget.label
+    assert dict(explore(store, threads=8).view.at)["nodes"] == 4
+
+
 def test_a_view_with_nothing_to_draw_says_why_in_place_of_the_old_figure(store):
     explorer = opened(store)
     pane = explorer.figure_tab.pane

@@ -15,7 +15,6 @@ from chpce_lab.explorer import explore
 from chpce_lab.shipped import shipped
 
 LIMIT = 0.5
-MOST_BENCHMARKS = 12
 # Reading a benchmark's counters, profiles or observations from raw output happens once.
 FIRST_READ = "first look at counters, a profile or suspects"
 
@@ -26,8 +25,7 @@ def changes(explorer):
     yield from other_choice("overview", explorer.overview.envs)
     link = {"go to": "figure", "benchmark": explorer.store.benchmarks()[-1]}
     yield "benchmark", explorer.clicks, "value", f"0 {json.dumps(link)}"
-    count = len(controls.benchmark.widget.options)
-    for index in sorted({step * count // MOST_BENCHMARKS for step in range(MOST_BENCHMARKS)}):
+    for index in range(len(controls.benchmark.widget.options)):
         yield "benchmark", controls.benchmark.widget, "index", index
         yield from other_choice("metric", controls.metric)
         chip = controls.envs[explorer.view.envs[-1]]
@@ -36,8 +34,8 @@ def changes(explorer):
         yield "absolute or overhead", mode, "value", True
         yield from other_choice("baseline", controls.baseline)
         yield "absolute or overhead", mode, "value", False
-        for name in ("arch", "threads"):
-            yield from other_choice(name, controls.positions[name])
+        for name in sorted({"arch", "threads", "nodes"} & controls.positions.keys()):
+            yield from other_choice("position", controls.positions[name])
         if markers := re.findall("data-click='(.*?)'", explorer.figure_tab.pane.value):
             yield "click on a marker", explorer.clicks, "value", f"0 {markers[-1]}"
         yield "trials", tabs, "selected_index", 1

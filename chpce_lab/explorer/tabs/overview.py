@@ -1,8 +1,9 @@
 """The first page: every benchmark in words, with its largest cost."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import ipywidgets as widgets
@@ -38,10 +39,10 @@ class Overview:
 
     def load(self, snapshot: Snapshot) -> None:
         """Use a new snapshot of the store."""
-        self._snapshot = snapshot
-        compared = set(ranking.telling_rows(snapshot.page.verdicts)["env"])
+        self._content = lru_cache(None)(partial(_content, snapshot))
+        compared = set(ranking.telling_rows(snapshot.table)["env"])
         envs = [env for env in snapshot.environments if env in compared]
-        options = [(snapshot.env_text(env), (env,)) for env in envs]
+        options: list[tuple[str, Sequence[str]]] = [(snapshot.env_text(e), (e,)) for e in envs]
         first = tuple(env for env in self._first_envs if env in compared)
         options = [(some_of(first), first), *options] if len(first) > 1 else options
         before = self.envs.value if self.envs.widget.options else first
@@ -50,18 +51,28 @@ class Overview:
     def show(self) -> None:
         """Show the ranking."""
         with errors_in(self.pane):
-            self.pane.value = _content(self._snapshot, self.envs.value or ())
+            self.pane.value = self._content(self.envs.value or ())
 
 
 def _content(snapshot: Snapshot, envs: Sequence[str]) -> str:
     page = snapshot.page
-    rows = page.verdicts[~page.verdicts["control"]]
+    rows = snapshot.table[~snapshot.table["control"]]
     rows = rows[rows["env"].isin(envs)] if envs else rows
-    best = ranking.costliest(rows, tools=page.tools)
+    best = ranking.costliest(rows)
     best = best[best["rounds"] > 0]
-    by_benchmark, groups = dict(list(rows.groupby("benchmark"))), dict[int, list[Any]]()
+    # As plain rows, since selecting from a table for each benchmark would take a second.
+    by_benchmark, groups = defaultdict(list), dict[int, list[Any]]()
+    for row in rows.to_dict("records"):
+        by_benchmark[row["benchmark"]].append(row)
+    causes, place = snapshot.causes.to_dict("records"), ["benchmark", "metric", *dimensions(rows)]
     for row in best.to_dict("records"):
-        line = _line(snapshot, row, by_benchmark[row["benchmark"]])
+        own, at = by_benchmark[row["benchmark"]], {d: row[d] for d in place if label(row[d])}
+        line = {
+            **_largest_cost(snapshot, row),
+            **_other_results(row, own, page.tools),
+            **_cause(row, own, causes),
+            "at": at,
+        }
         groups.setdefault(ranking.group_of(row, page.tools), []).append(line)
     if alone := [name for name in page.tools if name not in set(best["benchmark"])]:
         groups[_ALONE] = [_line_alone(snapshot, name) for name in alone]
@@ -79,51 +90,66 @@ def _line_alone(snapshot: Snapshot, name: str) -> dict[str, Any]:
     return {
         "benchmark": name,
         "about": snapshot.benchmark_text(name),
-        "click": {"go to": "figure", "benchmark": name},
+        "at": {"benchmark": name},
         "sweep": about_sweeps(ranking.costliest(sweeps[sweeps["benchmark"] == name])),
     }
 
 
-def _line(snapshot: Snapshot, row: Row, rows: pd.DataFrame) -> dict[str, Any]:
-    name, tools, causes = row["benchmark"], snapshot.page.tools, snapshot.causes
-    factor = phrases.cost_factor(row["overhead"], row["better"])
-    group, slower = ranking.group_of(row, tools), rows[rows["verdict"] == phrases.SLOWER]
-    at = {d: row[d] for d in ("benchmark", "metric", *dimensions(rows)) if label(row[d])}
-    alike = rows[rows["emulated"] == row["emulated"]]
-    counts = Counter(map(phrases.verdict, ranking.telling_rows(alike).to_dict("records")))
-    worse = phrases.worse_than(
-        row, slower[slower["emulated"] == row["emulated"]].to_dict("records")
-    )
-    emulated = ranking.costliest(slower[slower["emulated"]]).to_dict("records")
-    own = causes[(causes["benchmark"] == name) & causes["env"].isin(rows["env"])]
-    proved = own[own["status"] == "proved"]
-    causes_found = [
-        cause if env == row["env"] else f"{cause} (in {env})"
-        for cause, env in zip(proved["cause"], proved["env"], strict=True)
-    ]
-    amount = _added if group == ranking.STARTS else phrases.amount
-    has_bar = group == ranking.MEASURED and 1 < factor < math.inf
+def _largest_cost(snapshot: Snapshot, row: Row) -> dict[str, Any]:
+    tools, factor = snapshot.page.tools, phrases.cost_factor(row["overhead"], row["better"])
+    group = ranking.group_of(row, tools)
+    has_bar = group == ranking.MEASURED and row["verdict"] == phrases.SLOWER
     return {
-        "benchmark": name,
-        "about": snapshot.benchmark_text(name),
-        "click": {"go to": "figure", **at},
-        "cost": amount(row),
-        "interval": "" if group == ranking.STARTS else phrases.interval(row),
-        "verdict": ", ".join([phrases.verdict(row), *phrases.caveats(row)]),
+        "benchmark": row["benchmark"],
+        "about": snapshot.benchmark_text(row["benchmark"]),
+        "cost": _amount(row, tools),
+        "interval": "" if ranking.is_start_up(row, tools) else phrases.interval(row),
+        "verdict": _verdict(row),
         "is_confirmed": phrases.verdict(row) == phrases.SLOWER,
-        "bar": math.log(factor) if has_bar else 0,
+        "bar": math.log(factor) if has_bar and 1 < factor < math.inf else 0,
         "env": snapshot.env_text(row["env"]),
         "where": snapshot.row_text(row),
-        "counts": "; ".join(f"{counts[word]} {word}" for word in phrases.VERDICTS if counts[word]),
-        "emulated": amount(emulated[0]) if emulated and not row["emulated"] else "",
-        "worse": phrases.amount(worse) if worse and group != ranking.STARTS else "",
-        "cause": some_of(causes_found),
-        "why": {"go to": "why", **at} if len(own) or row["verdict"] == phrases.SLOWER else None,
     }
 
 
-def _added(row: Row) -> str:
-    """State a start-up cost as an amount: against a baseline near 0, a percentage misleads."""
+def _other_results(row: Row, rows: Sequence[Row], tools: Mapping[str, str]) -> dict[str, str]:
+    """Count a benchmark's verdicts, and name larger costs that are emulated or not confirmed."""
+    alike = [each for each in rows if each["emulated"] == row["emulated"]]
+    counts = Counter(phrases.verdict(r) for r in alike if r["headline"] or r["confirmed"])
+    worse = None if ranking.is_start_up(row, tools) else phrases.worse_than(row, alike)
+    apart = (r for r in rows if r["emulated"] > row["emulated"] and r["verdict"] == phrases.SLOWER)
+    emulated = min(apart, key=lambda each: ranking.rank(each, tools), default=None)
+    return {
+        "counts": "; ".join(f"{counts[word]} {word}" for word in phrases.VERDICTS if counts[word]),
+        "worse": phrases.amount(worse) if worse else "",
+        "emulated": _amount(emulated, tools) if emulated else "",
+    }
+
+
+def _cause(row: Row, rows: Sequence[Row], causes: Sequence[Row]) -> dict[str, str]:
+    """Return the text of the link to the tab Why, or none if that has nothing to say."""
+    envs = {each["env"] for each in rows}
+    own = [c for c in causes if c["benchmark"] == row["benchmark"] and c["env"] in envs]
+    proved = some_of(
+        each["cause"] if each["env"] == row["env"] else f"{each['cause']} (in {each['env']})"
+        for each in own
+        if each["status"] == "proved"
+    )
+    return {"cause": proved or ("why?" if own or row["verdict"] == phrases.SLOWER else "")}
+
+
+def _verdict(row: Row) -> str:
+    """Return a row's verdict and caveats, without a "slower" that would follow "times as slow"."""
+    word = phrases.verdict(row)
+    is_said = word == phrases.SLOWER and phrases.amount(row).endswith("as slow")
+    words = ["" if is_said else word, "" if row["paired"] else "unpaired", *phrases.caveats(row)]
+    return ", ".join(filter(None, words))
+
+
+def _amount(row: Row, tools: Mapping[str, str]) -> str:
+    """Return a cost. For start-up it is a difference: against a baseline near 0, ratios mislead."""
+    if not ranking.is_start_up(row, tools):
+        return phrases.amount(row)
     added = row["value"] - row["baseline"]
     size = number(float(f"{abs(added):.3g}"))
     return f"{'adds' if added >= 0 else 'saves'} {size} {row['units']}"
@@ -132,14 +158,12 @@ def _added(row: Row) -> str:
 def _code(snapshot: Snapshot, best: pd.DataFrame, envs: Sequence[str]) -> str:
     if best["overhead"].isna().all():
         return ""
-    tools = {name: tool for name, tool in snapshot.page.tools.items() if name != tool}
     wanted = {"benchmark": sorted(best["benchmark"])} | ({"env": list(envs)} if envs else {})
-    call = f"plots.forest(rows, styles=styles, tools=tools, title={_TITLE!r})"
+    call = f"plots.forest(rows, styles=styles, title={_TITLE!r})"
     lines = [
-        f"tools = {tools!r}",
         copied_code.all_verdicts(snapshot),
         *copied_code.chosen_rows(wanted),
-        "rows = costliest(rows, tools=tools)",
+        "rows = costliest(rows)",
         *copied_code.saved_figure(call, "overview"),
     ]
     imports = ["from chpce_lab.explorer.ranking import costliest"]

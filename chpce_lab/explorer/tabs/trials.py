@@ -75,9 +75,9 @@ class TrialsTab:
         trials = [t for t in self._results.trials if t["cell"] == self.cell.value]
         # If the list must be cut, the wanted and the failed trials are kept.
         wanted = [trial["id"] for trial in trials if rep is not None and trial["rep"] == rep]
-        kept = sorted(trials, key=lambda t: (t["id"] not in wanted, t["status"] == "ok"))
-        kept = kept[:MOST_TRIALS]
-        kept.sort(key=lambda trial: trial["started"])
+        ranked = sorted(trials, key=lambda t: (t["id"] not in wanted, t["status"] == "ok"))
+        listed = {trial["id"] for trial in ranked[:MOST_TRIALS]}
+        kept = [trial for trial in trials if trial["id"] in listed]
         self._trials = {trial["id"]: trial for trial in kept}
         timed = (trial["id"] for trial in kept if trial["rep"] is not None)
         lines = [(self._line(trial), trial["id"]) for trial in kept]
@@ -133,7 +133,7 @@ class TrialsTab:
             return
         with errors_in(self.text):
             if self.output.value is None:
-                raise SelectionError("This trial has no raw output.")
+                raise SelectionError("The store has no raw output of this trial.")
             text = self._store.output(trial["id"])[self.output.value]
             shown = markup.verbatim(_ends(text)) or markup.paragraph("It is empty.", "note")
             self.text.value = markup.paragraph(trial["reason"], "warning") + shown

@@ -10,6 +10,7 @@ import pandas as pd
 
 from chpce_lab import plots
 from chpce_lab.analysis.table import phrases
+from chpce_lab.analysis.table.phrases import share_text
 from chpce_lab.analysis.table.wording import some_of
 from chpce_lab.errors import SelectionError
 from chpce_lab.explorer import copied_code, markup
@@ -17,7 +18,7 @@ from chpce_lab.explorer.picture import Picture
 from chpce_lab.explorer.places import locate
 from chpce_lab.explorer.ranking import costliest
 from chpce_lab.explorer.views import Snapshot, View
-from chpce_lab.report.content.causes import GAP, share_text
+from chpce_lab.report.content.causes import GAP
 from chpce_lab.shipped import shipped
 
 _TEMPLATE = markup.TEMPLATES.get_template("why.html")
@@ -46,7 +47,7 @@ class WhyTab:
 
 
 def _content(snapshot: Snapshot, benchmark: str, envs: tuple[str, ...]) -> str:
-    page, table = snapshot.page, snapshot.page.verdicts
+    page, table = snapshot.page, snapshot.table
     wanted = {"benchmark": [benchmark], "env": list(envs), "verdict": [phrases.SLOWER]}
     slower = costliest(table[table[list(wanted)].isin(wanted).all(axis="columns")], "env")
     answers = _answers(snapshot.causes, benchmark, envs)
@@ -59,9 +60,8 @@ def _content(snapshot: Snapshot, benchmark: str, envs: tuple[str, ...]) -> str:
     html = _TEMPLATE.render(answers=answers, questions=_questions(snapshot, rows))
     if slower["overhead"].isna().all():
         return html
-    tools = {benchmark: page.tools[benchmark]}
-    figure = plots.forest(slower, styles=page.styles, tools=tools, title=_TITLE)
-    call = f"plots.forest(rows, styles=styles, tools={tools!r}, title={_TITLE!r})"
+    figure = plots.forest(slower, styles=page.styles, title=_TITLE)
+    call = f"plots.forest(rows, styles=styles, title={_TITLE!r})"
     lines = [
         "causes = stored_causes(store)  # What `why` has found. It runs nothing.",
         copied_code.all_verdicts(snapshot),
@@ -77,7 +77,7 @@ def _content(snapshot: Snapshot, benchmark: str, envs: tuple[str, ...]) -> str:
     return "".join(
         [
             html,
-            Picture(figure, {"benchmark": benchmark}, tools[benchmark]).html(),
+            Picture(figure, {"benchmark": benchmark}, page.tools[benchmark]).html(),
             markup.python(code),
         ]
     )
