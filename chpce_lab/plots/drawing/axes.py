@@ -52,8 +52,9 @@ def value_axis(panel: Axes, direction: Direction, values: Floats, reach: ArrayLi
     positive = values[values > 0]
     add_grid(panel, direction)
     getattr(panel, f"set_{direction}margin")(0.08)
-    # A sticky edge keeps the margin from passing zero. Any drawn artist can carry it.
-    getattr(panel.get_children()[0].sticky_edges, direction).append(0)
+    if values.all():
+        # The axis ends at zero unless a marker lies there. Any drawn artist can carry that edge.
+        getattr(panel.get_children()[0].sticky_edges, direction).append(0)
     include(panel, direction, np.concatenate([[0], values, np.ravel(reach)]))
     if axis.get_scale() != "linear":
         return  # The user's own axes have their scale already.

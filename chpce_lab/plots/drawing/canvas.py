@@ -149,7 +149,8 @@ class Canvas:
         return max((self.target.figsize or self.size)[0] / self.columns - 0.9, 0.5)
 
     def _new_panels(self) -> list[Axes]:
-        self.figure = Plot(figsize=self.target.figsize or self.size, layout="none")
+        self.figure = Plot(figsize=self.target.figsize or self.size)
+        self.figure.set_layout_engine("none")  # Until all is drawn; seaborn may render meanwhile.
         FigureCanvasAgg(self.figure)
         count = len(self.titles)
         rows = math.ceil(count / self.columns)

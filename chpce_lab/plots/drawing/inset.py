@@ -36,12 +36,26 @@ def add_density(
     inset.set_axes_locator(corner := _FreeCorner(panel, lines))
     corner.make_room()
     palette = {env: styles[env].colour for env in runs["env"].unique()}
-    shared = {"x": "value", "hue": "env", "palette": palette, "legend": False, "ax": inset}
-    sns.kdeplot(enough, common_norm=False, gridsize=80, warn_singular=False, lw=1, **shared)
+    sns.kdeplot(
+        enough[["value", "env"]],
+        x="value",
+        hue="env",
+        palette=palette,
+        common_norm=False,
+        gridsize=80,
+        warn_singular=False,
+        legend=False,
+        lw=1,
+        ax=inset,
+    )
     for curve in inset.lines:
         # Scale every curve to one height, so that a narrow peak does not flatten the others.
-        curve.set_ydata(np.divide(heights := curve.get_ydata(), np.max(heights)))
-    sns.rugplot(runs, height=0.14, expand_margins=False, lw=0.7, **shared)
+        heights = np.asarray(curve.get_ydata())
+        curve.set_ydata(heights / heights.max())
+    # Seaborn's rugplot would add a tenth to the time of the whole figure.
+    inset.vlines(
+        runs["value"].to_numpy(), -0.22, -0.05, list(map(palette.__getitem__, runs["env"])), lw=0.7
+    )
     inset.set(xlabel="", ylabel="", ylim=(-0.26, 1.08))
     inset.set_title(literal(title), size=8, pad=3, color=MUTED, y=1, bbox=_BACKING)
     inset.xaxis.set_major_locator(MaxNLocator(3, min_n_ticks=2))
@@ -74,7 +88,7 @@ class _FreeCorner:
     def __init__(self, panel: Axes, lines: Sequence[Floats]) -> None:
         self.panel, self.lines = panel, lines
 
-    def __call__(self, _inset: Axes, _renderer: object) -> Bbox:
+    def __call__(self, _inset: object, _renderer: object) -> Bbox:
         left, bottom, _ = self._choice()
         to_figure = self.panel.transAxes - self.panel.figure.transSubfigure
         return Bbox.from_bounds(left, bottom, _WIDTH, _HEIGHT).transformed(to_figure)

@@ -35,7 +35,8 @@ def summary_points(metric: xr.DataArray, summary: str = "median") -> pd.DataFram
 
     A study's parameters may not take these names, so they never clash with a dimension.
     """
-    found = summarize(metric, summary)
+    # Without its many coordinates, which xarray would copy for each result.
+    found = summarize(xr.DataArray(metric.variable, name=metric.name), summary)
     low, high = center_interval(metric, summary)
     sources = {"value": "center", BAR_LOW: "low", BAR_HIGH: "high", "rounds": "kept"}
     columns = {name: found[source].variable for name, source in sources.items()}
@@ -57,13 +58,11 @@ def long_table(columns: Mapping[str, xr.Variable], metric: xr.DataArray) -> pd.D
         )
     if not len(at[0]):
         raise SelectionError(f"{metric.name!r} has no values to draw. See `chpce status`.")
-    flags = {
-        f: metric[f].variable == 1 if f in metric.coords else xr.Variable((), False) for f in FLAGS
-    }
+    flags = {f: metric.coords.get(f, xr.DataArray(0)).variable == 1 for f in FLAGS}
     table = {dim: metric[dim].to_numpy()[index] for dim, index in zip(sizes, at, strict=True)}
-    table |= {
-        name: part.set_dims(sizes).to_numpy()[at] for name, part in {**columns, **flags}.items()
-    }
+    parts: dict[str, xr.Variable] = {**columns, **flags}
+    for name, part in parts.items():
+        table[name] = part.set_dims(sizes).to_numpy()[at]  # type: ignore[no-untyped-call]
     return pd.DataFrame(
         {**table, "env": table["env"].astype(str), "units": metric.attrs.get("units", "")}
     )
@@ -130,8 +129,8 @@ def without_tied_counts(metric: xr.DataArray, along: str) -> xr.DataArray:
 
 def is_modelled(table: pd.DataFrame) -> "pd.Series[bool]":
     """Tell which rows are emulated or simulated."""
-    flags = table[[flag for flag in MODELLED if flag in table]]
-    return pd.Series((flags.to_numpy() == 1).any(axis=1), table.index)
+    flags = [table[flag].to_numpy() == 1 for flag in MODELLED if flag in table]
+    return pd.Series(np.any(flags, axis=0), table.index)
 
 
 def real_first(table: pd.DataFrame) -> pd.DataFrame:
@@ -205,6 +204,15 @@ def count_text(counts: "pd.Series[Any]") -> str:
     """Return `n = 20`, or the range where the counts differ."""
     fewest, most = counts.min(), counts.max()
     return f"n = {most}" if fewest == most else f"n = {fewest} to {most}"
+
+
+def rounds_text(verdicts: pd.DataFrame) -> str:
+    """Return how many rounds some verdicts rest on, or runs where they are not paired."""
+    paired = verdicts["paired"].astype(bool)
+    noun = (
+        "rounds" if paired.all() else "rounds or unpaired runs" if paired.any() else "unpaired runs"
+    )
+    return f"{count_text(verdicts['rounds'])} {noun}"
 
 
 def summary_note(points: pd.DataFrame, summary: str) -> str:

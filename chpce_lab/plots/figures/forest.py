@@ -1,7 +1,7 @@
 """The overheads of a verdict table with their intervals, against the margin."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -83,8 +83,8 @@ def forest(
     lines = _lines(shown, telling, {**light.attrs.get("tools", {}), **(tools or {})})
     margins = sorted(shown["margin"].unique())
     notes = [
-        f"Bars: 95% intervals from {points.count_text(shown['rounds'])} rounds.",
-        "A marker without a bar has too few rounds for one." if shown["low"].isna().any() else "",
+        f"Bars: 95% intervals from {points.rounds_text(shown)}.",
+        "A marker without a bar has too few for one." if shown["low"].isna().any() else "",
         f"Band: the margin, ±{' or '.join(f'{100 * margin:.3g}%' for margin in margins)}.",
         *points.flag_notes(shown),
         *phrases.caveat_notes(shown.to_dict("records")),
@@ -142,7 +142,8 @@ def _lines(
 ) -> list[tuple[str, Row | None]]:
     """Return a heading for each metric, followed by its rows. Emulated results come last."""
     groups: dict[tuple[bool, str, str], list[Row]] = {}
-    for row in points.real_first(table).to_dict("records"):
+    records: Sequence[Row] = points.real_first(table).to_dict("records")
+    for row in records:
         groups.setdefault((row["emulated"], row["benchmark"], row["metric"]), []).append(row)
     lines: list[tuple[str, Row | None]] = []
     for (emulated, benchmark, metric), rows in groups.items():

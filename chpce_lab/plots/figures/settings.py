@@ -139,9 +139,10 @@ def _draw_panel(
         if not math.isnan(row[BAR_LOW]):
             panel.axhspan(row[BAR_LOW], row[BAR_HIGH], color=colour, alpha=0.08, lw=0)
     placed = rows[rows["setting"].notna()]
-    placed = placed.assign(**{X: placed["setting"].map(names.index), STRETCH: 0}).sort_values(X)
+    placed = placed.assign(**{X: placed["setting"].map(names.index)}).assign(**{STRETCH: 0})
+    placed = placed.sort_values(X)
     groups = placed.groupby([str(families.get(env, env)) for env in placed["env"]], sort=False)
-    step, shifts = min(0.1, 1.2 / len(names) / len(groups)), {}
+    step, shifts = min(0.1, 1.2 / len(names) / len(groups)), dict[str, float]()
     for number, (_, family) in enumerate(groups):
         aside = step * (number - (len(groups) - 1) / 2)
         shifts |= dict.fromkeys(family["env"], aside)

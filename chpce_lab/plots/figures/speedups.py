@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from chpce_lab.analysis.descriptive.scaling import efficiency_interval, speedup_interval
 from chpce_lab.analysis.descriptive.uncertainty import FEWEST_RUNS
@@ -132,6 +132,9 @@ def _draw(
             panel.plot(x, y, ":", color=MUTED, lw=1.2, zorder=1, gid="ideal")
         if name == _EFFICIENCY:
             panel.yaxis.set_major_formatter(PercentFormatter(1))
+        elif panel.get_xscale() == "log" and (rows["value"] > 0).all():
+            panel.set_yscale("log", base=2)  # Perfect scaling is then a straight line.
+            panel.yaxis.set_major_formatter(FuncFormatter(labels.tick_number))
 
     words = labels.Words(f"{name}: {labels.metric_title(metric)}", name, notes, tool)
     panels = [dimension for dimension in points.positions_of(metric) if dimension != over]

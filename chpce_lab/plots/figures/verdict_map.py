@@ -90,7 +90,7 @@ def verdict_map(
         else "",
         *phrases.caveat_notes(rows.to_dict("records")),
         "Blank: not measured." if len(data) < len(names) * len(columns) else "",
-        f"Each result is from {points.count_text(rows['rounds'])} rounds.",
+        f"Each result is from {points.rounds_text(rows)}.",
         "* Oversubscribed, more threads than cores." if data["oversubscribed"].any() else "",
     ]
     against = wording.some_of(map(labels.shortened, rows["against"]))

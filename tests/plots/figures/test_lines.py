@@ -180,6 +180,11 @@ def test_a_log_axis_is_fitted_to_the_values_and_the_inset_covers_none(rate):
     )
 
 
+def test_a_marker_at_zero_is_whole(rate):
+    rate.loc["vm", :, 1] = 0
+    assert plots.curves(rate.isel(arch=[0]), "threads").axes[0].get_ylim()[0] < 0
+
+
 def test_speed_up_has_its_intervals_and_leaves_out_what_ran_at_one_count(rate):
     metric = rate.isel(arch=[0], rep=[0, 1, 2, 3, 4, 1, 2]).copy()
     metric.loc["vm", :, [1, 2]] = np.nan

@@ -106,16 +106,18 @@ def test_start_up_is_told_as_what_it_adds():
 
 
 def test_a_time_and_a_rate_that_are_as_many_times_as_slow_are_drawn_together():
-    time = verdicts({"vm": 200})
+    time = verdicts({"vm": 200}).assign(paired=False)
     rate = time.assign(better="higher", overhead=0.995, low=0.99, high=0.999, metric="rate")
     plot = plots.forest(pd.concat([time, rate], ignore_index=True))
     assert np.ravel(drawn(plot, "overhead")) == pytest.approx([200, 200], rel=1e-3)
+    assert "n = 12 unpaired runs." in plot.note
 
 
 def test_emulated_rows_come_last_and_say_so():
     emulated = verdicts({"guest": 1.2}).assign(emulated=True)
     table = pd.concat([emulated, verdicts({"chpce": 1})], ignore_index=True)
     plot = plots.forest(table)
+    assert "n = 12 rounds." in plot.note
     assert plot.points["env"].tolist() == ["chpce", "guest"]
     assert "Elapsed (solver), emulated" in [text.get_text() for text in plot.axes[0].texts]
     ticks = plots.verdict_map(table).axes[0].get_yticklabels()
