@@ -164,7 +164,8 @@ class InstrumentData:
 
     def _note_absent(self, lacking: str) -> None:
         if self.datasets and lacking:
-            self.page.show.note(lacking, kind="absent")
+            narrowed = " The selection may leave them out." if self.page.selection else ""
+            self.page.show.note(lacking + narrowed, kind="absent")
         elif not self.datasets and self._is_left_out:
             self.page.note_left_out()
         elif not self._failed:

@@ -97,7 +97,7 @@ def test_a_conclusion_says_what_is_alike_what_was_not_instrumented_and_what_is_p
     assert "Remedy: Unset LD_PRELOAD.\n" in text
 
     counters = "\n".join(Counts(page).conclusion())
-    assert "No counters were recorded" in counters
+    assert "This store has no counters" in counters
     assert "hidden is slower in solver, but was not instrumented there" in counters
     assert "LD_PRELOAD" in counters
     assert "LD_PRELOAD" not in "".join(Counts(Page(tmp_path, envs="unseen")).conclusion())

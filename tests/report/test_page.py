@@ -209,12 +209,9 @@ def with_two_baselines(path):
     return fill_store(path, networks, values, 12, name="two", margin=0.3)
 
 
-def with_imports(path):
-    """Seven runs a side confirm a row by itself, but not among a hundred."""
-    return imported_store(path, runs=7)
-
-
-@pytest.mark.parametrize("make", [with_a_failure, with_a_timeout, with_two_baselines, with_imports])
+@pytest.mark.parametrize(
+    "make", [with_a_failure, with_a_timeout, with_two_baselines, imported_store]
+)
 def test_a_metric_by_itself_has_the_verdicts_of_its_whole_store(make, tmp_path):
     page = Page(make(tmp_path))
     found, whole = page.find("micro-stream:triad", "hpcc:PTRANS_time"), worded(page.verdicts)

@@ -114,14 +114,14 @@ def full_store(path):
     return fill_store(path, cells, with_a_hole, 14, context, peak_gflops={"x86_64": 60_000})
 
 
-def imported_store(path, runs=5):
+def imported_store(path):
     """As old logs leave it: no study, rounds, nodes or threads, and uneven numbers of runs."""
     names = {"baremetal": "native", "vm": "kvm"}
     with Writer(path) as writer:
-        for tool, fewest in (("hpcc", runs), ("micro-p2p", 1)):
+        for tool, runs in (("hpcc", 5), ("micro-p2p", 1)):
             for cell in cells_of(tool, tuple(names), (0,), "unknown"):
                 bare = replace(cell, env=names[cell.env], runtime="", settings={}, emulated=False)
-                for rep in range(fewest + (fewest > 1 and cell.env == "vm")):
+                for rep in range(runs + (runs > 1 and cell.env == "vm")):
                     trial = Trial(
                         id=f"{cell.id}{rep}", started=time.time(), values=values(cell, rep)
                     )

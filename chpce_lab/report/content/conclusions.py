@@ -34,7 +34,8 @@ def conclusion(
     what = "profiles" if kind == "profile" else "counters"
     slower, causes = _slower(page), selected_causes(page)
     proved = causes[causes["status"] == "proved"]
-    sentences = [] if measured else [f"No {what} were recorded, so this page has no conclusion."]
+    whole = "selection" if page.selection else "store"
+    sentences = [] if measured else [f"This {whole} has no {what}, so they explain nothing."]
     # Benchmarks with a slowdown come first.
     for benchmark in sorted(measured, key=lambda name: not any(b == name for b, _ in slower)):
         envs, baseline = measured[benchmark], page.baseline_of(benchmark)

@@ -14,7 +14,7 @@ from chpce_lab.shipped import shipped
 from chpce_lab.store import Store, open_store
 from chpce_lab.store.folder import is_store
 from chpce_lab.store.reads import recorded, recorded_property, unrecorded
-from chpce_lab.store.records import HEADLINE_ROWS, OTHER_ROWS, Cell
+from chpce_lab.store.records import Cell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -181,22 +181,12 @@ class Scope:
             parts = (self.narrowed(ds) for ds in judged if not ds.attrs["variant_number"])
             datasets = [part for part in parts if all(part.sizes.values())]
         return [
-            self._with_error_rates(dataset).assign_attrs(
+            dataset.assign_attrs(
                 baseline=self._baseline_in(dataset),
                 margin=dataset.attrs.get("margin") or self.store.margin or 0,
             )
             for dataset in datasets
         ]
-
-    def _with_error_rates(self, dataset: xr.Dataset) -> xr.Dataset:
-        """Imported results have no study, so they are confirmed among all rows of the table."""
-        counts = HEADLINE_ROWS, OTHER_ROWS
-        if dataset.sizes["env"] < 2 or any(
-            n in dataset.coords and dataset[n].any() for n in counts
-        ):
-            return dataset
-        headline = self._all_verdicts["headline"]
-        return dataset.assign_coords({HEADLINE_ROWS: headline.sum(), OTHER_ROWS: (~headline).sum()})
 
     def _baseline_in(self, dataset: xr.Dataset) -> str:
         benchmark = dataset.attrs.get("benchmark")
