@@ -125,7 +125,7 @@ def _rendered(
 
     header, *rows = (
         [cell(str(text), at) for at, text in enumerate(row)]
-        for row in (texts.columns, *texts.itertuples(index=False))
+        for row in [texts.columns.tolist(), *texts.to_numpy().tolist()]
     )
     styler = Styler(pd.DataFrame(rows, columns=header), cell_ids=False).hide()
     # Styler would otherwise cut a large table short.

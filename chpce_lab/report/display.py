@@ -87,7 +87,7 @@ class Display:
 
         files = save(plot, self.out, self._unique(name)) if self.out else {}
         picture = files["png"].read_bytes() if files else _as_png(plot)
-        titles = (axes.get_title(side) for axes in plot.axes for side in ("left", "center"))
+        titles = (axes.get_title() or axes.get_title("left") for axes in plot.axes)
         title = plot.get_suptitle() or next(filter(None, titles), name)
         data = getattr(plot, "data", None)
         _display(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from chpce_lab import plots
 from chpce_lab.plots.subsystems import START_UP, in_display_order, subsystems
 from chpce_lab.report.page import Page
+from chpce_lab.shipped import shipped
 from chpce_lab.store.reads import recorded
 
 if TYPE_CHECKING:
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 
 _SOME_BENCHMARKS = ("micro-stream", "micro-dgemm")
 _TWO_ENVIRONMENTS = "environments:\n  baremetal: {}\n  chpce: {image: host}"
+_CLUSTER = (
+    "Sochat, Fox and Milroy measured these values on up to 32 cloud nodes (arXiv:2406.06995). "
+    "Their bare-metal is a virtual machine. data/cluster/README.md has the source and licence."
+)
 _ROWS_IN_ONE_FIGURE = 40
 
 
@@ -50,6 +55,8 @@ def show_extent(page: Page) -> None:
     if page.tools:
         page.show.note(_extent(page))
         page.warn_of_sample()
+        if page.store.path.resolve() == (shipped("data") / "cluster").resolve():
+            page.show.note(_CLUSTER)
     else:
         page.absent(_SOME_BENCHMARKS)
 

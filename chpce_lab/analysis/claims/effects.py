@@ -74,6 +74,8 @@ class Overhead:
             for cell, reference in self._pairs(evidence, measured):
                 if not (found.admits(cell, reference) and found.reaches_memory(measured, cell)):
                     continue
+                if not found.has_same_libraries(evidence, cell):
+                    continue
                 for row in filter(self._wanted, evidence.rows(measured, cell, reference)):
                     keys = {str(d): row[d] for d in measured.runs(cell).dims if d != "rep"}
                     subject = evidence.in_words(measured, cell, **keys)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from chpce_lab.analysis.causes import stored_causes
 from chpce_lab.analysis.claims.env_filters import EnvFilter
 from chpce_lab.analysis.claims.rules import Observation
 from chpce_lab.analysis.comparison import compare
@@ -36,6 +37,12 @@ class Observations:
         defects = {f for f in ("emulated", "oversubscribed") if any(getattr(c, f) for c in cells)}
         self.set_aside |= defects
         return not defects
+
+    def has_same_libraries(self, evidence: "Evidence", cell: Cell) -> bool:
+        """Tell whether no library is proved to slow this cell. Otherwise record the reason."""
+        if differs := (cell.benchmark, cell.env) in evidence.slowed_by_a_library:
+            self.set_aside.add("different-library")
+        return not differs
 
     def reaches_memory(self, measured: "MetricData", cell: Cell) -> bool:
         """Tell whether a memory test was larger than the cache. Otherwise record the reason."""
@@ -69,7 +76,10 @@ class Evidence:
         described: Mapping[str, Mapping[str, Any]],
     ) -> None:
         self.store = store
-        self._environments = describe_environments(store)
+        causes = stored_causes(store).query("status == 'proved' and kind == 'library'")
+        self.slowed_by_a_library = set(zip(causes["benchmark"], causes["env"], strict=True))
+        """These gaps say nothing of a runtime."""
+        self._environments = describe_environments(store).to_dict("index")
         self.instrumented: dict[tuple[str, str], list[xr.Dataset]] = {}
         self._machines: dict[str, str] = {}
         self._small_hpcc: set[str] = set()
@@ -108,7 +118,8 @@ class Evidence:
 
     def environment(self, cell: Cell) -> str:
         """Return a cell's environment in words."""
-        return in_a_sentence(*self._environments.loc[cell.env, ["runtime", "description"]])
+        words = self._environments[cell.env]
+        return in_a_sentence(words["runtime"], words["description"])
 
     def family(self, cell: Cell) -> str:
         """Return x86, POWER or nothing, from what the node reported, else from the arch's label."""

@@ -101,7 +101,8 @@ def describe_environments(store: Store) -> pd.DataFrame:
         emulated = all(cell.emulated for cell in cells[env])
         return emulated, runtime != "bare metal", runtime.lower(), description
 
-    table = pd.DataFrame(sorted(rows, key=place), columns=["env", "runtime", "description"])
+    rows.sort(key=place)
+    table = pd.DataFrame(rows, columns=["env", "runtime", "description"])
     return table.set_index("env")
 
 

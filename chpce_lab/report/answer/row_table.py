@@ -1,5 +1,6 @@
 """Rows of `compare` as a table for a reader: the verdict first, and the worst result on top."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -72,6 +73,7 @@ def worst_first(rows: Sequence[Row]) -> list[Row]:
         key=lambda row: (
             phrases.VERDICTS.index(phrases.verdict(row)),
             row["emulated"],
+            math.isinf(row["overhead"]),  # Against a baseline of 0, this says little.
             -phrases.printed_size(row),
         ),
     )

@@ -108,7 +108,7 @@ class Subject:
 
 def subjects_of(table: pd.DataFrame, names: Names, skipped: pd.DataFrame | None) -> list[Subject]:
     """Group the rows of `compare`, and the skipped rows of `Store.progress`, into tiles."""
-    rows = table.to_dict("records")
+    rows: Sequence[Row] = table.to_dict("records")
     groups: dict[tuple[bool, str, str, str], list[Row]] = defaultdict(list)
     for row in rows:
         groups[row["emulated"], row["env"], row.get("arch", ""), row["against"]].append(row)

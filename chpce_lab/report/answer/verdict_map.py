@@ -83,12 +83,14 @@ class VerdictMap:
         if not self.subjects:
             return ""
         tiles = [tile for subject in self.subjects for tile in subject.tiles.values()]
+        columns = in_display_order(tile.subsystem for tile in tiles)
         return render(
             "verdict_map.html",
             baseline=self.baseline,
             groups=[(runtime, list(own)) for runtime, own in groupby(self.subjects, _group)],
             subjects=self.subjects,
-            columns=in_display_order(tile.subsystem for tile in tiles),
+            columns=columns,
+            has_blanks=len(tiles) < len(columns) * len(self.subjects),
             verdicts={tile.verdict for tile in tiles},
             caveat_notes=phrases.caveat_notes([row for tile in tiles for row in tile.judged]),
             names=self.names,

@@ -7,7 +7,9 @@ import pytest
 from analysis.claims.machines import GUEST, HOST, by_env, container, judged, synthetic
 from chpce_lab.analysis.claims import CLAIMS, check_claims, rules
 from chpce_lab.errors import SelectionError
+from chpce_lab.store.answers import EXPERIMENTS, add_answers
 from chpce_lab.store.records import Context
+from chpce_lab.store.writer import Writer
 from support.campaigns import empty_store
 
 HPL = "hpl:gflops"
@@ -28,7 +30,12 @@ def guest_store(path, rate, guest=GUEST, **options):
         (80, {"rounds": 3}, "undecided", "so few runs"),
         (80, {"guest": GUEST | {"emulated": True}}, "no data", "Emulated results are no evidence"),
         (80, {"places": [{"oversubscribed": True}]}, "no data", "Oversubscribed results"),
-        (80, {"guest": container()}, "no data", "It needs hpcc or hpl in a KVM guest and bare metal"),
+        (
+            80,
+            {"guest": container()},
+            "no data",
+            "It needs hpcc or hpl in a KVM guest and bare metal",
+        ),
         (80, {"guest": GUEST | {"settings": {"cpu": "qemu64"}}}, "no data", "It needs"),
         (80, {"places": [{"arch": "ppc64le"}]}, "no data", "on x86"),
     ],
@@ -37,6 +44,16 @@ def test_a_published_size(tmp_path, rate, options, outcome, why):
     row = judged(guest_store(tmp_path, rate, **options), "A-hpl-vm-x86")
     assert (row["outcome"], row["published"]) == (outcome, "20% and 21%")
     assert why in row["why"]
+
+
+def test_a_gap_that_a_library_is_proved_to_cause_is_no_evidence(tmp_path):
+    store = guest_store(tmp_path, 12)
+    assert judged(store, "A-hpl-vm-x86")["outcome"] == "contradicted"
+    cause = {"benchmark": "mine", "env": "b", "status": "proved", "kind": "library"}
+    answer = {"sentence": "", "text": "", "gap": {"exists": True, "ratio": 8}, "rows": [cause]}
+    with Writer(tmp_path / EXPERIMENTS) as writer:
+        add_answers(writer, {store.latest_runs()[0].wants[1].cell: answer})
+    assert "Different-library results are no evidence" in judged(store, "A-hpl-vm-x86")["why"]
 
 
 def test_an_empty_store_has_no_data_for_any_claim(tmp_path):
