@@ -285,9 +285,9 @@ def explore(
 
     Examples
     --------
-    >>> explorer = explore("data/sample", envs="chpce")
+    >>> explorer = explore("data/cluster", envs="usernetes")
     >>> explorer.view.baseline
-    'baremetal'
+    'bare-metal'
     >>> print(explorer.code.splitlines()[0])
     import chpce_lab as lab
     """

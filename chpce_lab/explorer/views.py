@@ -63,6 +63,8 @@ class Snapshot:
         self.warnings: list[str] = page.verdicts.attrs["warnings"]
         self.table = _lightened(page.verdicts)
         """The verdicts of the whole store."""
+        self.sweeps = _lightened(page.sweep_verdicts)
+        """The same for the studies that had one environment and a sweep."""
         self._against: dict[tuple[str, int, str], pd.DataFrame] = {}
         self._last_rows: dict[View, pd.DataFrame] = {}
 
@@ -161,7 +163,7 @@ class Snapshot:
         """Say how each chosen env compares with the baseline."""
         if len(rows := self.verdicts(view)):
             return about_envs(rows.assign(headline=True), self.page.tools)
-        sweeps = self.page.sweep_verdicts
+        sweeps = self.sweeps
         chosen = (sweeps["benchmark"] == view.benchmark) & (sweeps["metric"] == view.metric)
         return about_sweeps(sweeps[chosen].assign(headline=True))
 

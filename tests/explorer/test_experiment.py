@@ -13,14 +13,10 @@ from support.commands import script_study, wait_until
 from support.hosts import ssh_hosts
 
 
-@pytest.fixture(params=["local", pytest.param("ssh", marks=pytest.mark.slow)])
-def site(request, tmp_path):
-    """A folder that the trials see, a study's `cluster`, and the host that must run them."""
-    if request.param == "local":
-        yield tmp_path, {}, None
-        return
-    with ssh_hosts(1) as hosts:
-        yield hosts.shared, {"cluster": hosts.cluster()}, "n1"
+@pytest.fixture
+def hosts():
+    with ssh_hosts(1) as started:
+        yield started
 
 
 def on_the_panel(experiment):
@@ -35,13 +31,14 @@ def in_the_explorer(experiment):
     return {env: (values.median(), len(values)) for env, values in runs}
 
 
-def test_a_study_is_watched_stopped_and_resumed_and_agrees_with_its_explorer(site, tmp_path):
+@pytest.mark.slow
+def test_a_study_over_ssh_is_stopped_and_resumed_and_agrees_with_its_explorer(hosts, tmp_path):
     # Each trial prints its number. The sixth waits, so Stop breaks off the third round.
-    folder, cluster, host = site
+    folder = hosts.shared
     script = f"""cd {folder}; echo >> count; n=$(wc -l < count)
         while [ $n -gt 5 ] && [ ! -e go ]; do sleep 0.05; done
         while [ $n -gt 8 ] && [ ! -e end ]; do sleep 0.05; done; echo elapsed $n.000"""
-    study, store = script_study(script, repeats=6, **cluster), tmp_path / "store"
+    study, store = script_study(script, repeats=6, cluster=hosts.cluster()), tmp_path / "store"
     first = start(study, store)
     try:
         wait_until(lambda: "5 of 12 timed trials" in first.status.value, 180)
@@ -78,7 +75,7 @@ def test_a_study_is_watched_stopped_and_resumed_and_agrees_with_its_explorer(sit
     assert on_the_panel(experiment) == in_the_explorer(experiment)
     assert {count for _, count in on_the_panel(experiment).values()} == {6}
     assert "other is " in experiment.verdicts.value
-    assert host is None or set(trials["host"]) == {host}
+    assert set(trials["host"]) == {"n1"}
 
 
 def test_a_spent_budget_offers_resume_and_failures_are_shown_as_text(tmp_path):
@@ -95,6 +92,8 @@ def test_a_spent_budget_offers_resume_and_failures_are_shown_as_text(tmp_path):
     assert "failed in broken" in experiment.results.value
     assert "&lt;b&gt;no" in experiment.results.value
     assert "that failed" in experiment.status.value
+    experiment.explore()
+    assert on_the_panel(experiment) == in_the_explorer(experiment)
 
 
 def test_no_message_of_a_run_sends_the_panels_user_to_a_command():

@@ -20,7 +20,7 @@ def costs(tmp_path_factory):
         *cells_of("startup", ("baremetal", "docker-overlay"), metrics={"start": metric("ms")}),
         *cells_of("micro-dgemm", ("baremetal", "vm-generic")),
         *cells_of("micro-gups", ("baremetal", "chpce", "vm-generic")),
-        *cells_of("micro-stream", ("baremetal", "docker-bridge"), (1, 2)),
+        *cells_of("micro-stream", ("baremetal", "docker-bridge")),
         *cells_of("micro-p2p", ("baremetal", "docker-bridge", "docker-overlay"), (2,)),
         *cells_of("command", ("baremetal",), name="alone", metrics={"elapsed": metric()}),
     ]
@@ -100,10 +100,9 @@ def test_why_gives_the_suspects_and_a_command_and_then_that_commands_answer(tmp_
     assert list(links(explorer.open(), "why")) == ["SLOW"]
 
 
-def test_why_says_when_nothing_is_slower_or_nothing_can_be_run(costs, tmp_path):
-    explorer = explore(costs, envs="chpce")
-    explorer.tabs.selected_index = 3
-    assert "No chosen environment is slower" in explorer.open("micro-gups").why_tab.pane.value
+def test_why_says_when_nothing_is_slower_or_nothing_can_be_run(tmp_path):
     explorer = explore(imported_store(tmp_path / "store"))
     click(explorer, links(explorer, "why")["why?"])
     assert "These results were imported" in explorer.why_tab.pane.value
+    explorer.controls.envs["kvm"].value = False
+    assert "No chosen environment is slower" in explorer.why_tab.pane.value

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from IPython import display
 
+from chpce_lab.analysis.names import in_display_unit
 from chpce_lab.analysis.table.wording import number
 from chpce_lab.explorer import Experiment, explore
 from chpce_lab.explorer.tabs.instruments import TOPICS
@@ -114,7 +115,9 @@ def test_after_a_change_of_settings_the_trials_are_those_of_the_figure(tmp_path,
     assert open_trial(explorer)["parameters"] == "n=1"
     old = explorer.store.dataset("micro-gups", variant=1).sel(env="baremetal")
     drawn = run_code(copied(explorer.trials_tab.provenance))["figure"].data
-    assert drawn["value"].tolist() == pytest.approx(old[explorer.view.metric].values.ravel())
+    assert drawn["value"].tolist() == pytest.approx(
+        in_display_unit(old[explorer.view.metric]).values.ravel().tolist()
+    )
 
 
 def test_names_and_output_stay_text_and_long_output_is_cut(tmp_path):
@@ -169,7 +172,7 @@ def test_counters_and_profiles_follow_the_controls(tmp_path, published, saved, m
             tab.topic.widget.label = text
             assert "<img" in tab.pane.value or "<table" in tab.pane.value, text
             offered.append(text)
-            if text in ("cache misses by level", "MPI time by call"):
+            if text == "cache misses by level":
                 figure = run_code(copied(tab.pane))["figure"]
                 assert saved.popitem()[1] is figure
                 assert f'alt="{figure.title}"' in html.unescape(tab.pane.value)

@@ -15,7 +15,7 @@ from chpce_lab.explorer import explore
 from chpce_lab.shipped import shipped
 
 LIMIT = 0.5
-# Reading a benchmark's counters, profiles or observations from raw output happens once.
+# Counters, profiles, their gaps and suspects are each read from raw output once for a benchmark.
 FIRST_READ = "first look at counters, a profile or suspects"
 
 
@@ -43,7 +43,8 @@ def changes(explorer):
         yield FIRST_READ, tabs, "selected_index", 2
         topics = explorer.instruments_tab.topic
         for _, topic in topics.widget.options:
-            kind = "counters and profiles" if topic.kind == topics.value.kind else FIRST_READ
+            is_read = topic.kind == topics.value.kind and topic.method != "gaps"
+            kind = "counters and profiles" if is_read else FIRST_READ
             yield kind, topics.widget, "value", topic
         yield FIRST_READ, tabs, "selected_index", 3
         yield "why", chip, "value", False

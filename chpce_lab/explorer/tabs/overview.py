@@ -86,12 +86,12 @@ def _content(snapshot: Snapshot, envs: Sequence[str]) -> str:
 
 
 def _line_alone(snapshot: Snapshot, name: str) -> dict[str, Any]:
-    sweeps = snapshot.page.sweep_verdicts
+    sweep = snapshot.sweeps[snapshot.sweeps["benchmark"] == name]
     return {
         "benchmark": name,
         "about": snapshot.benchmark_text(name),
         "at": {"benchmark": name},
-        "sweep": about_sweeps(ranking.costliest(sweeps[sweeps["benchmark"] == name])),
+        "sweep": about_sweeps(ranking.costliest(sweep)) if len(sweep) else [],
     }
 
 

@@ -39,14 +39,17 @@ class WhyTab:
 
     def load(self, snapshot: Snapshot) -> None:
         """Use a new snapshot of the store."""
-        self._content = lru_cache(16)(partial(_content, snapshot))
+        self._content = lru_cache(16)(partial(_content, snapshot, {}))
 
     def show(self, view: View) -> None:
         """Show the answers about a view's benchmark and environments, at any position."""
         self.pane.value = self._content(view.benchmark, view.envs)
 
 
-def _content(snapshot: Snapshot, benchmark: str, envs: tuple[str, ...]) -> str:
+def _content(
+    snapshot: Snapshot, asked: dict[tuple[str, str], object], benchmark: str, envs: tuple[str, ...]
+) -> str:
+    """`asked` keeps each benchmark's and env's suspects, which are read from raw output."""
     page, table = snapshot.page, snapshot.table
     wanted = {"benchmark": [benchmark], "env": list(envs), "verdict": [phrases.SLOWER]}
     slower = costliest(table[table[list(wanted)].isin(wanted).all(axis="columns")], "env")
@@ -57,7 +60,9 @@ def _content(snapshot: Snapshot, benchmark: str, envs: tuple[str, ...]) -> str:
         others = some_of(name for name in snapshot.causes["benchmark"] if name != benchmark)
         elsewhere = f" This store has answers for {others}." if others else ""
         return markup.paragraph(f"No chosen environment is slower in {benchmark}.{elsewhere}")
-    html = _TEMPLATE.render(answers=answers, questions=_questions(snapshot, rows))
+    for row in (row for row in rows if (benchmark, row["env"]) not in asked):
+        asked[benchmark, row["env"]] = _question(snapshot, row)
+    html = _TEMPLATE.render(answers=answers, questions=[asked[benchmark, r["env"]] for r in rows])
     if slower["overhead"].isna().all():
         return html
     figure = plots.forest(slower, styles=page.styles, title=_TITLE)
@@ -94,28 +99,23 @@ def _answers(causes: pd.DataFrame, benchmark: str, envs: tuple[str, ...]) -> lis
     return answers
 
 
-def _questions(snapshot: Snapshot, rows: list[dict[Any, Any]]) -> list[dict[str, Any]]:
-    """Return what the template shows of each slower row that has no answer."""
+def _question(snapshot: Snapshot, row: dict[Any, Any]) -> dict[str, Any]:
+    """Return what the template shows of a slower row that has no answer."""
     from chpce_lab.diagnosis.suspect_lines import suspect_lines
 
-    questions, store = [], snapshot.page.store
-    for row in rows:
-        try:
-            fast, slow = (locate(snapshot, row | {"env": row[k]}).cell for k in ("against", "env"))
-        except SelectionError:
-            fast = slow = ""
-        gap = row["value"] - row["baseline"] if row["metric"] == "wall_time" else 0
-        pair = {"baseline_cell": fast, "value_cell": slow, "wall_time_gap": gap}
-        found = suspect_lines({slow: row | pair}, store, store) if slow else {}
-        questions.append(
-            {
-                "sentence": f"{snapshot.env_text(row['env'])} is {phrases.phrase(row)}.",
-                "where": snapshot.row_text(row),
-                "suspects": found.get(slow, []),
-                **_how_to_test(snapshot, row["env"], slow, is_observed=slow in found),
-            }
-        )
-    return questions
+    try:
+        fast, slow = (locate(snapshot, row | {"env": row[k]}).cell for k in ("against", "env"))
+    except SelectionError:
+        fast = slow = ""
+    gap = row["value"] - row["baseline"] if row["metric"] == "wall_time" else 0
+    pair, store = {"baseline_cell": fast, "value_cell": slow}, snapshot.page.store
+    found = suspect_lines({slow: row | pair | {"wall_time_gap": gap}}, store, store) if slow else {}
+    return {
+        "sentence": f"{snapshot.env_text(row['env'])} is {phrases.phrase(row)}.",
+        "where": snapshot.row_text(row),
+        "suspects": found.get(slow, []),
+        **_how_to_test(snapshot, row["env"], slow, is_observed=slow in found),
+    }
 
 
 def _how_to_test(snapshot: Snapshot, env: str, cell: str, is_observed: bool) -> dict[str, str]:
