@@ -48,7 +48,7 @@ class InstrumentData:
 
     def __init__(self, page: Page, kind: str, entry: str) -> None:
         self.page, self._kind, self._entry = page, kind, entry
-        page.warn_of_sample()
+        page.warn_in_notebook()
         self.datasets, notes, self._failed, self._is_left_out = _load(page, kind)
         page.show.sentences(dict.fromkeys([*notes, *self._failed]), "warning")
 

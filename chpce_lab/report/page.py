@@ -211,7 +211,7 @@ class Page(Presenter):
         key: str,
     ) -> MetricSelection:
         """Search this page, and say why if that finds nothing."""
-        self.warn_of_sample()
+        self.warn_in_notebook()
         if metrics := search(self):
             return MetricSelection(self, metrics)
         if self.selection and search(self.unselected):

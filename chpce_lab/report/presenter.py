@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -91,6 +92,11 @@ class Presenter(Scope):
         )
         text = f"The selection ({'; '.join(chosen)}) leaves out the store's results for this."
         self.show.note(f"{text} Widen it, or set it to None, to see them.", kind="absent")
+
+    def warn_in_notebook(self) -> None:
+        """Call `warn_of_sample` under IPython. A script's output stays its own."""
+        if (ipython := sys.modules.get("IPython")) and ipython.get_ipython():
+            self.warn_of_sample()
 
     def warn_of_sample(self) -> None:
         """Show the limits of the sample data, if that is the store. A page does so only once."""

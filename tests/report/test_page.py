@@ -176,10 +176,9 @@ def test_the_baseline_is_left_out_where_it_stands_alone(store):
 
 
 def test_only_the_sample_is_called_the_sample(store, shown):
-    Page(store).find("micro-stream")
+    Page(store).warn_of_sample()
     page = Page(shipped("data") / "sample")
-    page.find("micro-stream")
-    page.find("micro-gups")
+    page.warn_of_sample()
     page.warn_of_sample()
     assert [kind for kind, _ in shown] == ["warning"]
 

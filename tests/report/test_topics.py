@@ -13,7 +13,7 @@ from chpce_lab.exchange.labels import Labels
 from chpce_lab.report import display, metric_selection
 from chpce_lab.study import load_study
 from support import ROOT, reference_file
-from support.campaigns import cells_of, empty_store, values
+from support.campaigns import cells_of, empty_store, imported_store, values
 from support.notebooks import TOPICS, add_answer, record_shown, run_cells
 from support.stores import fill_store, metric
 
@@ -23,6 +23,13 @@ ODD = r"$\x{ <b>&"
 @pytest.fixture
 def shown(monkeypatch):
     return record_shown(monkeypatch)
+
+
+@pytest.fixture
+def quickly(monkeypatch):
+    """Draw one figure of each selection, and lay out its text without making a picture."""
+    monkeypatch.setattr(metric_selection, "MOST_FIGURES", 1)
+    monkeypatch.setattr(display, "_as_png", lambda figure: figure.draw_without_rendering() or b"")
 
 
 def topic(number):
@@ -36,9 +43,12 @@ def test_every_hint_is_a_valid_study_and_names_only_studies_that_have_its_settin
     monkeypatch.chdir(tmp_path)
     for name in ("solver", "in.lj"):
         (tmp_path / name).touch(0o755)
+    hints = set()
     for path in TOPICS:
+        shown.clear()
         run_cells(path, store=store)
-    hints = {text for kind, text in shown if kind == "absent" and "no results" in text}
+        assert "absent" in dict(shown), path
+        hints |= {text for kind, text in shown if kind == "absent" and "no results" in text}
     assert len(hints) > 20
     for hint in hints:
         sentence, _, lines = hint.partition("\n")
@@ -61,10 +71,7 @@ def test_every_hint_is_a_valid_study_and_names_only_studies_that_have_its_settin
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("envs", [("docker-host",), ("docker-host", "docker-bridge")])
-def test_one_environment_or_two_with_odd_names_are_drawn(envs, tmp_path, shown, monkeypatch):
-    monkeypatch.setattr(metric_selection, "MOST_FIGURES", 1)
-    # Laying out the text finds a name that is read as a formula, and is quicker than a picture.
-    monkeypatch.setattr(display, "_as_png", lambda figure: figure.draw_without_rendering() or b"")
+def test_one_environment_or_two_with_odd_names_are_drawn(envs, tmp_path, shown, quickly):
     usual = [
         *cells_of("startup", envs, metrics={"start": metric("ms")}),
         *cells_of("hpl", envs, name=f"hpl{ODD}"),
@@ -81,6 +88,17 @@ def test_one_environment_or_two_with_odd_names_are_drawn(envs, tmp_path, shown, 
         is_drawn = any(kind == "figure" for kind, _ in shown)
         assert is_drawn == (number != "08" or len(envs) > 1), number
     assert f"is {ODD}: set. It accounts for 90% (0% to 100%) of the gap." in dict(shown)["result"]
+
+
+@pytest.mark.slow
+def test_imported_results_are_drawn_and_called_unpaired(tmp_path, shown, quickly):
+    store = imported_store(tmp_path)
+    for number in ("02", "03", "04", "05", "08", "09", "10", "12", "13"):
+        shown.clear()
+        run_cells(topic(number), store=store)
+        said = " ".join(text for kind, text in shown if kind == "result")
+        has_results = number in ("02", "03", "04")
+        assert ("figure" in dict(shown)) == ("kvm (unpaired) is slower" in said) == has_results
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Every shipped notebook, through papermill, on every kind of store."""
+"""The shipped notebooks through papermill. ../test_topics.py has more stores, without a kernel."""
 
 import pandas as pd
 import pytest
@@ -15,10 +15,10 @@ from support.sites import Html, broken_addresses, layout_faults
 pytestmark = pytest.mark.slow
 
 
-def built(store, out):
-    report = build_report(store, out, jobs=2)
+def built(store, out, *only):
+    report = build_report(store, out, only=only, jobs=1 if only else 2)
     assert [str(failure) for failure in report.failures] == []
-    assert report.rebuilt == len(collect([]))
+    assert report.rebuilt == len(collect([], only))
     assert broken_addresses(out) == []
     for page in out.rglob("*.html"):
         assert "Warning:" not in Html(page).text, page
@@ -30,20 +30,17 @@ def figures(site, notebook):
 
 
 def test_on_an_empty_store_every_page_says_what_to_run(tmp_path):
-    site = built(empty_store(tmp_path / "store"), tmp_path / "report")
-    for page in [site / "index.html", *site.glob("0[1-9]*/index.html"), *site.glob("10*/*.html")]:
+    site = built(empty_store(tmp_path / "store"), tmp_path / "report", "00", "01", "11")
+    for page in [site / "index.html", *site.glob("01*/index.html")]:
         assert "This store has no results for this." in Html(page).text, page
 
 
 def test_imported_results_are_drawn_and_called_unpaired(tmp_path):
     store = import_instrumented(imported_store(tmp_path / "store").path, tmp_path / "logs")
-    site = built(store, tmp_path / "report")
+    site = built(store, tmp_path / "report", "00", "01", "06", "07", "11")
     assert {"perf-cache-misses", "perf-misses-by-threads", "perf-events"} <= figures(site, "06")
     assert {"tau-time-shares", "tau-mpi-calls", "tau-mpi-ranks"} <= figures(site, "07")
-    assert not figures(site, "10")
     assert "Unpaired runs did not alternate" in Html(site / "index.html").text
-    assert "hpcc-HPL_Tflops-runs" in figures(site, "02")
-    assert "micro-p2p-latency-size" in figures(site, "04")
     assert "do not record the nodes" in Html(site / "01_testbed_startup/index.html").text
 
 
@@ -85,7 +82,8 @@ def test_the_sample_fills_the_pages_with_its_own_numbers(tmp_path):
     drawn = pd.read_csv(site / "02_compute/hpcc-HPL_Tflops-threads.csv")
     medians = store.dataset("hpcc")["HPL_Tflops"].to_series().groupby(["env", "arch", "threads"])
     assert drawn.set_index(["env", "arch", "threads"])["value"].to_dict() == pytest.approx(
-        medians.median().dropna().to_dict()
+        (1000 * medians.median()).dropna().to_dict()
     )
+    assert set(drawn["units"]) == {"GFLOP/s"}
     listed = pd.read_csv(site / "findings/all-verdicts.csv")["overhead"]
     assert listed.tolist() == pytest.approx(compare(store)["overhead"].tolist(), nan_ok=True)
