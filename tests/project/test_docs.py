@@ -17,6 +17,7 @@ from support import ROOT
 from support.commands import CHPCE
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LINK = re.compile(r'(?:\]\(|src=")(?!https?:)([^)#"]*)#?([^)"]*)')
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -27,7 +28,7 @@ def blocks(page, *languages):
 
 @each_page
 def test_links_lead_to_a_file_and_a_heading(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in LINK.findall(page.read_text()):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
@@ -88,6 +89,17 @@ def test_command_lines_name_real_commands_and_options(page):
             elif hasattr(command, "commands"):
                 assert word in command.commands, line
                 command = command.commands[word]
+
+
+def test_the_first_figure_shows_what_its_description_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    names = {}
+    exec(*blocks(ROOT / "docs/getting-started.md", "python"), names)
+    largest = names["verdicts"].groupby("env")["overhead"].max()
+    assert largest.pop("container") < 0.01
+    assert (largest > 0.1).all()
+    assert (tmp_path / "figures/lammps.pdf").exists()
 
 
 @pytest.mark.slow
