@@ -16,9 +16,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from chpce_lab.shipped import shipped
 from chpce_lab.store import open_store
+from chpce_lab.store.records import Trial
 from chpce_lab.store.writer import Writer
 from support.commands import CHPCE
-from support.stores import add_round, fill_store, make_cell, metric
+from support.stores import fill_store, make_cell, metric
 
 CHANGED, ITS_PAGE = "micro-gups", "03_memory"
 # Besides its own page, these show every benchmark.
@@ -43,11 +44,18 @@ def timed(name, limit, store, out):
 def repeat_a_round(store):
     """Add one trial to each cell of a comparison, with the values of its last."""
     results = open_store(store).results(CHANGED)
-    last = results.trials[-1]
-    trials = {t["cell"]: t for t in results.trials if t["round"] == last["round"]}
+    last = [trial for trial in results.trials if trial["round"] == results.trials[-1]["round"]]
     with Writer(store) as writer:
-        cells, context = [results.cells[key] for key in trials], results.contexts[last["context"]]
-        add_round(writer, cells, lambda cell: trials[cell.id]["values"], context)
+        for old in last:
+            new = Trial(
+                id=f"again-{old['id']}",
+                round="again",
+                round_size=len(last),
+                started=time.time(),
+                values=old["values"],
+                design=old.get("design", "rounds"),
+            )
+            writer.add_trial(results.cells[old["cell"]], results.contexts[old["context"]], new, {})
 
 
 def of_the_sample(scratch):
