@@ -1,13 +1,16 @@
 """The explorer's controls, by the data of the figures that they choose."""
 
+import gc
 import random
+import weakref
 
 import pandas as pd
 import pytest
 
-from chpce_lab import LabError, compare
+from chpce_lab import LabError, compare, plots
 from chpce_lab.explorer import explore
 from chpce_lab.explorer.controls import ALL
+from chpce_lab.explorer.picture import Picture
 from chpce_lab.explorer.places import locate
 from support.browser import sample_store
 from support.campaigns import ENVS, cells_of, empty_store, imported_store, values
@@ -154,6 +157,15 @@ def test_imported_results_are_compared_unpaired(tmp_path):
     explorer.figure_tab.mode.value = True
     explorer.open(explorer.view.benchmark)
     assert "kvm (unpaired) is slower than native: +20.0%" in explorer.figure_tab.pane.value
+
+
+def test_a_figure_is_freed_once_it_is_drawn(store):
+    figure = plots.repetitions(store.dataset("micro-gups")["gups"])
+    picture, reference = Picture(figure), weakref.ref(figure)
+    del figure
+    gc.collect()
+    assert reference() is None
+    assert "tooltip" in picture.html()
 
 
 def test_a_mistyped_name_is_refused(store):
