@@ -23,7 +23,7 @@ from chpce_lab.report.selection.arrays import without_holes
 from chpce_lab.report.selection.scope import StoreLike
 
 # More would neither fit a screen nor be drawn in half a second.
-MOST_ROWS = 30
+MOST_ROWS = 16
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def test_the_code_draws_the_same_figure_after_any_changes(store, saved):
 
 
 def test_of_many_overheads_each_envs_largest_are_drawn(tmp_path, saved):
-    cells = cells_of("micro-p2p", tuple(ENVS), (2,))
+    cells = cells_of("micro-p2p", tuple(ENVS)[:8], (2,))
     store = fill_store(tmp_path / "store", cells, values, rounds=2)
     explorer = explore(store)
     explorer.figure_tab.mode.value = True
