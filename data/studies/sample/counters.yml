@@ -6,5 +6,5 @@ benchmarks:
   - micro-stream: {array_size: 64MiB, passes: 3}
 threads: [1, 2]
 interleave: slices
-repeats: 20
+repeats: {min: 20, max: 120}
 instruments: [papi, perf]

@@ -10,5 +10,5 @@ benchmarks:
   - micro-alltoallv: {time_per_size: 15ms}
   - hpcc-split: {tool: hpcc, n: 500}
 threads: [2]
-repeats: 8
+repeats: {min: 10, max: 30}
 warmup: 0

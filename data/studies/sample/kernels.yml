@@ -7,4 +7,4 @@ benchmarks:
   - micro-gups: {table_size: 128MiB, passes: 3, at_threads: [1, 2]}
   - compress: {command: [sh, -c, "seq 300000 | gzip | wc -c"]}
 interleave: slices
-repeats: 20
+repeats: {min: 20, max: 120}

@@ -11,7 +11,7 @@ benchmarks:
 threads: [2]
 nodes: 2
 binding: none                                       # The sample's two hosts share their cores.
-repeats: 8
+repeats: {min: 10, max: 40}
 warmup: 0
 cluster:
   ssh: [n1, n2]

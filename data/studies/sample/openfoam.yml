@@ -9,5 +9,5 @@ environments:
 benchmarks:
   - openfoam: {end_time: 0.05}
 threads: [2]
-repeats: 8
+repeats: {min: 10, max: 20}
 warmup: 0

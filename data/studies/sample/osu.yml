@@ -6,4 +6,4 @@ benchmarks:
   - osu-latency: {iterations: 200}
   - osu-bw: {iterations: 10}
 threads: [2]
-repeats: 10
+repeats: 20

@@ -8,5 +8,5 @@ environments:
 benchmarks:
   - pairs: {tool: micro-p2p, pair: [inter-container], sizes: [8, 1MiB], time_per_size: 10ms}
 threads: [2]
-repeats: 8
+repeats: {min: 10, max: 20}
 warmup: 0

@@ -7,4 +7,4 @@ benchmarks:
   - micro-dgemm: {n: 512, passes: 12, at_threads: [1]}
 threads: [2]
 interleave: slices
-repeats: 20
+repeats: {min: 20, max: 120}

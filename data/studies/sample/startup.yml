@@ -3,4 +3,4 @@ name: startup
 baseline: baremetal
 environments: [baremetal, chpce, docker, podman, apptainer, lxc, charliecloud]
 benchmarks: [startup]
-repeats: 10
+repeats: {min: 10, max: 20}

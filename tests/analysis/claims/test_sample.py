@@ -4,21 +4,20 @@ import gzip
 import re
 
 import pytest
-import xarray as xr
 
 import chpce_lab as lab
+from chpce_lab.analysis.causes import stored_causes
 from chpce_lab.analysis.claims import check_claims
 from chpce_lab.shipped import shipped
 from chpce_lab.study import load_study
 
 SAMPLE = shipped("data") / "sample"
 FILES = sorted(path for path in SAMPLE.rglob("*") if path.is_file())
-LOCAL_PATH = re.compile(r"(?<![\w)-])/(?:root|home|work|opt|tmp|var/tmp|Users)/")
+LOCAL_PATH = re.compile(r"(?<![\w)-])/(?:root|home|work|opt|tmp|var/tmp|Users)/(?!path-\d)")
 # TAU's metadata, and Open MPI's greeting in HPCC's output.
 NAMED_HOST = re.compile(
     r"(?:(?:Hostname|Node Name|Processor Name)</name><value>|Hostname: ')([^<']*)"
 )
-HOSTS = {"host-1", "n1", "n2"}
 
 
 @pytest.fixture(scope="module")
@@ -27,10 +26,6 @@ def store():
 
 
 def text_of(path):
-    if path.suffix == ".nc":
-        data = xr.load_dataset(path, engine="h5netcdf")
-        texts = [v.values.tolist() for v in data.variables.values() if v.dtype.kind in "OUST"]
-        return repr([data.attrs, texts])
     content = path.read_bytes()
     return (gzip.decompress(content) if path.suffix == ".gz" else content).decode("latin-1")
 
@@ -40,12 +35,12 @@ def test_it_is_under_ten_megabytes():
 
 
 def test_no_file_names_a_host_a_user_or_a_local_path(store):
-    assert set(store.trials()["host"]) <= HOSTS
+    assert store.trials()["host"].str.fullmatch(r"host-\d+").all()
     for path in FILES:
         text = text_of(path)
         assert not LOCAL_PATH.search(text), path
-        assert not re.search(r"username</name><value>(?!user-1<)", text), path
-        assert {h for h in NAMED_HOST.findall(text) if not h.startswith("chpce")} <= HOSTS, path
+        assert not re.search(r"username</name><value>(?!user-\d+<)", text), path
+        assert all(h.startswith(("chpce", "host-")) for h in NAMED_HOST.findall(text)), path
 
 
 def test_every_trial_is_ok_or_explained(store):
@@ -64,6 +59,20 @@ def test_it_holds_what_the_committed_studies_ask_for(store):
         assert set(own["env"]) == set(study.environments)
         assert set(own["wanted"]) == {study.config.repeats.max}
         assert (own["state"].eq("done") | own["note"].ne("")).all()
+
+
+def test_its_note_says_how_many_headline_rows_are_decided(store):
+    rows = lab.compare(store).query("headline")
+    decided = (rows["confirmed"] | rows["verdict"].eq("equivalent")).sum()
+    assert f"{decided} of its {len(rows)} headline rows" in (SAMPLE / "README.md").read_text()
+
+
+def test_its_history_has_a_step_at_the_image_whose_cause_is_proved(store):
+    rows = lab.history(store, select={"benchmark": "hpl", "metric": "gflops"})
+    assert list(rows["changed"]) == [False] * 5 + [True, False, False]
+    assert rows["differs"].iloc[5].startswith("image")
+    (cause,) = stored_causes(store).query("status == 'proved'").itertuples()
+    assert (cause.env, cause.cause) == ("debian", "BLAS libblas.so.3")
 
 
 def test_its_emulated_results_decide_no_claim(store):
