@@ -147,6 +147,6 @@ def _typical(metric: xr.DataArray) -> float:
     sizes = np.abs(metric.to_numpy())
     usable = np.isfinite(sizes) & (sizes > 0)
     if "emulated" in metric.coords:
-        real = usable & (metric["emulated"].variable != 1).set_dims(metric.sizes).to_numpy()
+        real = usable & (metric["emulated"].variable != 1).set_dims(metric.sizes).to_numpy()  # type: ignore[no-untyped-call]
         usable = real if real.any() else usable
     return float(np.median(sizes[usable])) if usable.any() else 0.0

@@ -48,8 +48,6 @@ class Picture:
         self._png, self._title = base64.b64encode(buffer.getvalue()).decode(), plot.title
         self._width = round(_PIXELS_PER_INCH * plot.get_figwidth())
         self._about, self._markers = about, _markers(plot, tool)
-        # The garbage collector cannot see the axes inside a table, and would never free the figure.
-        plot.points = pd.DataFrame()
 
     def html(self, ringed: Mapping[str, Any] | None = None) -> Markup:
         """Return the image, with a ring around the marker that has these coordinates."""

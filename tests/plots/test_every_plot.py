@@ -1,6 +1,8 @@
 """What a user of matplotlib expects of any figure, tried on every plot function."""
 
+import gc
 import inspect
+import weakref
 from itertools import combinations
 
 import numpy as np
@@ -99,6 +101,13 @@ def test_title_size_and_scales_can_be_changed(name):
     for mark in figure.points.to_dict("records"):
         low, high = sorted(getattr(mark["axes"], f"get_{direction}lim")())
         assert low <= mark[direction] <= high
+
+
+def test_a_figure_that_nobody_holds_is_freed():
+    plots.scaling(RATE)  # The first one loads modules, which may keep it.
+    figure = weakref.ref(plots.scaling(RATE))
+    gc.collect()
+    assert figure() is None
 
 
 @every_plot

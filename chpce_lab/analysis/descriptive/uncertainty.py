@@ -52,7 +52,7 @@ def log_median_error(metric: xr.DataArray) -> xr.Variable:
 def half_step(metric: xr.DataArray) -> "xr.Variable | float":
     """Return how far a printed value may lie from the measured one, or 0 if that is unknown."""
     if (name := step_coordinate(metric.name)) in metric.coords:
-        return metric[name].variable.fillna(0) / 2
+        return (metric[name].fillna(0) / 2).variable
     return float(metric.attrs.get(STEP, 0)) / 2
 
 
@@ -62,7 +62,8 @@ def _independent_runs(metric: xr.DataArray) -> Floats:
     runs = np.array(values, dtype=np.float64).reshape(-1, metric.sizes["rep"])
     runs[~np.isfinite(runs)] = np.nan
     if "instance" in metric.coords and (metric["instance"].variable != "").any():
-        ids = metric["instance"].variable.set_dims(values.sizes).to_numpy().reshape(runs.shape)
+        ids = metric["instance"].broadcast_like(metric).transpose(*values.dims).to_numpy()
+        ids = ids.reshape(runs.shape)
         for row in np.flatnonzero((ids != "").any(axis=1)):
             codes = np.unique(ids[row].astype(str), return_inverse=True)[1]
             boots = np.where(ids[row] == "", NO_ID, codes)

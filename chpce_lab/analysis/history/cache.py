@@ -52,8 +52,11 @@ def update_copy(store: Store) -> None:
 
 
 def _is_long(store: Store) -> bool:
-    size = sum(size for journal in _journal_sizes(store) for _, size in journal)
-    return size >= _PAYS_FROM_BYTES and any(run.fresh for run in store.latest_runs())
+    """Tell whether the benchmarks that were measured with `--fresh` have large journals."""
+    dated = {want.benchmark for run in store.latest_runs() if run.fresh for want in run.wants}
+    journals = map(StoreFolder(store.path).journal, dated)
+    size = sum(size for journal in journals for _, size in segment_sizes(journal))
+    return bool(dated) and size >= _PAYS_FROM_BYTES
 
 
 def _journal_sizes(store: Store) -> list[list[tuple[str, int]]]:

@@ -36,8 +36,18 @@ class Plot(Figure):
     """
 
     data: pd.DataFrame
-    points: pd.DataFrame
     _layout: Layout | None = None
+    # Plain rows, since the garbage collector would never free Axes that a DataFrame holds.
+    _marks: Sequence[Mapping[Any, Any]] = ()
+
+    @property
+    def points(self) -> pd.DataFrame:
+        """A row for each marker."""
+        return pd.DataFrame(self._marks)
+
+    @points.setter
+    def points(self, points: pd.DataFrame) -> None:
+        self._marks = points.to_dict("records")
 
     @property
     def title(self) -> str:
@@ -47,7 +57,8 @@ class Plot(Figure):
 
     @title.setter
     def title(self, text: str) -> None:
-        self.suptitle(literal(text), size=12, weight="bold", wrap=True)
+        # Not bold: a second font doubles the time that a PDF takes to embed its fonts.
+        self.suptitle(literal(text), size=12, wrap=True)
 
     @property
     def note(self) -> str:
@@ -168,7 +179,7 @@ class Canvas:
             plot.title = title
             if isinstance(only := panels[0], _OnlyPanel):
                 only.heading, only.original = plot.texts[-1], plot.get_suptitle()
-        plot.data, plot.points = self.data, pd.DataFrame(self._marks)
+        plot.data, plot._marks = self.data, self._marks
         plot._layout = layout = Layout(plot, self.legend, " ".join(filter(None, self.notes)))
         plot.set_layout_engine(layout)
         text = layout.text_height(plot)

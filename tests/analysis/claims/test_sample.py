@@ -73,6 +73,8 @@ def test_its_history_has_a_step_at_the_image_whose_cause_is_proved(store):
     assert rows["differs"].iloc[5].startswith("image")
     (cause,) = stored_causes(store).query("status == 'proved'").itertuples()
     assert (cause.env, cause.cause) == ("debian", "BLAS libblas.so.3")
+    lab.history(store)
+    assert not (SAMPLE / "datasets").exists(), "reading the sample must not write to it"
 
 
 def test_its_emulated_results_decide_no_claim(store):
