@@ -94,8 +94,8 @@ class Presenter(Scope):
         self.show.note(f"{text} Widen it, or set it to None, to see them.", kind="absent")
 
     def warn_in_notebook(self) -> None:
-        """Call `warn_of_sample` under IPython. A script's output stays its own."""
-        if (ipython := sys.modules.get("IPython")) and ipython.get_ipython():
+        """Call `warn_of_sample` in a Jupyter kernel. A script's output stays its own."""
+        if (ipython := sys.modules.get("IPython")) and hasattr(ipython.get_ipython(), "kernel"):
             self.warn_of_sample()
 
     def warn_of_sample(self) -> None:

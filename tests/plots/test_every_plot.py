@@ -107,6 +107,7 @@ def test_a_figure_that_nobody_holds_is_freed():
     plots.scaling(RATE)  # The first one loads modules, which may keep it.
     figure = weakref.ref(plots.scaling(RATE))
     gc.collect()
+    gc.collect()  # The first frees what held it from outside the collector's sight.
     assert figure() is None
 
 

@@ -1,0 +1,1 @@
+"""A study that runs beside a notebook, and the panel that shows it."""
