@@ -13,7 +13,9 @@ from chpce_runners.errors import Unavailable
 _PANEL_TERMS = {
     "The same command goes on": "Resume goes on",
     "run the same command again": "press Resume",
-    "run the same command with its new place as --store": "run the cell with its new place as store",
+    "run the same command with its new place as --store": (
+        "run the cell with its new place as store"
+    ),
 }
 
 

@@ -142,7 +142,9 @@ def _group(comparison: Comparison, tally: Tally) -> dict[str, object]:
     cell, entries = comparison.baseline_cell, [e for e in tally.entries if e.value is not None]
     about = cell.metrics[tally.metric]
     attrs = {"units": about["unit"], "tool": cell.tool}
-    shown = in_display_unit(xr.DataArray([e.value for e in entries], name=tally.metric, attrs=attrs))
+    shown = in_display_unit(
+        xr.DataArray([e.value for e in entries], name=tally.metric, attrs=attrs)
+    )
     every, unit, envs = shown.to_numpy(), shown.attrs["units"], np.array([e.env for e in entries])
     low, high = every.min(), every.max()
     styles = env_styles([*comparison.study.environments, *comparison.cells])
@@ -162,4 +164,8 @@ def _group(comparison: Comparison, tally: Tally) -> dict[str, object]:
         )
     names = [metric_name(cell.tool, tally.metric), position_text(tally.keys, cell.tool)]
     scale = f"{', '.join(filter(None, names))} from {number(low)} to {number(high)} {unit}".strip()
-    return {"label": comparison.label, "scale": f"{scale}; {about['better']} is better", "rows": rows}
+    return {
+        "label": comparison.label,
+        "scale": f"{scale}; {about['better']} is better",
+        "rows": rows,
+    }
