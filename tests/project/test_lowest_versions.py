@@ -76,5 +76,5 @@ def test_a_study_is_run_compared_exchanged_plotted_and_reported(programs, tmp_pa
     assert set(pd.read_csv(tmp_path / "figures/scaling.csv")["value"]) == {2, 3}
 
     chpce("report", "--only", "10_applications", "--out", "report")
-    assert "other is slower than baremetal" in (tmp_path / "report/index.html").read_text()
+    assert "(with SIDE set) is slower" in (tmp_path / "report/index.html").read_text()
     assert list(tmp_path.glob("report/10_applications/*.pdf"))

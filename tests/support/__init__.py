@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+# `.ci/run` must end within 30 minutes on two cores, so there a few long tests do less.
+BRIEF = bool(os.environ.get("CHPCE_BRIEF_TESTS"))
+KILLS = 12 if BRIEF else 50
 
 
 def missing(reason):

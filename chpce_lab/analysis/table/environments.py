@@ -41,7 +41,7 @@ _WORDS: Mapping[str, Callable[[Any], str]] = {
     "smt": lambda _: "on hardware threads",
     "cpu": "CPU model {}".format,
     "nic": "{} network card".format,
-    "env": lambda variables: f"with {some_of(f'{k}={v}' for k, v in variables.items())}",
+    "env": lambda variables: f"with {some_of(map(_assignment, variables.items()))}",
     "changes": some_of,
     "args": lambda args: f"with {' '.join(args)}",
     "prefix": lambda prefix: f"under {' '.join(prefix)}",
@@ -104,6 +104,11 @@ def describe_environments(store: Store) -> pd.DataFrame:
     rows.sort(key=place)
     table = pd.DataFrame(rows, columns=["env", "runtime", "description"])
     return table.set_index("env")
+
+
+def _assignment(variable: tuple[str, str]) -> str:
+    name, value = variable
+    return f"{name} set" if value == "(not stored)" else f"{name}={value}"
 
 
 def in_a_sentence(runtime: str, description: str) -> str:

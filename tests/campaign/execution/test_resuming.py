@@ -9,6 +9,7 @@ import pytest
 
 from chpce_lab import open_store
 from chpce_lab.errors import SelectionError
+from support import KILLS
 from support.commands import (
     CHPCE,
     ELAPSED,
@@ -103,13 +104,13 @@ def test_an_ended_run_leaves_nothing_running_and_redoes_only_the_broken_round(tm
 
 
 @pytest.mark.slow
-def test_fifty_kills_at_random_points_lose_no_trial_and_count_none_twice(tmp_path):
-    log, results, rounds = tmp_path / "log", tmp_path / "results", 400
+def test_kills_at_random_points_lose_no_trial_and_count_none_twice(tmp_path):
+    log, results, rounds = tmp_path / "log", tmp_path / "results", 8 * KILLS
     log.touch()
     script = f"echo >> '{log}'; echo elapsed $(wc -l < '{log}')"
     study = write_study(tmp_path, script_study(script, repeats=rounds))
     chance, seen = random.Random(1), set()
-    for _ in range(50):
+    for _ in range(KILLS):
         goal = log.stat().st_size + chance.randint(1, 6)
         with killed_afterwards("run", study, "--store", results):
             wait_until(lambda goal=goal: log.stat().st_size >= goal)
@@ -123,4 +124,4 @@ def test_fifty_kills_at_random_points_lose_no_trial_and_count_none_twice(tmp_pat
     assert len(values) == len(set(values)) == 2 * rounds
     assert store.damage == []
     # Only the one trial under way at each kill may be missing from the store.
-    assert log.stat().st_size - len(store.trials()) <= 50
+    assert log.stat().st_size - len(store.trials()) <= KILLS

@@ -4,6 +4,7 @@ import time
 import pytest
 
 import chpce_lab as lab
+from support import KILLS
 from support.commands import wait_until
 from support.forked import killed_afterwards
 from support.outputs import stream_text, write
@@ -15,11 +16,11 @@ SMALL_BATCHES = {"chpce_lab.store.writer._BATCH_BYTES": 1}
 
 
 @pytest.mark.slow
-def test_fifty_kills_at_random_points_of_an_import_lose_and_double_nothing(tmp_path, store, take):
+def test_kills_at_random_points_of_an_import_lose_and_double_nothing(tmp_path, store, take):
     logs, chance, seen = tmp_path / "logs", random.Random(1), set()
     files = 0
     command = ["import", logs, "--store", store, "--pattern", PATTERN]
-    for kills in range(50):
+    for kills in range(KILLS):
         # However far the last import came, this one has work to do.
         for rep in range(files, files := len(seen) + AHEAD):
             write(logs / f"native/run-{rep}.out", stream_text(10_000 + rep))

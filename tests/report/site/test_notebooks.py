@@ -7,7 +7,7 @@ from chpce_lab import compare, open_store
 from chpce_lab.analysis.causes import stored_causes
 from chpce_lab.report import build_report
 from chpce_lab.report.site.notebooks import collect
-from support import ROOT
+from support import BRIEF, ROOT
 from support.browser import browser_page
 from support.campaigns import empty_store, import_instrumented, imported_store
 from support.sites import Html, broken_addresses, layout_faults
@@ -46,7 +46,8 @@ def test_imported_results_are_drawn_and_called_unpaired(tmp_path):
 
 def test_the_sample_fills_the_pages_with_its_own_numbers(tmp_path):
     store = open_store(ROOT / "data/sample")
-    site = built(store, tmp_path / "report")
+    only = ("02", "03", "06", "07", "13") if BRIEF else ()
+    site = built(store, tmp_path / "report", *only)
     expected = {
         "findings": {"compute", "interconnect"},
         "01": {"startup-start-runs", "startup-memory-runs"},
@@ -62,7 +63,8 @@ def test_the_sample_fills_the_pages_with_its_own_numbers(tmp_path):
         "12": {"slowdowns"},
     }
     for notebook, names in expected.items():
-        assert names <= figures(site, notebook)
+        if notebook in ("findings", *(only or expected)):
+            assert names <= figures(site, notebook)
 
     pages = {page.parent.name[:2]: Html(page).text for page in site.glob("[01]*/index.html")}
     for number in pages.keys() - {"00"}:
