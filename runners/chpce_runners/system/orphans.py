@@ -3,7 +3,7 @@
 import ctypes
 import os
 import signal
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,6 @@ from pathlib import Path
 from chpce_runners.system.facts import read_text
 
 _PR_SET_CHILD_SUBREAPER = 36
-_TASKS = Path("/proc/self/task")
 _adopting = False
 
 
@@ -24,17 +23,38 @@ def adopt_orphans() -> None:
 
 def children() -> set[int]:
     """Return this process's children if it adopts orphans; otherwise they are not ours to end."""
-    if not _adopting:
+    return _children_of(os.getpid()) if _adopting else set()
+
+
+def _children_of(process: int) -> set[int]:
+    if not _kernel_lists_children():
+        return {pid for pid, parent in parents().items() if parent == process}
+    try:
+        listings = [read_text(task / "children") for task in _tasks(process)]
+    except OSError:  # It has ended.
         return set()
-    if _kernel_lists_children():
-        listings = (read_text(task / "children") for task in _TASKS.iterdir())
-        return {int(pid) for listing in listings for pid in listing.split()}
-    return {pid for pid, parent in parents().items() if parent == os.getpid()}
+    return {int(pid) for listing in listings for pid in listing.split()}
+
+
+def _tasks(process: int) -> Iterator[Path]:
+    return Path(f"/proc/{process}/task").iterdir()
 
 
 @cache
 def _kernel_lists_children() -> bool:
-    return any(_TASKS.glob("*/children"))
+    return any((task / "children").exists() for task in _tasks(os.getpid()))
+
+
+def parents_below(ancestor: int) -> dict[int, int]:
+    """Like `parents`, but it may leave out what is not below the ancestor, which is much faster."""
+    if not _kernel_lists_children():
+        return parents()
+    found, unvisited = dict[int, int](), [ancestor]
+    for parent in unvisited:
+        new = _children_of(parent) - found.keys()
+        found |= dict.fromkeys(new, parent)
+        unvisited += new
+    return found
 
 
 def parents() -> dict[int, int]:

@@ -40,6 +40,10 @@ def bare(fault="none", **variables):
     return EnvSpec("baremetal", Settings(env={**YIELDING, "MICRO_FAULT": fault, **variables}))
 
 
+def wrapped_in(script):
+    return EnvSpec("command", RUNTIMES["command"].settings_type(prefix=("sh", "-c", script, "sh")))
+
+
 def sliced_round(job, *specs):
     environments = {str(number): spec for number, spec in enumerate(specs)}
     return list(run_block(Block(job, environments, (tuple(environments),), design="slices")))
@@ -79,7 +83,7 @@ def test_the_sides_alternate_and_pass_their_checks(sliced, name):
 
 
 # Each is enough for three parts on two threads, which do not divide it evenly.
-LONG = {"stream": {"array_size": 8 * (3 * 2**20 + 1001)}, "gups": {"updates": 3 * 2**16 + 1}}
+LONG = {"stream": {"array_size": 8 * (3 * 2**19 + 1001)}, "gups": {"updates": 3 * 2**14 + 1}}
 
 
 def beyond_the_caches(memory_nodes, fault):
@@ -113,6 +117,7 @@ def test_a_waiting_side_uses_no_processor_time(sliced, name):
         environment = spinning.at(site)
         side = OnCommand(environment, job, plan_launch(environment, job, job.steps[0], scratch))
         try:
+            side.begin()
             side.wait_until_ready()
             while not side.finished:
                 side.take_turn()
@@ -122,6 +127,7 @@ def test_a_waiting_side_uses_no_processor_time(sliced, name):
             before = sum(map(time.clock_gettime, clocks))
             time.sleep(0.1)
             assert sum(map(time.clock_gettime, clocks)) - before < 0.002
+            side.release()
             assert side.finish().ok
         finally:
             side.close()
@@ -137,6 +143,40 @@ def test_passes_of_1_4_9_and_16_ms_are_summed_up_as_in_an_ordinary_round(
     outcome, _ = sliced_round(trial.job, bare("slowing"), bare())
     for reading in trial.read(outcome), trial.reading(MICRO_FAULT="slowing"):
         assert reading.values[0].value == pytest.approx(2 / milliseconds)
+
+
+def test_a_timer_divides_a_long_serial_product_and_its_stops_are_not_charged(trial):
+    product = trial("dgemm", 1, "none", sliced=True, n=768, passes=1)
+    job = product.job
+    with open_site(job) as site, open_scratch(site, job, 1) as scratch:
+        environment = bare("logged").at(site)
+        side = OnCommand(environment, job, plan_launch(environment, job, job.steps[0], scratch))
+        try:
+            side.begin()
+            side.wait_until_ready()
+            while not side.finished:
+                time.sleep(0.002)
+                side.take_turn()
+            side.release()
+            finished = side.finish()
+        finally:
+            side.close()
+    # Each stop lies between two readings of the clock. The first stop comes before the pass.
+    readings = [float(each) for each in re.findall(rb"clock (\S+)", finished.stderr)][2:]
+    own = [end - start for start, end in zip(readings[::2], readings[1::2], strict=True)]
+    assert len(own) >= 3
+    (value,) = product.benchmark.read({"stdout": finished.text}).values
+    assert 2e-9 * 768**3 / value.value <= sum(own) * 1.001 < readings[-1] - readings[0] - 0.004
+    assert 2e-9 * 768**3 / value.value >= sum(own[:-2])
+
+
+def test_the_sides_start_and_end_together(sliced, tmp_path):
+    def meet(own, other):
+        return f"touch {tmp_path}/{own}; until [ -e {tmp_path}/{other} ]; do sleep 0.01; done"
+
+    scripts = (f'{meet(a, b)}; "$@"; {meet(a + "-ends", b + "-ends")}' for a, b in ("ab", "ba"))
+    outcomes = sliced_round(replace(sliced("gups").job, timeout=10), *map(wrapped_in, scripts))
+    assert [outcome.status for outcome in outcomes] == ["ok", "ok"]
 
 
 def test_many_passes_share_turns(sliced):
@@ -171,11 +211,9 @@ def test_a_program_that_cannot_reach_the_node_is_not_sliced(sliced):
 
 @pytest.mark.parametrize(("helper", "named"), [("yes", "`yes` works beside"), ("sleep 60", "")])
 def test_a_wrappers_helper_is_a_reason_if_it_works(sliced, helper, named):
-    trial = sliced("gups")
-    # The other side's start is time in which the helper runs and its benchmark does not.
-    script = f'{helper} >/dev/null & "$@"; kill $!', 'sleep 0.5; exec "$@"'
-    settings = (RUNTIMES["command"].settings_type(prefix=("sh", "-c", s, "sh")) for s in script)
-    wrapped, other = sliced_round(trial.job, *(EnvSpec("command", each) for each in settings))
+    trial = sliced("gups", updates=10**6, passes=256)
+    scripts = f'{helper} >/dev/null & "$@"; kill $!', 'exec "$@"'
+    wrapped, other = sliced_round(trial.job, *map(wrapped_in, scripts))
     assert wrapped.refusal.startswith(named) if named else wrapped.refusal == ""
     assert other.refusal == ""
 

@@ -11,16 +11,19 @@ from pathlib import Path
 from chpce_runners.system import orphans
 from chpce_runners.system.facts import read_text
 
+TURNS_VARIABLE = "CHPCE_TURNS"
 # An idle launcher stays below this much processor time, plus this share of the round's time.
 _IDLE_SECONDS, _IDLE_SHARE = 0.03, 0.01
 
 
 class Helpers:
-    """This process's descendants, apart from `earlier` ones and the ranks with theirs."""
+    """This process's descendants, apart from `earlier` ones, the ranks and the other sides."""
 
-    def __init__(self, earlier: Collection[int], ranks: Collection[int]) -> None:
+    def __init__(self, earlier: Collection[int], ranks: Collection[int], folder: Path) -> None:
         self._ranks, self._since = ranks, time.monotonic()
         found = self._below([os.getpid()]) - set(earlier)
+        others = {pid for pid in found if _turns_folder(pid) not in ("", str(folder))}
+        found -= others | self._below(others)
         self._before = {pid: _usage(pid)[0] for pid in found}
 
     def busiest(self) -> str:
@@ -32,8 +35,14 @@ class Helpers:
         return name if seconds > idle else ""
 
     def _below(self, ancestors: Iterable[int]) -> set[int]:
-        parents = {pid: of for pid, of in orphans.parents().items() if pid not in self._ranks}
+        family = orphans.parents_below(os.getpid())
+        parents = {pid: of for pid, of in family.items() if pid not in self._ranks}
         return {pid for ancestor in ancestors for pid in orphans.descendants(ancestor, parents)}
+
+
+def _turns_folder(pid: int) -> str:
+    variables = read_text(Path(f"/proc/{pid}/environ"))
+    return f"\0{variables}".partition(f"\0{TURNS_VARIABLE}=")[2].partition("\0")[0]
 
 
 def _usage(pid: int) -> tuple[float, str]:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from chpce_runners.execution.slices.helpers import Helpers
+from chpce_runners.execution.slices.helpers import TURNS_VARIABLE, Helpers
 from chpce_runners.execution.slices.side import Side
 from chpce_runners.system import orphans
 from chpce_runners.system.facts import node_facts
@@ -25,9 +25,11 @@ _HAS_FINISHED = b"f"
 class OnCommand(Side):
     """A side whose ranks ask for their turns."""
 
-    def wait_until_ready(self) -> None:
+    _helpers: Helpers | None = None
+
+    def begin(self) -> None:
         assert self.launch.temporary
-        folder = self.launch.temporary / "turns"
+        self._folder = folder = self.launch.temporary / "turns"
         self._ranks: list[socket.socket] = []
         self._rank_pids: list[int] = []
         self._seconds_left = self.job.timeout
@@ -37,25 +39,30 @@ class OnCommand(Side):
         facts = node_facts()
         variables = {
             **self.launch.variables,
-            "CHPCE_TURNS": str(folder),
+            TURNS_VARIABLE: str(folder),
             "CHPCE_CACHE_BYTES": str(facts.last_cache_total or 2**26),
             "CHPCE_MEMORY_NODES": str(len(facts.numa) or 1),
         }
-        earlier = set(orphans.descendants(os.getpid(), orphans.parents()))
+        self._earlier = set(orphans.descendants(os.getpid(), orphans.parents_below(os.getpid())))
         self._command = self.start(replace(self.launch, variables=variables))
         self._selector.register(self._listener, selectors.EVENT_READ)
         self._selector.register(self._command, selectors.EVENT_READ)
+
+    def wait_until_ready(self) -> None:
         self._wait_until_stopped()
-        self._helpers = Helpers(earlier, self._rank_pids)
 
     def take_turn(self) -> None:
+        # Only now have all sides started.
+        self._helpers = self._helpers or Helpers(self._earlier, self._rank_pids, self._folder)
         self._continue()
         self._wait_until_stopped()
+        if self.finished and (name := self._helpers.busiest()):
+            self.refusal = f"`{name}` works beside the benchmark, and would not be stopped"
+
+    def release(self) -> None:
+        self._continue()
 
     def finish(self) -> Finished:
-        if name := self._helpers.busiest():
-            self.refusal = f"`{name}` works beside the benchmark, and would not be stopped"
-        self._continue()
         ended = self._wait_for_end()
         if ended.ok and not self._ranks:
             self.refusal = "the program cannot reach the node's socket in its TMPDIR"

@@ -69,7 +69,7 @@ class ProbedSide(StoppedSide):
         return files.change_times(self.launch.cwd, self._own) if is_shared else {}
 
     def _look(self) -> None:
-        parents = orphans.parents()
+        parents = orphans.parents_below(os.getpid()) | orphans.parents_below(self._gate.pid)
         processes = orphans.descendants(self._gate.pid, parents)
         self._note_quotas(processes)
         # A runtime's helper may lie below another filesystem, where no mount shows it.

@@ -26,8 +26,8 @@ def run_together(
 ) -> list[Outcome]:
     """Run jobs of one step each in turns, in open environments that share no site.
 
-    They start and end one at a time, in the given order. `kind` replaces each job's own way of
-    taking turns.
+    Where that is timed, they start and end one at a time, in the given order. `kind` replaces each
+    job's own way of taking turns.
     """
     with ExitStack() as folders:
         scratches = [
@@ -47,8 +47,12 @@ def run_together(
         started, monitor, earlier_children = time.time(), ConditionMonitor(), orphans.children()
         try:
             for side in sides:
+                side.begin()
+            for side in sides:
                 side.wait_until_ready()
             _give_turns(sides)
+            for side in sides:
+                side.release()
             endings = [side.finish() for side in sides]
         finally:
             with uninterrupted(), ExitStack() as closing:

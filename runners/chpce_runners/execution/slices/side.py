@@ -17,8 +17,9 @@ from chpce_runners.system.processes import Finished, RemoteControl
 class Side(ABC):
     """A job's measured step in an open environment, which runs only during its own turns.
 
-    The round calls `wait_until_ready` on each side, then `take_turn` until each is `finished`,
-    and then `finish` on each. It makes one call at a time, and `close` in any case.
+    The round calls `begin` on each side, `wait_until_ready` on each, `take_turn` until each is
+    `finished`, and then `release` and `finish` on each. It makes one call at a time, and `close`
+    in any case.
     """
 
     def __init__(self, environment: Environment[Any], job: Job, launch: Launch) -> None:
@@ -34,13 +35,19 @@ class Side(ABC):
         self.closing = ExitStack()
         """Closed by `close`, before the command is ended. For sockets and the like."""
 
+    def begin(self) -> None:  # noqa: B027
+        """Call `start` here if start-up is not timed, so that the sides start together."""
+
     @abstractmethod
     def wait_until_ready(self) -> None:
-        """Call `start`, and return once the program waits for its first turn, or has ended."""
+        """Return once the program waits for its first turn, or has ended."""
 
     @abstractmethod
     def take_turn(self) -> None:
         """Let the program run for one turn, and return once it waits again, or has ended."""
+
+    def release(self) -> None:  # noqa: B027
+        """Let the command go on here if tear-down is not timed, so that the sides end together."""
 
     def finish(self) -> Finished:
         """Let the command end, and return the trial's exit code, output and time."""

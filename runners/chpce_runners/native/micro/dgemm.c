@@ -4,6 +4,9 @@
  * loads, and every thread of a pthread BLAS would inherit that core.
  */
 #include "turns.h"
+#ifdef TURNS
+#include "timer_turns.h"
+#endif
 
 #include <dlfcn.h>
 #include <float.h>
@@ -100,6 +103,26 @@ static void begin_turn(const double *a, const double *b, double *c, long n, long
         warm(c, bytes);
     }
 }
+
+/* A long pass is one call, so a timer divides it. That is only for a single thread, since the time
+ * to wake others would be charged to the pass. */
+static void time_in_turns(const double *a, const double *b, double *c, long n, long block,
+                          long passes, int is_serial, double *seconds)
+{
+    int by_timer = in_turns && is_serial && n > SMALL_ORDER;
+    /* A millisecond, and up to ten where a pass still gets some dozens of turns. */
+    if (by_timer)
+        start_turn_timer(fmin(fmax(1e-3 * pow((double)n / 768, 3), 1e-3), 1e-2));
+    for (long pass = 0; pass < passes; pass++) {
+        if (!by_timer && starts_turn(pass, passes))
+            begin_turn(a, b, c, n, block, pass);
+        double start = time_without_stops();
+        dgemm_multiply(a, b, c, (int)n, block ? block : n);
+        seconds[pass] = time_without_stops() - start;
+    }
+    stop_turn_timer();
+    end_turns();
+}
 #endif
 
 int main(int argc, char **argv)
@@ -117,13 +140,15 @@ int main(int argc, char **argv)
     double *a = random_numbers(n * n, 1), *b = random_numbers(n * n, 2);
     double *c = random_numbers(n * n, 3), *x = random_numbers(n, 4);
     double *before = times_vector(c, x, n), *seconds = allocate((size_t)passes * sizeof(double));
+#ifdef TURNS
+    time_in_turns(a, b, c, n, block, passes, threads == 1, seconds);
+#else
     for (long pass = 0; pass < passes; pass++) {
-        IN_TURNS(if (starts_turn(pass, passes)) begin_turn(a, b, c, n, block, pass));
         double start = now();
         dgemm_multiply(a, b, c, (int)n, block ? block : n);
         seconds[pass] = now() - start;
     }
-    IN_TURNS(end_turns());
+#endif
 
     /* Freivalds' check: C x must have grown by A (B x) in each pass. */
     double *after = times_vector(c, x, n), *growth = times_vector(a, times_vector(b, x, n), n);

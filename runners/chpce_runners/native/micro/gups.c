@@ -47,8 +47,8 @@ static void touch_in_turns(struct part *parts, int team, size_t bytes)
     }
 }
 
-/* Updates for each thread, which take about a millisecond. */
-#define FEWEST_UPDATES (1L << 16)
+/* Updates for each thread, which take about a quarter of a millisecond. */
+#define FEWEST_UPDATES (1L << 14)
 
 /* Returns the time of a pass. A turn is a share of its updates. Where the table fits the caches, a
  * turn is whole passes instead, after the table has been read back into them. */

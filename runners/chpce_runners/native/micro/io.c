@@ -97,12 +97,34 @@ static void flush(struct file *file)
 }
 
 #ifdef TURNS
+#define MOST_REHEARSED_BYTES (1UL << 26)
+
 /* Frees the blocks in this side's turn, or another side's fsync would pay for that. */
 static void empty_files(void)
 {
     for (int t = 0; in_turns && t < team; t++)
         if (ftruncate(files[t].descriptor, 0) == 0)
             flush(&files[t]);
+}
+
+/* The sides need more memory together than one has just freed, and a virtual machine's first use
+ * of a page costs more than writing it. So the page cache gets its pages once before it is timed.
+ * The data is dropped before it reaches the device. */
+static void rehearse_write(struct file *file)
+{
+    for (int record = 0; record < records && record * record_size < MOST_REHEARSED_BYTES; record++)
+        transfer(file, WRITE, record);
+}
+
+/* A timed phase gets a turn of its own, so that the sides' phases follow each other closely. */
+static void begin_phase(int starts_empty)
+{
+    if (in_turns && starts_empty && !use_direct) {
+        EACH_FILE rehearse_write(&files[t]);
+        next_turn();
+        empty_files();
+    }
+    next_team_turn();
 }
 #endif
 
@@ -177,14 +199,16 @@ static void choose_order(enum pattern pattern)
 static double time_access(enum pattern pattern, enum direction direction)
 {
     generation += direction == WRITE;
-    IN_TURNS(next_turn());
     choose_order(pattern);
     for (int t = 0; drop_cache && t < team; t++)
         if (pattern != SEQUENTIAL || direction != WRITE) /* that pass starts empty */
             leave_page_cache(&files[t]);
+    IN_TURNS(begin_phase(pattern == SEQUENTIAL && direction == WRITE));
     double start = now();
     EACH_FILE (direction == WRITE ? io_write : io_read)(&files[t]);
-    return now() - start;
+    double seconds = now() - start;
+    IN_TURNS(next_turn());
+    return seconds;
 }
 
 static void measure(long file_size)

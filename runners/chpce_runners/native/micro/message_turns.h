@@ -2,9 +2,12 @@
 #include <math.h>
 #include <sched.h>
 
-#define TURN_SECONDS 1e-3
-/* A pass moves about this much. It is not calibrated, so that it is the same on every side. */
+/* A pass moves about this much, and a turn lasts about as long as such a pass. Neither is
+ * calibrated, so that they are the same on every side. */
 #define PASS_BYTES (1L << 20)
+#define TURN_SECONDS 250e-6
+/* An exchange this slow shows ranks that share a core, unless it is a whole pass anyway. */
+#define CROWDED_SECONDS 1e-3
 
 /* The bytes in a message, which each program sets. */
 static int size;
@@ -63,22 +66,34 @@ static inline struct pass time_pass(void (*exchange)(void), int exchanges, doubl
     return (struct pass){slowest[0], slowest[1]};
 }
 
+/* A median would take one turn from each side, at different moments. The mean of the middle half
+ * leaves out interruptions as well, and takes nearly the same moments from all sides. */
+static inline double summarise_turns(double *seconds, long turns)
+{
+    if (statistic != MEDIAN)
+        return summarise(statistic, seconds, turns);
+    qsort(seconds, (size_t)turns, sizeof *seconds, ascending);
+    long cut = (turns + 1) / 4;
+    return summarise(MEAN, seconds + cut, turns - 2 * cut);
+}
+
 /* Every side has the same number of turns, so that they measure the same thing at the same time.
  * Each turn gives one time: the statistic of its passes. */
 static KERNEL double time_in_turns(void (*exchange)(void), double budget)
 {
-    long turns = (long)fmin(fmax(budget / TURN_SECONDS, 3), MOST_TURNS), taken = 0;
+    double length = TURN_SECONDS * fmax((double)size / PASS_BYTES, 1);
+    long turns = (long)fmin(fmax(budget / length, 3), MOST_TURNS), taken = 0;
     long wanted = (long)fmin(fmax((double)(PASS_BYTES / size), 1), MOST_EXCHANGES);
     double turn_seconds[MOST_TURNS], spent = 0;
     /* The second limit is met only where an exchange takes far longer than a turn should. */
-    while (taken < turns && (taken < 3 || spent < 10 * budget)) {
+    while (taken < turns && (taken < 3 || spent < 20 * budget)) {
         wait_for_all_ranks();
         next_turn();
         MPI_Barrier(MPI_COMM_WORLD);
         double start = now(), deadline = start + budget / (double)turns;
         /* This refills the caches, and shows whether the ranks are too crowded for a whole pass. */
         struct pass pass = time_pass(exchange, 1, deadline);
-        int exchanges = pass.seconds > TURN_SECONDS ? 1 : (int)wanted;
+        int exchanges = pass.seconds > CROWDED_SECONDS ? 1 : (int)wanted;
         long passes = 0;
         do {
             pass = time_pass(exchange, exchanges, deadline);
@@ -88,5 +103,5 @@ static KERNEL double time_in_turns(void (*exchange)(void), double budget)
         spent += now() - start;
         MPI_Allreduce(MPI_IN_PLACE, &spent, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     }
-    return summarise(statistic, turn_seconds, taken);
+    return summarise_turns(turn_seconds, taken);
 }

@@ -90,8 +90,8 @@ static KERNEL long stream_check(const double *a, const double *b, const double *
 }
 
 #ifdef TURNS
-/* Elements for each thread, which take about a millisecond. */
-#define SMALLEST_PART (1L << 19)
+/* Elements for each thread, which take about half a millisecond. */
+#define SMALLEST_PART (1L << 18)
 
 /* Returns a kernel's time. A turn is a part of it. Where the arrays fit the caches, a turn is whole
  * passes instead, after an untimed one that refills them. */
