@@ -53,12 +53,20 @@ class StoreFolder:
 def last_writer(folder: StoreFolder) -> str:
     """Return the id of the writer whose files are read last, or "" in an empty store."""
     journals = [folder.studies, *_listed(folder.root / "journal")]
-    return max((path.stem for each in journals for path in segments(each)[-1:]), default="")
+    return max((_writer_of(path) for each in journals for path in segments(each)[-1:]), default="")
 
 
 def segments(journal: Path) -> list[Path]:
-    """Return a journal's files, oldest first."""
-    return [path for path in _listed(journal) if path.suffix == ".jsonl"]
+    """Return a journal's files, oldest first. A compressed one stands in for its original."""
+    by_writer: dict[str, Path] = {}
+    for path in _listed(journal):
+        if path.name.endswith((".jsonl", ".jsonl.gz")):
+            by_writer.setdefault(_writer_of(path), path)
+    return list(by_writer.values())
+
+
+def _writer_of(segment: Path) -> str:
+    return segment.name.removesuffix(".gz").removesuffix(".jsonl")
 
 
 def _listed(folder: Path) -> list[Path]:

@@ -5,6 +5,7 @@ appends from several clients can interleave and locks may be disabled.
 """
 
 import gc
+import gzip
 import json
 import os
 import re
@@ -119,7 +120,7 @@ def read_journal(folder: Path) -> JournalContents:
             if not path.is_file():  # Reading a pipe or a device could block forever.
                 contents.damage.append(f"{path} is no regular file")
                 continue
-            with path.open("rb") as file:
+            with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
                 for number, line in enumerate(file, start=1):
                     if not (record := _decode(line.removesuffix(b"\n"))):
                         _salvage(contents, line, f"{path}, line {number}")
@@ -127,6 +128,8 @@ def read_journal(folder: Path) -> JournalContents:
                         contents.damage.append(f"{path}, line {number} {fault}")
                     else:
                         contents.records.append(record)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            contents.damage.append(f"{path} is damaged, and a part of it cannot be unpacked")
         except OSError as error:
             raise read_error(path, error) from error
     return contents

@@ -1,3 +1,4 @@
+import gzip
 import os
 from pathlib import Path
 
@@ -57,6 +58,30 @@ def test_a_damaged_byte_is_named_and_costs_one_trial_at_most(journal, data, flip
     assert all(values[trial] == found[trial] for trial in found)
     line = content[:at].count(b"\n") + 1
     assert store.damage[0] == f"{path}, line {line} is damaged"
+
+
+@pytest.mark.parametrize("keep_originals", [False, True])
+def test_compressed_journals_read_like_their_originals_and_can_grow(tmp_path, keep_originals):
+    before = make_store(tmp_path).trials()
+    for path in list(tmp_path.rglob("*.jsonl")):
+        path.with_suffix(".jsonl.gz").write_bytes(gzip.compress(path.read_bytes()))
+        if not keep_originals:
+            path.unlink()
+    store = open_store(tmp_path)
+    assert store.trials().equals(before)
+    assert store.damage == []
+    assert list(make_store(tmp_path).trials()["trial"][:8]) == list(before["trial"])
+    assert store.dataset("solver")["elapsed"].count() == 16
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda z: z[:-30], lambda z: z[:40] + bytes(20) + z[60:], lambda z: b"text" + z]
+)
+def test_a_damaged_compressed_journal_is_named(tmp_path, harm):
+    (path,) = make_store(tmp_path).path.glob("journal/*/*.jsonl")
+    packed = path.rename(path.with_suffix(".jsonl.gz"))
+    packed.write_bytes(harm(gzip.compress(packed.read_bytes())))
+    assert open_store(tmp_path).damage[-1].startswith(f"{packed} is damaged")
 
 
 def test_damaged_raw_output_leaves_the_values(tmp_path):
