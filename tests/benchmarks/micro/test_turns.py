@@ -211,11 +211,19 @@ def test_a_program_that_cannot_reach_the_node_is_not_sliced(sliced):
 
 @pytest.mark.parametrize(("helper", "named"), [("yes", "`yes` works beside"), ("sleep 60", "")])
 def test_a_wrappers_helper_is_a_reason_if_it_works(sliced, helper, named):
-    trial = sliced("gups", updates=10**6, passes=256)
+    trial = sliced("gups", updates=10**6, passes=64)
     scripts = f'{helper} >/dev/null & "$@"; kill $!', 'exec "$@"'
     wrapped, other = sliced_round(trial.job, *map(wrapped_in, scripts))
     assert wrapped.refusal.startswith(named) if named else wrapped.refusal == ""
     assert other.refusal == ""
+
+
+def test_another_sides_benchmark_is_no_helper_even_below_a_runtime_of_no_side(sliced):
+    trial = sliced("gups", updates=10**6, passes=64)
+    # Like a container runtime, it passes the variable on without having it.
+    runtime = """exec env -u CHPCE_TURNS sh -c 'CHPCE_TURNS=$0 "$@"; :' "$CHPCE_TURNS" "$@" """
+    outcomes = sliced_round(trial.job, bare(), wrapped_in(runtime))
+    assert [(outcome.status, outcome.refusal) for outcome in outcomes] == [("ok", "")] * 2
 
 
 def test_a_temporary_folder_may_be_longer_than_a_sockets_path(sliced, tmp_path, monkeypatch):

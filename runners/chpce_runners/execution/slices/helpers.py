@@ -20,10 +20,10 @@ class Helpers:
     """This process's descendants, apart from `earlier` ones, the ranks and the other sides."""
 
     def __init__(self, earlier: Collection[int], ranks: Collection[int], folder: Path) -> None:
-        self._ranks, self._since = ranks, time.monotonic()
+        everyone = orphans.descendants(os.getpid(), orphans.parents_below(os.getpid()))
+        others = (pid for pid in everyone if _turns_folder(pid) not in ("", str(folder)))
+        self._apart, self._since = {*ranks, *others}, time.monotonic()
         found = self._below([os.getpid()]) - set(earlier)
-        others = {pid for pid in found if _turns_folder(pid) not in ("", str(folder))}
-        found -= others | self._below(others)
         self._before = {pid: _usage(pid)[0] for pid in found}
 
     def busiest(self) -> str:
@@ -36,7 +36,7 @@ class Helpers:
 
     def _below(self, ancestors: Iterable[int]) -> set[int]:
         family = orphans.parents_below(os.getpid())
-        parents = {pid: of for pid, of in family.items() if pid not in self._ranks}
+        parents = {pid: of for pid, of in family.items() if pid not in self._apart}
         return {pid for ancestor in ancestors for pid in orphans.descendants(ancestor, parents)}
 
 
