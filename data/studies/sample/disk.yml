@@ -13,4 +13,4 @@ benchmarks:
       operations: [write, read, random_write, random_read, strided_read]
       direct: true
   - fio: {file_size: 4MiB, direct: true}
-repeats: 20
+repeats: {min: 125, max: 250}

@@ -5,6 +5,6 @@ environments: [baremetal, chpce]
 benchmarks:
   - hpcc: {n: 1000, nb: 100, grid: flat}
 threads: [1, 2]
-repeats: {min: 20, max: 80}
+repeats: 320
 instruments:
   tau: {repeats: 1, callpath: 0}

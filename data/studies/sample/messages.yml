@@ -11,4 +11,4 @@ benchmarks:
   - micro-p2p: {sizes: [8, 128, 2KiB, 32KiB, 256KiB, 2MiB], time_per_size: 10ms}
 threads: [2]
 interleave: slices
-repeats: {min: 20, max: 60}
+repeats: {min: 40, max: 80}

@@ -6,5 +6,5 @@ benchmarks:
   - pairs: {tool: micro-p2p, pair: [intra-container], sizes: [8, 1MiB], time_per_size: 10ms}
 threads: [2]
 interleave: slices
-repeats: 20
+repeats: {min: 20, max: 40}
 warmup: 0

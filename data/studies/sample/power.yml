@@ -7,7 +7,8 @@ benchmarks:
   - hpcc: {n: 100, nb: 20, grid: flat, at_threads: [1]}
   - micro-stream: {array_size: 2MiB, passes: 3}
 threads: [1, 2]
-repeats: 10
+interleave: slices
+repeats: {min: 10, max: 40}
 warmup: 0
 cluster:
   node_types:

@@ -61,9 +61,10 @@ def test_it_holds_what_the_committed_studies_ask_for(store):
         assert (own["state"].eq("done") | own["note"].ne("")).all()
 
 
-def test_its_note_says_how_many_headline_rows_are_decided(store):
+def test_most_headline_rows_are_decided_and_its_note_says_how_many(store):
     rows = lab.compare(store).query("headline")
     decided = (rows["confirmed"] | rows["verdict"].eq("equivalent")).sum()
+    assert decided >= 0.7 * len(rows)
     assert f"{decided} of its {len(rows)} headline rows" in (SAMPLE / "README.md").read_text()
 
 
