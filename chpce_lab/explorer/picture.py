@@ -12,6 +12,8 @@ from markupsafe import Markup
 from chpce_lab.analysis.table.columns import TRAILING
 from chpce_lab.explorer import markup
 from chpce_lab.plots import Plot
+from chpce_lab.plots.drawing.canvas import SWEPT
+from chpce_lab.plots.drawing.layout import Layout
 from chpce_lab.plots.drawing.points import FLAGS
 from chpce_lab.plots.labels import position_text
 from chpce_lab.plots.style import house_style
@@ -33,14 +35,14 @@ class Marker(NamedTuple):
 
 
 class Picture:
-    """A figure, drawn once. This uses up its `points`.
+    """A figure, drawn once. This moves its footnote out of it.
 
     With `about`, a click on a marker sends that and the marker's coordinates. `tool` declares which
     of them are sizes.
     """
 
     def __init__(self, plot: Plot, about: Mapping[str, Any] | None = None, tool: str = "") -> None:
-        buffer = io.BytesIO()
+        buffer, self._note = io.BytesIO(), _take_note(plot)
         with house_style():
             # Not savefig, which would draw everything twice.
             plot.set_dpi(_DOTS_PER_INCH)
@@ -59,21 +61,32 @@ class Picture:
             }
             for marker in self._markers
         ]
-        return markup.image(self._png, self._title, self._width, targets)
+        image = markup.image(self._png, self._title, self._width, targets)
+        return image + markup.paragraph(self._note, "note")
+
+
+def _take_note(plot: Plot) -> str:
+    """Remove the footnote and its room. A browser sets text far quicker than matplotlib."""
+    note, layout = plot.note, plot.get_layout_engine()
+    if isinstance(layout, Layout):
+        panels, plot.note = plot.get_figheight() - layout.text_height(plot), ""
+        plot.set_figheight(panels + layout.text_height(plot))
+    return note
 
 
 def _markers(plot: Plot, tool: str) -> list[Marker]:
     points = plot.points
     # No dimension has a space in its name.
-    names = [name for name in points if name not in _NO_COORDINATES and " " not in str(name)]
+    columns = {str(c).removeprefix(SWEPT): c for c in points if c not in _NO_COORDINATES}
+    names = [name for name in columns if " " not in name]
     # A figure of a benchmark has no other columns. One of counters has, and so only names the env.
-    telling = [n for n in names if n == "env" or (tool and points[n].nunique() > 1)]
+    telling = [n for n in names if n == "env" or (tool and points[columns[n]].nunique() > 1)]
     together = defaultdict(list)
     for point in points.to_dict("records"):
         x, y = point["axes"].transData.transform((point["x"], point["y"]))
         x += point["shift"] * plot.dpi
         if point["axes"].bbox.padded(_DOTS_APART).contains(x, y):
-            known = {name: point[name] for name in names if not pd.isna(point[name])}
+            known = {n: point[columns[n]] for n in names if not pd.isna(point[columns[n]])}
             where = position_text({name: known[name] for name in telling if name in known}, tool)
             text = ": ".join(filter(None, [where, point["text"]]))
             together[x // _DOTS_APART, y // _DOTS_APART].append((x, y, text, known))

@@ -97,6 +97,26 @@ def test_a_marker_gives_its_value_and_opens_its_trial(store, tmp_path, monkeypat
     assert "'size': [8]" in copied(explorer.trials_tab.provenance)
 
 
+@pytest.mark.parametrize("name", ["x", "y", "text", "shift", "axes"])
+def test_a_marker_opens_its_trial_whatever_a_swept_parameter_is_called(tmp_path, name):
+    swept = ({"parameters": {name: value}, "swept": [name]} for value in (1, 2, 3))
+    cells = [make_cell(env, **own) for own in swept for env in ("baremetal", "chpce")]
+    explorer = explore(fill_store(tmp_path, cells, values, 6)).open("solver")
+    for overhead in (False, True):
+        explorer.figure_tab.mode.value, explorer.tabs.selected_index = overhead, 0
+        at = {"env": "chpce", name: 3 - overhead}
+        click(
+            explorer,
+            next(m for _, m in targets(explorer.figure_tab.pane) if at.items() <= m.items()),
+        )
+        assert open_trial(explorer)["cell"] == cells[5 - 2 * overhead].id
+
+
+def test_a_figures_footnote_is_text_below_it(store):
+    explorer = explore(store).open("micro-p2p")
+    assert explorer.figure.note in html.unescape(explorer.figure_tab.pane.value)
+
+
 def test_after_a_change_of_settings_the_trials_are_those_of_the_figure(tmp_path, saved):
     def measure(size):
         fill_store(tmp_path / "store", cells_of("micro-gups", parameters={"n": size}), values, 2)

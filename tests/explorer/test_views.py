@@ -164,6 +164,7 @@ def test_a_figure_is_freed_once_it_is_drawn(store):
     picture, reference = Picture(figure), weakref.ref(figure)
     del figure
     gc.collect()
+    gc.collect()  # The first frees seaborn's table, which holds the axes out of its sight.
     assert reference() is None
     assert "tooltip" in picture.html()
 

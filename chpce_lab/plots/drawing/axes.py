@@ -73,9 +73,13 @@ def value_axis(panel: Axes, direction: Direction, values: Floats, reach: ArrayLi
 
 def position_axis(panel: Axes, positions: Floats, names: Sequence[str]) -> None:
     """Tick the measured positions, on the scale that spreads them more evenly."""
-    has_choice = len(positions) > 2 and positions[0] > 0 and panel.get_xscale() == "linear"
-    if has_choice and _evenness(np.log(positions)) > _evenness(positions):
-        panel.set_xscale("log")
+    positive = positions[positions > 0]
+    has_choice = len(positive) > 2 and positions[0] >= 0 and panel.get_xscale() == "linear"
+    if has_choice and _evenness(np.log(positive)) > _evenness(positive):
+        if positions[0] > 0:
+            panel.set_xscale("log")
+        else:  # Such as a message of 0 bytes.
+            panel.set_xscale("symlog", linthresh=positive[0], linscale=0.3)
     panel.set_xmargin(0.2 if len(positions) == 2 else 0.07)
     include(panel, "x", positions)
     named = dict(zip(positions.tolist(), map(literal, names), strict=True))
@@ -115,7 +119,7 @@ def beside(
         literal(text),
         (x, y),
         (gap, 0),
-        ("axes fraction", "data"),
+        panel.get_yaxis_transform(),
         "offset points",
         annotation_clip=True,
         **{"ha": align, "va": "center", **font},

@@ -21,6 +21,8 @@ from chpce_lab.plots.style import Style, house_style
 
 Size = tuple[float, float]
 _TITLE_LETTERS_PER_INCH = 12.5
+# It goes before the name of a dimension that is also the name of a column of `points`.
+SWEPT = "swept "
 
 
 class Plot(Figure):
@@ -33,6 +35,7 @@ class Plot(Figure):
     points : pandas.DataFrame
         A row for each marker: its `axes`, its data coordinates `x` and `y`, the inches by which it
         is drawn to the right of them (`shift`), its value as `text`, and where it was measured.
+        A dimension that has one of these names is the column `swept x`, say.
     """
 
     data: pd.DataFrame
@@ -150,7 +153,7 @@ class Canvas:
     ) -> None:
         """Add a marker to the figure's `points`."""
         own = {"axes": panel, "x": x, "y": y, "shift": shift, "text": text}
-        self._marks.append(own | {name: v for name, v in about.items() if name not in own})
+        self._marks.append(own | {SWEPT + n if n in own else n: v for n, v in about.items()})
 
     @property
     def panel_inches(self) -> float:

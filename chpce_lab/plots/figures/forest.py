@@ -133,7 +133,8 @@ def forest(
 
 def by_importance(table: pd.DataFrame) -> pd.DataFrame:
     """Return a verdict table with its confirmed rows first, and the largest overheads first."""
-    order = [(not row["confirmed"], -phrases.distance(row)) for row in table.to_dict("records")]
+    rows = table[["confirmed", "overhead", "better"]].to_dict("records")
+    order = [(not row["confirmed"], -phrases.distance(row)) for row in rows]
     return table.iloc[sorted(range(len(table)), key=order.__getitem__)]
 
 
@@ -250,7 +251,7 @@ def _factor_axis(panel: Axes, places: Floats, against: str) -> None:
 
 def _stretched(factor: Floats) -> Floats:
     """A scale that is linear near 1 and logarithmic far from it, and alike for gains and costs."""
-    factor = np.clip(factor, 1e-100, 1e100)
+    factor = np.minimum(np.maximum(factor, 1e-100), 1e100)  # `clip` is slow on single values.
     return np.arcsinh(np.where(factor >= 1, factor - 1, 1 - 1 / factor) / _LINEAR_UP_TO)
 
 

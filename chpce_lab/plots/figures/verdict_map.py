@@ -125,7 +125,8 @@ def verdict_map(
         panel.autoscale()  # Fixed limits of 0 would break under a logarithmic scale.
         for y, x, tile in places:
             text = _write_tile(panel, x + 0.5, y + 0.5, tile)
-            canvas.mark(panel, x + 0.5, y + 0.5, text, tile)
+            about = {name: value for name, value in tile.items() if name != "text"}
+            canvas.mark(panel, x + 0.5, y + 0.5, text, about)
         panel.set_xticks(np.arange(len(columns)) + 0.5, map(labels.literal, columns))
         panel.set_yticks(np.arange(len(names)) + 0.5, ticks)
         panel.tick_params(length=0, labeltop=True, labelbottom=False, labelsize=9)

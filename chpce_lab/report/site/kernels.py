@@ -27,6 +27,8 @@ _COMMAND = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}
 _LONGEST_SOCKET_FOLDER = 80
 _START_SECONDS = 300
 _READS = "__import__('importlib').import_module('chpce_lab.store.reads')"
+# Each full garbage collection goes through all that the libraries have loaded.
+_COLLECT_RARELY = "__import__('gc').freeze(); __import__('gc').set_threshold(100_000)"
 
 # Failures are reported with their notebook and cell, which these logs would only repeat.
 for _logger in ("papermill", __name__):
@@ -152,7 +154,9 @@ class KernelRunner:
 
         async def prepare(notebook: object) -> None:
             if reads:
-                await silently(f"get_ipython().reset(); {_READS}.start_recording()")
+                await silently(
+                    f"get_ipython().reset(); {_COLLECT_RARELY}; {_READS}.start_recording()"
+                )
 
         try:
             papermill.execute_notebook(

@@ -75,6 +75,14 @@ def test_message_sizes_are_written_in_bytes_on_logarithmic_axes(rate):
     assert (panel.get_xscale(), panel.get_yscale()) == ("log", "log")
 
 
+def test_sizes_that_start_at_zero_are_spread_out_too(rate):
+    sizes = [0, 1, 32, 1024, 2**20]
+    sized = rate.isel(arch=[0], threads=[0] * 5).rename(threads="size").assign_coords(size=sizes)
+    (panel,) = plots.curves(sized, "size").axes
+    places = panel.xaxis.get_transform().transform(np.array(sizes, float))
+    assert np.diff(places).min() > 0.04 * np.ptp(places)
+
+
 def test_envs_stand_at_their_setting_and_the_rest_are_references(rate):
     metric = (
         rate.isel(arch=[0], threads=[0], env=[0, 1, 1]) * np.array([1, 1, 0.5])[:, None, None, None]
