@@ -14,7 +14,7 @@ benchmarks:
   - startup: {at_threads: [1]}
 threads: [1, 2]
 interleave: slices
-repeats: {min: 6, max: 40}
+repeats: {min: 6, max: 80}
 warmup: 0    # The probe that comes before sliced rounds warms up.
 margin: 3%
-budget: 85s
+budget: 80s
