@@ -45,11 +45,11 @@ def paired_shift(differences: Floats, error_rates: Floats) -> Shift:
     differences = _thinned(differences)
     sizes = count(differences)
     for n in np.unique(sizes[sizes > 0]).tolist():
-        first, second = np.triu_indices(n)
-        for rows in _batches(np.flatnonzero(sizes == n), len(first)):
-            values = differences[rows]
+        for rows in _batches(np.flatnonzero(sizes == n), n * (n + 1) // 2):
+            halves = differences[rows, :n] / 2
+            averages = np.hstack([halves[:, first, None] + halves[:, first:] for first in range(n)])
             trims = [[paired_trim(n, rate) for rate in row] for row in error_rates[rows].tolist()]
-            _fill_rows(shift, rows, (values[:, first] + values[:, second]) / 2, np.array(trims))
+            _fill_rows(shift, rows, averages, np.array(trims))
     return shift
 
 
@@ -105,7 +105,7 @@ def _batches(rows: Ints, pairs_per_row: int) -> Iterator[Ints]:
 
 
 def _fill_rows(shift: Shift, rows: Ints, pairwise: Floats, trims: Ints) -> None:
-    pairwise = np.sort(pairwise, axis=1)
+    pairwise.sort(axis=1)
     last = pairwise.shape[1] - 1
     shift.estimate[rows] = (pairwise[:, last // 2] + pairwise[:, (last + 1) // 2]) / 2
     for bound, position in ((shift.low, trims), (shift.high, last - trims)):
