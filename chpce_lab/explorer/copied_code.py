@@ -93,7 +93,8 @@ def figure_code(snapshot: Snapshot, view: View) -> str:
 
 
 def _overhead_code(snapshot: Snapshot, view: View) -> str:
-    other = f"table = lab.compare({dataset_of(view)}, {view.baseline!r}{_summary(snapshot)})"
+    metric = f"{dataset_of(view)}[[{view.metric!r}]]"
+    other = f"table = lab.compare({metric}, {view.baseline!r}{_summary(snapshot)})"
     lines = [all_verdicts(snapshot) if snapshot.has_usual_baseline(view) else other]
     lines += chosen_rows(wanted_rows(view))
     imports = []

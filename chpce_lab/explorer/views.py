@@ -65,7 +65,7 @@ class Snapshot:
         """The verdicts of the whole store."""
         self.sweeps = _lightened(page.sweep_verdicts)
         """The same for the studies that had one environment and a sweep."""
-        self._against: dict[tuple[str, int, str], pd.DataFrame] = {}
+        self._against: dict[tuple[str, int, str, str], pd.DataFrame] = {}
         self._last_rows: dict[View, pd.DataFrame] = {}
 
     def parts(self) -> list[tuple[str, tuple[str, int]]]:
@@ -125,19 +125,16 @@ class Snapshot:
         return plots.curves(metric, axis, styles=page.styles, summary=page.summary)
 
     def verdicts(self, view: View) -> pd.DataFrame:
-        """Return the view's rows of a table that covers the whole store or benchmark.
-
-        If each view were judged alone, browsing many would confirm a difference by chance.
-        """
+        """Return the view's rows of `compare`, each confirmed among all rows of its study."""
         if view not in self._last_rows:
             self._last_rows = {view: self._pick_rows(view)}
         return self._last_rows[view]
 
     def _pick_rows(self, view: View) -> pd.DataFrame:
-        table, key = self.table, (view.benchmark, view.part, view.baseline)
+        table, key = self.table, (view.benchmark, view.part, view.metric, view.baseline)
         if not self.has_usual_baseline(view):
             if key not in self._against:
-                dataset = self.dataset(view.benchmark, view.part)
+                dataset = self.dataset(view.benchmark, view.part)[[view.metric]]
                 self._against[key] = compare(
                     dataset, view.baseline, summary=self.page.summary, follow_sweep=False
                 )

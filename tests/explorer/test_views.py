@@ -43,7 +43,6 @@ def test_each_control_changes_what_is_drawn(store):
     assert explorer.figure.data["overhead"].tolist() == pytest.approx([0.25], abs=0.01)
     choose(explorer, baseline="vm")
     assert explorer.figure.data["overhead"].tolist() == pytest.approx([-0.2], abs=0.01)
-    assert "among this benchmark&#39;s rows" in explorer.figure_tab.pane.value
 
 
 def test_narrowing_the_view_confirms_nothing_that_compare_does_not(tmp_path):
@@ -56,6 +55,20 @@ def test_narrowing_the_view_confirms_nothing_that_compare_does_not(tmp_path):
     explorer = explore(store, envs="vm", threads=1)
     explorer.figure_tab.mode.value = True
     assert explorer.figure.data["confirmed"].tolist() == [False]
+
+
+@pytest.mark.parametrize("rounds", [8, 12])
+@pytest.mark.parametrize("name", ["triad", "copy"])
+def test_against_another_baseline_a_metric_is_judged_as_in_the_whole_store(tmp_path, rounds, name):
+    store = fill_store(tmp_path, cells_of("micro-stream", threads=(1, 2, 3, 4)), values, rounds)
+    explorer = explore(store).open("micro-stream")
+    explorer.controls.metric.widget.value, explorer.controls.baseline.widget.value = name, "chpce"
+    explorer.figure_tab.mode.value = True
+    keys, columns = ["metric", "env", "threads"], ["low", "high", "verdict", "confirmed"]
+    drawn, whole = (
+        t.set_index(keys)[columns] for t in (explorer.figure.data, compare(store, "chpce"))
+    )
+    pd.testing.assert_frame_equal(drawn, whole.loc[drawn.index])
 
 
 def test_the_code_draws_the_same_figure_after_any_changes(store, saved):

@@ -13,10 +13,6 @@ from chpce_lab.explorer.views import Snapshot, View
 
 _REMEMBERED_VIEWS = 64
 _MOUSE = "Point at a marker for its value. Click it for its trial: for a summary, the typical one."
-_OTHER_BASELINE = (
-    "Against this baseline, differences are confirmed among this benchmark's rows. "
-    "Against the study's, among the whole store's, which takes more evidence."
-)
 
 
 class FigureTab:
@@ -56,7 +52,6 @@ def _content(snapshot: Snapshot, view: View) -> str:
             markup.paragraph(_MOUSE, "note"),
             markup.paragraph(cut, "note") if most else "",
             markup.sentences(snapshot.sentences(view)),
-            "" if snapshot.has_usual_baseline(view) else markup.paragraph(_OTHER_BASELINE, "note"),
             markup.folded("What these environments are", markup.facts(envs)),
             markup.warnings(snapshot.warnings),
             markup.python(figure_code(snapshot, view)),
