@@ -99,12 +99,11 @@ class CgroupWatch:
 
     def _find_groups(self, pids: list[int]) -> None:
         for pid in pids:
-            membership = read_text(Path(f"/proc/{pid}/cgroup"))
+            membership = cgroups.membership_of(pid)
             if membership in ("", self._own, *self._memberships):
                 continue
-            # An exiting process shows the top groups of version 1, and has no mounts.
             mounts = read_text(Path(f"/proc/{pid}/mountinfo"))
-            if mounts and (self._folder_name in mounts or _is_descendant(pid)):
+            if self._folder_name in mounts or _is_descendant(pid):
                 self._memberships.add(membership)
 
 

@@ -24,9 +24,20 @@ _FILES = {
 }
 _UNLIMITED = 2**62  # Version 1 writes no limit as a huge number.
 _DEFAULT_SHARES, _DEFAULT_WEIGHT = 1024, 100
+_PF_EXITING = 4
 
 Texts = Mapping[str, str]
 """The contents of control files, by their paths."""
+
+
+def membership_of(pid: int) -> str:
+    """Return the text of /proc/PID/cgroup, or empty text if the process is exiting or gone.
+
+    From the start of its exit, a process shows the top groups of version 1 instead of its own.
+    """
+    membership = read_text(Path(f"/proc/{pid}/cgroup"))
+    stat = read_text(Path(f"/proc/{pid}/stat")).rpartition(")")[2].split()
+    return membership if stat and not int(stat[6]) & _PF_EXITING else ""
 
 
 def control_files(membership: str) -> list[str]:

@@ -83,7 +83,7 @@ class ProbedSide(StoppedSide):
             self._working_sets.append(touched)
 
     def _note_quotas(self, processes: list[int]) -> None:
-        memberships = {read_text(Path(f"/proc/{pid}/cgroup")) for pid in processes}
+        memberships = set(map(cgroups.membership_of, processes))
         texts = cgroups.read_control_files(cgroups.control_files("\n".join(memberships)))
         # A quota of as many CPUs as the trial may use is never reached.
         cpus = len(self.launch.cpus) or sum(map(len, node_facts().cores))

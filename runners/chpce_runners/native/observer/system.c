@@ -165,6 +165,19 @@ static void follow_group(const char *controllers, char *group)
     }
 }
 
+/* From the start of its exit, a process shows the top control groups of version 1. */
+static bool is_exiting(int pid)
+{
+    enum { PF_EXITING = 4 };
+    unsigned flags = PF_EXITING;
+    struct text stat = read_file(path_of("/proc/%d/stat", pid), WHOLE);
+    const char *rest = stat.bytes ? strrchr(stat.bytes, ')') : NULL;
+    if (rest)
+        sscanf(rest, ") %*c %*d %*d %*d %*d %*d %u", &flags);
+    free(stat.bytes);
+    return flags & PF_EXITING;
+}
+
 void sample_surroundings(struct process *process)
 {
     static const char *const KINDS[] = {"user", "pid", "ipc", "net", "mnt", "uts", "cgroup"};
@@ -176,12 +189,15 @@ void sample_surroundings(struct process *process)
         append(&namespaces, "%s", link.bytes ? link.bytes : "");
         free(link.bytes);
     }
-    long mounts = number_after(namespaces, "mnt:["), network = number_after(namespaces, "net:[");
-    if (!mounts && find(process->fields, "namespaces")) { /* It is exiting. */
+    struct text membership = read_file(path_of("/proc/%d/cgroup", pid), WHOLE);
+    if (is_exiting(pid)) { /* Asked last, as it may begin to exit at any time. */
         free(namespaces.bytes);
+        free(membership.bytes);
         return;
     }
+    long mounts = number_after(namespaces, "mnt:["), network = number_after(namespaces, "net:[");
     keep(&process->fields, "namespaces", namespaces);
+    keep(&process->fields, "cgroup", membership);
     snprintf(name, sizeof name, "mounts:%ld", mounts);
     keep(&surroundings, name, read_file(path_of("/proc/%d/mounts", pid), WHOLE));
     snprintf(name, sizeof name, "route:%ld", network);
@@ -193,7 +209,6 @@ void sample_surroundings(struct process *process)
     subject = pid;
     if ((is_new || process->ended) && succeeds_in_child(read_mtus))
         keep(&surroundings, name, (struct text){strdup(shared), strlen(shared)});
-    keep(&process->fields, "cgroup", read_file(path_of("/proc/%d/cgroup", pid), WHOLE));
     struct entry *groups = find(process->fields, "cgroup");
     char *lines = groups ? strdup(groups->value.bytes) : NULL;
     for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
