@@ -33,6 +33,15 @@ MISTAKE = """\
 study["benchmarks"] = ["./solver case.in"]
 Experiment(study, store="live")"""
 
+# The pictures have 125 dots an inch, and their smallest text has 8 points.
+_PHONE_FAULTS = """panel => {
+  const shown = s => [...panel.querySelectorAll(s)].filter(each => each.offsetParent);
+  return [
+    ...shown(".table").filter(each => each.scrollWidth > each.clientWidth + 1),
+    ...shown("img").filter(img => 8 / 72 * 125 * img.width / img.naturalWidth < 8.5),
+  ].map(each => each.alt ?? each.innerText.slice(0, 40));
+}"""
+
 
 def add_cells_of_the_users(folder):
     """Leave a notebook that its user has changed, which `chpce lab` must open as it is."""
@@ -96,6 +105,15 @@ def hover_and_click(explorer):
     return text, message
 
 
+def assert_it_reads_on_a_phone(explorer):
+    page = explorer.page
+    size = page.viewport_size
+    page.set_viewport_size(size | {"width": 390})
+    page.wait_for_function("panel => panel.clientWidth < 390", arg=explorer.element_handle())
+    assert explorer.evaluate(_PHONE_FAULTS) == []
+    page.set_viewport_size(size)
+
+
 def run_in_last_cell(page, code):
     cell = page.locator(".jp-CodeCell").last
     cell.locator(".cm-content").click()
@@ -139,8 +157,11 @@ def test_a_user_goes_from_the_overview_to_a_trial_and_to_a_figure_of_their_own(t
         refusal.value.close()
 
         explorer, _ = run_all_cells(page, address)
+        page.locator(".jp-SideBar.jp-mod-left .lm-mod-current").click()  # Closes the file browser.
+        assert_it_reads_on_a_phone(explorer)
         explorer.get_by_role("button", name="micro-p2p", exact=True).click()
         title = change_the_controls(explorer)
+        assert_it_reads_on_a_phone(explorer)
         change_the_copied_figure(explorer, tmp_path / "my notebooks", title)
 
         text, message = hover_and_click(explorer)
