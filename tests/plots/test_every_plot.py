@@ -103,9 +103,10 @@ def test_title_size_and_scales_can_be_changed(name):
         assert low <= mark[direction] <= high
 
 
-def test_a_figure_that_nobody_holds_is_freed():
+@pytest.mark.parametrize("axes", [lambda: None, lambda: Figure().subplots()], ids=["new", "user's"])
+def test_a_figure_that_nobody_holds_is_freed(axes):
     plots.scaling(RATE)  # The first one loads modules, which may keep it.
-    figure = weakref.ref(plots.scaling(RATE))
+    figure = weakref.ref(plots.scaling(RATE, ax=axes()))
     gc.collect()
     gc.collect()  # The first frees what held it from outside the collector's sight.
     assert figure() is None
@@ -120,9 +121,22 @@ def test_it_draws_into_the_users_axes_and_nowhere_else(name):
     assert ax.get_title() == "Mine"
     assert ax.has_data()
     assert len(own.data)
-    assert set(own.points["axes"]) == {ax}
+    assert set(own.points["axes number"]) == {0}
     assert own.points["text"].str.contains(r"\d").all()
     assert "HPL_Tflops" not in " ".join(texts(own))
+
+
+def test_a_missing_result_breaks_a_history_s_line():
+    nights = NIGHTS.isel(result=[0] * 5).assign(overhead=("result", [1, 2, np.nan, 4, 5]))
+    nights["started"] = "result", pd.date_range("2026-01-01", periods=5)
+    rows = [nights, nights.assign(row="b"), nights.assign(row="c", overhead=np.nan)]
+    figure = plots.history(xr.concat(rows, "row", data_vars="all", coords="minimal"))
+    top = figure.axes[0]
+    assert [list(line.get_ydata()) for line in top.lines] == [[1, 2], [4, 5]] * 2
+    assert (top.get_legend(), top.get_legend_handles_labels()[1]) == (
+        None,
+        ["b", "hpcc, HPL_Tflops, vm"],
+    )
 
 
 def test_a_figure_of_one_panel_has_one_title():

@@ -35,7 +35,8 @@ class Plot(Figure):
     points : pandas.DataFrame
         A row for each marker: its `axes`, its data coordinates `x` and `y`, the inches by which it
         is drawn to the right of them (`shift`), its value as `text`, and where it was measured.
-        A dimension that has one of these names is the column `swept x`, say.
+        A dimension that has one of these names is the column `swept x`, say. After drawing with
+        `ax`, the column `axes number` takes the place of `axes`.
     """
 
     data: pd.DataFrame
@@ -199,16 +200,19 @@ class Canvas:
         self.figure = figure = cast(Plot, ax.figure.figure)
         drawn = vars(figure).setdefault("_chpce_drawn", [])
         drawn[:] = [e for e in drawn if e[0] in figure.axes and not (was_empty and e[0] is ax)]
-        drawn.append((ax, self.data, pd.DataFrame(self._marks)))
-        if len(drawn) == 1:
-            _, figure.data, figure.points = drawn[0]
-            return
+        # The garbage collector would never free Axes in a DataFrame, so they go by their numbers.
+        marks = pd.DataFrame(self._marks).drop(columns="axes", errors="ignore")
+        drawn.append((ax, self.data, marks))
         numbers = {panel: number for number, panel in enumerate(figure.axes)}
-        tables = [
-            pd.DataFrame(data).assign(**{"axes number": numbers.get(at)}) for at, data, _ in drawn
-        ]
-        figure.data = pd.concat(tables, ignore_index=True)
-        figure.points = pd.concat([marks for *_, marks in drawn], ignore_index=True)
+
+        def joined(part: int) -> pd.DataFrame:
+            tables = (
+                pd.DataFrame(each[part]).assign(**{"axes number": numbers.get(each[0])})
+                for each in drawn
+            )
+            return pd.concat(tables, ignore_index=True)
+
+        figure.data, figure.points = self.data if len(drawn) == 1 else joined(1), joined(2)
 
     def _wrapped(self, title: str) -> str:
         return wrapped(title, int(_TITLE_LETTERS_PER_INCH * self.panel_inches))

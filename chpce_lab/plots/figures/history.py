@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import pandas as pd
+import seaborn as sns
 import xarray as xr
 from matplotlib import dates
 from matplotlib.axes import Axes
@@ -192,10 +193,18 @@ def _draw_lines(
     for name, points in lines.items():
         style, times = styles[name], points[columns.STARTED]
         look = style.look(False, 4) if len(points) <= _MOST_MARKERS else {}
-        # Not seaborn's lineplot, which would join the results on both sides of a missing one.
-        panel.plot(
-            times, points[centre], color=style.colour, lw=1, label=labels.literal(name), **look
-        )
+        if (known := points[centre].notna()).any():
+            first = len(panel.lines)
+            sns.lineplot(
+                x=times,
+                y=points[centre],
+                units=(~known).cumsum(),  # A missing result breaks the line.
+                estimator=None,
+                legend=False,
+                ax=panel,
+                **{"color": style.colour, "lw": 1, "mew": 1, **look},
+            )
+            panel.lines[first].set_label(labels.literal(name))
         panel.fill_between(
             times,
             points[low],

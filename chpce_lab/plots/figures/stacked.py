@@ -122,6 +122,7 @@ def _draw_bars(
     values = values.reindex(index=names, columns=list(fills), fill_value=0)
     starts = values.cumsum(axis="columns") - values
     few = len(names) <= _MOST_NAMED_BARS
+    # Seaborn's barplot does not stack, and its histplot would take three times as long.
     for part, fill in fills.items():
         look: dict[str, Any] = {"color": fill, "height": 0.75 if few else 1, "lw": 0}
         name = labels.literal(part)
