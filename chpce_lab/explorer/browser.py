@@ -31,6 +31,7 @@ from chpce_lab.report.selection.scope import StoreLike
 from chpce_lab.shipped import shipped
 from chpce_lab.store import Store
 from chpce_lab.store.folder import is_store
+from chpce_lab.store.journal import without_collection
 
 _TABS = {"figure": "Figure", "trial": "Trials", "counters": "Counters and profiles", "why": "Why"}
 _EMPTY = "This store has no finished round yet. Run a study into it, then press Reload."
@@ -221,7 +222,8 @@ class Explorer:
             elif filled:
                 view, tab = self.view, self._tabs[self.tabs.selected_index or 0]
                 self.heading.value = markup.paragraph(self._snapshot.benchmark_text(view.benchmark))
-                with errors_in(tab.pane):
+                # A figure is garbage once drawn. Collecting earlier would make it long-lived.
+                with errors_in(tab.pane), without_collection():
                     tab.show(view)
             set_visible(self.overview.box, filled and self._in_overview)
             set_visible(self._benchmark, filled and not self._in_overview)

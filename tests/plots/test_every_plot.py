@@ -126,6 +126,14 @@ def test_it_draws_into_the_users_axes_and_nowhere_else(name):
     assert "HPL_Tflops" not in " ".join(texts(own))
 
 
+def test_a_row_s_texts_go_with_it_when_it_is_out_of_view():
+    (panel,) = draw("forest").axes
+    panel.set_ylim(1.5, 0.5)
+    shown = [text.get_text() for text in panel.texts if text.get_visible()]
+    assert shown == [text.get_text() for text in panel.texts[1:3]]
+    assert len(panel.texts) == 5
+
+
 def test_a_missing_result_breaks_a_history_s_line():
     nights = NIGHTS.isel(result=[0] * 5).assign(overhead=("result", [1, 2, np.nan, 4, 5]))
     nights["started"] = "result", pd.date_range("2026-01-01", periods=5)

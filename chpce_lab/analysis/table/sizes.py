@@ -48,7 +48,8 @@ def size_dimensions(datasets: Iterable["xr.Dataset"]) -> dict[str, list[str]]:
 
 def readable_rows(table: pd.DataFrame) -> list[dict[Hashable, Any]]:
     """Return a verdict table's rows, with each size as text."""
-    rows = table.to_dict("records")
+    # Without its attrs, which pandas would copy for each column.
+    rows = pd.DataFrame(table).to_dict("records") if len(table) else []
     sizes, swept = table.attrs.get("sizes", {}), table.attrs.get("swept", {})
     for row in rows:
         along = swept.get(row["benchmark"], table.attrs.get("along"))

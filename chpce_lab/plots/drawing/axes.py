@@ -12,8 +12,9 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.text import Annotation
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation, Transform
 from numpy.typing import ArrayLike
 
 from chpce_lab.analysis.stats.arrays import Floats
@@ -110,20 +111,27 @@ def row_axis(panel: Axes, count: int) -> None:
     panel.spines[["left", "top", "right"]].set_visible(False)
 
 
-def beside(
-    panel: Axes, side: Literal["left", "right"], y: float, text: str, **font: Any
-) -> Annotation:
+def beside(panel: Axes, side: Literal["left", "right"], y: float, text: str, **font: Any) -> None:
     """Write text outside a panel, at the height of one of its rows."""
-    x, gap, align = (0, -6, "right") if side == "left" else (1, 6, "left")
-    return panel.annotate(
-        literal(text),
-        (x, y),
-        (gap, 0),
-        panel.get_yaxis_transform(),
-        "offset points",
-        annotation_clip=True,
-        **{"ha": align, "va": "center", **font},
-    )
+    x, points, align = (0, -6, "right") if side == "left" else (1, 6, "left")
+    gap = ScaledTranslation(points / 72, 0, panel.figure.dpi_scale_trans)
+    at = panel.get_yaxis_transform() + gap
+    row_text(panel, (x, y), text, at, **{"ha": align, "va": "center", **font})
+
+
+def row_text(
+    panel: Axes, place: tuple[float, float], text: str, transform: Transform, **font: Any
+) -> None:
+    """Write text that is shown only while its row is within the panel's limits."""
+    panel.add_artist(_RowText(*place, literal(text), transform=transform, clip_on=False, **font))
+
+
+class _RowText(Text):
+    """Much quicker to lay out than an Annotation, which would also vanish with its row."""
+
+    def get_visible(self) -> bool:
+        low, high = sorted(self.axes.get_ylim()) if self.axes else (-math.inf, math.inf)
+        return super().get_visible() and low <= self.get_position()[1] <= high
 
 
 class _AsManyAsFit(Locator):

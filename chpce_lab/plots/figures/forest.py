@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.transforms import blended_transform_factory
 
 from chpce_lab.analysis.names import metric_name
 from chpce_lab.analysis.stats.arrays import Floats
@@ -81,19 +82,19 @@ def forest(
     if data["against"].nunique() > 1:
         telling = [*telling, "against"]
     lines = _lines(shown, telling, {**light.attrs.get("tools", {}), **(tools or {})})
+    rows = {y: row for y, (_, row) in enumerate(lines) if row}
     margins = sorted(shown["margin"].unique())
     notes = [
         f"Bars: 95% intervals from {points.rounds_text(shown)}.",
         "A marker without a bar has too few for one." if shown["low"].isna().any() else "",
         f"Band: the margin, ±{' or '.join(f'{100 * margin:.3g}%' for margin in margins)}.",
         *points.flag_notes(shown),
-        *phrases.caveat_notes(shown.to_dict("records")),
+        *phrases.caveat_notes(list(rows.values())),
         f"{len(shown)} of {len(data)} rows, each environment's confirmed and largest first; "
         "the data file has all."
         if len(shown) < len(data)
         else "",
     ]
-    rows = {y: row for y, (_, row) in enumerate(lines) if row}
     verdicts = {y: _verdict(row) for y, row in rows.items()}
     letters = max(len(lines[y][0]) for y in rows) + max(map(len, verdicts.values()))
     against = f"against {wording.some_of(map(labels.shortened, data['against']))}"
@@ -199,13 +200,12 @@ def _draw_margins(panel: Axes, places: Mapping[int, _Places]) -> None:
 
 def _draw_heading(panel: Axes, y: int, text: str, at_edge: bool) -> None:
     """Write across the panel, so that a long heading takes no room from it."""
-    panel.annotate(
-        labels.literal(text),
-        (0.5, y),
+    across = panel.figure.transFigure if at_edge else panel.transAxes
+    axes.row_text(
+        panel,
         (0.012 if at_edge else 0.5, y),
-        ("axes fraction", "data"),
-        ("figure fraction" if at_edge else "axes fraction", "data"),
-        annotation_clip=True,
+        text,
+        blended_transform_factory(across, panel.transData),
         in_layout=False,
         ha="left" if at_edge else "center",
         va="center",
