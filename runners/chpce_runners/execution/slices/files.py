@@ -75,5 +75,8 @@ def writes_outside(files: dict[Path, str], own: Sequence[Path]) -> bool:
         if is_named and not is_own:
             flags = re.search(r"flags:\s+(\d+)", read_text(link.parents[1] / "fdinfo" / link.name))
             if flags and int(flags[1], 8) & os.O_ACCMODE != os.O_RDONLY:
-                return True
+                with suppress(OSError):
+                    # The descriptor may have gone to another file since it was listed.
+                    if str(link.readlink()) == target:
+                        return True
     return False

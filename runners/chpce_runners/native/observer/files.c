@@ -166,11 +166,16 @@ static void add_descriptors(struct process *process)
         struct stat status;
         snprintf(link, sizeof link, "fd/%s", each->d_name);
         const char *path = path_of("/proc/%d/%s", process->pid, link);
-        if (lstat(path, &status) || !S_ISLNK(status.st_mode))
-            continue;
         getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
         sockets += !strncmp(protocol, "TCP", 3);
-        add_link(process, status.st_mode & S_IWUSR ? 'w' : 'o', link);
+        /* The descriptor may go to another file at any time, so its name is read twice. */
+        struct text target = read_link(path);
+        bool has_mode = target.bytes && *target.bytes == '/' && !lstat(path, &status);
+        struct text again = has_mode ? read_link(path) : (struct text){0};
+        if (again.bytes && !strcmp(target.bytes, again.bytes))
+            add(process, status.st_mode & S_IWUSR ? 'w' : 'o', target.bytes, link);
+        free(target.bytes);
+        free(again.bytes);
     }
     if (folder)
         closedir(folder);

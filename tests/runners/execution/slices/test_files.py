@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -14,3 +15,11 @@ def test_the_file_of_mpichs_launcher_is_not_shared(name, shared):
         opened = {k: path for k, path in open_files([os.getpid()]).items() if path == file.name}
         assert len(opened) == 1
         assert writes_outside(opened, []) == shared
+
+
+def test_a_descriptor_that_was_reused_says_nothing_of_its_earlier_file():
+    with Path(__file__).open() as source, Path(os.devnull).open("w") as other:
+        opened = {k: path for k, path in open_files([os.getpid()]).items() if path == __file__}
+        assert len(opened) == 1
+        os.dup2(other.fileno(), source.fileno())
+        assert not writes_outside(opened, [])
